@@ -1,0 +1,28 @@
+# Everything that building and testing silt needs. ./dev creates it in .dev/env.
+name: silt
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx_linux-64=15
+  - sysroot_linux-64=2.28
+  - cmake=4
+  - ninja=1.13
+  - ccache=4
+  - clang-tools=22.1
+  # Must equal the version in tools/duckdb-source.txt, which supplies the headers.
+  - libduckdb=1.5.1
+  - cli11=2.7
+  - croaring=4.7
+  - fmt=12
+  - libedit=3.1
+  - nlohmann_json=3.12
+  - simdjson=4.6
+  - snappy=1.2
+  - xxhash=0.8
+  - yaml-cpp=0.8
+  - zlib=1.3
+  - zstd=1.5
+  - gtest=1.18
+  - python=3.12
+  - pip

@@ -1,0 +1,4 @@
+name: payments
+warehouse: warehouse
+variables:
+  landing: landing

@@ -1,0 +1,37 @@
+#include "base/hash.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include "base/error.h"
+
+namespace silt {
+
+std::string Digest::Hex() const {
+  return fmt::format("{:016x}{:016x}", high, low);
+}
+
+Digest HashBytes(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return {.low = hash.low64, .high = hash.high64};
+}
+
+Hasher::Hasher() : state_(XXH3_createState()) {
+  SILT_CHECK(state_ != nullptr);
+  XXH3_128bits_reset(state_.get());
+}
+
+void Hasher::Add(std::string_view bytes) {
+  XXH3_128bits_update(state_.get(), bytes.data(), bytes.size());
+}
+
+Digest Hasher::digest() const {
+  const XXH128_hash_t hash = XXH3_128bits_digest(state_.get());
+  return {.low = hash.low64, .high = hash.high64};
+}
+
+void Hasher::Free::operator()(XXH3_state_s* state) const {
+  XXH3_freeState(state);
+}
+
+}  // namespace silt

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "run/runner.h"
+
+namespace silt::cli {
+
+struct CommonOptions {
+  std::optional<std::string> project;
+  std::optional<std::string> environment;
+  engine::EngineOptions engine;
+  bool json = false;
+};
+
+struct SqlOptions {
+  std::optional<std::string> statements;
+  std::optional<std::string> file;
+  std::optional<std::string> format;
+  std::optional<std::string> output;
+};
+
+ExitCode Init(const std::string& folder, const CommonOptions& common);
+ExitCode Run(const run::RunRequest& request, const CommonOptions& common);
+ExitCode Sql(const SqlOptions& options, const CommonOptions& common);
+
+storage::Storage& LocalStorage();
+// From the current folder.
+std::string AbsolutePath(const std::string& path);
+// Makes the project's folder the current one, since DuckDB starts relative paths there.
+std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common);
+// Prints the error, and gives its exit code.
+ExitCode Report(const std::exception& error) noexcept;
+
+}  // namespace silt::cli

@@ -1,0 +1,71 @@
+#include "delta/checkpoint.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/ids.h"
+#include "delta/properties.h"
+
+namespace silt::delta {
+
+bool IsCheckpointDue(const Snapshot& snapshot) {
+  const int64_t interval = Number(snapshot.metadata(), property::kCheckpointInterval);
+  if (snapshot.version() - std::max<int64_t>(snapshot.checkpoint_version(), 0) < interval) {
+    return false;
+  }
+  // A snapshot that has been extended by commits does not know of checkpoints written since.
+  const auto checkpoints = snapshot.log().ListTail().checkpoints;
+  return checkpoints.empty() || snapshot.version() - checkpoints.back().version >= interval;
+}
+
+void WriteCheckpoint(const Snapshot& snapshot) {
+  const Log& log = snapshot.log();
+  const Actions state =
+      snapshot.State(NowMillis() - Number(snapshot.metadata(), property::kFileRetention));
+  const std::string staged = log.PathOf(fmt::format(".{}.tmp", NewId()));
+  log.codec().Write(staged, snapshot, state);
+  if (!log.storage().MoveIfAbsent(staged, log.PathOf(CheckpointName(snapshot.version())))) {
+    log.storage().Remove(staged);
+    return;
+  }
+  const size_t size = 2 + state.transactions.size() + state.domains.size() + state.adds.size() +
+                      state.removes.size();
+  const Json hint = {
+      {"version", snapshot.version()}, {"size", size}, {"numOfAddFiles", state.adds.size()}};
+  log.storage().Replace(log.PathOf(kLastCheckpointName), ToText(hint));
+}
+
+bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_needed) {
+  if (!Flag(snapshot.metadata(), property::kLogCleanup)) {
+    return false;
+  }
+  const Log& log = snapshot.log();
+  const int64_t cutoff_ms = NowMillis() - Number(snapshot.metadata(), property::kLogRetention);
+  const std::vector<std::string> names = log.storage().List(log.PathOf(""), "");
+  std::optional<int64_t> needed;
+  int64_t keep_from = 0;
+  for (const Checkpoint& checkpoint : LogListing::Of(names).checkpoints) {
+    const auto commit = log.storage().Stat(log.PathOf(CommitName(checkpoint.version)));
+    if (commit && commit->modified_ms() > cutoff_ms) {
+      break;
+    }
+    if (!needed) {
+      needed = oldest_needed();
+    }
+    if (checkpoint.version > *needed) {
+      break;
+    }
+    keep_from = checkpoint.version;
+  }
+  // Oldest first, so that a crash leaves no gap.
+  bool deleted = false;
+  for (const std::string& name : names) {
+    if (VersionOf(name).value_or(keep_from) < keep_from) {
+      log.storage().Remove(log.PathOf(name));
+      deleted = true;
+    }
+  }
+  return deleted;
+}
+
+}  // namespace silt::delta

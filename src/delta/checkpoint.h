@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "delta/snapshot.h"
+
+// Keeps a log quick to read and bounded in size.
+namespace silt::delta {
+
+bool IsCheckpointDue(const Snapshot& snapshot);
+
+// Writes a classic checkpoint, and points _last_checkpoint at it. A failure harms nothing.
+void WriteCheckpoint(const Snapshot& snapshot);
+
+// Deletes the log's files that are older than its retention time, while keeping every version from
+// the result of `oldest_needed` on readable. Returns whether it deleted any.
+bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_needed);
+
+}  // namespace silt::delta

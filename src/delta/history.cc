@@ -1,0 +1,74 @@
+#include "delta/history.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/clock.h"
+#include "delta/features.h"
+#include "delta/properties.h"
+
+namespace silt::delta {
+
+std::map<int64_t, int64_t> CommitTimes(const Snapshot& latest, int64_t first) {
+  const Log& log = latest.log();
+  const bool in_commit = Supports(latest.protocol(), feature::kInCommitTimestamp) &&
+                         Flag(latest.metadata(), property::kInCommitTimestamps);
+  const int64_t in_commit_from = Number(latest.metadata(), property::kInCommitTimestampsFrom);
+  std::map<int64_t, int64_t> times;
+  int64_t previous_ms = -1;
+  for (const int64_t version : log.ListAll().commits) {
+    if (version < first || version > latest.version()) {
+      continue;
+    }
+    if (in_commit && version >= in_commit_from) {
+      const auto time = Member<int64_t>(log.ReadCommit(version).commit_info, "inCommitTimestamp");
+      if (!time) {
+        throw Error("the log of {} is damaged: version {} has no inCommitTimestamp", log.root(),
+                    version);
+      }
+      times[version] = previous_ms = *time;
+    } else if (const auto file = log.storage().Stat(log.PathOf(CommitName(version)))) {
+      times[version] = previous_ms = std::max(file->modified_ms(), previous_ms + 1);
+    }
+  }
+  return times;
+}
+
+int64_t VersionAtOrBefore(const Snapshot& latest, int64_t micros) {
+  const auto times = CommitTimes(latest);
+  for (const auto& [version, time_ms] : std::views::reverse(times)) {
+    if (time_ms * 1000 <= micros) {
+      return version;
+    }
+  }
+  throw HistoryGoneError(
+      "{} has no version as early as {} UTC{}", latest.log().root(), FormatIsoTime(micros),
+      times.empty() ? "" : ". Its oldest is from " + FormatIsoTime(times.begin()->second * 1000));
+}
+
+int64_t VersionAt(const Snapshot& latest, int64_t micros) {
+  const int64_t version = VersionAtOrBefore(latest, micros);
+  if (version == latest.version() && micros > NowMicros() &&
+      VersionAtOrAfter(latest, micros) > version) {
+    throw Error("{} UTC lies in the future. The newest version of {} is {}.", FormatIsoTime(micros),
+                latest.log().root(), version);
+  }
+  return version;
+}
+
+int64_t VersionAtOrAfter(const Snapshot& latest, int64_t micros) {
+  const auto times = CommitTimes(latest);
+  for (const auto& [version, time_ms] : times) {
+    if (time_ms * 1000 < micros) {
+      continue;
+    }
+    if (version > 0 && version == times.begin()->first && time_ms * 1000 > micros) {
+      throw HistoryGoneError("the log of {} was cleaned up to version {}, which is later than {}.",
+                             latest.log().root(), version, FormatIsoTime(micros));
+    }
+    return version;
+  }
+  return latest.version() + 1;
+}
+
+}  // namespace silt::delta

@@ -1,0 +1,97 @@
+#include "delta/log.h"
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "delta/snapshot.h"
+#include "storage/path.h"
+
+namespace silt::delta {
+
+std::string Log::PathOf(std::string_view log_file) const {
+  return storage::JoinPath(storage::JoinPath(root_, kLogFolder), log_file);
+}
+
+std::string Log::Locate(const FileAction& file) const {
+  const std::string path = storage::PercentDecode(file.path);
+  const bool plain = !path.starts_with('/') && path.find(":/") == std::string::npos &&
+                     path.find("./") == std::string::npos;
+  return plain ? storage::JoinPath(root_, path) : storage::Resolve(root_, path);
+}
+
+LogListing Log::ListAll() const {
+  return LogListing::Of(storage_->List(PathOf(""), ""));
+}
+
+LogListing Log::ListTail() const {
+  // The file is only a hint: it may be missing, torn, or name a checkpoint that is gone.
+  const Json hint =
+      Json::parse(storage_->ReadIfPresent(PathOf(kLastCheckpointName)).value_or(""), nullptr, false);
+  if (hint.is_object() && hint.value("version", Json()).is_number_unsigned()) {
+    LogListing tail = LogListing::Of(storage_->List(PathOf(""), VersionPrefix(hint["version"])));
+    if (!tail.checkpoints.empty()) {
+      return tail;
+    }
+  }
+  return ListAll();
+}
+
+SnapshotPtr Log::Latest() const {
+  const LogListing tail = ListTail();
+  const auto latest = tail.LatestVersion();
+  return latest ? Snapshot::Load(*this, tail, *latest) : nullptr;
+}
+
+SnapshotPtr Log::At(int64_t version) const {
+  const LogListing listing = ListAll();
+  const auto latest = listing.LatestVersion();
+  if (!latest) {
+    throw Error("{} is no Delta table: it has no commit in {}", root_, kLogFolder);
+  }
+  if (version < 0 || version > *latest) {
+    throw Error("{} has no version {}: its newest is {}", root_, version, *latest);
+  }
+  const bool starts_at_zero = listing.commits.contains(0) || listing.compactions.contains(0);
+  if (!starts_at_zero && !listing.checkpoints.empty() &&
+      version < listing.checkpoints.front().version) {
+    throw HistoryGoneError("version {} of {} was cleaned out of its log. The oldest left is {}.",
+                           version, root_, listing.checkpoints.front().version);
+  }
+  return Snapshot::Load(*this, listing, version);
+}
+
+Actions Log::ReadCommit(int64_t version) const {
+  const std::string path = PathOf(CommitName(version));
+  const auto text = storage_->ReadIfPresent(path);
+  if (!text) {
+    throw HistoryGoneError("version {} is missing from the log of {}.", version, root_);
+  }
+  return ParseActions(*text, path);
+}
+
+std::string Log::CommitDigest(int64_t version) const {
+  const auto text = storage_->ReadIfPresent(PathOf(CommitName(version)));
+  return text ? HashBytes(*text).Hex() : "";
+}
+
+std::optional<int64_t> Log::TransactionVersion(std::string_view app_id, int64_t at) const {
+  constexpr int64_t kRecentCommits = 4;
+  for (int64_t version = at; version > at - kRecentCommits; --version) {
+    if (version < 0) {
+      return std::nullopt;
+    }
+    const std::string path = PathOf(CommitName(version));
+    const auto text = storage_->ReadIfPresent(path);
+    if (!text) {
+      break;
+    }
+    const auto transactions = ParseActions(*text, path).transactions;
+    const auto found = std::ranges::find(transactions, app_id, &SetTransaction::app_id);
+    if (found != transactions.end()) {
+      return found->version;
+    }
+  }
+  return At(at)->TransactionVersion(app_id);
+}
+
+}  // namespace silt::delta

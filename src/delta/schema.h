@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.h"
+
+namespace silt::delta {
+
+enum class TypeId : uint8_t {
+  kVoid,  // Holds only NULLs.
+  kBoolean,
+  kByte,
+  kShort,
+  kInteger,
+  kLong,
+  kFloat,
+  kDouble,
+  kDecimal,
+  kString,
+  kBinary,
+  kDate,
+  kTimestamp,
+  kTimestampNtz,
+  kStruct,
+  kArray,
+  kMap,
+};
+
+struct Field;
+
+struct DataType {
+  TypeId id = TypeId::kVoid;
+  int precision = 0;
+  int scale = 0;
+  // A struct's fields, an array's "element", or a map's "key" and "value".
+  std::vector<Field> children;
+
+  static DataType Decimal(int precision, int scale);
+  static DataType Struct(std::vector<Field> fields);
+  static DataType Array(DataType element);
+  static DataType Map(DataType key, DataType value);
+
+  bool IsNested() const { return id >= TypeId::kStruct; }
+  bool IsInteger() const { return id >= TypeId::kByte && id <= TypeId::kLong; }
+  bool IsFloating() const { return id == TypeId::kFloat || id == TypeId::kDouble; }
+  bool IsNumber() const { return id >= TypeId::kByte && id <= TypeId::kDecimal; }
+  bool IsTimestamp() const { return id == TypeId::kTimestamp || id == TypeId::kTimestampNtz; }
+  bool Contains(TypeId wanted) const;
+};
+
+struct Field {
+  std::string name;
+  DataType type;
+  bool nullable = true;
+  Json metadata = Json::object();
+};
+
+using Schema = std::vector<Field>;
+
+// Names match whatever their letter case.
+const Field* FindField(const Schema& schema, std::string_view name);
+Field* FindField(Schema& schema, std::string_view name);
+std::vector<std::string> FieldNames(const Schema& schema);
+
+// Visits each struct field at any depth, parents first.
+void ForEachField(const Schema& schema, const std::function<void(const Field&)>& visit);
+void ForEachMutableField(Schema& schema, const std::function<void(Field&)>& visit);
+
+// Ignores nullability and metadata.
+bool SameType(const DataType& a, const DataType& b);
+// Whether the protocol's type widening allows this change of a primitive type.
+bool IsWidening(const DataType& from, const DataType& to);
+
+// The protocol's spelling, as in "long" or "decimal(10,2)". Only for primitive types.
+std::string PrimitiveName(const DataType& type);
+std::optional<DataType> ParsePrimitive(std::string_view name);
+
+Schema SchemaFromJson(const Json& json);
+Json SchemaToJson(const Schema& schema);
+
+}  // namespace silt::delta

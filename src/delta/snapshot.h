@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "delta/actions.h"
+#include "delta/column_mapping.h"
+#include "delta/log.h"
+
+namespace silt::delta {
+
+// A table at one version. It never changes, and threads may share it. The list of files is read
+// when it is first asked for, so that an append costs the same however many there are.
+class Snapshot {
+ public:
+  // Throws if the log is damaged or the table needs what silt cannot read.
+  static SnapshotPtr Load(const Log& log, const LogListing& listing, int64_t version);
+  // The table after `base`, or from nothing if that is null, and the commits with these texts.
+  static SnapshotPtr Extend(const Log& log, const SnapshotPtr& base,
+                            const std::vector<std::string>& commits);
+
+  const Log& log() const { return log_; }
+  int64_t version() const { return version_; }
+  // See Log::CommitDigest.
+  const std::string& commit_digest() const { return commit_digest_; }
+  // Of the checkpoint that it was read from, or -1.
+  int64_t checkpoint_version() const { return checkpoint_.version; }
+
+  const Protocol& protocol() const { return protocol_; }
+  const Metadata& metadata() const { return metadata_; }
+  const Schema& schema() const { return metadata_.schema; }
+  ColumnMapping mapping() const { return ColumnMappingOf(protocol_, metadata_); }
+  std::optional<int64_t> TransactionVersion(std::string_view app_id) const;
+
+  // In the order of their first addition.
+  const std::vector<FileAction>& files() const { return Files().live; }
+  const std::vector<FileAction>& tombstones() const { return Files().tombstones; }
+
+  // All that a checkpoint holds, less tombstones from before `oldest_tombstone_ms`.
+  Actions State(int64_t oldest_tombstone_ms) const;
+
+  explicit Snapshot(Log log) : log_(std::move(log)) {}
+
+ private:
+  struct FileSet {
+    std::vector<FileAction> live;
+    std::vector<FileAction> tombstones;
+  };
+
+  void ReadCheckpoint(const Checkpoint& checkpoint);
+  void ReadCommits(const LogListing& listing, int64_t version);
+  void Apply(const Actions& actions);
+  void Append(std::string_view text, const std::string& path);
+  void Validate();
+  const FileSet& Files() const;
+
+  Log log_;
+  int64_t version_ = -1;
+  std::string commit_digest_;
+  std::optional<Protocol> found_protocol_;
+  Protocol protocol_;
+  Json metadata_json_;
+  Metadata metadata_;
+  std::map<std::string, SetTransaction, std::less<>> transactions_;
+  std::map<std::string, DomainMetadata> domains_;
+
+  // The files are those of `earlier_files_` or else of `checkpoint_`, changed by `tail_`.
+  Checkpoint checkpoint_{.version = -1};
+  std::shared_ptr<const FileSet> earlier_files_;
+  std::vector<std::shared_ptr<const Actions>> tail_;
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const FileSet> files_;
+};
+
+}  // namespace silt::delta

@@ -1,0 +1,207 @@
+#include "engine/catalog.h"
+
+#include "base/strings.h"
+#include "delta/history.h"
+#include "duckdb/catalog/catalog_entry/view_catalog_entry.hpp"
+#include "duckdb/parser/parsed_data/create_view_info.hpp"
+#include "duckdb/planner/tableref/bound_at_clause.hpp"
+#include "engine/database.h"
+#include "engine/dialect.h"
+#include "engine/read_only_catalog.h"
+#include "engine/table_entry.h"
+
+namespace silt::engine {
+namespace {
+
+using duckdb::CatalogEntry;
+using duckdb::CatalogType;
+using duckdb::ClientContext;
+using duckdb::optional_ptr;
+
+delta::SnapshotPtr TravelTo(const delta::SnapshotPtr& latest, const duckdb::BoundAtClause& at) {
+  const bool by_version = EqualsIgnoreCase(at.Unit(), "VERSION");
+  duckdb::Value moment = at.GetValue();
+  if (moment.IsNull() || !moment.DefaultTryCastAs(by_version ? duckdb::LogicalType::BIGINT
+                                                              : duckdb::LogicalType::TIMESTAMP_TZ)) {
+    throw Error("{} is no {}", at.GetValue().ToSQLString(), Lower(at.Unit()));
+  }
+  const auto number = moment.GetValueUnsafe<int64_t>();
+  const int64_t version = by_version ? number : delta::VersionAt(*latest, number);
+  return version == latest->version() ? latest : latest->log().At(version);
+}
+
+// A folder of the warehouse, "delta" for tables named by path, or the home of one Relation.
+class Schema final : public ReadOnlySchema {
+ public:
+  Schema(Database& database, duckdb::Catalog& parent, duckdb::CreateSchemaInfo& info)
+      : ReadOnlySchema(parent, info), database_(database) {}
+
+  optional_ptr<CatalogEntry> LookupEntry(duckdb::CatalogTransaction /*transaction*/,
+                                         const duckdb::EntryLookupInfo& lookup) override {
+    const CatalogType type = lookup.GetCatalogType();
+    if (type != CatalogType::TABLE_ENTRY && type != CatalogType::VIEW_ENTRY) {
+      return nullptr;
+    }
+    const auto entry =
+        database_.Guard([&] { return Find(lookup.GetEntryName(), lookup.GetAtClause().get()); });
+    return entry ? &database_.KeepForStatement(entry) : nullptr;
+  }
+
+  // For information_schema and its kin. A table that cannot be read is not shown.
+  void Scan(CatalogType type, const std::function<void(CatalogEntry&)>& visit) override {
+    if (type != CatalogType::TABLE_ENTRY) {
+      return;
+    }
+    for (const TableName& table : database_.warehouse().ListTables()) {
+      try {
+        if (SchemaOf(table) == name) {
+          visit(database_.KeepForStatement(Find(table.back(), nullptr)));
+        }
+      } catch (const Error&) {
+        continue;
+      }
+    }
+  }
+  using ReadOnlySchema::Scan;
+
+  static std::string SchemaOf(TableName table) {
+    table.pop_back();
+    return table.empty() ? DEFAULT_SCHEMA : Join(table, ".");
+  }
+
+ private:
+  std::shared_ptr<CatalogEntry> Find(const std::string& entry_name,
+                                     const duckdb::BoundAtClause* at) {
+    if (const RelationSource* source = database_.FindRelation(name)) {
+      if (const auto* spec = std::get_if<std::shared_ptr<const ScanSpec>>(source)) {
+        return MakeScanEntry(database_, *this, entry_name, *spec);
+      }
+      if (const auto* query = std::get_if<std::string>(source)) {
+        return MakeView(entry_name, *query);
+      }
+      return MakeProducerEntry(database_, *this, entry_name,
+                               std::get<std::shared_ptr<RowProducer>>(*source));
+    }
+    TableName table = Split(name, '.');
+    table.push_back(entry_name);
+    auto entry = FindTable(table, at);
+    // DuckDB looks for a name without a schema in its default one.
+    return !entry && name == DEFAULT_SCHEMA ? FindTable({entry_name}, at) : entry;
+  }
+
+  std::shared_ptr<CatalogEntry> MakeView(const std::string& view_name, const std::string& query) {
+    duckdb::CreateViewInfo info(*this, view_name);
+    info.query = duckdb::CreateViewInfo::ParseSelect(database_.Respell(query));
+    return std::make_shared<duckdb::ViewCatalogEntry>(catalog, *this, info);
+  }
+
+  std::shared_ptr<CatalogEntry> FindTable(const TableName& table, const duckdb::BoundAtClause* at) {
+    Warehouse& warehouse = database_.warehouse();
+    if (const auto query = warehouse.ViewQuery(table)) {
+      if (at != nullptr) {
+        throw Error("{} is a view, which has no versions", DisplayName(table));
+      }
+      return MakeView(table.back(), *query);
+    }
+    if (!IsPathName(table) && NameFault(table)) {
+      return nullptr;
+    }
+    const delta::SnapshotPtr latest = warehouse.Pinned(warehouse.LogOf(table));
+    if (!latest) {
+      return nullptr;
+    }
+    auto spec = std::make_shared<ScanSpec>(ScanSpec::Of(at != nullptr ? TravelTo(latest, *at) : latest));
+    spec->records_read = at == nullptr;
+    return MakeScanEntry(database_, *this, table.back(), std::move(spec));
+  }
+
+  Database& database_;
+};
+
+class Catalog final : public ReadOnlyCatalog {
+ public:
+  Catalog(Database& database, duckdb::AttachedDatabase& attached)
+      : ReadOnlyCatalog(attached), database_(database) {}
+
+  std::string GetCatalogType() override { return kCatalogName; }
+  bool SupportsTimeTravel() const override { return true; }
+  bool CheckAmbiguousCatalogOrSchema(ClientContext& /*context*/,
+                                     const std::string& /*schema*/) override {
+    return false;
+  }
+
+  // Every schema exists. Whether it holds a table shows when that is looked up.
+  optional_ptr<duckdb::SchemaCatalogEntry> LookupSchema(duckdb::CatalogTransaction /*transaction*/,
+                                                        const duckdb::EntryLookupInfo& lookup,
+                                                        duckdb::OnEntryNotFound /*mode*/) override {
+    return &SchemaNamed(lookup.GetEntryName());
+  }
+
+  void ScanSchemas(ClientContext& /*context*/,
+                   std::function<void(duckdb::SchemaCatalogEntry&)> visit) override {
+    std::set<std::string> names;
+    for (const TableName& table : database_.warehouse().ListTables()) {
+      names.insert(Schema::SchemaOf(table));
+    }
+    for (const std::string& name : names) {
+      visit(SchemaNamed(name));
+    }
+  }
+
+ private:
+  Schema& SchemaNamed(const std::string& name) {
+    duckdb::CreateSchemaInfo info;
+    info.schema = name;
+    if (name.starts_with(kRelationSchemaPrefix)) {
+      return database_.KeepForStatement(std::make_shared<Schema>(database_, *this, info));
+    }
+    const std::scoped_lock lock(mutex_);
+    auto& schema = schemas_[name];
+    if (!schema) {
+      schema = std::make_unique<Schema>(database_, *this, info);
+    }
+    return *schema;
+  }
+
+  Database& database_;
+  std::mutex mutex_;
+  std::map<std::string, std::unique_ptr<Schema>> schemas_;
+};
+
+struct Link final : duckdb::StorageExtensionInfo, duckdb::ReplacementScanData {
+  explicit Link(Database& linked) : database(linked) {}
+  Database& database;
+};
+
+// DuckDB's last resort for a name, where it would otherwise suggest its own system tables.
+duckdb::unique_ptr<duckdb::TableRef> FailMissing(ClientContext& /*context*/,
+                                                 duckdb::ReplacementScanInput& input,
+                                                 optional_ptr<duckdb::ReplacementScanData> link) {
+  TableName table = {input.catalog_name, input.schema_name, input.table_name};
+  std::erase_if(table, [](const auto& part) { return part.empty() || part == kCatalogName; });
+  Database& database = static_cast<Link&>(*link).database;
+  database.Guard([&] { database.warehouse().FailMissing(table); });
+  return nullptr;
+}
+
+}  // namespace
+
+void RegisterCatalog(Database& database, duckdb::DatabaseInstance& instance) {
+  auto extension = duckdb::make_shared_ptr<duckdb::StorageExtension>();
+  extension->storage_info = duckdb::make_shared_ptr<Link>(database);
+  extension->attach = [](optional_ptr<duckdb::StorageExtensionInfo> link, ClientContext& /*c*/,
+                         duckdb::AttachedDatabase& attached, const std::string& /*name*/,
+                         duckdb::AttachInfo& /*info*/,
+                         duckdb::AttachOptions& /*options*/) -> duckdb::unique_ptr<duckdb::Catalog> {
+    return duckdb::make_uniq<Catalog>(static_cast<Link&>(*link).database, attached);
+  };
+  extension->create_transaction_manager =
+      [](optional_ptr<duckdb::StorageExtensionInfo> /*link*/, duckdb::AttachedDatabase& attached,
+         duckdb::Catalog& /*catalog*/) -> duckdb::unique_ptr<duckdb::TransactionManager> {
+    return duckdb::make_uniq<ReadOnlyTransactions>(attached);
+  };
+  duckdb::StorageExtension::Register(instance.config, kCatalogName, std::move(extension));
+  instance.config.replacement_scans.emplace_back(FailMissing, duckdb::make_uniq<Link>(database));
+}
+
+}  // namespace silt::engine

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "duckdb.hpp"
+
+namespace silt::engine {
+
+class Database;
+
+// Lets DuckDB attach the warehouse as a catalog of type kCatalogName. The catalog is for reading:
+// silt's own statements do the writing.
+void RegisterCatalog(Database& database, duckdb::DatabaseInstance& instance);
+
+}  // namespace silt::engine

@@ -1,0 +1,291 @@
+#include "engine/checkpoint_codec.h"
+
+#include "base/strings.h"
+#include "delta/features.h"
+#include "delta/properties.h"
+#include "engine/database.h"
+#include "engine/file_system.h"
+#include "engine/quote.h"
+#include "engine/types.h"
+
+namespace silt::engine {
+namespace {
+
+using duckdb::LogicalTypeId;
+using duckdb::Value;
+using duckdb::Vector;
+
+// Vectors of a fetched chunk are flat at every depth.
+Json ToJson(Vector& vector, size_t row) {
+  if (duckdb::FlatVector::IsNull(vector, row)) {
+    return {};
+  }
+  const duckdb::LogicalType& type = vector.GetType();
+  switch (type.id()) {
+    case LogicalTypeId::STRUCT: {
+      Json object = Json::object();
+      auto& fields = duckdb::StructVector::GetEntries(vector);
+      for (size_t i = 0; i < fields.size(); ++i) {
+        const std::string& name = duckdb::StructType::GetChildName(type, i);
+        if (!name.ends_with("_parsed") && !duckdb::FlatVector::IsNull(*fields[i], row)) {
+          object[name] = ToJson(*fields[i], row);
+        }
+      }
+      return object;
+    }
+    case LogicalTypeId::LIST:
+    case LogicalTypeId::MAP: {
+      const bool is_map = type.id() == LogicalTypeId::MAP;
+      Json items = is_map ? Json::object() : Json::array();
+      const auto entry = duckdb::FlatVector::GetData<duckdb::list_entry_t>(vector)[row];
+      for (size_t i = entry.offset; i < entry.offset + entry.length; ++i) {
+        if (is_map) {
+          items[ToJson(duckdb::MapVector::GetKeys(vector), i).get<std::string>()] =
+              ToJson(duckdb::MapVector::GetValues(vector), i);
+        } else {
+          items.push_back(ToJson(duckdb::ListVector::GetEntry(vector), i));
+        }
+      }
+      return items;
+    }
+    case LogicalTypeId::VARCHAR:
+    case LogicalTypeId::BLOB:
+      return duckdb::FlatVector::GetData<duckdb::string_t>(vector)[row].GetString();
+    case LogicalTypeId::BOOLEAN:
+      return duckdb::FlatVector::GetData<bool>(vector)[row];
+    default:
+      return type.IsIntegral() ? Json(vector.GetValue(row).GetValue<int64_t>()) : Json();
+  }
+}
+
+void TakeParsed(const Value& value, delta::ColumnPath& path, delta::Statistics& statistics) {
+  if (value.IsNull()) {
+    return;
+  }
+  if (value.type().id() == LogicalTypeId::STRUCT) {
+    const auto& fields = duckdb::StructValue::GetChildren(value);
+    for (size_t i = 0; i < fields.size(); ++i) {
+      path.push_back(duckdb::StructType::GetChildName(value.type(), i));
+      TakeParsed(fields[i], path, statistics);
+      path.pop_back();
+    }
+    return;
+  }
+  const delta::ColumnPath column(path.begin() + 1, path.end());
+  if (path[0] == "numRecords") {
+    statistics.row_count = value.GetValue<int64_t>();
+  } else if (path[0] == "tightBounds") {
+    statistics.tight_bounds = value.GetValue<bool>();
+  } else if (path[0] == "minValues" && !column.empty()) {
+    statistics.columns[column].min = ToBound(value, false);
+  } else if (path[0] == "maxValues" && !column.empty()) {
+    statistics.columns[column].max = ToBound(value, true);
+  } else if (path[0] == "nullCount" && !column.empty()) {
+    statistics.columns[column].null_count = value.GetValue<int64_t>();
+  }
+}
+
+// Some checkpoints hold statistics only as a struct.
+void RestoreStatistics(Vector& adds, size_t row, Json& add) {
+  auto& fields = duckdb::StructVector::GetEntries(adds);
+  for (size_t i = 0; i < fields.size() && !add.contains("stats"); ++i) {
+    if (duckdb::StructType::GetChildName(adds.GetType(), i) == "stats_parsed") {
+      delta::Statistics statistics;
+      delta::ColumnPath path;
+      TakeParsed(fields[i]->GetValue(row), path, statistics);
+      add["stats"] = statistics.ToJson();
+    }
+  }
+}
+
+// The from_json structure of one section of the statistics. Null if it would be empty.
+Json BoundsStructure(const delta::Schema& fields, delta::ColumnMapping mapping, bool counts) {
+  Json structure;
+  for (const delta::Field& field : fields) {
+    const delta::DataType& type = field.type;
+    // from_json takes decimals through a double, which holds 15 digits.
+    const bool has_bounds = (type.IsNumber() && type.precision <= 15) || type.IsTimestamp() ||
+                            type.id == delta::TypeId::kString || type.id == delta::TypeId::kDate;
+    Json entry;
+    if (type.id == delta::TypeId::kStruct) {
+      entry = BoundsStructure(type.children, mapping, counts);
+    } else if (counts || has_bounds) {
+      entry = counts ? "BIGINT" : SqlType(type);
+    }
+    if (!entry.is_null()) {
+      structure[delta::PhysicalName(field, mapping)] = std::move(entry);
+    }
+  }
+  return structure;
+}
+
+// The add column, with the struct forms of statistics and partition values if the table asks.
+std::string AddColumn(const delta::Snapshot& snapshot) {
+  const delta::Metadata& metadata = snapshot.metadata();
+  std::string add = R"(line."add")";
+  if (!delta::Flag(metadata, delta::property::kStatsAsStruct)) {
+    return add;
+  }
+  delta::Schema stored;
+  std::vector<std::string> partition_values;
+  for (const delta::Field& field : snapshot.schema()) {
+    const std::string name = delta::PhysicalName(field, snapshot.mapping());
+    const std::string text = fmt::format("nullif({}.partitionValues[{}], '')", add, QuoteText(name));
+    if (!ContainsIgnoreCase(metadata.partition_columns, field.name)) {
+      stored.push_back(field);
+    } else if (field.type.id == delta::TypeId::kBinary) {
+      partition_values.push_back(fmt::format("{} := encode({})", QuoteName(name), text));
+    } else {
+      partition_values.push_back(QuoteName(name) + " := " + Cast(text, field.type));
+    }
+  }
+  Json structure = {{"numRecords", "BIGINT"},
+                    {"tightBounds", "BOOLEAN"},
+                    {"nullCount", BoundsStructure(stored, snapshot.mapping(), true)}};
+  if (const Json bounds = BoundsStructure(stored, snapshot.mapping(), false); !bounds.is_null()) {
+    structure["minValues"] = structure["maxValues"] = bounds;
+  }
+  std::string fields =
+      fmt::format("stats_parsed := from_json({}.stats, {})", add, QuoteText(ToText(structure)));
+  if (!partition_values.empty()) {
+    fields += fmt::format(", partitionValues_parsed := struct_pack({})", Join(partition_values, ", "));
+  }
+  return fmt::format("CASE WHEN {0} IS NOT NULL THEN struct_insert({0}, {1}) END", add, fields);
+}
+
+Json LineStructure(const delta::Snapshot& snapshot) {
+  const char* const text = "VARCHAR";
+  const char* const number = "BIGINT";
+  const char* const texts = "VARCHAR[]";
+  const char* const map = "MAP(VARCHAR, VARCHAR)";
+  const Json file = {{"path", text},
+                     {"partitionValues", map},
+                     {"size", number},
+                     {"dataChange", "BOOLEAN"},
+                     {"deletionVector",
+                      {{"storageType", text},
+                       {"pathOrInlineDv", text},
+                       {"offset", "INTEGER"},
+                       {"sizeInBytes", "INTEGER"},
+                       {"cardinality", number}}},
+                     {"baseRowId", number},
+                     {"defaultRowCommitVersion", number}};
+  Json line = {
+      {"add", file},
+      {"remove", file},
+      {"txn", {{"appId", text}, {"version", number}, {"lastUpdated", number}}},
+      {"domainMetadata", {{"domain", text}, {"configuration", text}, {"removed", "BOOLEAN"}}},
+      {"protocol",
+       {{"minReaderVersion", "INTEGER"},
+        {"minWriterVersion", "INTEGER"},
+        {"readerFeatures", texts},
+        {"writerFeatures", texts}}},
+      {"metaData",
+       {{"id", text},
+        {"name", text},
+        {"description", text},
+        {"format", {{"provider", text}, {"options", map}}},
+        {"schemaString", text},
+        {"partitionColumns", texts},
+        {"configuration", map},
+        {"createdTime", number}}}};
+  line["add"].update({{"modificationTime", number},
+                      {"stats", text},
+                      {"tags", map},
+                      {"clusteringProvider", text}});
+  line["remove"].update({{"deletionTimestamp", number}, {"extendedFileMetadata", "BOOLEAN"}});
+  if (delta::Supports(snapshot.protocol(), delta::feature::kV2Checkpoint)) {
+    line["checkpointMetadata"] = {{"version", number}, {"tags", map}};
+    line["sidecar"] = {
+        {"path", text}, {"sizeInBytes", number}, {"modificationTime", number}, {"tags", map}};
+  }
+  return line;
+}
+
+class Codec final : public delta::CheckpointCodec {
+ public:
+  explicit Codec(Database& database) : database_(database) {}
+
+  delta::Actions Read(const std::string& path, delta::CheckpointPart part) override {
+    duckdb::Connection connection(database_.instance());
+    const auto result = connection.Query(fmt::format(
+        "SELECT COLUMNS('^({})$') FROM read_parquet({}, hive_partitioning = false, "
+        "file_row_number = true)",
+        // The row number is there so that a checkpoint with none of the others still binds.
+        part == delta::CheckpointPart::kFiles
+            ? "file_row_number|add|remove"
+            : "file_row_number|protocol|metaData|txn|domainMetadata|sidecar",
+        QuoteText(ThroughStorage(path))));
+    if (result->HasError()) {
+      Fail("read", path, *result);
+    }
+    delta::Actions actions;
+    try {
+      while (const auto chunk = result->Fetch()) {
+        chunk->Flatten();
+        for (size_t column = 0; column + 1 < chunk->ColumnCount(); ++column) {
+          TakeColumn(result->names[column], chunk->data[column], chunk->size(), actions);
+        }
+      }
+    } catch (const Json::exception& error) {
+      throw Error("the checkpoint {} is damaged: {}", path, error.what());
+    }
+    return actions;
+  }
+
+  void Write(const std::string& path, const delta::Snapshot& snapshot,
+             const delta::Actions& actions) override {
+    duckdb::Connection connection(database_.instance());
+    connection.Query("CREATE TEMP TABLE lines (text VARCHAR)");
+    duckdb::Appender appender(connection, "lines");
+    const auto append = [&](const Json& line) {
+      const std::string text = ToText(line);
+      appender.AppendRow(duckdb::string_t(text));
+    };
+    actions.ForEachLine(append);
+    if (delta::Supports(snapshot.protocol(), delta::feature::kV2Checkpoint)) {
+      append({{"checkpointMetadata", {{"version", snapshot.version()}}}});
+    }
+    appender.Close();
+    const auto result = connection.Query(fmt::format(
+        R"(COPY (SELECT {} AS "add", line.* EXCLUDE ("add") )"
+        "FROM (SELECT from_json(text, {}) AS line FROM lines)) TO {} (FORMAT parquet)",
+        AddColumn(snapshot), QuoteText(ToText(LineStructure(snapshot))),
+        QuoteText(ThroughStorage(path))));
+    if (result->HasError()) {
+      Fail("write", path, *result);
+    }
+  }
+
+ private:
+  static void TakeColumn(const std::string& kind, Vector& vector, size_t count,
+                         delta::Actions& actions) {
+    for (size_t row = 0; row < count; ++row) {
+      if (duckdb::FlatVector::IsNull(vector, row)) {
+        continue;
+      }
+      Json line;
+      Json& action = line[kind] = ToJson(vector, row);
+      if (kind == "add") {
+        RestoreStatistics(vector, row, action);
+      }
+      actions.Add(line);
+    }
+  }
+
+  [[noreturn]] static void Fail(std::string_view verb, const std::string& path,
+                                duckdb::QueryResult& result) {
+    const std::string cause = ReplaceAll(result.GetErrorObject().RawMessage(), kStorageScheme, "");
+    throw Error("cannot {} the checkpoint {}: {}", verb, path, cause.substr(0, cause.find('\n')));
+  }
+
+  Database& database_;
+};
+
+}  // namespace
+
+std::unique_ptr<delta::CheckpointCodec> MakeCheckpointCodec(Database& database) {
+  return std::make_unique<Codec>(database);
+}
+
+}  // namespace silt::engine

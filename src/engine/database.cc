@@ -1,0 +1,178 @@
+#include "engine/database.h"
+
+#include <filesystem>
+
+#include "base/ids.h"
+#include "base/strings.h"
+#include "duckdb/main/client_context_state.hpp"
+#include "duckdb/main/extension/extension_loader.hpp"
+#include "duckdb/transaction/meta_transaction.hpp"
+#include "engine/catalog.h"
+#include "engine/checkpoint_codec.h"
+#include "engine/dialect.h"
+#include "engine/file_system.h"
+#include "engine/file_writer.h"
+#include "engine/quote.h"
+#include "engine/table_entry.h"
+#include "engine/table_functions.h"
+#include "engine/tokens.h"
+
+namespace silt::engine {
+namespace {
+
+// current_timestamp and its kin give the time at which the transaction began.
+class FixedClock final : public duckdb::ClientContextState {
+ public:
+  explicit FixedClock(int64_t micros) : micros_(micros) {}
+  void TransactionBegin(duckdb::MetaTransaction& transaction,
+                        duckdb::ClientContext& /*context*/) override {
+    transaction.start_timestamp = duckdb::timestamp_t(micros_);
+  }
+
+ private:
+  int64_t micros_;
+};
+
+std::string NewScratchFolder() {
+  const char* configured = std::getenv("TMPDIR");
+  const bool is_set = configured != nullptr && *configured != '\0';
+  return std::filesystem::absolute(is_set ? configured : "/tmp") / ("silt-" + NewId());
+}
+
+// Respelling keeps lines where they are, so the start of the line is known in the original too.
+size_t OriginalOffset(std::string_view sql, std::string_view respelled, size_t offset) {
+  size_t start = 0;
+  for (int line = LineAt(respelled, offset); line > 1; --line) {
+    start = std::min(sql.find('\n', start), sql.size() - 1) + 1;
+  }
+  const size_t column = offset - (respelled.substr(0, offset).rfind('\n') + 1);
+  return std::min({start + column, sql.find('\n', start), sql.size()});
+}
+
+}  // namespace
+
+Database::Database(storage::Storage& storage, EngineOptions options)
+    : storage_(storage),
+      options_(std::move(options)),
+      scratch_folder_(NewScratchFolder()),
+      codec_(MakeCheckpointCodec(*this)),
+      warehouse_(storage, *codec_, options_.warehouse, options_.base_folder) {}
+
+Database::~Database() {
+  open_connection_ = nullptr;
+  warehouse_.Refresh();
+  connection_.reset();
+  statement_objects_.clear();
+  duckdb_.reset();
+  std::error_code ignored;
+  std::filesystem::remove_all(scratch_folder_, ignored);
+}
+
+duckdb::DatabaseInstance& Database::instance() {
+  return *connection().context->db;
+}
+
+duckdb::Connection& Database::connection() {
+  if (!connection_) {
+    Open();
+  }
+  return *connection_;
+}
+
+void Database::Open() {
+  duckdb::DBConfig config;
+  config.SetOptionByName("autoinstall_known_extensions", false);
+  config.SetOptionByName("autoload_known_extensions", false);
+  config.SetOptionByName("enable_external_file_cache", false);
+  config.SetOptionByName("preserve_insertion_order", false);
+  // A join on this few keys hands them to the scan, which skips files that lie between them.
+  config.SetOptionByName("dynamic_or_filter_threshold", duckdb::Value::UBIGINT(512));
+  config.options.temporary_directory = scratch_folder_;
+  if (options_.threads) {
+    config.options.maximum_threads = *options_.threads;
+  }
+  if (options_.memory_limit_bytes) {
+    config.options.maximum_memory = *options_.memory_limit_bytes;
+  }
+  duckdb_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
+
+  duckdb::DatabaseInstance& instance = *duckdb_->instance;
+  duckdb::ExtensionLoader loader(instance, "silt");
+  instance.GetFileSystem().RegisterSubSystem(MakeStorageFileSystem(*this));
+  RegisterCatalog(*this, instance);
+  RegisterScanFunction(loader);
+  RegisterFileWriter(*this, loader);
+  RegisterTableFunctions(*this, loader);
+
+  connection_ = std::make_unique<duckdb::Connection>(instance);
+  duckdb::ClientContext& context = *connection_->context;
+  if (options_.now_micros) {
+    context.registered_state->Insert("clock",
+                                     duckdb::make_shared_ptr<FixedClock>(*options_.now_micros));
+  }
+  const auto result = connection_->Query(
+      fmt::format("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; "
+                  "ATTACH '' AS {0} (TYPE {0}); USE {0}",
+                  kCatalogName));
+  if (result->HasError()) {
+    throw Error("cannot start DuckDB: {}", result->GetError());
+  }
+  context.config.enable_progress_bar = options_.tracks_progress;
+  context.config.print_progress_bar = false;
+  context.config.wait_time = 0;
+  open_connection_ = connection_.get();
+}
+
+std::string Database::Begin(std::string_view sql) {
+  connection();
+  statement_objects_.clear();
+  first_error_ = nullptr;
+  return Respell(sql);
+}
+
+std::string Database::Respell(std::string_view sql) {
+  return ToDuckDbSql(sql, [this](const TableName& name) {
+    return warehouse_.HasView(name) || warehouse_.HasTable(name);
+  });
+}
+
+void Database::Fail(const duckdb::ErrorData& error, std::string_view sql,
+                    std::string_view respelled) {
+  if (const std::scoped_lock lock(error_mutex_); first_error_) {
+    std::rethrow_exception(std::exchange(first_error_, nullptr));
+  }
+  // DuckDB quotes the line that failed, which may be one that the user never wrote.
+  std::string message = error.RawMessage();
+  message = Trim(message.substr(0, message.find("\nLINE ")));
+  if (error.Type() == duckdb::ExceptionType::OUT_OF_MEMORY) {
+    message = fmt::format("out of memory: {}. Raise --memory-limit, or lower --threads.",
+                          message.substr(0, message.find('\n')));
+  }
+  std::optional<size_t> offset;
+  if (const auto found = error.ExtraInfo().find("position"); found != error.ExtraInfo().end()) {
+    const auto position = static_cast<size_t>(ParseInteger(found->second).value_or(0));
+    offset = OriginalOffset(sql, respelled, std::min(position, respelled.size()));
+  }
+  throw SqlError(ReplaceAll(message, kStorageScheme, ""), sql, offset);
+}
+
+void Database::Remember(std::exception_ptr error) {
+  const std::scoped_lock lock(error_mutex_);
+  if (!first_error_) {
+    first_error_ = std::move(error);
+  }
+}
+
+Relation Database::AddRelation(RelationSource source, std::string_view name) {
+  const std::string schema = fmt::format("{}{}", kRelationSchemaPrefix, NextId());
+  relations_[schema] = std::move(source);
+  return {QuoteColumn(schema, name),
+          std::shared_ptr<void>(nullptr, [this, schema](void*) { relations_.erase(schema); })};
+}
+
+const RelationSource* Database::FindRelation(const std::string& schema) const {
+  const auto found = relations_.find(schema);
+  return found == relations_.end() ? nullptr : &found->second;
+}
+
+}  // namespace silt::engine

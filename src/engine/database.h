@@ -1,0 +1,93 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "duckdb.hpp"
+#include "engine/engine.h"
+
+namespace silt::engine {
+
+class FileWriteJob;
+
+// The schema of the warehouse's catalog under which Relations are named.
+inline constexpr std::string_view kRelationSchemaPrefix = "__relation_";
+
+using RelationSource = std::variant<std::shared_ptr<const ScanSpec>, std::shared_ptr<RowProducer>, std::string>;
+
+// The DuckDB instance, and the state that silt's parts inside it share. Internal to the engine.
+class Database {
+ public:
+  Database(storage::Storage& storage, EngineOptions options);
+  ~Database();
+
+  storage::Storage& storage() { return storage_; }
+  Warehouse& warehouse() { return warehouse_; }
+  const std::string& scratch_folder() const { return scratch_folder_; }
+
+  // Both open DuckDB if need be.
+  duckdb::DatabaseInstance& instance();
+  duckdb::Connection& connection();
+  // Null until DuckDB is open. Any thread may ask.
+  duckdb::Connection* open_connection() const { return open_connection_; }
+
+  // Respells `sql` for DuckDB, and drops what the statement before it left behind.
+  std::string Begin(std::string_view sql);
+  std::string Respell(std::string_view sql);
+  // Throws for a failure of `respelled`, which was made from `sql`.
+  [[noreturn]] void Fail(const duckdb::ErrorData& error, std::string_view sql,
+                         std::string_view respelled);
+
+  // DuckDB turns exceptions into text. Code that it calls runs through here, so that Fail can
+  // throw the exception itself.
+  template <typename Body>
+  auto Guard(const Body& body) {
+    try {
+      return body();
+    } catch (const Error& error) {
+      Remember(std::current_exception());
+      throw duckdb::InvalidInputException(std::string(error.what()));
+    }
+  }
+
+  // Keeps an object alive until the next statement begins.
+  template <typename T>
+  T& KeepForStatement(std::shared_ptr<T> object) {
+    statement_objects_.push_back(object);
+    return *object;
+  }
+
+  Relation AddRelation(RelationSource source, std::string_view name);
+  const RelationSource* FindRelation(const std::string& schema) const;
+  int64_t NextId() { return ++last_id_; }
+
+  std::map<std::string, TableFunction> table_functions;
+  FileWriteJob* write_job = nullptr;
+  std::atomic<int64_t> files_opened = 0;
+
+ private:
+  void Open();
+  void Remember(std::exception_ptr error);
+
+  storage::Storage& storage_;
+  EngineOptions options_;
+  std::string scratch_folder_;
+  std::unique_ptr<delta::CheckpointCodec> codec_;
+  Warehouse warehouse_;
+  int64_t last_id_ = 0;
+  std::map<std::string, RelationSource> relations_;
+  std::mutex error_mutex_;
+  std::exception_ptr first_error_;
+  std::unique_ptr<duckdb::DuckDB> duckdb_;
+  std::vector<std::shared_ptr<void>> statement_objects_;
+  std::unique_ptr<duckdb::Connection> connection_;
+  std::atomic<duckdb::Connection*> open_connection_ = nullptr;
+};
+
+}  // namespace silt::engine

@@ -1,0 +1,284 @@
+#include "engine/engine.h"
+
+#include "base/strings.h"
+#include "duckdb/parallel/task_scheduler.hpp"
+#include "duckdb/parser/parser.hpp"
+#include "duckdb/planner/binder.hpp"
+#include "engine/database.h"
+#include "engine/file_writer.h"
+#include "engine/quote.h"
+#include "engine/types.h"
+
+namespace silt::engine {
+namespace {
+
+using ChunkVisitor = std::function<void(duckdb::DataChunk&)>;
+
+// One statement's result, with its failures turned into silt's exceptions.
+class Result {
+ public:
+  Result(Database& database, std::string_view sql, bool streams)
+      : database_(database), sql_(sql), respelled_(database.Begin(sql)) {
+    if (streams) {
+      result_ = database.connection().SendQuery(respelled_);
+    } else {
+      result_ = database.connection().Query(respelled_);
+    }
+    if (result_->HasError()) {
+      database_.Fail(result_->GetErrorObject(), sql_, respelled_);
+    }
+  }
+
+  const duckdb::QueryResult* operator->() const { return result_.get(); }
+
+  void ForEachChunk(const ChunkVisitor& visit) {
+    while (true) {
+      duckdb::unique_ptr<duckdb::DataChunk> chunk;
+      duckdb::ErrorData error;
+      if (!result_->TryFetch(chunk, error)) {
+        database_.Fail(error, sql_, respelled_);
+      }
+      if (!chunk || chunk->size() == 0) {
+        return;
+      }
+      visit(*chunk);
+    }
+  }
+
+ private:
+  Database& database_;
+  std::string_view sql_;
+  std::string respelled_;
+  duckdb::unique_ptr<duckdb::QueryResult> result_;
+};
+
+ResultColumn::Form FormOf(const duckdb::LogicalType& type, bool nested_as_json) {
+  if (type.IsJSONType() || (nested_as_json && type.IsNested())) {
+    return ResultColumn::Form::kJson;
+  }
+  if (type.id() == duckdb::LogicalTypeId::BOOLEAN) {
+    return ResultColumn::Form::kBoolean;
+  }
+  return type.IsNumeric() ? ResultColumn::Form::kNumber : ResultColumn::Form::kText;
+}
+
+void SendAsText(Database& database, Result& result, ResultSink& sink) {
+  std::vector<ResultColumn> columns;
+  duckdb::vector<duckdb::LogicalType> text_types;
+  for (size_t i = 0; i < result->names.size(); ++i) {
+    columns.push_back({result->names[i], FormOf(result->types[i], sink.wants_json())});
+    const bool is_json = columns.back().form == ResultColumn::Form::kJson;
+    text_types.push_back(is_json ? duckdb::LogicalType::JSON() : duckdb::LogicalType::VARCHAR);
+  }
+  duckdb::ClientContext& context = *database.connection().context;
+  duckdb::DataChunk texts;
+  texts.Initialize(duckdb::Allocator::DefaultAllocator(), text_types);
+  std::vector<std::optional<std::string_view>> row(columns.size());
+  sink.Begin(columns);
+  result.ForEachChunk([&](duckdb::DataChunk& chunk) {
+    texts.Reset();
+    for (size_t i = 0; i < row.size(); ++i) {
+      duckdb::VectorOperations::Cast(context, chunk.data[i], texts.data[i], chunk.size());
+      texts.data[i].Flatten(chunk.size());
+    }
+    for (size_t index = 0; index < chunk.size(); ++index) {
+      for (size_t i = 0; i < row.size(); ++i) {
+        const auto& text = duckdb::FlatVector::GetData<duckdb::string_t>(texts.data[i])[index];
+        row[i].reset();
+        if (!duckdb::FlatVector::IsNull(texts.data[i], index)) {
+          row[i].emplace(text.GetData(), text.GetSize());
+        }
+      }
+      sink.Add(row);
+    }
+  });
+  sink.End();
+}
+
+struct RowCollector final : ResultSink {
+  void Begin(const std::vector<ResultColumn>& /*columns*/) override {}
+  void Add(const std::vector<std::optional<std::string_view>>& row) override {
+    rows.emplace_back(row.begin(), row.end());
+  }
+  void End() override {}
+
+  std::vector<Row> rows;
+};
+
+// Users expect rows in the order of their files. silt's own queries run faster without that.
+class OrderKept {
+ public:
+  explicit OrderKept(Database& database) : config_(database.instance().config) { Set(true); }
+  OrderKept(const OrderKept&) = delete;
+  OrderKept& operator=(const OrderKept&) = delete;
+  ~OrderKept() { Set(false); }
+
+ private:
+  void Set(bool kept) { config_.SetOptionByName("preserve_insertion_order", kept); }
+  duckdb::DBConfig& config_;
+};
+
+}  // namespace
+
+Engine::Engine(storage::Storage& storage, EngineOptions options)
+    : database_(std::make_unique<Database>(storage, std::move(options))) {}
+
+Engine::~Engine() = default;
+
+storage::Storage& Engine::storage() const {
+  return database_->storage();
+}
+
+Warehouse& Engine::warehouse() const {
+  return database_->warehouse();
+}
+
+void Engine::Execute(std::string_view sql) {
+  Result(*database_, sql, false);
+}
+
+std::vector<Row> Engine::Query(std::string_view sql) {
+  Result result(*database_, sql, false);
+  RowCollector collector;
+  SendAsText(*database_, result, collector);
+  return std::move(collector.rows);
+}
+
+int64_t Engine::QueryInteger(std::string_view sql) {
+  const std::vector<Row> rows = Query(sql);
+  return rows.empty() ? 0 : ParseInteger(rows[0][0].value_or("0")).value_or(0);
+}
+
+void Engine::Stream(std::string_view sql, ResultSink& sink) {
+  const OrderKept order_kept(*database_);
+  Result result(*database_, sql, true);
+  if (result->properties.return_type == duckdb::StatementReturnType::QUERY_RESULT) {
+    SendAsText(*database_, result, sink);
+  } else {
+    result.ForEachChunk([](duckdb::DataChunk& /*chunk*/) {});
+  }
+}
+
+delta::Schema Engine::Describe(std::string_view query) {
+  const std::string respelled = database_->Begin(query);
+  duckdb::ClientContext& context = *database_->connection().context;
+  duckdb::vector<std::string> names;
+  duckdb::vector<duckdb::LogicalType> types;
+  try {
+    duckdb::Parser parser;
+    parser.ParseQuery(respelled);
+    if (parser.statements.size() == 1 &&
+        parser.statements[0]->type == duckdb::StatementType::SELECT_STATEMENT) {
+      context.RunFunctionInTransaction([&] {
+        const auto binder = duckdb::Binder::CreateBinder(context);
+        binder->SetCanContainNulls(true);
+        auto bound = binder->Bind(*parser.statements[0]);
+        names = std::move(bound.names);
+        types = std::move(bound.types);
+      });
+    }
+  } catch (const std::exception& error) {
+    database_->Fail(duckdb::ErrorData(error), query, respelled);
+  }
+  if (names.empty()) {
+    // A PIVOT has to read its input before its columns are known.
+    const std::string sql = fmt::format("FROM {} LIMIT 0", Enclose(query));
+    const Result result(*database_, sql, false);
+    names = result->names;
+    types = result->types;
+  }
+  delta::Schema schema;
+  for (size_t i = 0; i < names.size(); ++i) {
+    schema.push_back({names[i], ToDeltaType(types[i])});
+  }
+  return schema;
+}
+
+Relation Engine::Materialize(std::string_view query, int64_t* row_count) {
+  const std::string name = fmt::format("__silt_temporary_{}", database_->NextId());
+  const int64_t rows = QueryInteger(fmt::format("CREATE TEMP TABLE {} AS {}", name, query));
+  if (row_count != nullptr) {
+    *row_count = rows;
+  }
+  // A failure to drop costs only memory, and Query reports it by its result.
+  const auto drop = [database = database_.get(), name](void* /*nothing*/) {
+    database->connection().Query("DROP TABLE " + name);
+  };
+  return {name, std::shared_ptr<void>(nullptr, drop)};
+}
+
+Relation Engine::Scan(ScanSpec spec, std::string_view name) {
+  return database_->AddRelation(std::make_shared<const ScanSpec>(std::move(spec)), name);
+}
+
+Relation Engine::Produce(std::shared_ptr<RowProducer> producer, std::string_view name) {
+  return database_->AddRelation(std::move(producer), name);
+}
+
+Relation Engine::Name(Expansion expansion, std::string_view name) {
+  const Relation view = database_->AddRelation(expansion.query, name);
+  expansion.relations.push_back(view);
+  return {view.sql(), std::make_shared<Expansion>(std::move(expansion))};
+}
+
+std::vector<delta::FileAction> Engine::WriteFiles(std::string_view query, const WriteSpec& spec) {
+  return WriteParquetFiles(*database_, spec, [&](std::string_view copy_options) {
+    Execute(fmt::format("COPY {} TO {}", Enclose(query), copy_options));
+  });
+}
+
+std::map<size_t, delta::RowSet> Engine::CollectRows(std::string_view query) {
+  std::map<size_t, delta::RowSet> rows_by_file;
+  const std::string sql =
+      fmt::format("SELECT #1::UBIGINT, #2::UBIGINT FROM {}", Enclose(query));
+  Result(*database_, sql, true).ForEachChunk([&](duckdb::DataChunk& chunk) {
+    chunk.Flatten();
+    const auto* files = duckdb::FlatVector::GetData<uint64_t>(chunk.data[0]);
+    const auto* rows = duckdb::FlatVector::GetData<uint64_t>(chunk.data[1]);
+    for (size_t start = 0, end = 0; start < chunk.size(); start = end) {
+      while (end < chunk.size() && files[end] == files[start]) {
+        ++end;
+      }
+      rows_by_file[files[start]].Add({rows + start, rows + end});
+    }
+  });
+  return rows_by_file;
+}
+
+void Engine::DefineTableFunction(std::string name, TableFunction function) {
+  SILT_CHECK(database_->open_connection() == nullptr);
+  database_->table_functions[std::move(name)] = std::move(function);
+}
+
+std::string Engine::ScratchFolder() const {
+  return database_->scratch_folder();
+}
+
+int Engine::threads() const {
+  return duckdb::TaskScheduler::GetScheduler(database_->instance()).NumberOfThreads();
+}
+
+int64_t Engine::files_opened() const {
+  return database_->files_opened;
+}
+
+std::optional<double> Engine::FractionDone() const {
+  duckdb::Connection* connection = database_->open_connection();
+  const double percent =
+      connection == nullptr ? -1 : connection->context->GetQueryProgress().GetPercentage();
+  return percent < 0 ? std::nullopt : std::optional(percent / 100);
+}
+
+void Engine::Interrupt() {
+  if (duckdb::Connection* connection = database_->open_connection()) {
+    connection->Interrupt();
+  }
+}
+
+std::string RowsQuery(const delta::Schema& columns, const Json& rows) {
+  const std::string row_type = SqlType(delta::DataType::Struct(columns));
+  return fmt::format("SELECT r.* FROM (SELECT unnest(from_json({}, {})) AS r)",
+                     QuoteText(ToText(rows)), QuoteText(ToText(Json::array({row_type}))));
+}
+
+}  // namespace silt::engine

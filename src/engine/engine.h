@@ -1,0 +1,144 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/row_producer.h"
+#include "engine/scan_spec.h"
+#include "engine/warehouse.h"
+
+namespace silt::engine {
+
+class Database;
+
+struct EngineOptions {
+  std::string warehouse;    // Absolute.
+  std::string base_folder;  // Where relative paths start.
+  std::optional<int> threads;
+  std::optional<int64_t> memory_limit_bytes;
+  std::optional<int64_t> now_micros;  // Fixes current_timestamp.
+  bool tracks_progress = false;
+};
+
+// Values in DuckDB's text form. Nothing stands for NULL.
+using Row = std::vector<std::optional<std::string>>;
+
+struct ResultColumn {
+  enum class Form : uint8_t { kText, kNumber, kBoolean, kJson };
+  std::string name;
+  Form form = Form::kText;
+};
+
+// Receives a result row by row.
+class ResultSink {
+ public:
+  virtual ~ResultSink() = default;
+  // Whether lists, maps and structs should come as JSON.
+  virtual bool wants_json() const { return false; }
+  virtual void Begin(const std::vector<ResultColumn>& columns) = 0;
+  virtual void Add(const std::vector<std::optional<std::string_view>>& row) = 0;
+  virtual void End() = 0;
+};
+
+// Rows that SQL can name for as long as this object or a copy of it lives.
+class Relation {
+ public:
+  Relation() = default;
+  Relation(std::string sql, std::shared_ptr<void> holder)
+      : sql_(std::move(sql)), holder_(std::move(holder)) {}
+  // What to write after FROM.
+  const std::string& sql() const { return sql_; }
+
+ private:
+  std::string sql_;
+  std::shared_ptr<void> holder_;
+};
+
+// How a query's rows become Parquet files.
+struct WriteSpec {
+  std::string table_root;
+  std::string folder;  // Below the root, or empty.
+  // The query's first columns, which are stored, under their physical names.
+  delta::Schema columns;
+  delta::ColumnMapping mapping = delta::ColumnMapping::kNone;
+  // The physical names of its last columns, which give partition values as text. Rows of one
+  // partition should come together.
+  std::vector<std::string> partition_columns;
+  // The physical paths of the columns that get statistics.
+  std::vector<std::vector<std::string>> indexed_columns;
+  std::string codec = "snappy";
+  int64_t target_file_bytes = 0;
+  // Whether files must follow the query's order exactly, at the price of using one thread.
+  bool keeps_order = false;
+  // Called, one at a time, with each file's location before the file is made.
+  std::function<void(const std::string&)> on_create;
+};
+
+// A query, and the relations that it names.
+struct Expansion {
+  std::string query;
+  std::vector<Relation> relations;
+};
+
+struct Argument {
+  std::optional<std::string> text;
+  bool is_integer = false;
+};
+using TableFunction = std::function<Expansion(const std::vector<Argument>&)>;
+
+// SQL over Delta tables. DuckDB is opened on first use. One thread at a time may call it, except
+// where noted. SQL that fails throws SqlError, or whatever silt's own code threw beneath it.
+class Engine {
+ public:
+  Engine(storage::Storage& storage, EngineOptions options);
+  ~Engine();
+
+  storage::Storage& storage() const;
+  Warehouse& warehouse() const;
+
+  void Execute(std::string_view sql);
+  // For small results.
+  std::vector<Row> Query(std::string_view sql);
+  // The first value of the first row, or 0 if there is none.
+  int64_t QueryInteger(std::string_view sql);
+  // Runs a user's statement. The sink is called only if the statement gives rows.
+  void Stream(std::string_view sql, ResultSink& sink);
+  // The query's columns, in the Delta types that hold them.
+  delta::Schema Describe(std::string_view query);
+
+  // Runs the query into a temporary table, which spills beyond the memory limit.
+  Relation Materialize(std::string_view query, int64_t* row_count = nullptr);
+  // `name` is what columns can be qualified with.
+  Relation Scan(ScanSpec spec, std::string_view name = "rows");
+  Relation Produce(std::shared_ptr<RowProducer> producer, std::string_view name);
+  Relation Name(Expansion expansion, std::string_view name);
+  // Gives add actions for durable files.
+  std::vector<delta::FileAction> WriteFiles(std::string_view query, const WriteSpec& spec);
+  // Gathers a query's (kFileColumn, kRowColumn) pairs by file.
+  std::map<size_t, delta::RowSet> CollectRows(std::string_view query);
+
+  // Only before the first query.
+  void DefineTableFunction(std::string name, TableFunction function);
+  // A folder on the local disk that is removed with the engine.
+  std::string ScratchFolder() const;
+  int threads() const;
+  // How many data files scans have opened.
+  int64_t files_opened() const;
+
+  // Any thread may call these two.
+  std::optional<double> FractionDone() const;
+  void Interrupt();
+
+ private:
+  std::unique_ptr<Database> database_;
+};
+
+// A query that gives `rows`, a JSON array of objects, as these columns.
+std::string RowsQuery(const delta::Schema& columns, const Json& rows);
+
+}  // namespace silt::engine

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "delta/transaction.h"
+#include "duckdb.hpp"
+#include "duckdb/planner/table_filter.hpp"
+#include "engine/scan_spec.h"
+
+namespace silt::engine {
+
+// A test of whether a file may hold a row that passes `filters`, by its partition values and
+// statistics. It errs towards yes, and outlives the filters. Their keys index `column_ids`.
+delta::ReadSet MakeFileFilter(duckdb::ClientContext& context, const ScanSpec& spec,
+                              const duckdb::vector<duckdb::column_t>& column_ids,
+                              const duckdb::TableFilterSet& filters);
+
+}  // namespace silt::engine

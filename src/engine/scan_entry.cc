@@ -1,0 +1,372 @@
+// A scan of Delta files is DuckDB's Parquet scan with our own list of files and our own way of
+// fitting each file to the table.
+
+#include "base/strings.h"
+#include "delta/deletion_vector.h"
+#include "duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp"
+#include "duckdb/common/multi_file/multi_file_reader.hpp"
+#include "duckdb/parser/expression/constant_expression.hpp"
+#include "duckdb/parser/tableref/table_function_ref.hpp"
+#include "duckdb/planner/expression/bound_reference_expression.hpp"
+#include "duckdb/planner/filter/expression_filter.hpp"
+#include "engine/file_filter.h"
+#include "engine/file_system.h"
+#include "engine/table_entry.h"
+#include "engine/types.h"
+#include "storage/path.h"
+
+namespace silt::engine {
+namespace {
+
+using delta::TypeId;
+using duckdb::ClientContext;
+using duckdb::idx_t;
+using duckdb::LogicalType;
+using duckdb::MultiFileList;
+using duckdb::MultiFileReader;
+using duckdb::Value;
+using Column = duckdb::MultiFileColumnDefinition;
+
+constexpr duckdb::column_t kMetadataColumnId = MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX + 1;
+constexpr const char* kOrdinalOption = "silt_ordinal";
+
+class RowFilter final : public duckdb::DeleteFilter {
+ public:
+  RowFilter(std::shared_ptr<const delta::RowSet> rows, bool keeps)
+      : rows_(std::move(rows)), keeps_(keeps) {}
+
+  // Threads that scan different row groups of the file call this at once.
+  idx_t Filter(duckdb::row_t first, idx_t count, duckdb::SelectionVector& selection) override {
+    selection.Initialize(STANDARD_VECTOR_SIZE);
+    if (keeps_) {
+      return rows_->Select(first, count, selection.data());
+    }
+    std::array<uint32_t, STANDARD_VECTOR_SIZE + 1> dropped;
+    const size_t dropped_count = rows_->Select(first, count, dropped.data());
+    dropped[dropped_count] = count;
+    uint32_t* kept = selection.data();
+    uint32_t row = 0;
+    for (size_t i = 0; i <= dropped_count; ++i, ++row) {
+      for (; row < dropped[i]; ++row) {
+        *kept++ = row;
+      }
+    }
+    return count - dropped_count;
+  }
+
+ private:
+  std::shared_ptr<const delta::RowSet> rows_;
+  bool keeps_;
+};
+
+class FileList final : public MultiFileList {
+ public:
+  FileList(const ScanSpec& spec, std::vector<size_t> ordinals)
+      : spec_(spec), ordinals_(std::move(ordinals)) {}
+
+  duckdb::vector<duckdb::OpenFileInfo> GetAllFiles() const override {
+    duckdb::vector<duckdb::OpenFileInfo> files;
+    for (size_t i = 0; i < ordinals_.size(); ++i) {
+      files.push_back(GetFile(i));
+    }
+    return files;
+  }
+  // For a single file, the Parquet scan would count threads by a footer that it has not read.
+  duckdb::FileExpandResult GetExpandResult() const override {
+    return ordinals_.empty() ? duckdb::FileExpandResult::NO_FILES
+                             : duckdb::FileExpandResult::MULTIPLE_FILES;
+  }
+  idx_t GetTotalFileCount() const override { return ordinals_.size(); }
+  duckdb::unique_ptr<MultiFileList> Copy() const override {
+    return duckdb::make_uniq<FileList>(spec_, ordinals_);
+  }
+
+  // Joins choose their build side by this, and hand filters only to the other side.
+  duckdb::unique_ptr<duckdb::NodeStatistics> GetCardinality(ClientContext& /*c*/) const override {
+    constexpr size_t kSampledFiles = 256;
+    constexpr int64_t kAssumedRowBytes = 40;
+    const size_t step = 1 + (ordinals_.size() / kSampledFiles);
+    int64_t rows = 0;
+    for (size_t i = 0; i < ordinals_.size(); i += step) {
+      const ScanFile& file = spec_.files[ordinals_[i]];
+      rows += file.only_rows ? file.only_rows->size()
+                             : delta::LiveRowCount(*file.action)
+                                   .value_or(file.action->size_bytes / kAssumedRowBytes);
+    }
+    return duckdb::make_uniq<duckdb::NodeStatistics>(std::max<int64_t>(rows, 1) * step);
+  }
+
+ protected:
+  duckdb::OpenFileInfo GetFile(idx_t index) const override {
+    if (index >= ordinals_.size()) {
+      return {};
+    }
+    const ScanFile& file = spec_.files[ordinals_[index]];
+    duckdb::OpenFileInfo info(
+        ThroughStorage(file.stand_in.empty() ? spec_.log.Locate(*file.action) : file.stand_in));
+    info.extended_info = duckdb::make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
+    info.extended_info->options[kOrdinalOption] = Value::UBIGINT(ordinals_[index]);
+    return info;
+  }
+
+ private:
+  const ScanSpec& spec_;
+  std::vector<size_t> ordinals_;
+};
+
+const Column* FindStored(const delta::Field& field, const duckdb::vector<Column>& stored,
+                         delta::ColumnMapping mapping) {
+  const bool by_id = mapping == delta::ColumnMapping::kId && delta::ColumnId(field) && !stored.empty() &&
+                     !stored.front().identifier.IsNull();
+  const std::string name = delta::PhysicalName(field, mapping);
+  const auto found = std::ranges::find_if(stored, [&](const Column& column) {
+    return by_id ? !column.identifier.IsNull() &&
+                       column.GetIdentifierFieldId() == delta::ColumnId(field)
+                 : EqualsIgnoreCase(column.name, name);
+  });
+  return found == stored.end() ? nullptr : &*found;
+}
+
+// Describes `field` so that DuckDB's matching by name finds `stored`, or else reads NULL.
+Column Fit(const delta::Field& field, const Column* stored, delta::ColumnMapping mapping) {
+  Column column(field.name, ToDuckDbType(field.type));
+  column.identifier = Value(stored != nullptr ? stored->name : "\x01 absent");
+  column.default_expression = duckdb::make_uniq<duckdb::ConstantExpression>(Value(column.type));
+  if (stored == nullptr || stored->type.id() != column.type.id() ||
+      !field.type.Contains(TypeId::kStruct)) {
+    return column;
+  }
+  const auto& parts = field.type.id == TypeId::kMap ? stored->children[0].children : stored->children;
+  for (size_t i = 0; i < field.type.children.size(); ++i) {
+    const delta::Field& child = field.type.children[i];
+    const bool by_position = field.type.id != TypeId::kStruct;
+    column.children.push_back(
+        Fit(child, by_position ? &parts[i] : FindStored(child, parts, mapping), mapping));
+  }
+  return column;
+}
+
+Value MetadataValue(const ScanSpec& spec, const delta::FileAction& file) {
+  const std::string path = spec.log.Locate(file);
+  return Value::STRUCT(
+      ToDuckDbType(MetadataColumn().type),
+      {path, std::string(storage::NameOf(path)), Value::BIGINT(file.size_bytes),
+       Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(file.timestamp_ms * 1000))});
+}
+
+class Reader final : public MultiFileReader {
+ public:
+  Reader(TableEntry& entry, const ScanSpec& spec) : entry_(entry), spec_(spec) {}
+
+  TableEntry& entry() const { return entry_; }
+  duckdb::unique_ptr<MultiFileReader> Copy() const override {
+    return duckdb::make_uniq<Reader>(entry_, spec_);
+  }
+
+  duckdb::shared_ptr<MultiFileList> CreateFileList(ClientContext& /*context*/,
+                                                   const duckdb::vector<std::string>& /*paths*/,
+                                                   const duckdb::FileGlobInput& /*glob*/) override {
+    return duckdb::make_shared_ptr<FileList>(spec_, Ordinals(delta::AnyFile));
+  }
+
+  bool Bind(duckdb::MultiFileOptions& options, MultiFileList& /*files*/,
+            duckdb::vector<LogicalType>& types, duckdb::vector<std::string>& names,
+            duckdb::MultiFileReaderBindData& /*data*/) override {
+    options.auto_detect_hive_partitioning = false;
+    types = entry_.GetTypes();
+    names = entry_.GetColumns().GetColumnNames();
+    return true;
+  }
+
+  // Called as the scan starts, with the query's own filters and those that joins have added.
+  duckdb::unique_ptr<MultiFileList> DynamicFilterPushdown(
+      ClientContext& context, const MultiFileList& /*files*/,
+      const duckdb::MultiFileOptions& /*options*/, const duckdb::vector<std::string>& /*names*/,
+      const duckdb::vector<LogicalType>& /*types*/,
+      const duckdb::vector<duckdb::column_t>& column_ids, duckdb::TableFilterSet& filters) override {
+    return entry_.database().Guard([&] {
+      const delta::ReadSet may_match = MakeFileFilter(context, spec_, column_ids, filters);
+      RecordRead(may_match);
+      is_filtered_ = true;
+      return duckdb::make_uniq<FileList>(spec_, Ordinals(may_match));
+    });
+  }
+
+  duckdb::unique_ptr<duckdb::MultiFileReaderGlobalState> InitializeGlobalState(
+      ClientContext& /*context*/, const duckdb::MultiFileOptions& /*options*/,
+      const duckdb::MultiFileReaderBindData& /*data*/, const MultiFileList& /*files*/,
+      const duckdb::vector<Column>& /*columns*/,
+      const duckdb::vector<duckdb::ColumnIndex>& /*column_ids*/) override {
+    if (!std::exchange(is_filtered_, false)) {
+      RecordRead(delta::AnyFile);
+    }
+    return nullptr;
+  }
+
+  duckdb::ReaderInitializeType InitializeReader(
+      duckdb::MultiFileReaderData& data, const duckdb::MultiFileBindData& bind,
+      const duckdb::vector<Column>& table_columns,
+      const duckdb::vector<duckdb::ColumnIndex>& column_ids,
+      duckdb::optional_ptr<duckdb::TableFilterSet> filters, ClientContext& context,
+      duckdb::MultiFileGlobalState& state) override {
+    ++entry_.database().files_opened;
+    duckdb::BaseFileReader& reader = *data.reader;
+    // DuckDB numbers the files that are left after pruning. Ours must not change.
+    const auto ordinal = reader.file.extended_info->options.at(kOrdinalOption).GetValue<uint64_t>();
+    reader.file_list_idx = ordinal;
+    const ScanFile& file = spec_.files[ordinal];
+    FinalizeBind(data, bind.file_options, bind.reader_bind, table_columns, column_ids, context,
+                 nullptr);
+
+    duckdb::vector<Column> columns = table_columns;
+    const auto file_filters = filters ? filters->Copy() : nullptr;
+    entry_.database().Guard([&] {
+      reader.deletion_filter = MakeRowFilter(file);
+      for (size_t i = 0; i < column_ids.size(); ++i) {
+        const duckdb::column_t id = column_ids[i].GetPrimaryIndex();
+        if (id == kMetadataColumnId) {
+          data.constant_map.Add(duckdb::MultiFileGlobalIndex(i), MetadataValue(spec_, *file.action));
+        } else if (!duckdb::IsVirtualColumn(id) &&
+                   !FitColumn(spec_.schema[id], *file.action, i, data, columns[id]) &&
+                   file_filters) {
+          ApplyAfterConversion(*file_filters, i, columns[id].type);
+        }
+      }
+    });
+    return CreateMapping(context, data, columns, column_ids, file_filters.get(), state.file_list,
+                         bind.reader_bind, entry_.GetVirtualColumns(),
+                         duckdb::MultiFileColumnMappingMode::BY_NAME);
+  }
+
+  using MultiFileReader::CreateFileList;
+
+ private:
+  std::vector<size_t> Ordinals(const delta::ReadSet& wanted) const {
+    std::vector<size_t> ordinals;
+    for (size_t i = 0; i < spec_.files.size(); ++i) {
+      const ScanFile& file = spec_.files[i];
+      if ((!file.only_rows || !file.only_rows->empty()) && wanted(*file.action)) {
+        ordinals.push_back(i);
+      }
+    }
+    return ordinals;
+  }
+
+  void RecordRead(delta::ReadSet read) {
+    if (spec_.records_read) {
+      entry_.database().warehouse().RecordRead(spec_.log.root(), std::move(read));
+    }
+  }
+
+  duckdb::unique_ptr<duckdb::DeleteFilter> MakeRowFilter(const ScanFile& file) const {
+    if (file.only_rows) {
+      return duckdb::make_uniq<RowFilter>(file.only_rows, true);
+    }
+    if (!file.action->deletion_vector && !file.without_rows) {
+      return nullptr;
+    }
+    auto dropped = std::make_shared<delta::RowSet>(
+        delta::ReadDeletedRows(spec_.log.storage(), spec_.log.root(), *file.action));
+    if (file.without_rows) {
+      *dropped |= *file.without_rows;
+    }
+    return duckdb::make_uniq<RowFilter>(std::move(dropped), false);
+  }
+
+  // Returns whether the file stores the column exactly as the table has it.
+  bool FitColumn(const delta::Field& field, const delta::FileAction& file, size_t index,
+                 duckdb::MultiFileReaderData& data, Column& column) const {
+    if (const auto value = PartitionValue(file, field, spec_.mapping)) {
+      data.constant_map.Add(duckdb::MultiFileGlobalIndex(index), *value);
+      return false;
+    }
+    const Column* stored = FindStored(field, data.reader->columns, spec_.mapping);
+    column = Fit(field, stored, spec_.mapping);
+    return stored != nullptr && stored->type == column.type &&
+           (spec_.mapping == delta::ColumnMapping::kNone || !field.type.IsNested());
+  }
+
+  // DuckDB would convert the filter to the file's type, which rounds its constants and fails on a
+  // join's Bloom filter. As an expression it is applied to the converted values instead.
+  static void ApplyAfterConversion(duckdb::TableFilterSet& filters, size_t index,
+                                   const LogicalType& type) {
+    if (const auto found = filters.filters.find(index); found != filters.filters.end()) {
+      found->second = duckdb::make_uniq<duckdb::ExpressionFilter>(
+          found->second->ToExpression(duckdb::BoundReferenceExpression(type, 0)));
+    }
+  }
+
+  TableEntry& entry_;
+  const ScanSpec& spec_;
+  bool is_filtered_ = false;
+};
+
+class ScanEntry final : public TableEntry {
+ public:
+  ScanEntry(Database& database, duckdb::SchemaCatalogEntry& parent, const std::string& table_name,
+            std::shared_ptr<const ScanSpec> spec)
+      : TableEntry(database, parent, table_name, spec->schema), spec_(std::move(spec)) {}
+
+  duckdb::virtual_column_map_t GetVirtualColumns() const override {
+    const delta::Field metadata = MetadataColumn();
+    return {{MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX, {kFileColumn, LogicalType::UBIGINT}},
+            {MultiFileReader::COLUMN_IDENTIFIER_FILE_ROW_NUMBER, {kRowColumn, LogicalType::BIGINT}},
+            {kMetadataColumnId, {metadata.name, ToDuckDbType(metadata.type)}},
+            {duckdb::COLUMN_IDENTIFIER_EMPTY, {"", LogicalType::BOOLEAN}}};
+  }
+
+  duckdb::TableFunction GetScanFunction(ClientContext& context,
+                                        duckdb::unique_ptr<duckdb::FunctionData>& data) override {
+    duckdb::ExtensionLoader loader(*context.db, "silt");
+    duckdb::TableFunction function =
+        loader.GetTableFunction("parquet_scan").functions.GetFunctionByOffset(0);
+    function.function_info = duckdb::make_shared_ptr<Info>(*this);
+    function.get_multi_file_reader =
+        [](const duckdb::TableFunction& scan) -> duckdb::unique_ptr<MultiFileReader> {
+      ScanEntry& entry = scan.function_info->Cast<Info>().entry;
+      return duckdb::make_uniq<Reader>(entry, *entry.spec_);
+    };
+    // These would answer from Parquet footers, which know nothing of deleted rows.
+    function.statistics = nullptr;
+    function.get_partition_stats = nullptr;
+    // All pruning happens as the scan starts, and each row is read once.
+    function.pushdown_complex_filter = nullptr;
+    function.late_materialization = false;
+    Adopt<EntryOf>(function);
+
+    duckdb::vector<Value> arguments = {""};
+    duckdb::named_parameter_map_t options = {{"can_have_nan", Value::BOOLEAN(true)}};
+    duckdb::vector<LogicalType> types;
+    duckdb::vector<std::string> names;
+    const duckdb::TableFunctionRef reference;
+    duckdb::TableFunctionBindInput input(arguments, options, types, names, nullptr, nullptr,
+                                         function, reference);
+    data = function.bind(context, input, types, names);
+    data->Cast<duckdb::MultiFileBindData>().virtual_columns = GetVirtualColumns();
+    return function;
+  }
+
+  using TableCatalogEntry::GetScanFunction;
+
+ private:
+  struct Info final : duckdb::TableFunctionInfo {
+    explicit Info(ScanEntry& scanned) : entry(scanned) {}
+    ScanEntry& entry;
+  };
+
+  static TableEntry& EntryOf(const duckdb::FunctionData& data) {
+    return data.Cast<duckdb::MultiFileBindData>().multi_file_reader->Cast<Reader>().entry();
+  }
+
+  std::shared_ptr<const ScanSpec> spec_;
+};
+
+}  // namespace
+
+std::shared_ptr<TableEntry> MakeScanEntry(Database& database, duckdb::SchemaCatalogEntry& schema,
+                                          const std::string& name,
+                                          std::shared_ptr<const ScanSpec> spec) {
+  return std::make_shared<ScanEntry>(database, schema, name, std::move(spec));
+}
+
+}  // namespace silt::engine

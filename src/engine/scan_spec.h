@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "delta/row_set.h"
+#include "delta/snapshot.h"
+
+namespace silt::engine {
+
+// Columns of every scan that `*` leaves out: the file's index in ScanSpec::files, the row's
+// position in that file, and the struct that MetadataColumn describes.
+inline constexpr const char* kFileColumn = "__silt_file";
+inline constexpr const char* kRowColumn = "__silt_row";
+delta::Field MetadataColumn();
+
+struct ScanFile {
+  std::shared_ptr<const delta::FileAction> action;
+  // If set, just these rows are read, whether or not the file's deletion vector holds them.
+  std::shared_ptr<const delta::RowSet> only_rows;
+  // Rows to leave out besides those in the deletion vector.
+  std::shared_ptr<const delta::RowSet> without_rows;
+  // If not empty, the file that is read in place of the action's.
+  std::string stand_in;
+};
+
+// Parquet files to read as one relation. Files that statistics or partition values rule out are
+// skipped, columns that a file lacks are NULL, and narrower types are widened.
+struct ScanSpec {
+  delta::Log log;
+  delta::Schema schema;
+  // Columns whose values stand in the actions.
+  std::vector<std::string> partition_columns;
+  delta::ColumnMapping mapping = delta::ColumnMapping::kNone;
+  std::vector<ScanFile> files;
+  // Whether a commit to this table depends on what the scan would find.
+  bool records_read = false;
+
+  // The table's layout, with no files yet.
+  static ScanSpec LayoutOf(const delta::Snapshot& snapshot);
+  // With all of the snapshot's files, in their order.
+  static ScanSpec Of(const delta::SnapshotPtr& snapshot);
+
+  ScanFile& Add(delta::FileAction action);
+  // Adds a column whose value each action gives among its partition values.
+  void AddConstantColumn(delta::Field column);
+  bool IsPartitionColumn(const delta::Field& column) const;
+};
+
+}  // namespace silt::engine

@@ -1,0 +1,79 @@
+#include "engine/table_entry.h"
+
+#include <bit>
+
+#include "duckdb/catalog/catalog_entry/schema_catalog_entry.hpp"
+#include "duckdb/common/serializer/deserializer.hpp"
+#include "duckdb/common/serializer/serializer.hpp"
+#include "duckdb/parser/constraints/not_null_constraint.hpp"
+#include "duckdb/parser/parsed_data/create_table_info.hpp"
+#include "duckdb/storage/table_storage_info.hpp"
+#include "engine/types.h"
+
+namespace silt::engine {
+namespace {
+
+constexpr const char* kScanFunctionName = "silt_scan";
+constexpr duckdb::field_id_t kAddressField = 100;
+
+duckdb::unique_ptr<duckdb::CreateTableInfo> InfoOf(duckdb::SchemaCatalogEntry& schema,
+                                                   const std::string& name,
+                                                   const delta::Schema& columns) {
+  auto info = duckdb::make_uniq<duckdb::CreateTableInfo>(schema, name);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    info->columns.AddColumn({columns[i].name, ToDuckDbType(columns[i].type)});
+    if (!columns[i].nullable) {
+      info->constraints.push_back(
+          duckdb::make_uniq<duckdb::NotNullConstraint>(duckdb::LogicalIndex(i)));
+    }
+  }
+  return info;
+}
+
+// A copy is made and used within the statement that the entry lives for.
+duckdb::unique_ptr<duckdb::FunctionData> Rebind(duckdb::Deserializer& deserializer,
+                                                duckdb::TableFunction& function) {
+  auto* entry =
+      std::bit_cast<TableEntry*>(deserializer.ReadProperty<uint64_t>(kAddressField, "entry"));
+  duckdb::unique_ptr<duckdb::FunctionData> data;
+  function = entry->GetScanFunction(deserializer.Get<duckdb::ClientContext&>(), data);
+  return data;
+}
+
+}  // namespace
+
+TableEntry::TableEntry(Database& database, duckdb::SchemaCatalogEntry& schema,
+                       const std::string& name, const delta::Schema& columns)
+    : TableEntry(database, schema, InfoOf(schema, name, columns)) {}
+
+TableEntry::TableEntry(Database& database, duckdb::SchemaCatalogEntry& schema,
+                       duckdb::unique_ptr<duckdb::CreateTableInfo> info)
+    : TableCatalogEntry(schema.catalog, schema, *info), database_(database) {}
+
+duckdb::TableStorageInfo TableEntry::GetStorageInfo(duckdb::ClientContext& /*context*/) {
+  return {};
+}
+
+void TableEntry::Name(duckdb::TableFunction& function) {
+  function.name = kScanFunctionName;
+  function.arguments.clear();
+  function.deserialize = Rebind;
+}
+
+void TableEntry::WriteAddress(duckdb::Serializer& serializer) {
+  serializer.WriteProperty(kAddressField, "entry", std::bit_cast<uint64_t>(this));
+}
+
+void RegisterScanFunction(duckdb::ExtensionLoader& loader) {
+  duckdb::TableFunction function(kScanFunctionName, {}, nullptr);
+  function.bind = [](duckdb::ClientContext& /*context*/, duckdb::TableFunctionBindInput& /*input*/,
+                     duckdb::vector<duckdb::LogicalType>& /*types*/,
+                     duckdb::vector<std::string>& /*names*/)
+      -> duckdb::unique_ptr<duckdb::FunctionData> {
+    throw duckdb::BinderException("Name the table instead of calling %s", kScanFunctionName);
+  };
+  function.deserialize = Rebind;
+  loader.RegisterFunction(function);
+}
+
+}  // namespace silt::engine

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "duckdb/catalog/catalog_entry/table_catalog_entry.hpp"
+#include "duckdb/function/table_function.hpp"
+#include "duckdb/main/extension/extension_loader.hpp"
+#include "engine/database.h"
+
+namespace silt::engine {
+
+// A table of the warehouse's catalog. It lives for one statement.
+class TableEntry : public duckdb::TableCatalogEntry {
+ public:
+  TableEntry(Database& database, duckdb::SchemaCatalogEntry& schema, const std::string& name,
+             const delta::Schema& columns);
+
+  duckdb::unique_ptr<duckdb::BaseStatistics> GetStatistics(duckdb::ClientContext& /*context*/,
+                                                           duckdb::column_t /*column*/) override {
+    return nullptr;
+  }
+  duckdb::TableStorageInfo GetStorageInfo(duckdb::ClientContext& /*context*/) override;
+
+  Database& database() const { return database_; }
+
+ protected:
+  // Makes `function` a scan of this entry. The function's bind data must be of a class that
+  // `EntryOf` accepts.
+  template <TableEntry& (*EntryOf)(const duckdb::FunctionData&)>
+  static void Adopt(duckdb::TableFunction& function) {
+    Name(function);
+    function.get_bind_info = [](duckdb::optional_ptr<duckdb::FunctionData> data) {
+      return duckdb::BindInfo(EntryOf(*data));
+    };
+    function.get_virtual_columns = [](duckdb::ClientContext& /*context*/,
+                                      duckdb::optional_ptr<duckdb::FunctionData> data) {
+      return EntryOf(*data).GetVirtualColumns();
+    };
+    function.serialize = [](duckdb::Serializer& serializer,
+                            duckdb::optional_ptr<duckdb::FunctionData> data,
+                            const duckdb::TableFunction& /*function*/) {
+      EntryOf(*data).WriteAddress(serializer);
+    };
+  }
+
+ private:
+  TableEntry(Database& database, duckdb::SchemaCatalogEntry& schema,
+             duckdb::unique_ptr<duckdb::CreateTableInfo> info);
+  static void Name(duckdb::TableFunction& function);
+  void WriteAddress(duckdb::Serializer& serializer);
+
+  Database& database_;
+};
+
+std::shared_ptr<TableEntry> MakeScanEntry(Database& database, duckdb::SchemaCatalogEntry& schema,
+                                          const std::string& name,
+                                          std::shared_ptr<const ScanSpec> spec);
+std::shared_ptr<TableEntry> MakeProducerEntry(Database& database,
+                                              duckdb::SchemaCatalogEntry& schema,
+                                              const std::string& name,
+                                              std::shared_ptr<RowProducer> producer);
+
+// DuckDB copies a plan by serializing it, and finds each scan's function again by name.
+void RegisterScanFunction(duckdb::ExtensionLoader& loader);
+
+}  // namespace silt::engine

@@ -1,0 +1,138 @@
+#include "project/config.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <cstdlib>
+
+#include "base/strings.h"
+#include "storage/path.h"
+
+namespace silt::project {
+namespace {
+
+[[noreturn]] void Fail(const YAML::Node& node, std::string_view message) {
+  throw UsageError("{}:{}: {}", kConfigName, std::max(node.Mark().line, 0) + 1, message);
+}
+
+// Visits the entries of a map. A key with nothing after it counts as an empty map.
+void ForEachEntry(const YAML::Node& map, std::string_view what,
+                  const std::function<void(const YAML::Node& key, const YAML::Node& value)>& visit) {
+  if (!map.IsNull() && !map.IsMap()) {
+    Fail(map, fmt::format("{} must be a map of lines such as `key: value`", what));
+  }
+  std::set<std::string> seen;
+  for (const auto& entry : map) {
+    if (!seen.insert(entry.first.Scalar()).second) {
+      Fail(entry.first, fmt::format("{} is set twice", entry.first.Scalar()));
+    }
+    visit(entry.first, entry.second);
+  }
+}
+
+Setting SettingOf(const YAML::Node& key, const YAML::Node& value) {
+  if (!value.IsScalar()) {
+    Fail(key, fmt::format("{} must have one value", key.Scalar()));
+  }
+  return {.raw = value.Scalar(), .is_quoted = value.Tag() == "!", .line = key.Mark().line + 1};
+}
+
+struct Settings {
+  Setting name;
+  Setting warehouse{.raw = "warehouse"};
+  Setting deletion_vectors{.raw = "true"};
+  std::map<std::string, Setting> variables;
+
+  void Take(const YAML::Node& key, const YAML::Node& value) {
+    const std::string& word = key.Scalar();
+    if (word == "name") {
+      name = SettingOf(key, value);
+    } else if (word == "warehouse") {
+      warehouse = SettingOf(key, value);
+    } else if (word == "deletion_vectors") {
+      deletion_vectors = SettingOf(key, value);
+    } else if (word == "variables") {
+      ForEachEntry(value, word, [&](const YAML::Node& variable, const YAML::Node& setting) {
+        variables[Lower(variable.Scalar())] = SettingOf(variable, setting);
+      });
+    } else if (word == "connections") {
+      // Only a source that names a connection looks inside it.
+      ForEachEntry(value, word, [](const YAML::Node& /*name*/, const YAML::Node& /*setting*/) {});
+    } else {
+      Fail(key, fmt::format("there is no setting {}. {}", word,
+                            Suggest(word, {"name", "warehouse", "variables", "connections",
+                                           "deletion_vectors", "environments"})));
+    }
+  }
+};
+
+Settings ReadSettings(const YAML::Node& root, const std::optional<std::string>& environment) {
+  Settings settings;
+  YAML::Node environments;
+  ForEachEntry(root, kConfigName, [&](const YAML::Node& key, const YAML::Node& value) {
+    if (key.Scalar() == "environments") {
+      environments = value;
+    } else {
+      settings.Take(key, value);
+    }
+  });
+  std::vector<std::string> names;
+  ForEachEntry(environments, "environments", [&](const YAML::Node& name, const YAML::Node& overrides) {
+    // The others are read too, so that a mistake in one shows before it is deployed.
+    Settings unused;
+    Settings& target = name.Scalar() == environment ? settings : unused;
+    ForEachEntry(overrides, name.Scalar(), std::bind_front(&Settings::Take, &target));
+    names.push_back(name.Scalar());
+  });
+  if (environment && std::ranges::count(names, *environment) == 0) {
+    throw UsageError("{} has no environment {}. {}", kConfigName, *environment, Suggest(*environment, names));
+  }
+  return settings;
+}
+
+}  // namespace
+
+std::string Setting::Resolve() const {
+  std::string text;
+  std::string_view rest = raw;
+  for (size_t open = rest.find("${"); open != std::string_view::npos; open = rest.find("${")) {
+    const size_t close = rest.find('}', open);
+    if (close == std::string_view::npos) {
+      throw UsageError("{}:{}: this ${{ is never closed", kConfigName, line);
+    }
+    const std::string name(rest.substr(open + 2, close - open - 2));
+    const char* value = std::getenv(name.c_str());
+    if (value == nullptr) {
+      throw UsageError("{}:{}: the environment variable {} is not set. Export it first.", kConfigName,
+                       line, name);
+    }
+    text.append(rest.substr(0, open)).append(value);
+    rest.remove_prefix(close + 1);
+  }
+  return text.append(rest);
+}
+
+std::optional<Config> Config::Load(storage::Storage& storage, const std::string& folder,
+                                   const std::optional<std::string>& environment) {
+  const auto text = storage.ReadIfPresent(storage::JoinPath(folder, kConfigName));
+  if (!text) {
+    return std::nullopt;
+  }
+  Settings settings;
+  try {
+    settings = ReadSettings(YAML::Load(*text), environment);
+  } catch (const YAML::Exception& error) {
+    throw UsageError("{}:{}: this is not valid YAML: {}", kConfigName, error.mark.line + 1, error.msg);
+  }
+  const std::string vectors = settings.deletion_vectors.Resolve();
+  if (!ContainsIgnoreCase({"true", "false"}, vectors)) {
+    throw UsageError("{}:{}: deletion_vectors is {}, and must be true or false", kConfigName,
+                     settings.deletion_vectors.line, vectors);
+  }
+  return Config{.folder = folder,
+                .name = settings.name.Resolve(),
+                .warehouse = storage::Resolve(folder, settings.warehouse.Resolve()),
+                .deletion_vectors = EqualsIgnoreCase(vectors, "true"),
+                .variables = std::move(settings.variables)};
+}
+
+}  // namespace silt::project

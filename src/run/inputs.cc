@@ -1,0 +1,84 @@
+#include "run/inputs.h"
+
+#include "base/hash.h"
+#include "base/strings.h"
+#include "storage/pattern.h"
+
+namespace silt::run {
+namespace {
+
+bool HasChanged(const delta::Log& log, const Json& mark) {
+  const auto latest = log.ListTail().LatestVersion();
+  if (!latest || mark.is_null()) {
+    return true;
+  }
+  const int64_t marked = mark["version"];
+  if (*latest < marked || mark["commit"] != log.CommitDigest(marked)) {
+    return true;
+  }
+  for (int64_t version = marked + 1; version <= *latest; ++version) {
+    const delta::Actions commit = log.ReadCommit(version);
+    if (commit.ChangesData() || !commit.metadata.is_null()) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Inputs::Inputs(Workspace& workspace, const Step& step) : workspace_(workspace) {
+  Add(step);
+  if (step.source) {
+    files_ += step.source->Fingerprint(workspace.engine());
+  }
+  definition_ = HashBytes(definition_).Hex();
+  files_ = HashBytes(files_).Hex();
+}
+
+void Inputs::Add(const Step& step) {
+  engine::Engine& engine = workspace_.engine();
+  definition_ += step.model.digest;
+  has_hidden_input_ = has_hidden_input_ || step.model.facts.has_hidden_input;
+  for (const std::string& path : step.model.facts.files) {
+    files_ += storage::Pattern(engine.storage(), engine.warehouse().base_folder(), path).Fingerprint();
+  }
+  for (const engine::TableUse& input : step.model.facts.tables) {
+    const Step* other = workspace_.pipeline().Find(input.name);
+    if (other != nullptr && other->is_view()) {
+      Add(*other);
+    } else if (other != nullptr || engine.warehouse().HasTable(input.name)) {
+      // A digest keeps the paths of tables out of the state.
+      const std::string name = engine::DisplayName(input.name);
+      tables_[engine::IsPathName(input.name) ? HashBytes(name).Hex() : Lower(name)] = input.name;
+    } else {
+      has_hidden_input_ = true;
+    }
+  }
+}
+
+std::optional<std::string> Inputs::ChangeSince(const Json& marks) const {
+  if (has_hidden_input_) {
+    return "it reads something whose changes cannot be seen";
+  }
+  if (!marks.is_object() || marks["files"] != files_) {
+    return "its files changed";
+  }
+  for (const auto& [key, name] : tables_) {
+    if (HasChanged(workspace_.engine().warehouse().LogOf(name), marks["tables"].value(key, Json()))) {
+      return engine::DisplayName(name) + " changed";
+    }
+  }
+  return std::nullopt;
+}
+
+Json Inputs::Marks() const {
+  Json tables = Json::object();
+  for (const auto& [key, name] : tables_) {
+    const delta::SnapshotPtr snapshot = workspace_.engine().warehouse().Require(name);
+    tables[key] = {{"version", snapshot->version()}, {"commit", snapshot->commit_digest()}};
+  }
+  return {{"files", files_}, {"tables", std::move(tables)}};
+}
+
+}  // namespace silt::run

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/workspace.h"
+
+namespace silt::run {
+
+// All that a model's query reads, through views too. A model without an incremental source runs
+// when any of it has changed.
+class Inputs {
+ public:
+  // Looks at the files now, so that one that changes while the query runs counts as changed.
+  Inputs(Workspace& workspace, const Step& step);
+
+  // Of the model's definition and those of the views that it reads.
+  const std::string& definition() const { return definition_; }
+  // What has changed since `marks` were taken, if anything. Reads only the tails of logs.
+  std::optional<std::string> ChangeSince(const Json& marks) const;
+  // For the versions that the query has read.
+  Json Marks() const;
+
+ private:
+  void Add(const Step& step);
+
+  Workspace& workspace_;
+  std::string definition_;
+  std::map<std::string, engine::TableName> tables_;
+  std::string files_;
+  bool has_hidden_input_ = false;
+};
+
+}  // namespace silt::run

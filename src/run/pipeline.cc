@@ -1,0 +1,115 @@
+#include "run/pipeline.h"
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "storage/path.h"
+
+namespace silt::run {
+namespace {
+
+Step MakeStep(project::Model model) {
+  auto kind = kinds::MakeKind(model.kind);
+  const kinds::Traits traits = kind->traits();
+  if (!traits.stores_rows && model.source) {
+    model.source->place().Fail("a model of kind VIEW, which is the default, stores nothing, so it cannot "
+                               "keep what a source gives. Add a kind such as APPEND.");
+  }
+  if (!traits.stores_rows && model.layout_option) {
+    model.layout_option->place().Fail(fmt::format(
+        "{} has no effect on a model of kind VIEW. Remove it, or add a kind such as FULL.",
+        model.layout_option->name()));
+  }
+  auto source = model.source ? sources::MakeSource(*model.source, {.is_keyed = traits.is_keyed,
+                                                                    .replaces_table = traits.replaces_table})
+                             : nullptr;
+  return {std::move(model), std::move(kind), std::move(source)};
+}
+
+bool IsSameFolder(const delta::Log& a, const delta::Log& b) {
+  const auto version = b.ListTail().LatestVersion();
+  return a.root() == b.root() || (version && a.CommitDigest(*version) == b.CommitDigest(*version));
+}
+
+}  // namespace
+
+std::vector<engine::TableUse> Step::Inputs() const {
+  std::vector<engine::TableUse> inputs = source ? source->inputs() : std::vector<engine::TableUse>();
+  inputs.insert(inputs.end(), model.facts.tables.begin(), model.facts.tables.end());
+  return inputs;
+}
+
+Pipeline::Pipeline(storage::Storage& storage, const project::Config& config) {
+  for (const std::string& file : project::FindModelFiles(storage, config)) {
+    try {
+      const std::string text = storage.ReadAll(storage::JoinPath(config.folder, file));
+      steps_.push_back(MakeStep(project::Model::Parse(file, text, config)));
+    } catch (const UsageError& error) {
+      mistakes_.emplace_back(error.what());
+    }
+  }
+}
+
+const Step* Pipeline::Find(const engine::TableName& name) const {
+  const auto found = std::ranges::find_if(
+      steps_, [&](const Step& step) { return std::ranges::equal(step.model.name, name, EqualsIgnoreCase); });
+  return found == steps_.end() ? nullptr : &*found;
+}
+
+project::Graph Pipeline::Check(const engine::Warehouse& warehouse) const {
+  if (!mistakes_.empty()) {
+    throw UsageError("{}", Join(mistakes_, "\n"));
+  }
+  std::vector<project::Graph::Node> nodes;
+  nodes.reserve(steps_.size());
+  for (const Step& step : steps_) {
+    nodes.push_back({&step.model, step.Inputs()});
+  }
+  project::Graph graph(nodes);
+  for (const Step& step : steps_) {
+    const std::string& file = step.model.place.file;
+    for (const engine::TableUse& input : step.source ? step.source->inputs() : std::vector<engine::TableUse>()) {
+      if (warehouse.HasView(input.name)) {
+        project::Place{file, input.line}.Fail(fmt::format(
+            "{} is a view, which has no log to follow. Name a stored table.", engine::DisplayName(input.name)));
+      }
+    }
+    // Any other missing table may yet be made by another program, and fails only this model.
+    for (const engine::TableUse& input : step.Inputs()) {
+      if (graph.Find(input.name) || warehouse.HasView(input.name) || warehouse.HasTable(input.name)) {
+        continue;
+      }
+      std::vector<std::string> others = graph.Names();
+      std::erase(others, step.model.DisplayName());
+      if (const auto meant = NearestWord(engine::DisplayName(input.name), others)) {
+        project::Place{file, input.line}.Fail(fmt::format("there is no model or table {}. Did you mean {}?",
+                                                          engine::DisplayName(input.name), *meant));
+      }
+    }
+  }
+  return graph;
+}
+
+std::optional<int64_t> Pipeline::OldestVersionInUse(const engine::Warehouse& warehouse,
+                                                    const delta::Log& log) const {
+  if (!mistakes_.empty()) {
+    throw UsageError("cannot tell what the project's models have yet to read, because of this mistake: {}",
+                     mistakes_.front());
+  }
+  std::optional<int64_t> oldest;
+  for (const Step& step : steps_) {
+    const auto follows = [&](const engine::TableUse& input) { return IsSameFolder(warehouse.LogOf(input.name), log); };
+    if (!step.source || std::ranges::none_of(step.source->inputs(), follows)) {
+      continue;
+    }
+    const delta::Log reader = warehouse.LogOf(step.model.name);
+    const auto version = reader.ListTail().LatestVersion();
+    const auto progress = version ? table::ReadProgress(reader, *version) : std::nullopt;
+    if (const auto read = progress ? sources::VersionRead(*progress) : std::nullopt) {
+      oldest = std::min(oldest.value_or(*read), *read);
+    }
+  }
+  return oldest;
+}
+
+}  // namespace silt::run

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kinds/kind.h"
+#include "project/graph.h"
+#include "sources/source.h"
+
+namespace silt::run {
+
+// A model with its source and kind made.
+struct Step {
+  project::Model model;
+  std::unique_ptr<kinds::Kind> kind;
+  std::unique_ptr<sources::Source> source;  // May be null.
+
+  bool is_view() const { return !kind->traits().stores_rows; }
+  // The tables that its query and its source read.
+  std::vector<engine::TableUse> Inputs() const;
+};
+
+// The models of a project.
+class Pipeline {
+ public:
+  Pipeline() = default;
+  Pipeline(storage::Storage& storage, const project::Config& config);
+
+  // Those that are free of mistakes.
+  const std::vector<Step>& steps() const { return steps_; }
+  const Step* Find(const engine::TableName& name) const;
+
+  // Throws one UsageError with every mistake in the models' files, or else for a fault in how they
+  // read each other.
+  project::Graph Check(const engine::Warehouse& warehouse) const;
+
+  // The oldest version of the table that a model's source has read up to.
+  std::optional<int64_t> OldestVersionInUse(const engine::Warehouse& warehouse, const delta::Log& log) const;
+
+ private:
+  std::vector<Step> steps_;
+  std::vector<std::string> mistakes_;
+};
+
+}  // namespace silt::run

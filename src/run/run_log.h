@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "sources/source.h"
+#include "storage/storage.h"
+
+namespace silt::run {
+
+enum class Status : uint8_t { kChanged, kUnchanged, kFailed, kSkipped };
+const char* NameOf(Status status);
+
+// What one run did to one model: a row of silt.runs.
+struct ModelResult {
+  std::string run_id;
+  std::string model;
+  int64_t started_micros = 0;
+  double seconds = 0;
+  Status status = Status::kUnchanged;
+  bool is_full = false;
+  std::string reason;
+  sources::BatchCounts source;
+  table::RowCounts rows;
+  std::optional<int64_t> version;
+  Json progress;
+  std::string error;
+  ExitCode exit_code = ExitCode::kDone;
+
+  Json ToJson() const;
+};
+
+// silt.runs, kept as files of JSON lines so that a run with nothing to do need not open DuckDB. It
+// is a report: no table's correctness rests on it.
+class RunLog {
+ public:
+  RunLog(storage::Storage& storage, const std::string& warehouse);
+
+  static std::string NewRunId();
+  // Stores the results of one run so far, in place of what was stored for it before.
+  void Save(const std::vector<ModelResult>& results) const;
+  // Merges the files of old runs once there are many.
+  void Tidy() const;
+  std::string Query() const;
+
+ private:
+  storage::Storage& storage_;
+  std::string folder_;
+};
+
+}  // namespace silt::run

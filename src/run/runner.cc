@@ -1,0 +1,158 @@
+#include "run/runner.h"
+
+#include <chrono>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/strings.h"
+#include "project/variables.h"
+#include "run/model_run.h"
+
+namespace silt::run {
+namespace {
+
+// The cause of a failure, after the place in the model's file.
+std::string Explain(const Step& step, const std::exception& error) {
+  const project::Model& model = step.model;
+  if (dynamic_cast<const UsageError*>(&error) != nullptr) {
+    return error.what();
+  }
+  project::Place place = model.place;
+  if (const auto* sql = dynamic_cast<const engine::SqlError*>(&error)) {
+    place.line = model.query_line + sql->LineIn(model.query, project::kSourcePlaceholder).value_or(1) - 1;
+  }
+  return fmt::format("{}: {}", place.ToString(), error.what());
+}
+
+class Runner {
+ public:
+  Runner(Workspace& workspace, const RunRequest& request)
+      : workspace_(workspace),
+        request_(request),
+        graph_(workspace.pipeline().Check(workspace.engine().warehouse())),
+        states_(workspace.pipeline().steps().size()) {}
+
+  std::vector<ModelResult> Run(RunObserver& observer) {
+    const std::vector<size_t> order = graph_.Select(request_.selectors);
+    std::vector<std::string> names;
+    names.reserve(order.size());
+    for (const size_t index : order) {
+      names.push_back(StepAt(index).model.DisplayName());
+    }
+    observer.Planned(names);
+    const std::string run_id = RunLog::NewRunId();
+    for (size_t i = 0; i < order.size(); ++i) {
+      observer.Started(names[i]);
+      const auto start = std::chrono::steady_clock::now();
+      ModelResult& result = results_.emplace_back(run_id, names[i], workspace_.NowMicros());
+      RunOne(order[i], result);
+      result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      if (result.status != Status::kUnchanged || i + 1 == order.size()) {
+        SaveLog(i + 1 == order.size());
+      }
+      observer.Finished(result);
+    }
+    return std::move(results_);
+  }
+
+ private:
+  struct State {
+    bool changed = false;
+    std::optional<std::string> obstacle;  // Why its dependants cannot run.
+  };
+
+  const Step& StepAt(size_t index) const { return workspace_.pipeline().steps()[index]; }
+
+  // Looks through models that were not selected, too.
+  State StateOfInputs(size_t index, std::set<size_t>& seen) const {
+    State state;
+    for (const size_t parent : graph_.ParentsOf(index)) {
+      if (seen.insert(parent).second) {
+        const State above = states_[parent] ? *states_[parent] : StateOfInputs(parent, seen);
+        state.changed = state.changed || above.changed;
+        state.obstacle = state.obstacle ? state.obstacle : above.obstacle;
+      }
+    }
+    return state;
+  }
+
+  void RunOne(size_t index, ModelResult& result) {
+    const Step& step = StepAt(index);
+    std::set<size_t> seen;
+    State& state = states_[index].emplace(StateOfInputs(index, seen));
+    if (state.obstacle) {
+      result.status = Status::kSkipped;
+      result.reason = *state.obstacle;
+      return;
+    }
+    try {
+      if (step.is_view()) {
+        RunView(workspace_, step, state.changed, result);
+      } else {
+        const auto lock = Lock(step);
+        RunStoredModel(workspace_, step, request_.full_refresh, result);
+        if (!result.version) {
+          state.obstacle = result.model + " has no table yet";
+        }
+      }
+      state.changed = state.changed || result.status == Status::kChanged;
+    } catch (const BusyError& error) {
+      result.status = Status::kSkipped;
+      result.reason = error.what();
+      result.exit_code = error.exit_code();
+      state.obstacle = "another run holds " + result.model;
+    } catch (const std::exception& error) {
+      const auto* known = dynamic_cast<const Error*>(&error);
+      result.status = Status::kFailed;
+      result.error = Explain(step, error);
+      result.exit_code = known != nullptr ? known->exit_code() : ExitCode::kFailed;
+      state.obstacle = result.model + " failed";
+    }
+  }
+
+  // It only saves work. What keeps racing runs right is the commit.
+  std::unique_ptr<storage::Lock> Lock(const Step& step) const {
+    engine::Engine& engine = workspace_.engine();
+    auto lock = engine.storage().TryLock(
+        fmt::format("{}/_silt/locks/{}", engine.warehouse().root(), Lower(step.model.DisplayName())));
+    if (!lock) {
+      throw BusyError("another run holds this model; try again when it has ended");
+    }
+    return lock;
+  }
+
+  void SaveLog(bool is_last) const {
+    try {
+      workspace_.run_log().Save(results_);
+      if (is_last) {
+        workspace_.run_log().Tidy();
+      }
+    } catch (const storage::StorageError& error) {
+      Warn(fmt::format("silt.runs will lack this run: {}", error.what()));
+    }
+  }
+
+  Workspace& workspace_;
+  const RunRequest& request_;
+  project::Graph graph_;
+  std::vector<std::optional<State>> states_;
+  std::vector<ModelResult> results_;
+};
+
+}  // namespace
+
+std::vector<ModelResult> RunModels(Workspace& workspace, const RunRequest& request, RunObserver& observer) {
+  workspace.config();
+  return Runner(workspace, request).Run(observer);
+}
+
+ExitCode ExitCodeOf(const std::vector<ModelResult>& results) {
+  for (const ExitCode code : {ExitCode::kUsage, ExitCode::kFailed, ExitCode::kBusy}) {
+    if (std::ranges::count(results, code, &ModelResult::exit_code) > 0) {
+      return code;
+    }
+  }
+  return ExitCode::kDone;
+}
+
+}  // namespace silt::run

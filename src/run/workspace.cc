@@ -1,0 +1,52 @@
+#include "run/workspace.h"
+
+#include "base/clock.h"
+#include "statements/session.h"
+
+namespace silt::run {
+namespace {
+
+engine::EngineOptions EngineOptionsFor(const WorkspaceOptions& options,
+                                       const std::optional<project::Config>& config) {
+  engine::EngineOptions result = options.engine;
+  result.base_folder = options.folder;
+  result.warehouse = config ? config->warehouse : options.folder;
+  return result;
+}
+
+}  // namespace
+
+Workspace::Workspace(storage::Storage& storage, const WorkspaceOptions& options)
+    : options_(options),
+      config_(project::Config::Load(storage, options.folder, options.environment)),
+      pipeline_(config_ ? Pipeline(storage, *config_) : Pipeline()),
+      engine_(storage, EngineOptionsFor(options, config_)),
+      run_log_(storage, engine_.warehouse().root()) {
+  if (options.environment) {
+    config();
+  }
+  statements::DefineFunctions(engine_);
+  engine::Warehouse& warehouse = engine_.warehouse();
+  warehouse.DefineView({"silt", "runs"}, [this] { return run_log_.Query(); });
+  for (const Step& step : pipeline_.steps()) {
+    if (step.is_view()) {
+      warehouse.DefineView(step.model.name, [&step] { return step.model.query; });
+    }
+  }
+  warehouse.SetReaderLookup(
+      [this](const delta::Log& log) { return pipeline_.OldestVersionInUse(engine_.warehouse(), log); });
+}
+
+const project::Config& Workspace::config() const {
+  if (!config_) {
+    throw UsageError("there is no {} in {}. Change to a project's folder, name one with --project, or "
+                     "start one with silt init.", project::kConfigName, options_.folder);
+  }
+  return *config_;
+}
+
+int64_t Workspace::NowMicros() const {
+  return options_.engine.now_micros.value_or(silt::NowMicros());
+}
+
+}  // namespace silt::run

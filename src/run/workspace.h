@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/engine.h"
+#include "run/pipeline.h"
+#include "run/run_log.h"
+
+namespace silt::run {
+
+struct WorkspaceOptions {
+  std::string folder;  // Absolute.
+  std::optional<std::string> environment;
+  // Its warehouse and base folder are filled in from the project.
+  engine::EngineOptions engine;
+};
+
+// A project opened for work: its models, and an engine that knows its tables, views and run log.
+// A folder without silt.yaml counts as a warehouse with no models.
+class Workspace {
+ public:
+  Workspace(storage::Storage& storage, const WorkspaceOptions& options);
+
+  // Throws UsageError if there is no project.
+  const project::Config& config() const;
+  const Pipeline& pipeline() const { return pipeline_; }
+  engine::Engine& engine() { return engine_; }
+  const RunLog& run_log() const { return run_log_; }
+  // The time that --now has set, or else the real one.
+  int64_t NowMicros() const;
+
+ private:
+  WorkspaceOptions options_;
+  std::optional<project::Config> config_;
+  Pipeline pipeline_;
+  engine::Engine engine_;
+  RunLog run_log_;
+};
+
+}  // namespace silt::run

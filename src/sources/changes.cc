@@ -1,0 +1,53 @@
+// CHANGES: the inserts, updates and deletes of a Delta table.
+
+#include "table/changes.h"
+
+#include "sources/table_feed.h"
+
+namespace silt::sources {
+namespace {
+
+class ChangesFeed final : public TableFeed {
+ public:
+  ChangesFeed(const FeedRequest& request, const engine::TableName& table) : TableFeed(request, table, true) {}
+
+ private:
+  Batch ReadAll(const delta::SnapshotPtr& snapshot) override {
+    return {engine().Name(table::RowsAsInserts(engine(), snapshot), "source"),
+            table::CountLiveRows(engine(), engine::ScanSpec::Of(snapshot))};
+  }
+
+  // Stored, since working the changes out is dear and they must be counted too.
+  std::optional<Batch> ReadSince(const delta::SnapshotPtr& latest, int64_t first) override {
+    const auto changes = table::ChangeRows(engine(), latest, first);
+    if (!changes) {
+      return std::nullopt;
+    }
+    int64_t count = 0;
+    const engine::Relation rows = engine().Materialize(changes->query, &count);
+    return Batch{engine().Name({"FROM " + rows.sql(), {rows}}, "source"), count};
+  }
+};
+
+class Changes final : public Source {
+ public:
+  explicit Changes(engine::TableUse table) : table_(std::move(table)) {}
+
+  std::vector<engine::TableUse> inputs() const override { return {table_}; }
+  bool gives_change_rows() const override { return true; }
+  std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
+    return std::make_unique<ChangesFeed>(request, table_.name);
+  }
+
+ private:
+  engine::TableUse table_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> MakeChanges(const project::Clause& clause, const Consumer& consumer) {
+  clause.Allow({"table"});
+  return std::make_unique<Changes>(TableFeed::ReadTable(clause, consumer));
+}
+
+}  // namespace silt::sources

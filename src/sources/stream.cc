@@ -1,0 +1,73 @@
+// STREAM: the rows appended to a Delta table.
+
+#include <algorithm>
+
+#include "sources/table_feed.h"
+#include "table/changes.h"
+
+namespace silt::sources {
+namespace {
+
+class StreamFeed final : public TableFeed {
+ public:
+  StreamFeed(const FeedRequest& request, const engine::TableName& table, bool skips_changes)
+      : TableFeed(request, table, false), skips_changes_(skips_changes) {}
+
+ private:
+  Batch Offer(engine::ScanSpec spec) const {
+    const int64_t count = table::CountLiveRows(engine(), spec);
+    return {engine().Scan(std::move(spec), "source"), count};
+  }
+
+  Batch ReadAll(const delta::SnapshotPtr& snapshot) override {
+    return Offer(engine::ScanSpec::Of(snapshot));
+  }
+
+  std::optional<Batch> ReadSince(const delta::SnapshotPtr& latest, int64_t first) override {
+    engine::ScanSpec spec = engine::ScanSpec::LayoutOf(*latest);
+    for (int64_t version = first; version <= latest->version(); ++version) {
+      delta::Actions commit = latest->log().ReadCommit(version);
+      if (std::ranges::any_of(commit.removes, &delta::FileAction::data_change)) {
+        if (skips_changes_) {
+          continue;
+        }
+        throw Error("version {} of {} updated or deleted rows, and STREAM follows only appends. Use "
+                    "source CHANGES to follow those too, set skip_change_commits true to pass over such "
+                    "commits, or rebuild the model with --full-refresh.", version, table_name());
+      }
+      for (delta::FileAction& file : commit.adds) {
+        if (file.data_change) {
+          spec.Add(std::move(file));
+        }
+      }
+    }
+    table::RequireFiles(spec);
+    return spec.files.empty() ? std::nullopt : std::optional(Offer(std::move(spec)));
+  }
+
+  bool skips_changes_;
+};
+
+class Stream final : public Source {
+ public:
+  Stream(const project::Clause& clause, const Consumer& consumer)
+      : table_(TableFeed::ReadTable(clause, consumer)), skips_changes_(clause.Flag("skip_change_commits", false)) {}
+
+  std::vector<engine::TableUse> inputs() const override { return {table_}; }
+  std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
+    return std::make_unique<StreamFeed>(request, table_.name, skips_changes_);
+  }
+
+ private:
+  engine::TableUse table_;
+  bool skips_changes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> MakeStream(const project::Clause& clause, const Consumer& consumer) {
+  clause.Allow({"table", "skip_change_commits"});
+  return std::make_unique<Stream>(clause, consumer);
+}
+
+}  // namespace silt::sources

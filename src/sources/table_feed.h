@@ -1,0 +1,50 @@
+#pragma once
+
+#include "sources/source.h"
+
+namespace silt::sources {
+
+// What STREAM and CHANGES share: following another table's log from a marked version. The first
+// batch is the table's rows, and each later one is all commits since the mark.
+class TableFeed : public Feed {
+ public:
+  // The option `table`.
+  static engine::TableUse ReadTable(const project::Clause& clause, const Consumer& consumer);
+
+  // If `follows_rebuilds`, the table's being rebuilt shows among its changes. Else the model is
+  // rebuilt too.
+  TableFeed(const FeedRequest& request, engine::TableName table, bool follows_rebuilds);
+
+  bool Next() override;
+  std::optional<engine::Relation> Rows() override { return rows_; }
+  BatchCounts Finish(table::Change& change, table::Progress& progress) override;
+  std::string Close() override;
+
+ protected:
+  struct Batch {
+    engine::Relation rows;
+    int64_t count = 0;
+  };
+
+  virtual Batch ReadAll(const delta::SnapshotPtr& snapshot) = 0;
+  // Nothing if the commits from `first` on bring no rows.
+  virtual std::optional<Batch> ReadSince(const delta::SnapshotPtr& latest, int64_t first) = 0;
+
+  engine::Engine& engine() const { return engine_; }
+  std::string table_name() const { return engine::DisplayName(table_); }
+
+ private:
+  void CheckSameTable() const;
+
+  engine::Engine& engine_;
+  engine::TableName table_;
+  bool follows_rebuilds_;
+  Json mark_;
+  bool is_done_ = false;
+  delta::SnapshotPtr latest_;
+  std::string build_id_;
+  std::optional<engine::Relation> rows_;
+  int64_t count_ = 0;
+};
+
+}  // namespace silt::sources

@@ -1,0 +1,266 @@
+// ALTER TABLE.
+
+#include "base/strings.h"
+#include "delta/features.h"
+#include "delta/properties.h"
+#include "engine/quote.h"
+#include "engine/definitions.h"
+#include "statements/definitions.h"
+#include "table/constraints.h"
+#include "table/evolution.h"
+#include "table/spark_sql.h"
+
+namespace silt::statements {
+namespace {
+
+using Path = std::vector<std::string>;
+
+class Alteration {
+ public:
+  explicit Alteration(Statement& statement)
+      : statement_(statement),
+        change_(statement.engine(), statement.ExistingTable()),
+        metadata_(change_.metadata()) {}
+
+  void Run() {
+    if (statement_.Accept("RENAME TO")) {
+      Move();
+      return;
+    }
+    const size_t start = statement_.Peek().offset;
+    const char* operation = Apply();
+    statement_.ExpectEnd();
+    if (retypes_) {
+      table::Retype(change_, metadata_.schema);
+    } else {
+      change_.SetMetadata(metadata_);
+    }
+    if (tightens_) {
+      // The filter raises an error for the first stored row that breaks a rule.
+      change_.engine().Execute(fmt::format(
+          "SELECT count(*) FROM ({})", table::Checked(change_.engine(), metadata_, "FROM " + change_.Rows().sql())));
+    }
+    CommitIfChanged(change_, {operation, {{"clause", std::string(statement_.sql().substr(start))}}});
+  }
+
+ private:
+  // Returns Spark's name for the operation.
+  const char* Apply() {
+    if (statement_.Accept("SET TBLPROPERTIES")) {
+      for (const auto& [name, value] : engine::ReadProperties(statement_)) {
+        metadata_.configuration[name] = value;
+      }
+      return "SET TBLPROPERTIES";
+    }
+    if (statement_.Accept("UNSET TBLPROPERTIES")) {
+      statement_.Accept("IF EXISTS");
+      ReadList([&] { metadata_.configuration.erase(ReadPropertyName(statement_)); });
+      return "UNSET TBLPROPERTIES";
+    }
+    if (statement_.Accept("ADD CONSTRAINT")) {
+      ReadCheck(statement_, metadata_);
+      tightens_ = true;
+      return "ADD CONSTRAINT";
+    }
+    if (statement_.Accept("DROP CONSTRAINT")) {
+      DropConstraint();
+      return "DROP CONSTRAINT";
+    }
+    if (AcceptColumnAction("ADD")) {
+      const bool may_exist = statement_.Accept("IF NOT EXISTS");
+      ReadList([&] { AddColumn(may_exist); });
+      return "ADD COLUMNS";
+    }
+    if (AcceptColumnAction("DROP")) {
+      const bool may_be_absent = statement_.Accept("IF EXISTS");
+      ReadList([&] { DropColumn(may_be_absent); });
+      return "DROP COLUMNS";
+    }
+    if (AcceptColumnAction("RENAME")) {
+      RenameColumn();
+      return "RENAME COLUMN";
+    }
+    if (AcceptColumnAction("ALTER") || AcceptColumnAction("CHANGE")) {
+      ChangeColumn();
+      return "CHANGE COLUMN";
+    }
+    statement_.FailExpecting("SET or UNSET TBLPROPERTIES, ADD, DROP, RENAME or ALTER");
+  }
+
+  bool AcceptColumnAction(const std::string& verb) {
+    return statement_.Accept(verb + " COLUMNS") || statement_.Accept(verb + " COLUMN") || statement_.Accept(verb);
+  }
+
+  void ReadList(const std::function<void()>& read_item) {
+    const bool is_enclosed = statement_.Accept("(");
+    do {
+      read_item();
+    } while (statement_.Accept(","));
+    if (is_enclosed) {
+      statement_.Expect(")");
+    }
+  }
+
+  // The fields among which the last name of the path stands.
+  delta::Schema& SiblingsOf(const Path& path) {
+    delta::Schema* fields = &metadata_.schema;
+    for (size_t i = 0; i + 1 < path.size(); ++i) {
+      delta::DataType& type = FieldIn(*fields, path[i])->type;
+      if (!type.IsNested()) {
+        throw Error("{} is no struct, so it has no field {}", path[i], path[i + 1]);
+      }
+      fields = &type.children;
+    }
+    return *fields;
+  }
+
+  static delta::Schema::iterator FieldIn(delta::Schema& fields, const std::string& name) {
+    return fields.begin() + (&table::RequireColumn(fields, name) - fields.data());
+  }
+
+  void Place(delta::Schema& siblings, delta::Field field) {
+    auto position = siblings.end();
+    if (statement_.Accept("FIRST")) {
+      position = siblings.begin();
+    } else if (statement_.Accept("AFTER")) {
+      position = FieldIn(siblings, statement_.Name()) + 1;
+    }
+    siblings.insert(position, std::move(field));
+  }
+
+  void AddColumn(bool may_exist) {
+    const Path path = statement_.DottedName();
+    delta::Field column = ReadColumn(statement_, path.back());
+    if (!column.nullable || column.metadata.contains(delta::kDefaultKey) || table::IsGenerated(column)) {
+      throw Error("the rows already there would have NULL in {}, so it cannot start out NOT NULL, "
+                  "generated or with a default. Add it, fill it, and then ALTER COLUMN.", column.name);
+    }
+    delta::Schema& siblings = SiblingsOf(path);
+    if (!may_exist || delta::FindField(siblings, column.name) == nullptr) {
+      Place(siblings, std::move(column));
+    }
+  }
+
+  void CheckUnused(const Path& path) const {
+    delta::Properties rules = delta::CheckConstraints(metadata_);
+    for (const delta::Field& column : metadata_.schema) {
+      rules["of " + column.name] = column.metadata.value(delta::kGenerationKey, "");
+    }
+    for (const auto& [name, expression] : rules) {
+      if (table::Mentions(expression, path.back())) {
+        throw Error("the rule {} ({}) uses {}. Drop that first.", name, expression, path.back());
+      }
+    }
+  }
+
+  void RequireMapping() const {
+    if (change_.base()->mapping() == delta::ColumnMapping::kNone) {
+      throw Error("renaming and dropping columns need column mapping, which not all readers support. "
+                  "Switch it on with ALTER TABLE ... SET TBLPROPERTIES ({} = 'name').",
+                  delta::property::kColumnMapping);
+    }
+  }
+
+  void DropColumn(bool may_be_absent) {
+    const Path path = statement_.DottedName();
+    delta::Schema& siblings = SiblingsOf(path);
+    if (may_be_absent && delta::FindField(siblings, path.back()) == nullptr) {
+      return;
+    }
+    const auto field = FieldIn(siblings, path.back());
+    RequireMapping();
+    CheckUnused(path);
+    if (siblings.size() == 1 || (path.size() == 1 && ContainsIgnoreCase(metadata_.partition_columns, path[0]))) {
+      throw Error("{} cannot be dropped: it is a partition column, or the only one", path.back());
+    }
+    siblings.erase(field);
+  }
+
+  void RenameColumn() {
+    const Path path = statement_.DottedName();
+    statement_.Expect("TO");
+    const auto field = FieldIn(SiblingsOf(path), path.back());
+    RequireMapping();
+    CheckUnused(path);
+    const std::string old_name = std::exchange(field->name, statement_.Name());
+    if (path.size() == 1) {
+      std::ranges::replace(metadata_.partition_columns, old_name, field->name);
+    }
+  }
+
+  void ChangeColumn() {
+    const Path path = statement_.DottedName();
+    delta::Schema& siblings = SiblingsOf(path);
+    const auto field = FieldIn(siblings, path.back());
+    if (statement_.Accept("TYPE") || statement_.Accept("SET DATA TYPE")) {
+      CheckUnused(path);
+      ChangeType(*field, engine::ReadType(statement_));
+    } else if (statement_.Accept("SET NOT NULL")) {
+      field->nullable = false;
+      tightens_ = true;
+    } else if (statement_.Accept("DROP NOT NULL")) {
+      field->nullable = true;
+    } else if (statement_.Accept("SET DEFAULT")) {
+      field->metadata[delta::kDefaultKey] = table::ToSparkSql(statement_.Until({}));
+      CheckEnforceable(change_.engine(), metadata_);
+    } else if (statement_.Accept("DROP DEFAULT")) {
+      field->metadata.erase(delta::kDefaultKey);
+    } else if (statement_.Accept("COMMENT")) {
+      field->metadata["comment"] = statement_.Text();
+    } else if (statement_.Peek().IsAny({"FIRST", "AFTER"})) {
+      delta::Field moved = std::move(*field);
+      siblings.erase(field);
+      Place(siblings, std::move(moved));
+    } else {
+      statement_.FailExpecting("TYPE, SET or DROP NOT NULL, SET or DROP DEFAULT, COMMENT, FIRST or AFTER");
+    }
+  }
+
+  void ChangeType(delta::Field& field, delta::DataType type) {
+    if (delta::SameType(field.type, type)) {
+      return;
+    }
+    if (field.type.id != delta::TypeId::kVoid && !delta::IsWidening(field.type, type)) {
+      throw Error("{} cannot change from {} to {}, which is no widening. Copy the table with CREATE OR "
+                  "REPLACE TABLE and a CAST.", field.name, engine::SqlType(field.type), engine::SqlType(type));
+    }
+    field.type = std::move(type);
+    retypes_ = true;
+  }
+
+  void DropConstraint() {
+    const bool may_be_absent = statement_.Accept("IF EXISTS");
+    const std::string name = Lower(statement_.Name());
+    if (metadata_.configuration.erase(delta::property::kConstraintPrefix + name) == 0 && !may_be_absent) {
+      std::vector<std::string> names;
+      for (const auto& [other, expression] : delta::CheckConstraints(metadata_)) {
+        names.push_back(other);
+      }
+      throw Error("there is no constraint {}. {}", name, Suggest(name, names));
+    }
+  }
+
+  void Move() {
+    const engine::TableName name = statement_.TableName();
+    statement_.ExpectEnd();
+    CheckNotNested(statement_.warehouse(), name);
+    if (!change_.log().storage().MoveIfAbsent(change_.log().root(), statement_.warehouse().LogOf(name).root())) {
+      throw Error("{} exists already. Choose another name.", engine::DisplayName(name));
+    }
+  }
+
+  Statement& statement_;
+  table::Change change_;
+  delta::Metadata metadata_;
+  bool retypes_ = false;
+  bool tightens_ = false;  // Whether the rows already there must be checked.
+};
+
+}  // namespace
+
+Outcome Alter(Statement& statement) {
+  Alteration(statement).Run();
+  return {};
+}
+
+}  // namespace silt::statements

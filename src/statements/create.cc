@@ -1,0 +1,184 @@
+// CREATE TABLE, DROP TABLE and SHOW.
+
+#include <fnmatch.h>
+
+#include "base/ids.h"
+#include "base/strings.h"
+#include "engine/quote.h"
+#include "statements/definitions.h"
+#include "storage/path.h"
+#include "table/constraints.h"
+#include "table/evolution.h"
+
+namespace silt::statements {
+namespace {
+
+void ReadColumns(Statement& statement, delta::Metadata& metadata) {
+  do {
+    if (statement.Accept("CONSTRAINT")) {
+      ReadCheck(statement, metadata);
+    } else {
+      metadata.schema.push_back(ReadColumn(statement, statement.Name()));
+    }
+  } while (statement.Accept(","));
+  statement.Expect(")");
+}
+
+// A name with a type adds the column, as in Hive.
+void ReadPartitioning(Statement& statement, delta::Metadata& metadata) {
+  statement.Expect("(");
+  do {
+    metadata.partition_columns.push_back(statement.Name());
+    if (statement.Peek().IsName()) {
+      metadata.schema.push_back(ReadColumn(statement, metadata.partition_columns.back()));
+    }
+  } while (statement.Accept(","));
+  statement.Expect(")");
+}
+
+delta::Metadata ReadDefinition(Statement& statement) {
+  delta::Metadata metadata;
+  if (statement.Accept("(")) {
+    ReadColumns(statement, metadata);
+  }
+  while (!statement.AtEnd() && !statement.Sees("AS")) {
+    if (statement.Accept("PARTITIONED BY")) {
+      ReadPartitioning(statement, metadata);
+    } else if (statement.Accept("TBLPROPERTIES")) {
+      metadata.configuration.merge(engine::ReadProperties(statement));
+    } else if (statement.Accept("COMMENT")) {
+      metadata.description = statement.Text();
+    } else if (statement.Sees("LOCATION")) {
+      statement.Fail("a table lies where its name says. For another place, name it delta.`path`.");
+    } else if (!statement.Accept("USING DELTA")) {
+      statement.FailExpecting("PARTITIONED BY, TBLPROPERTIES, COMMENT, USING DELTA or AS");
+    }
+  }
+  return metadata;
+}
+
+Outcome CreateTable(Statement& statement, bool replaces) {
+  const bool only_if_absent = !replaces && statement.Accept("IF NOT EXISTS");
+  const engine::TableName name = statement.TableName();
+  delta::Metadata metadata = ReadDefinition(statement);
+  const std::string query(statement.Accept("AS") ? statement.Until({}) : "");
+  statement.ExpectEnd();
+  engine::Engine& engine = statement.engine();
+  const delta::Log log = statement.warehouse().LogOf(name);
+  const bool exists = statement.warehouse().Pinned(log) != nullptr;
+  if (exists && only_if_absent) {
+    return {};
+  }
+  if (statement.warehouse().HasView(name) || (exists && !replaces)) {
+    throw Error("{} exists already. Choose another name{}.", engine::DisplayName(name),
+                exists ? ", or write CREATE OR REPLACE TABLE" : "");
+  }
+  if (!exists) {
+    CheckNotNested(statement.warehouse(), name);
+  }
+  delta::Schema query_columns;
+  if (!query.empty()) {
+    if (!metadata.schema.empty()) {
+      throw Error("give the table either columns or AS and a query. To have both, INSERT afterwards.");
+    }
+    query_columns = engine.Describe(query);
+    metadata.schema = table::Storable(query_columns);
+  }
+  for (std::string& column : metadata.partition_columns) {
+    column = table::RequireColumn(metadata.schema, column).name;
+  }
+  table::Change change(engine, log);
+  change.ReplaceAll(metadata);
+  delta::Operation operation{
+      .name = fmt::format("CREATE {}TABLE{}", replaces ? "OR REPLACE " : "", query.empty() ? "" : " AS SELECT"),
+      .parameters = {{"partitionBy", ToText(metadata.partition_columns)},
+                     {"properties", ToText(metadata.configuration)}}};
+  if (query.empty()) {
+    CheckEnforceable(engine, change.metadata());
+    CommitIfChanged(change, operation);
+    return {};
+  }
+  const int64_t rows =
+      change.Append({.inserted = {table::RowsByName(engine, change.schema(), query_columns, query)}});
+  operation.metrics["numOutputRows"] = rows;
+  CommitIfChanged(change, operation);
+  return Summary({{"num_affected_rows", rows}, {"num_inserted_rows", rows}});
+}
+
+}  // namespace
+
+Outcome Create(Statement& statement) {
+  return CreateTable(statement, false);
+}
+
+Outcome CreateOrReplace(Statement& statement) {
+  return CreateTable(statement, true);
+}
+
+Outcome Drop(Statement& statement) {
+  const bool may_be_absent = statement.Accept("IF EXISTS");
+  const engine::TableName name = statement.TableName();
+  statement.ExpectEnd();
+  engine::Warehouse& warehouse = statement.warehouse();
+  // The log is not read, so that a damaged table can be dropped too.
+  if (!warehouse.HasTable(name)) {
+    if (!may_be_absent) {
+      warehouse.Require(name);
+    }
+    return {};
+  }
+  const std::string root = warehouse.LogOf(name).root();
+  if (storage::Relative(warehouse.root(), root) == root) {
+    throw Error("{} lies outside the warehouse, and silt deletes no such table. If you mean it, "
+                "delete the folder.", root);
+  }
+  // Moved aside first, so that a crash leaves no half of a table.
+  const std::string trash = storage::JoinPath(storage::ParentOf(root), ".dropped-" + NewId());
+  statement.engine().storage().MoveIfAbsent(root, trash);
+  statement.engine().storage().Remove(trash);
+  return {};
+}
+
+Outcome ShowTables(Statement& statement) {
+  const std::string schema =
+      statement.Accept("IN") || statement.Accept("FROM") ? Lower(Join(statement.DottedName(), ".")) + "." : "";
+  statement.Accept("LIKE");
+  const std::string pattern = statement.AtEnd() ? "*" : ReplaceAll(Lower(statement.Text()), "%", "*");
+  statement.ExpectEnd();
+  std::set<std::string> names;
+  for (const auto& tables : {statement.warehouse().ListTables(), statement.warehouse().ListViews()}) {
+    for (const engine::TableName& table : tables) {
+      const std::string name = Lower(engine::DisplayName(table));
+      const auto matches = [&](const std::string& text) { return fnmatch(pattern.c_str(), text.c_str(), 0) == 0; };
+      const bool is_system = table[0] == "silt" && schema.empty();
+      if (!is_system && name.starts_with(schema) && (matches(name) || matches(Lower(table.back())))) {
+        names.insert(engine::DisplayName(table));
+      }
+    }
+  }
+  Json rows = Json::array();
+  for (const std::string& name : names) {
+    rows.push_back({{"name", name}});
+  }
+  return {engine::RowsQuery({{"name", {delta::TypeId::kString}}}, rows)};
+}
+
+Outcome ShowProperties(Statement& statement) {
+  const delta::SnapshotPtr table = statement.warehouse().Require(statement.TableName());
+  std::optional<std::string> wanted;
+  if (statement.Accept("(")) {
+    wanted = ReadPropertyName(statement);
+    statement.Expect(")");
+  }
+  statement.ExpectEnd();
+  Json rows = Json::array();
+  for (const auto& [key, value] : table->metadata().configuration) {
+    if (wanted.value_or(key) == key) {
+      rows.push_back({{"key", key}, {"value", value}});
+    }
+  }
+  const delta::DataType text{delta::TypeId::kString};
+  return {engine::RowsQuery({{"key", text}, {"value", text}}, rows)};
+}
+
+}  // namespace silt::statements

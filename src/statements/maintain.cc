@@ -1,0 +1,106 @@
+// OPTIMIZE, VACUUM and RESTORE.
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "delta/history.h"
+#include "delta/properties.h"
+#include "engine/quote.h"
+#include "statements/statement.h"
+#include "table/optimize.h"
+#include "table/restore.h"
+#include "table/vacuum.h"
+
+namespace silt::statements {
+namespace {
+
+int64_t ReadRetentionMillis(Statement& statement, const delta::Metadata& metadata) {
+  const int64_t configured_ms = delta::Number(metadata, delta::property::kFileRetention);
+  if (!statement.Accept("RETAIN")) {
+    return configured_ms;
+  }
+  const auto asked_ms = ParseDurationMillis(statement.Until({"DRY"}));
+  if (!asked_ms) {
+    throw Error("RETAIN takes a time such as 168 HOURS");
+  }
+  if (*asked_ms < configured_ms && statement.settings().checks_retention) {
+    const auto hours = [](int64_t time_ms) { return static_cast<double>(time_ms) / kMillisPerHour; };
+    throw Error("a retention of {} hours is shorter than the table's {} hours, and could delete files "
+                "that running queries or time travel need. If you are sure, lower the table property {}, "
+                "or first SET spark.databricks.delta.retentionDurationCheck.enabled = false.",
+                hours(*asked_ms), hours(configured_ms), delta::property::kFileRetention);
+  }
+  return *asked_ms;
+}
+
+}  // namespace
+
+Outcome Optimize(Statement& statement) {
+  table::Change change(statement.engine(), statement.ExistingTable());
+  const auto condition = statement.OptionalWhere({"ZORDER"});
+  std::vector<std::vector<std::string>> zorder_by;
+  Json shown = Json::array();
+  if (statement.Accept("ZORDER BY")) {
+    const bool is_enclosed = statement.Accept("(");
+    do {
+      shown.push_back(Join(zorder_by.emplace_back(statement.DottedName()), "."));
+    } while (statement.Accept(","));
+    if (is_enclosed) {
+      statement.Expect(")");
+    }
+  }
+  statement.ExpectEnd();
+  table::Optimize(change, condition, zorder_by);
+  delta::Operation operation{"OPTIMIZE", PredicateParameter(condition)};
+  operation.parameters["zOrderBy"] = ToText(shown);
+  if (!change.empty()) {
+    change.Commit(std::move(operation));
+  }
+  const delta::Actions& actions = change.transaction().actions();
+  return Summary({{"num_files_added", std::ssize(actions.adds)}, {"num_files_removed", std::ssize(actions.removes)}});
+}
+
+Outcome Vacuum(Statement& statement) {
+  const delta::SnapshotPtr latest = statement.warehouse().Require(statement.TableName());
+  const int64_t retention_ms = ReadRetentionMillis(statement, latest->metadata());
+  const bool is_dry_run = statement.Accept("DRY RUN");
+  statement.ExpectEnd();
+  const std::vector<std::string> garbage = table::FindGarbage(statement.engine(), latest, retention_ms);
+  if (is_dry_run) {
+    Json rows = Json::array();
+    for (const std::string& path : garbage) {
+      rows.push_back({{"path", path}});
+    }
+    return {engine::RowsQuery({{"path", {delta::TypeId::kString}}}, rows)};
+  }
+  for (const std::string& path : garbage) {
+    statement.engine().storage().Remove(path);
+  }
+  return Summary({{"num_deleted_files", std::ssize(garbage)}});
+}
+
+Outcome Restore(Statement& statement) {
+  statement.Accept("TABLE");
+  table::Change change(statement.engine(), statement.ExistingTable());
+  statement.Accept("TO");
+  const bool by_version = statement.Accept("VERSION AS OF");
+  if (!by_version && !statement.Accept("TIMESTAMP AS OF")) {
+    statement.FailExpecting("VERSION AS OF or TIMESTAMP AS OF");
+  }
+  const std::string moment = engine::Enclose(statement.Until({}));
+  statement.ExpectEnd();
+  const int64_t number = statement.engine().QueryInteger(fmt::format(
+      "SELECT coalesce({}, error('RESTORE needs a version or a time, and got NULL'))",
+      by_version ? moment + "::BIGINT" : fmt::format("epoch_us({}::TIMESTAMPTZ)", moment)));
+  const int64_t version = by_version ? number : delta::VersionAt(*change.base(), number);
+  const table::RestoreCounts counts = table::Restore(change, change.log().At(version));
+  change.Commit({.name = "RESTORE",
+                 .parameters = {{"version", std::to_string(version)}},
+                 .metrics = {{"numRestoredFiles", counts.restored_files},
+                             {"restoredFilesSize", counts.restored_bytes},
+                             {"numRemovedFiles", counts.removed_files},
+                             {"removedFilesSize", counts.removed_bytes}}});
+  return Summary({{"num_removed_files", counts.removed_files}, {"num_restored_files", counts.restored_files}});
+}
+
+}  // namespace silt::statements

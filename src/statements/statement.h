@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/tokens.h"
+#include "statements/session.h"
+#include "table/edit.h"
+
+namespace silt::statements {
+
+// A statement whose first keywords have been read, and the syntax that statements share.
+class Statement : public engine::TokenReader {
+ public:
+  Statement(engine::Engine& engine, Settings& settings, std::string_view sql)
+      : TokenReader(sql), engine_(engine), settings_(settings) {}
+
+  engine::Engine& engine() const { return engine_; }
+  engine::Warehouse& warehouse() const { return engine_.warehouse(); }
+  Settings& settings() const { return settings_; }
+
+  // Reads a leading WITH, for WithPrefix.
+  void ReadPrefix();
+  // The query, able to use the statement's common table expressions.
+  std::string WithPrefix(std::string_view query) const;
+  bool has_prefix() const { return !prefix_.empty(); }
+
+  // A dotted name, or a path as a string.
+  engine::TableName TableName();
+  // The same, for a table that must exist.
+  delta::Log ExistingTable();
+  // ExistingTable with an optional alias, which none of `keywords` is taken for.
+  std::pair<delta::Log, std::string> AliasedTable(std::initializer_list<std::string_view> keywords);
+  // An expression up to one of `stops`. Columns may be qualified by the whole name of the table last
+  // read.
+  std::string Expression(std::initializer_list<std::string_view> stops);
+  std::optional<std::string> OptionalWhere(std::initializer_list<std::string_view> stops = {});
+  // Nothing for DEFAULT.
+  std::optional<std::string> ValueOrDefault(std::initializer_list<std::string_view> stops);
+  // a = 1, b.c = 2
+  std::vector<table::Assignment> Assignments();
+  std::string Text();
+
+ private:
+  engine::Engine& engine_;
+  Settings& settings_;
+  std::string prefix_;
+  engine::TableName table_;
+};
+
+// A result of one row of counts.
+Outcome Summary(const std::vector<std::pair<std::string, int64_t>>& counts);
+// Commits, unless there is nothing to, and compacts if the table's properties ask for that.
+void CommitIfChanged(table::Change& change, delta::Operation operation);
+// As Spark shows a condition in the history.
+delta::Properties PredicateParameter(const std::optional<std::string>& condition);
+
+Outcome Alter(Statement& statement);
+Outcome Create(Statement& statement);
+Outcome CreateOrReplace(Statement& statement);
+Outcome Delete(Statement& statement);
+Outcome Drop(Statement& statement);
+Outcome Insert(Statement& statement);
+Outcome Merge(Statement& statement);
+Outcome Optimize(Statement& statement);
+Outcome Restore(Statement& statement);
+Outcome ShowProperties(Statement& statement);
+Outcome ShowTables(Statement& statement);
+Outcome Truncate(Statement& statement);
+Outcome Update(Statement& statement);
+Outcome Vacuum(Statement& statement);
+
+}  // namespace silt::statements

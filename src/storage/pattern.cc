@@ -1,0 +1,92 @@
+#include "storage/pattern.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/hash.h"
+#include "base/strings.h"
+#include "storage/path.h"
+
+namespace silt::storage {
+namespace {
+
+using Parts = std::span<const std::string>;
+
+std::vector<std::string> ExpandBraces(const std::string& pattern) {
+  const size_t close = pattern.find('}');
+  const size_t open = close == std::string::npos ? close : pattern.rfind('{', close);
+  if (open == std::string::npos) {
+    return {pattern};
+  }
+  std::vector<std::string> patterns;
+  for (const std::string& choice : Split(pattern.substr(open + 1, close - open - 1), ',')) {
+    std::ranges::move(ExpandBraces(pattern.substr(0, open) + choice + pattern.substr(close + 1)),
+                      std::back_inserter(patterns));
+  }
+  return patterns;
+}
+
+// For a folder: whether anything below it could match.
+bool Matches(Parts pattern, Parts path, bool is_folder) {
+  if (pattern.empty() || path.empty()) {
+    return pattern.empty() || is_folder;
+  }
+  if (pattern[0] == "**") {
+    return Matches(pattern.subspan(1), path, is_folder) || Matches(pattern, path.subspan(1), is_folder);
+  }
+  return fnmatch(pattern[0].c_str(), path[0].c_str(), 0) == 0 &&
+         Matches(pattern.subspan(1), path.subspan(1), is_folder);
+}
+
+}  // namespace
+
+Pattern::Pattern(Storage& storage, const std::string& base_folder, std::string_view pattern)
+    : storage_(storage), root_(Resolve(base_folder, pattern)) {
+  const auto literal = storage.Stat(root_);
+  const size_t wildcard = pattern.find_first_of("*?[{");
+  if (literal && !literal->is_folder) {
+    single_file_ = NameOf(root_);
+    root_ = ParentOf(root_);
+  } else if (!literal && wildcard != std::string_view::npos) {
+    const size_t start = pattern.rfind('/', wildcard) + 1;
+    root_ = Resolve(base_folder, pattern.substr(0, start));
+    for (const std::string& choice : ExpandBraces(std::string(pattern.substr(start)))) {
+      std::erase(choices_.emplace_back(Split(choice, '/')), "");
+    }
+  }
+}
+
+void Pattern::Find(const std::function<bool(std::string_view name, bool is_folder)>& admits,
+                   const std::function<void(std::string_view path, const FileInfo& info)>& visit) const {
+  if (!single_file_.empty()) {
+    if (const auto info = storage_.Stat(JoinPath(root_, single_file_))) {
+      visit(single_file_, *info);
+    }
+    return;
+  }
+  const auto wants = [&](std::string_view path, bool is_folder) {
+    if (!admits(NameOf(path), is_folder)) {
+      return false;
+    }
+    return choices_.empty() || std::ranges::any_of(choices_, [&, parts = Split(path, '/')](const auto& choice) {
+             return Matches(choice, parts, is_folder);
+           });
+  };
+  storage_.Walk(root_, {.wants = wants, .visit = visit});
+}
+
+std::string Pattern::Fingerprint() const {
+  // A sum, since the files come in no order.
+  Digest sum;
+  Find([](std::string_view /*name*/, bool /*is_folder*/) { return true; },
+       [&](std::string_view path, const FileInfo& info) {
+         const Digest digest = HashBytes(fmt::format("{} {} {}", info.size_bytes, info.stamp, path));
+         sum.low += digest.low;
+         sum.high += digest.high;
+       });
+  return sum.Hex();
+}
+
+}  // namespace silt::storage

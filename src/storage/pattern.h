@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/storage.h"
+
+namespace silt::storage {
+
+// A folder, a file, or a glob with *, ?, [a-z], {a,b} and **. A folder that it matches brings all
+// the files below it.
+class Pattern {
+ public:
+  // `pattern` is resolved from `base_folder`, in which no character is special.
+  Pattern(Storage& storage, const std::string& base_folder, std::string_view pattern);
+
+  // The folder that Find's paths start from.
+  const std::string& root() const { return root_; }
+  // `admits` is asked about the name of each file and folder that a wildcard or a folder brings.
+  void Find(const std::function<bool(std::string_view name, bool is_folder)>& admits,
+            const std::function<void(std::string_view path, const FileInfo& info)>& visit) const;
+  // Changes when a file that matches comes, goes or is written to.
+  std::string Fingerprint() const;
+
+ private:
+  Storage& storage_;
+  std::string root_;
+  std::string single_file_;
+  // The pattern below the root, once for each choice among {a,b}, split at slashes.
+  std::vector<std::vector<std::string>> choices_;
+};
+
+}  // namespace silt::storage

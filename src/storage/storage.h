@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace silt::storage {
+
+// A storage call failed. Unless the call says otherwise, a write may or may not have taken effect.
+class StorageError : public Error {
+ public:
+  using Error::Error;
+};
+
+// The file does not exist.
+class NotFoundError : public StorageError {
+ public:
+  using StorageError::StorageError;
+};
+
+struct FileInfo {
+  int64_t size_bytes = 0;
+  int64_t modified_ns = 0;
+  // Changes whenever the file is written, even if its modification time is then set back.
+  uint64_t stamp = 0;
+  bool is_folder = false;
+
+  int64_t modified_ms() const { return modified_ns / 1'000'000; }
+};
+
+// An open file. Several threads may read it at once.
+class ReadableFile {
+ public:
+  virtual ~ReadableFile() = default;
+  // As of opening.
+  virtual const FileInfo& info() const = 0;
+  // Reads exactly `size` bytes, or throws.
+  virtual void Read(int64_t offset, char* buffer, size_t size) const = 0;
+
+  std::string ReadString(int64_t offset, size_t size) const;
+};
+
+// A new file, written by one thread at a time. Until Finish returns, a crash or destruction may
+// leave any part of it behind; afterwards it is whole and durable.
+class WritableFile {
+ public:
+  virtual ~WritableFile() = default;
+  virtual void Append(std::string_view bytes) = 0;
+  virtual void Finish() = 0;
+};
+
+// Held until it is destroyed or the process ends.
+class Lock {
+ public:
+  virtual ~Lock() = default;
+};
+
+// What Storage::Walk does with what it finds. Paths are relative to the folder walked.
+struct Walker {
+  // Whether to look at a file or enter a folder.
+  std::function<bool(std::string_view path, bool is_folder)> wants;
+  std::function<void(std::string_view path, const FileInfo& info)> visit;
+  bool follows_links = true;
+};
+
+// The outside world's files, by absolute path. Folders come into being as files are written, and
+// a missing folder lists as empty. All calls are thread-safe.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  virtual std::optional<FileInfo> Stat(const std::string& path) = 0;
+  virtual std::unique_ptr<ReadableFile> Open(const std::string& path) = 0;
+  // The names of the files and folders in `folder` that sort at or after `from`, sorted.
+  virtual std::vector<std::string> List(const std::string& folder, std::string_view from) = 0;
+  // Visits the files below `folder`, in no order.
+  virtual void Walk(const std::string& folder, const Walker& walker) = 0;
+
+  // For a name that no one else uses.
+  virtual std::unique_ptr<WritableFile> Create(const std::string& path) = 0;
+  // Atomic and durable. Returns false, having changed nothing, if the file exists.
+  virtual bool PutIfAbsent(const std::string& path, std::string_view bytes) = 0;
+  // Atomic, but a power failure may undo it or leave the file empty.
+  virtual void Replace(const std::string& path, std::string_view bytes) = 0;
+  // Returns false, having changed nothing, if `to` exists.
+  virtual bool MoveIfAbsent(const std::string& from, const std::string& to) = 0;
+  // Removes a file or a whole folder, if it exists.
+  virtual void Remove(const std::string& path) = 0;
+  // Null if another process holds the lock.
+  virtual std::unique_ptr<Lock> TryLock(const std::string& path) = 0;
+
+  std::string ReadAll(const std::string& path);
+  std::optional<std::string> ReadIfPresent(const std::string& path);
+  // Create, Append and Finish.
+  void WriteNew(const std::string& path, std::string_view bytes);
+};
+
+std::unique_ptr<Storage> MakeLocalStorage();
+
+}  // namespace silt::storage

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "delta/transaction.h"
+#include "engine/engine.h"
+
+namespace silt::table {
+
+// Positions of rows, by the index of their file among the files of a Change's base.
+using RowsByFile = std::map<size_t, delta::RowSet>;
+int64_t CountRows(const RowsByFile& rows);
+// From statistics where the files have them.
+int64_t CountLiveRows(engine::Engine& engine, engine::ScanSpec spec);
+
+// The names of the change feed's column and its values.
+inline constexpr const char* kChangeTypeColumn = "_change_type";
+inline constexpr const char* kInsert = "insert";
+inline constexpr const char* kDelete = "delete";
+inline constexpr const char* kPreimage = "update_preimage";
+inline constexpr const char* kPostimage = "update_postimage";
+
+struct RowCounts {
+  int64_t inserted = 0;
+  int64_t updated = 0;
+  int64_t deleted = 0;
+
+  int64_t total() const { return inserted + updated + deleted; }
+  RowCounts& operator+=(const RowCounts& other);
+};
+
+// Queries that each give the table's columns, in order and with their types.
+struct NewRows {
+  std::vector<std::string> inserted;
+  std::vector<std::string> updated;  // The new versions of rows given to Change::Supersede.
+};
+
+struct RowOrder {
+  std::vector<std::string> sort_by;  // SQL expressions over the table's columns.
+  // Whether files must not overlap in that order, which costs writing on one thread.
+  bool is_exact = false;
+};
+
+// One commit to one table in the making: the path that every write takes. It checks constraints,
+// and chooses between deletion vectors and rewriting, and writes the change feed. Until it is
+// committed nobody sees any of it, and if it is dropped it takes its files away.
+class Change {
+ public:
+  // Starts from the version that the warehouse has pinned. The table need not exist.
+  Change(engine::Engine& engine, const delta::Log& log);
+  Change(const Change&) = delete;
+  Change& operator=(const Change&) = delete;
+  ~Change();
+
+  engine::Engine& engine() const { return engine_; }
+  const delta::Log& log() const { return transaction_.log(); }
+  const delta::SnapshotPtr& base() const { return transaction_.base(); }
+  // As it will be.
+  const delta::Metadata& metadata() const { return transaction_.metadata(); }
+  const delta::Schema& schema() const { return metadata().schema; }
+  // Whether the base has files, and they are not all being replaced.
+  bool has_rows() const { return !replaces_all_ && base() && !base()->files().empty(); }
+  bool empty() const { return transaction_.empty() && deleted_.empty() && superseded_.empty(); }
+
+  void SetMetadata(delta::Metadata metadata) { transaction_.SetMetadata(std::move(metadata)); }
+  // Takes all rows away, and returns their number. The table's id stays.
+  int64_t ReplaceAll(delta::Metadata metadata);
+  // For what the calls below cannot say.
+  delta::Transaction& transaction() { return transaction_; }
+
+  // The base's rows under the new schema, with engine::kFileColumn and engine::kRowColumn.
+  engine::Relation Rows() const;
+  engine::Relation RowsAt(const RowsByFile& rows) const;
+  engine::Relation RowsExcept(const RowsByFile& rows) const;
+
+  // Returns the number of rows written.
+  int64_t Append(const NewRows& rows, const RowOrder& order = {});
+  void Delete(const RowsByFile& rows);
+  void Supersede(const RowsByFile& rows);
+  // Replaces these files by new ones with the same rows. `arrange` may give a query over them.
+  void Rearrange(const std::vector<delta::FileAction>& files, const RowOrder& order,
+                 const std::function<std::string(const std::string& rows)>& arrange = nullptr);
+
+  // Writes a durable file below the table's root, which is taken away unless the commit is made.
+  void WriteSideFile(const std::string& path, std::string_view bytes);
+
+  // Adds the file metrics to `operation`, commits, pins the result and checkpoints it if that is
+  // due. Throws delta::ConflictError if a concurrent commit changed what was read.
+  delta::SnapshotPtr Commit(delta::Operation operation);
+
+ private:
+  engine::ScanSpec Layout() const;
+  engine::ScanSpec BaseFiles() const;
+  std::vector<delta::FileAction> Write(const std::string& query, const RowOrder& order,
+                                       bool is_change_data = false);
+  int64_t AddFiles(std::vector<delta::FileAction> files, bool data_change);
+  void WriteChangeData(bool removes_whole_files);
+  void ApplyDeletes(delta::Operation& operation);
+
+  engine::Engine& engine_;
+  delta::Transaction transaction_;
+  bool replaces_all_ = false;
+  RowsByFile deleted_;
+  RowsByFile superseded_;
+  // The files of new rows, each with kInsert or kPostimage.
+  std::vector<std::pair<delta::FileAction, const char*>> written_;
+  std::vector<std::string> uncommitted_paths_;
+};
+
+}  // namespace silt::table

@@ -1,0 +1,133 @@
+#include "table/constraints.h"
+
+#include "base/strings.h"
+#include "delta/features.h"
+#include "delta/properties.h"
+#include "engine/quote.h"
+#include "table/place.h"
+#include "table/spark_sql.h"
+
+namespace silt::table {
+namespace {
+
+std::string GenerationSql(engine::Engine& engine, const delta::Schema& schema,
+                          const delta::Field& column) {
+  const std::string expression = column.metadata[delta::kGenerationKey];
+  return engine::Cast(FromSparkSql(engine, schema, expression, "the generated column " + column.name),
+                      column.type);
+}
+
+class Rules {
+ public:
+  Rules(engine::Engine& engine, const delta::Schema& schema) : engine_(engine), schema_(schema) {}
+
+  void AddCheck(const std::string& name, const std::string& expression) {
+    Add(FromSparkSql(engine_, schema_, expression, name) + " IS NOT TRUE",
+        fmt::format("{} ({})", name, expression));
+  }
+
+  void AddColumn(const delta::Field& column) {
+    AddField(column, Place(column.name));
+    if (IsGenerated(column)) {
+      Add(engine::QuoteName(column.name) + " IS DISTINCT FROM " + GenerationSql(engine_, schema_, column),
+          fmt::format("the generated column {} ({})", column.name,
+                      column.metadata[delta::kGenerationKey].get<std::string>()));
+    }
+  }
+
+  std::string Apply(const std::string& query) const {
+    if (cases_.empty()) {
+      return query;
+    }
+    return fmt::format("FROM {} AS __silt_new WHERE CASE {} ELSE true END", engine::Enclose(query),
+                       cases_);
+  }
+
+ private:
+  void AddField(const delta::Field& field, const Place& place) {
+    if (!field.nullable) {
+      Add(place.Any([](const std::string& value) { return value + " IS NULL"; }),
+          "the NOT NULL constraint on " + place.name());
+    }
+    if (const auto invariant = Member<std::string>(field.metadata, delta::kInvariantKey)) {
+      AddCheck("the invariant on " + place.name(),
+               Json::parse(*invariant).at("expression").at("expression"));
+    }
+    // Spark keeps CHAR(n) and VARCHAR(n) as strings with this note.
+    const std::string declared = field.metadata.value("__CHAR_VARCHAR_TYPE_STRING", "");
+    if (field.type.id == delta::TypeId::kString && declared.ends_with(')')) {
+      const size_t start = declared.find('(') + 1;
+      const auto limit = ParseInteger(declared.substr(start, declared.size() - start - 1));
+      Add(place.Any([&](const std::string& value) {
+        return fmt::format("length(rtrim({})) > {}", value, limit.value_or(INT64_MAX));
+      }), fmt::format("the type {} of {}", declared, place.name()));
+    }
+    for (size_t i = 0; i < field.type.children.size(); ++i) {
+      AddField(field.type.children[i], place.Child(field.type, i));
+    }
+  }
+
+  void Add(const std::string& is_broken, const std::string& rule) {
+    cases_ += fmt::format(
+        " WHEN {} THEN error({} || left(CAST(__silt_new AS VARCHAR), 400) || {})", is_broken,
+        engine::QuoteText(fmt::format("a row violates {}: ", rule)),
+        engine::QuoteText(". Nothing was written. Mend the row, or drop the rule with ALTER TABLE."));
+  }
+
+  engine::Engine& engine_;
+  const delta::Schema& schema_;
+  std::string cases_;
+};
+
+}  // namespace
+
+std::string Checked(engine::Engine& engine, const delta::Metadata& metadata,
+                    const std::string& query) {
+  Rules rules(engine, metadata.schema);
+  for (const delta::Field& column : metadata.schema) {
+    rules.AddColumn(column);
+  }
+  for (const auto& [name, expression] : delta::CheckConstraints(metadata)) {
+    rules.AddCheck("the CHECK constraint " + name, expression);
+  }
+  return rules.Apply(query);
+}
+
+std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
+                         const std::map<std::string, std::string>& values, const std::string& from) {
+  std::vector<std::string> outputs;
+  std::vector<std::string> generated;
+  for (const delta::Field& column : schema) {
+    const std::string as_name = " AS " + engine::QuoteName(column.name);
+    std::string value = "NULL";
+    if (const auto given = values.find(column.name); given != values.end()) {
+      value = engine::Enclose(given->second);
+    } else if (IsGenerated(column)) {
+      generated.push_back(GenerationSql(engine, schema, column) + as_name);
+    } else if (const auto fallback = Member<std::string>(column.metadata, delta::kDefaultKey)) {
+      value = FromSparkSql(engine, {}, *fallback, "the default of " + column.name);
+    }
+    outputs.push_back(engine::Cast(value, column.type) + as_name);
+  }
+  const std::string rows = fmt::format("SELECT {} FROM {}", Join(outputs, ", "), from);
+  return generated.empty()
+             ? rows
+             : fmt::format("SELECT * REPLACE ({}) FROM {}", Join(generated, ", "), engine::Enclose(rows));
+}
+
+std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
+                       const delta::Schema& query_columns, const std::string& query) {
+  std::map<std::string, std::string> values;
+  for (size_t i = 0; i < query_columns.size(); ++i) {
+    if (const delta::Field* column = delta::FindField(schema, query_columns[i].name)) {
+      values[column->name] = fmt::format("#{}", i + 1);
+    }
+  }
+  return CompleteRows(engine, schema, values, engine::Enclose(query));
+}
+
+bool IsGenerated(const delta::Field& column) {
+  return column.metadata.contains(delta::kGenerationKey);
+}
+
+}  // namespace silt::table

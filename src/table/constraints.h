@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "engine/engine.h"
+
+namespace silt::table {
+
+// `query`, which gives the table's columns, made to fail on the first row that breaks a NOT NULL,
+// an invariant, a CHECK constraint, a length limit or a generated column's expression.
+std::string Checked(engine::Engine& engine, const delta::Metadata& metadata,
+                    const std::string& query);
+
+// Rows from `from`, which is SQL to follow FROM, as the table's columns. `values` holds SQL for
+// some of them, by the table's spelling of their names. The others are generated, get their default,
+// or are NULL.
+std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
+                         const std::map<std::string, std::string>& values, const std::string& from);
+
+// The rows of `query` as the table's columns, matched by name.
+std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
+                       const delta::Schema& query_columns, const std::string& query);
+
+bool IsGenerated(const delta::Field& column);
+
+}  // namespace silt::table

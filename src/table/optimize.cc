@@ -1,0 +1,114 @@
+#include "table/optimize.h"
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "delta/properties.h"
+#include "engine/quote.h"
+#include "engine/tokens.h"
+#include "table/edit.h"
+
+namespace silt::table {
+namespace {
+
+Files FilesWhere(const Change& change, const std::optional<std::string>& condition) {
+  if (!condition) {
+    return change.base()->files();
+  }
+  const auto& partition_columns = change.metadata().partition_columns;
+  for (const engine::Token& token : engine::Tokenize(*condition)) {
+    if (token.IsName() && delta::FindField(change.schema(), token.Value()) != nullptr &&
+        !ContainsIgnoreCase(partition_columns, token.Value())) {
+      throw Error("OPTIMIZE ... WHERE may use only partition columns, and {} is none. {}",
+                  token.Value(), Suggest("", partition_columns));
+    }
+  }
+  // Not through Change::Rows: an append to these partitions meanwhile is no conflict.
+  const engine::Relation rows = change.engine().Scan(engine::ScanSpec::Of(change.base()));
+  Files files;
+  for (const auto& [index, unused] : change.engine().CollectRows(fmt::format(
+           "SELECT DISTINCT {}, 0 FROM {} WHERE {}", engine::kFileColumn, rows.sql(), engine::Enclose(*condition)))) {
+    files.push_back(change.base()->files()[index]);
+  }
+  return files;
+}
+
+// Each column is reduced to its rank among the rows, so that skew and type don't matter, and the
+// ranks' bits are interleaved.
+std::string InZOrder(const std::string& rows, const std::vector<std::string>& columns) {
+  const size_t bits = std::min<size_t>(16, 62 / columns.size());
+  std::vector<std::string> ranks;
+  std::vector<std::string> terms;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    ranks.push_back(fmt::format("least(floor(percent_rank() OVER (ORDER BY {0}) * {1}), {1} - 1)::BIGINT AS r{2}",
+                                columns[i], int64_t{1} << bits, i));
+    for (size_t bit = 0; bit < bits; ++bit) {
+      terms.push_back(fmt::format("(((z.r{} >> {}) & 1) << {})", i, bit,
+                                  (bit * columns.size()) + (columns.size() - 1 - i)));
+    }
+  }
+  return fmt::format("SELECT t.*, {0} AS __silt_z FROM {1} t JOIN (SELECT {2} AS f, {3} AS p, {4} FROM {1}) z "
+                     "ON t.{2} = z.f AND t.{3} = z.p",
+                     Join(terms, " | "), rows, engine::kFileColumn, engine::kRowColumn, Join(ranks, ", "));
+}
+
+}  // namespace
+
+std::vector<Files> ByPartition(const Files& files) {
+  std::map<delta::PartitionValues, Files> partitions;
+  for (const delta::FileAction& file : files) {
+    partitions[file.partition_values].push_back(file);
+  }
+  std::vector<Files> groups;
+  groups.reserve(partitions.size());
+  for (auto& [values, group] : partitions) {
+    groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+std::vector<Files> PackIntoBins(const Files& files, int64_t target_bytes) {
+  std::vector<Files> bins;
+  int64_t room_bytes = 0;
+  for (const delta::FileAction& file : files) {
+    if (bins.empty() || file.size_bytes > room_bytes) {
+      bins.emplace_back();
+      room_bytes = target_bytes;
+    }
+    bins.back().push_back(file);
+    room_bytes -= file.size_bytes;
+  }
+  std::erase_if(bins, [](const Files& bin) { return bin.size() == 1 && !bin[0].deletion_vector; });
+  return bins;
+}
+
+void Optimize(Change& change, const std::optional<std::string>& condition,
+              const std::vector<std::vector<std::string>>& zorder_by) {
+  std::vector<std::string> columns;
+  for (std::vector<std::string> path : zorder_by) {
+    const std::string& column = RequireColumn(change.schema(), path[0]).name;
+    if (ContainsIgnoreCase(change.metadata().partition_columns, column)) {
+      throw Error("{} is a partition column, which ZORDER BY cannot use", column);
+    }
+    std::ranges::transform(path, path.begin(), engine::QuoteName);
+    columns.push_back(Join(path, "."));
+  }
+  const int64_t target_bytes = delta::Number(change.metadata(), delta::property::kTargetFileSize);
+  for (Files& partition : ByPartition(FilesWhere(change, condition))) {
+    if (columns.size() == 1) {
+      change.Rearrange(partition, {.sort_by = columns, .is_exact = true});
+    } else if (!columns.empty()) {
+      change.Rearrange(partition, {.sort_by = {"__silt_z"}, .is_exact = true},
+                       [&](const std::string& rows) { return InZOrder(rows, columns); });
+    } else {
+      std::erase_if(partition, [&](const delta::FileAction& file) {
+        return !file.deletion_vector && file.size_bytes >= target_bytes * 3 / 4;
+      });
+      for (const Files& bin : PackIntoBins(partition, target_bytes)) {
+        change.Rearrange(bin, {});
+      }
+    }
+  }
+}
+
+}  // namespace silt::table

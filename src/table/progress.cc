@@ -1,0 +1,156 @@
+#include "table/progress.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/hash.h"
+#include "base/ids.h"
+#include "storage/path.h"
+
+namespace silt::table {
+namespace {
+
+constexpr const char* kAppId = "silt";
+constexpr const char* kRecordFolder = "_silt/progress";
+constexpr const char* kStateFolder = "_silt/state";
+// A txn's version is the batch number above these many random bits, which keep apart the records
+// of runs that race for the same batch.
+constexpr unsigned kRandomBits = 31;
+
+std::string RecordName(int64_t txn_version) {
+  return delta::VersionPrefix(txn_version) + ".json";
+}
+
+std::string Checksum(Json record) {
+  record.erase("checksum");
+  return HashBytes(ToText(record)).Hex();
+}
+
+Progress ReadRecord(const delta::Log& log, const std::string& name) {
+  const std::string path = storage::JoinPath(storage::JoinPath(log.root(), kRecordFolder), name);
+  const auto text = log.storage().ReadIfPresent(path);
+  const Json record = Json::parse(text.value_or(""), nullptr, false);
+  const Json format = record.is_object() ? record.value("format", Json()) : Json();
+  if (format.is_number() && format > kStateFormat) {
+    throw Error("{} is in state format {}, and this silt knows formats up to {}. Upgrade silt.", path,
+                format.dump(), kStateFormat);
+  }
+  if (!format.is_number() || record.value("checksum", Json()) != Checksum(record)) {
+    throw Error("the progress record {} is {}. Restore it from a backup, or rebuild the model with "
+                "--full-refresh.", path, text ? "damaged" : "missing");
+  }
+  return {.id = delta::VersionOf(name).value_or(0),
+          .build_id = record.at("build_id"),
+          .definition = record.at("definition"),
+          .inputs = record.at("inputs"),
+          .source_type = record.at("source_type"),
+          .source = record.at("source"),
+          .state_files = record.at("state_files")};
+}
+
+std::map<std::string, int64_t> ModificationTimes(const delta::Log& log, const char* folder) {
+  std::map<std::string, int64_t> times_ms;
+  log.storage().Walk(storage::JoinPath(log.root(), folder),
+                     {.wants = [](std::string_view /*path*/, bool is_folder) { return !is_folder; },
+                      .visit = [&](std::string_view name, const storage::FileInfo& info) {
+                        times_ms.emplace(name, info.modified_ms());
+                      }});
+  return times_ms;
+}
+
+int64_t BatchOf(const std::string& record_name) {
+  return delta::VersionOf(record_name).value_or(0) >> kRandomBits;
+}
+
+int64_t CurrentId(const Change& change) {
+  return change.base() ? change.base()->TransactionVersion(kAppId).value_or(0) : 0;
+}
+
+}  // namespace
+
+std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version) {
+  if (const auto txn_version = log.TransactionVersion(kAppId, version)) {
+    return ReadRecord(log, RecordName(*txn_version));
+  }
+  // A crash before the first commit leaves a record of batch 1, but never one of a later batch.
+  const auto records = log.storage().List(storage::JoinPath(log.root(), kRecordFolder), "");
+  if (!records.empty() && BatchOf(records.back()) > 1 && log.ListTail().LatestVersion() == version) {
+    throw Error("the log of {} has lost silt's txn action, so it is unknown what was loaded. Unset "
+                "delta.setTransactionRetentionDuration, and rebuild the model with --full-refresh.",
+                log.root());
+  }
+  return std::nullopt;
+}
+
+int64_t NextBatch(const Change& change) {
+  return (CurrentId(change) >> kRandomBits) + 1;
+}
+
+void ExpectProgress(const Change& change, int64_t id) {
+  if (CurrentId(change) != id) {
+    throw delta::ConflictError("another run has moved {} on meanwhile", change.log().root());
+  }
+}
+
+void WriteProgress(Change& change, Progress& progress) {
+  const uint64_t batch = NextBatch(change);
+  progress.id = static_cast<int64_t>((batch << kRandomBits) | (RandomBits() >> (64 - kRandomBits)));
+  Json record = {{"format", kStateFormat},         {"batch", batch},
+                 {"build_id", progress.build_id},  {"definition", progress.definition},
+                 {"inputs", progress.inputs},      {"source", progress.source},
+                 {"source_type", progress.source_type}, {"state_files", progress.state_files}};
+  record["checksum"] = Checksum(record);
+  change.WriteSideFile(storage::JoinPath(kRecordFolder, RecordName(progress.id)), ToText(record));
+  change.transaction().SetAppVersion(kAppId, progress.id);
+}
+
+std::string WriteStateFile(Change& change, std::string_view ending, std::string_view bytes) {
+  const std::string name = NewId().append(ending);
+  change.WriteSideFile(storage::JoinPath(kStateFolder, name), bytes);
+  return name;
+}
+
+std::string StateFilePath(const delta::Log& log, const std::string& name) {
+  return storage::JoinPath(storage::JoinPath(log.root(), kStateFolder), name);
+}
+
+std::vector<std::string> StaleProgressFiles(const delta::Snapshot& latest, int64_t cutoff_ms) {
+  const delta::Log& log = latest.log();
+  // Listed first, so that a run that commits meanwhile has its record listed too.
+  const auto state_files = ModificationTimes(log, kStateFolder);
+  const auto records = ModificationTimes(log, kRecordFolder);
+  const std::string current = RecordName(latest.TransactionVersion(kAppId).value_or(0));
+  int64_t oldest_needed_batch = BatchOf(current);
+  for (const auto& [name, time_ms] : records) {
+    if (time_ms >= cutoff_ms) {
+      oldest_needed_batch = std::min(oldest_needed_batch, BatchOf(name) - 1);
+    }
+  }
+  std::vector<std::string> stale;
+  std::set<std::string> needed;
+  for (const auto& [name, time_ms] : records) {
+    if (time_ms < cutoff_ms && BatchOf(name) < oldest_needed_batch) {
+      stale.push_back(storage::JoinPath(storage::JoinPath(log.root(), kRecordFolder), name));
+      continue;
+    }
+    try {
+      const auto files = ReadRecord(log, name).state_files;
+      needed.insert(files.begin(), files.end());
+    } catch (const storage::StorageError&) {
+      throw;
+    } catch (const Error&) {
+      // Only a record that a crash cut short may be unreadable, and no commit names such a one.
+      if (name == current) {
+        throw;
+      }
+    }
+  }
+  for (const auto& [name, time_ms] : state_files) {
+    if (time_ms < cutoff_ms && !needed.contains(name)) {
+      stale.push_back(StateFilePath(log, name));
+    }
+  }
+  return stale;
+}
+
+}  // namespace silt::table

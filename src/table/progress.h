@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "table/change.h"
+
+// How far a model has got. The record becomes current in the same commit as the rows that it
+// accounts for. docs/storage-format.md gives the format.
+namespace silt::table {
+
+inline constexpr int kStateFormat = 1;
+
+struct Progress {
+  int64_t id = 0;          // The version in the commit's txn action, or 0 before the first.
+  std::string build_id;    // Changes when the table is rebuilt from scratch.
+  std::string definition;  // A digest of the model's definition.
+  Json inputs;             // What a model that reads its inputs whole last saw of them.
+  std::string source_type;
+  Json source;             // The source's own marks.
+  std::vector<std::string> state_files;
+};
+
+// As of `version`, or nothing if no model has committed to the table. Throws if the record is
+// damaged or of a newer format, since starting afresh would repeat rows.
+std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version);
+// The number, counted from 1, of the batch that the change would commit.
+int64_t NextBatch(const Change& change);
+// Throws delta::ConflictError unless the change starts from the record with this id.
+void ExpectProgress(const Change& change, int64_t id);
+// Makes the record a part of the change, and gives it its new id.
+void WriteProgress(Change& change, Progress& progress);
+
+// Immutable files for state that is too large for the record, which lists their names.
+std::string WriteStateFile(Change& change, std::string_view ending, std::string_view bytes);
+std::string StateFilePath(const delta::Log& log, const std::string& name);
+
+// The records and state files that were written before `cutoff_ms` and that no version since needs.
+std::vector<std::string> StaleProgressFiles(const delta::Snapshot& latest, int64_t cutoff_ms);
+
+}  // namespace silt::table

@@ -1,0 +1,101 @@
+#include "table/upkeep.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "delta/checkpoint.h"
+#include "delta/properties.h"
+#include "delta/statistics.h"
+#include "engine/quote.h"
+#include "table/optimize.h"
+#include "table/progress.h"
+
+namespace silt::table {
+namespace {
+
+constexpr size_t kFilesToMerge = 16;
+constexpr int64_t kSmallestTierBytes = kMebibyte;
+constexpr int64_t kTierGrowth = 8;
+constexpr int64_t kMostDeletedPercent = 30;
+
+int TierOf(const delta::FileAction& file) {
+  int tier = 0;
+  for (int64_t limit = kSmallestTierBytes; file.size_bytes >= limit; limit *= kTierGrowth) {
+    ++tier;
+  }
+  return tier;
+}
+
+// Small files are cheap to read whatever is deleted from them, and will be merged anyway.
+bool IsLargelyDeleted(const delta::FileAction& file) {
+  return file.deletion_vector && TierOf(file) > 0 &&
+         100 * file.deleted_rows() >
+             kMostDeletedPercent * delta::Statistics::Parse(file.stats).row_count.value_or(0);
+}
+
+std::vector<Files> DueGroups(const delta::Snapshot& snapshot) {
+  const int64_t target_bytes = delta::Number(snapshot.metadata(), delta::property::kTargetFileSize);
+  std::vector<Files> groups;
+  for (const Files& partition : ByPartition(snapshot.files())) {
+    std::map<int, Files> tiers;
+    for (const delta::FileAction& file : partition) {
+      if (IsLargelyDeleted(file)) {
+        groups.push_back({file});
+      } else if (file.size_bytes < target_bytes / 2) {
+        tiers[TierOf(file)].push_back(file);
+      }
+    }
+    for (const auto& [tier, files] : tiers) {
+      if (files.size() >= kFilesToMerge) {
+        std::ranges::move(PackIntoBins(files, target_bytes), std::back_inserter(groups));
+      }
+    }
+  }
+  return groups;
+}
+
+}  // namespace
+
+void MaintainLog(engine::Engine& engine, const delta::SnapshotPtr& snapshot) {
+  const delta::Log& log = snapshot->log();
+  try {
+    if (!delta::IsCheckpointDue(*snapshot)) {
+      return;
+    }
+    delta::WriteCheckpoint(*snapshot);
+    const auto oldest_needed = [&] {
+      return engine.warehouse().OldestVersionInUse(log).value_or(snapshot->version());
+    };
+    if (delta::CleanLog(*snapshot, oldest_needed)) {
+      const int64_t retention_ms = delta::Number(snapshot->metadata(), delta::property::kLogRetention);
+      for (const auto& path : StaleProgressFiles(*snapshot, NowMillis() - std::max(retention_ms, kMillisPerHour))) {
+        log.storage().Remove(path);
+      }
+    }
+  } catch (const std::exception& error) {
+    Warn(fmt::format("the commit stands, but the log of {} could not be tidied: {}", log.root(),
+                     error.what()));
+  }
+}
+
+void CompactIfDue(engine::Engine& engine, const delta::Log& log, const std::vector<std::string>& sort_by) {
+  try {
+    Change change(engine, log);
+    RowOrder order;
+    std::ranges::transform(sort_by, std::back_inserter(order.sort_by), engine::QuoteName);
+    for (const Files& files : DueGroups(*change.base())) {
+      change.Rearrange(files, order);
+    }
+    if (!change.empty()) {
+      change.Commit({.name = "OPTIMIZE", .parameters = {{"auto", "true"}}});
+    }
+  } catch (const delta::ConflictError&) {
+    return;  // The next commit tries again.
+  } catch (const Error& error) {
+    Warn(fmt::format("the commit stands, but {} could not be compacted: {}", log.root(), error.what()));
+  }
+}
+
+}  // namespace silt::table

@@ -1,0 +1,179 @@
+#include "table/upsert.h"
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "engine/quote.h"
+#include "table/upsert_batch.h"
+
+namespace silt::table {
+namespace {
+
+// What is to become of a stored row whose key is in the batch.
+enum Verdict : uint8_t { kKeep, kReplace, kUndecided, kRemove };
+
+// Finds the stored rows by reading only the key and order_by columns. Other columns are read for
+// just those rows that order_by leaves undecided.
+class Matcher {
+ public:
+  Matcher(Change& change, const UpsertRule& rule, const UpsertBatch& batch)
+      : change_(change), engine_(change.engine()), rule_(rule), batch_(batch) {
+    matches_ = engine_.Materialize(
+        fmt::format("SELECT t.{} AS file, t.{} AS position, b.rowid AS id, ({})::UTINYINT AS verdict "
+                    "FROM {} t JOIN {} b ON {}",
+                    engine::kFileColumn, engine::kRowColumn, FirstVerdict(), change.Rows().sql(),
+                    batch.sql(), SameKey()));
+    Decide();
+  }
+
+  const std::string& sql() const { return matches_.sql(); }
+
+  RowsByFile RowsWith(Verdict verdict, std::string_view limit = "") const {
+    return engine_.CollectRows(fmt::format("SELECT file, position FROM {} WHERE verdict = {} {}",
+                                           sql(), int{verdict}, limit));
+  }
+
+ private:
+  // Only "=" makes the join hand the batch's range of keys to the scan.
+  std::string SameKey() const {
+    std::vector<std::string> tests;
+    tests.reserve(rule_.keys.size());
+    for (const std::string& key : rule_.keys) {
+      tests.push_back(fmt::format("{} {} {}", engine::QuoteColumn("t", key),
+                                  batch_.HasNullIn(key) ? "IS NOT DISTINCT FROM" : "=",
+                                  batch_.Column("b", key)));
+    }
+    return Join(tests, " AND ");
+  }
+
+  std::string FirstVerdict() const {
+    std::string by_order;
+    for (const std::string& name : rule_.order_by) {
+      by_order += fmt::format(
+          "WHEN {0} > {1} OR ({1} IS NULL AND {0} IS NOT NULL) THEN {2} "
+          "WHEN {0} IS DISTINCT FROM {1} THEN {3} ",
+          batch_.Column("b", name), engine::QuoteColumn("t", name), int{kReplace}, int{kKeep});
+    }
+    const std::string verdict = by_order.empty()
+                                    ? std::to_string(kUndecided)
+                                    : fmt::format("CASE {} ELSE {} END", by_order, int{kUndecided});
+    if (!rule_.takes_change_rows) {
+      return verdict;
+    }
+    const std::string is_older =
+        by_order.empty() ? "false"
+                         : fmt::format("{} IS NOT NULL AND ({}) = {}",
+                                       batch_.Column("b", rule_.order_by[0]), verdict, int{kKeep});
+    return fmt::format("CASE WHEN b.is_delete THEN if({}, {}, {}) "
+                       "WHEN b.is_reborn AND ({}) = {} THEN {} ELSE {} END",
+                       is_older, int{kKeep}, int{kRemove}, verdict, int{kKeep}, int{kReplace}, verdict);
+  }
+
+  // FROM and WHERE for these stored rows as t, each beside its row b of the batch.
+  std::string Pairs(const engine::Relation& stored) const {
+    return fmt::format("FROM {} t JOIN {} m ON t.{} = m.file AND t.{} = m.position "
+                       "JOIN {} b ON b.rowid = m.id WHERE m.verdict = {}",
+                       stored.sql(), sql(), engine::kFileColumn, engine::kRowColumn, batch_.sql(),
+                       int{kUndecided});
+  }
+
+  std::vector<std::string> Differences(const std::vector<std::string>& columns) const {
+    std::vector<std::string> tests;
+    tests.reserve(columns.size());
+    for (const std::string& name : columns) {
+      tests.push_back(engine::QuoteColumn("t", name) + " IS DISTINCT FROM " + batch_.Column("b", name));
+    }
+    return tests;
+  }
+
+  // The column that differs in most of a sample of the undecided rows, if it settles enough of them
+  // to be worth a pass of its own. Text is dearer to read than numbers.
+  std::optional<std::string> MostTelling(const std::vector<std::string>& columns) const {
+    const engine::Relation sample = change_.RowsAt(RowsWith(kUndecided, "ORDER BY 1, 2 LIMIT 500"));
+    const engine::Row counts = engine_.Query(fmt::format(
+        "SELECT count(*), count_if({}) {}", Join(Differences(columns), "), count_if("), Pairs(sample)))[0];
+    const auto count = [&](size_t i) { return ParseInteger(counts[i].value_or("")).value_or(0); };
+    std::optional<std::string> best;
+    double best_score = 0.25 * static_cast<double>(count(0));
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const delta::DataType& type = delta::FindField(change_.schema(), columns[i])->type;
+      const bool is_dear = type.IsNested() || type.id == delta::TypeId::kString;
+      const double score = static_cast<double>(count(i + 1)) * (is_dear ? 0.9 : 1);
+      if (score > best_score) {
+        best_score = score;
+        best = columns[i];
+      }
+    }
+    return best;
+  }
+
+  void Decide() {
+    constexpr int64_t kRowsWorthSampling = 2000;
+    std::vector<std::string> columns = delta::FieldNames(change_.schema());
+    std::erase_if(columns, [&](const std::string& name) {
+      return ContainsIgnoreCase(rule_.keys, name) || ContainsIgnoreCase(rule_.order_by, name);
+    });
+    while (!columns.empty()) {
+      const RowsByFile undecided = RowsWith(kUndecided);
+      if (undecided.empty()) {
+        return;
+      }
+      std::vector<std::string> compared = columns;
+      if (columns.size() > 1 && CountRows(undecided) >= kRowsWorthSampling) {
+        if (const auto telling = MostTelling(columns)) {
+          compared = {*telling};
+        }
+      }
+      const engine::Relation stored = change_.RowsAt(undecided);
+      engine_.Execute(fmt::format("UPDATE {} SET verdict = {} WHERE rowid IN (SELECT m.rowid {} AND ({}))",
+                                  sql(), int{kReplace}, Pairs(stored),
+                                  Join(Differences(compared), " OR ")));
+      std::erase_if(columns, [&](const auto& name) { return ContainsIgnoreCase(compared, name); });
+    }
+  }
+
+  Change& change_;
+  engine::Engine& engine_;
+  const UpsertRule& rule_;
+  const UpsertBatch& batch_;
+  engine::Relation matches_;
+};
+
+}  // namespace
+
+RowCounts Upsert(Change& change, const UpsertRule& rule, const delta::Schema& query_columns,
+                 const std::string& query) {
+  const UpsertBatch batch(change, rule, query_columns, query);
+  if (batch.size() == 0) {
+    return {};
+  }
+  std::vector<std::string> outputs;
+  for (const delta::Field& column : change.schema()) {
+    outputs.push_back(batch.Column("b", column.name) + " AS " + engine::QuoteName(column.name));
+  }
+  const std::string rows = fmt::format("SELECT {} FROM {} b WHERE {}", Join(outputs, ", "), batch.sql(),
+                                       rule.takes_change_rows ? "NOT b.is_delete" : "true");
+  const RowOrder by_key{.sort_by = {engine::QuoteNames(rule.keys)}};
+  if (!change.has_rows()) {
+    change.engine().warehouse().RecordRead(change.log().root(), delta::AnyFile);
+    return {.inserted = change.Append({.inserted = {rows}}, by_key)};
+  }
+
+  const Matcher matcher(change, rule, batch);
+  const RowsByFile replaced = matcher.RowsWith(kReplace);
+  const RowsByFile removed = rule.takes_change_rows ? matcher.RowsWith(kRemove) : RowsByFile();
+  change.Supersede(replaced);
+  change.Delete(removed);
+  const std::string replacing =
+      fmt::format("SELECT id FROM {} WHERE verdict = {}", matcher.sql(), int{kReplace});
+  // A table that another program filled may hold a key twice, so this counts rows of the batch.
+  const int64_t updated =
+      change.engine().QueryInteger(fmt::format("SELECT count(DISTINCT id) FROM ({})", replacing));
+  const int64_t written = change.Append(
+      {.inserted = {fmt::format("{} AND NOT EXISTS (FROM {} m WHERE m.id = b.rowid)", rows, matcher.sql())},
+       .updated = {fmt::format("{} AND b.rowid IN ({})", rows, replacing)}},
+      by_key);
+  return {.inserted = written - updated, .updated = updated, .deleted = CountRows(removed)};
+}
+
+}  // namespace silt::table

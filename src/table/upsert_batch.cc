@@ -1,0 +1,155 @@
+#include "table/upsert_batch.h"
+
+#include "base/strings.h"
+#include "engine/quote.h"
+#include "table/constraints.h"
+
+namespace silt::table {
+
+UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Schema& query_columns,
+                         const std::string& query)
+    : engine_(change.engine()), schema_(change.schema()), rule_(rule) {
+  delta::Schema columns = schema_;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    names.push_back(fmt::format("c{}", i));
+  }
+  if (rule.takes_change_rows) {
+    columns.push_back({kChangeTypeColumn, {delta::TypeId::kString}});
+    columns.push_back(*delta::FindField(query_columns, kSequenceColumn));
+    names.insert(names.end(), {"change_type", "sequence"});
+  }
+  rows_ = engine_.Materialize(
+      fmt::format("FROM {} AS batch({})",
+                  engine::Enclose(RowsByName(engine_, columns, query_columns, query)), Join(names, ", ")),
+      &size_);
+  if (size_ == 0) {
+    return;
+  }
+  if (rule.takes_change_rows) {
+    ApplyChangeRows();
+  } else {
+    KeepNewest(Columns("r", rule.order_by), CountKeys());
+  }
+}
+
+std::string UpsertBatch::Column(std::string_view alias, std::string_view name) const {
+  return fmt::format("{}.c{}", alias, delta::FindField(schema_, name) - schema_.data());
+}
+
+bool UpsertBatch::HasNullIn(const std::string& key) const {
+  return ContainsIgnoreCase(keys_with_nulls_, key);
+}
+
+std::string UpsertBatch::SortKey(const std::vector<std::string>& values) {
+  std::vector<std::string> parts;
+  parts.reserve(values.size());
+  for (const std::string& value : values) {
+    parts.push_back(fmt::format("{0} IS NOT NULL, {0}", value));
+  }
+  return fmt::format("row({})", Join(parts, ", "));
+}
+
+std::vector<std::string> UpsertBatch::Columns(std::string_view alias,
+                                              const std::vector<std::string>& names) const {
+  std::vector<std::string> columns;
+  columns.reserve(names.size());
+  for (const std::string& name : names) {
+    columns.push_back(Column(alias, name));
+  }
+  return columns;
+}
+
+std::string UpsertBatch::SameKey(std::string_view left, std::string_view right) const {
+  std::vector<std::string> tests;
+  tests.reserve(rule_.keys.size());
+  for (const std::string& key : rule_.keys) {
+    tests.push_back(Column(left, key) + " IS NOT DISTINCT FROM " + Column(right, key));
+  }
+  return Join(tests, " AND ");
+}
+
+// Also finds the keys that hold a NULL.
+int64_t UpsertBatch::CountKeys() {
+  const std::vector<std::string> keys = Columns("r", rule_.keys);
+  const engine::Row counts =
+      engine_.Query(fmt::format("SELECT count(*), count({}) FROM (SELECT DISTINCT {} FROM {} r) r",
+                                Join(keys, "), count("), Join(keys, ", "), sql()))[0];
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (counts[i + 1] != counts[0]) {
+      keys_with_nulls_.push_back(rule_.keys[i]);
+    }
+  }
+  return ParseInteger(counts[0].value_or("")).value_or(0);
+}
+
+// `order` is SQL over the alias r.
+void UpsertBatch::KeepNewest(const std::vector<std::string>& order, int64_t key_count) {
+  if (size_ > key_count && !order.empty()) {
+    // The maximum of a single column skips NULLs by itself, and is much the quicker.
+    const std::string rank = order.size() == 1 ? order[0] : SortKey(order);
+    rows_ = engine_.Materialize(
+        fmt::format("FROM {0} r SEMI JOIN (SELECT {1}, max({2}) AS newest FROM {0} r GROUP BY ALL) n "
+                    "ON {3} AND {2} IS NOT DISTINCT FROM n.newest",
+                    sql(), Join(Columns("r", rule_.keys), ", "), rank, SameKey("r", "n")),
+        &size_);
+  }
+  if (size_ > key_count) {
+    rows_ = engine_.Materialize("SELECT DISTINCT * FROM " + sql(), &size_);
+  }
+  if (size_ > key_count) {
+    FailOnTie();
+  }
+}
+
+// A delete or preimage takes back the earlier rows of its key, but for any that order_by makes
+// newer. A key with no row left is deleted, which is also how a row leaves the query's filter.
+void UpsertBatch::ApplyChangeRows() {
+  const engine::Relation changes = rows_;
+  const std::string removals =
+      fmt::format("(FROM {} WHERE change_type IN ({}, {}))", changes.sql(), engine::QuoteText(kDelete),
+                  engine::QuoteText(kPreimage));
+  std::string takes_back = SameKey("r", "d") + " AND d.sequence > r.sequence";
+  if (!rule_.order_by.empty()) {
+    takes_back += fmt::format(" AND ({} IS NULL OR {} >= {})", Column("d", rule_.order_by[0]),
+                              SortKey(Columns("d", rule_.order_by)), SortKey(Columns("r", rule_.order_by)));
+  }
+  rows_ = engine_.Materialize(
+      fmt::format("SELECT r.* EXCLUDE (change_type) FROM {} r ANTI JOIN {} d ON {} "
+                  "WHERE r.change_type IN ({}, {})",
+                  changes.sql(), removals, takes_back, engine::QuoteText(kInsert),
+                  engine::QuoteText(kPostimage)),
+      &size_);
+  std::vector<std::string> order = Columns("r", rule_.order_by);
+  order.emplace_back("r.sequence");
+  KeepNewest(order, CountKeys());
+
+  rows_ = engine_.Materialize(
+      fmt::format("SELECT r.*, false AS is_delete, "
+                  "EXISTS (FROM {0} d WHERE {1} AND d.change_type = {2} AND d.sequence < r.sequence) "
+                  "AS is_reborn FROM {3} r UNION ALL "
+                  "SELECT r.* EXCLUDE (change_type), true, false FROM {0} r ANTI JOIN {3} d ON {1} "
+                  "QUALIFY row_number() OVER (PARTITION BY {4} ORDER BY {5} DESC) = 1",
+                  removals, SameKey("r", "d"), engine::QuoteText(kDelete), sql(),
+                  Join(Columns("r", rule_.keys), ", "), SortKey(order)),
+      &size_);
+  CountKeys();
+}
+
+void UpsertBatch::FailOnTie() const {
+  const engine::Row tied = engine_.Query(
+      fmt::format("SELECT {} FROM {} r GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL LIMIT 1",
+                  Join(Columns("r", rule_.keys), ", "), sql()))[0];
+  std::vector<std::string> key;
+  key.reserve(tied.size());
+  for (size_t i = 0; i < tied.size(); ++i) {
+    key.push_back(rule_.keys[i] + " = " + Excerpt(tied[i].value_or("NULL")));
+  }
+  throw Error("rows of this batch share the key {} and differ, {}. Mend the input, or name {} in "
+              "order_by that says which row is newer.", Join(key, ", "),
+              rule_.order_by.empty() ? "with nothing to order them"
+                                     : "with the same " + Join(rule_.order_by, ", "),
+              rule_.order_by.empty() ? "a column" : "a further column");
+}
+
+}  // namespace silt::table

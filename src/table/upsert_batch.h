@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "table/upsert.h"
+
+namespace silt::table {
+
+// The rows of an upsert, reduced to one for each key. The table's columns are named c0, c1 and so
+// on, so that no name of the user's can hide `rowid`. With change rows there are two more:
+// `is_delete`, and `is_reborn` for a key that was deleted and inserted again.
+class UpsertBatch {
+ public:
+  UpsertBatch(Change& change, const UpsertRule& rule, const delta::Schema& query_columns,
+              const std::string& query);
+
+  const std::string& sql() const { return rows_.sql(); }
+  int64_t size() const { return size_; }
+  // alias.cN for the table's column `name`.
+  std::string Column(std::string_view alias, std::string_view name) const;
+  bool HasNullIn(const std::string& key) const;
+
+  // SQL for one value that sorts as these do together, with NULL lowest.
+  static std::string SortKey(const std::vector<std::string>& values);
+
+ private:
+  std::vector<std::string> Columns(std::string_view alias, const std::vector<std::string>& names) const;
+  std::string SameKey(std::string_view left, std::string_view right) const;
+  int64_t CountKeys();
+  void KeepNewest(const std::vector<std::string>& order, int64_t key_count);
+  void ApplyChangeRows();
+  [[noreturn]] void FailOnTie() const;
+
+  engine::Engine& engine_;
+  const delta::Schema& schema_;
+  const UpsertRule& rule_;
+  engine::Relation rows_;
+  int64_t size_ = 0;
+  std::vector<std::string> keys_with_nulls_;
+};
+
+}  // namespace silt::table

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+
+namespace silt::table {
+
+// The files below the table that VACUUM would delete: those that no version of the last
+// `retention_ms` needs, and that no model has yet to read. A file that no commit ever named may
+// belong to a write in progress, so it must also be an hour old.
+std::vector<std::string> FindGarbage(engine::Engine& engine, const delta::SnapshotPtr& latest,
+                                     int64_t retention_ms);
+
+}  // namespace silt::table

@@ -1,0 +1,57 @@
+"""Runs the silt program as a user would."""
+
+import csv
+import io
+import os
+import subprocess
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+ROOT = Path(__file__).resolve().parent.parent
+SILT = Path(os.environ.get("SILT_PROGRAM", ROOT / "build" / "silt"))
+# A zone with an odd offset, so that any reliance on the host's shows.
+ENVIRONMENT = {**os.environ, "TZ": "America/St_Johns", "AWS_EC2_METADATA_DISABLED": "true"}
+
+
+class Project:
+    """A folder with a silt.yaml."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.write("silt.yaml", "name: test\nwarehouse: warehouse\n")
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def table_path(self, name):
+        return self.folder.joinpath("warehouse", *name.split("."))
+
+    def silt(self, *arguments, code=0):
+        """Runs silt, and checks its exit code unless `code` is None."""
+        done = subprocess.run(
+            [SILT, *map(str, arguments)],
+            cwd=self.folder,
+            env=ENVIRONMENT,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=300,
+        )
+        assert code is None or done.returncode == code, f"{arguments}: {done.stdout}{done.stderr}"
+        return done
+
+    def rows(self, sql):
+        """The result's rows as lists of text, in which NULL is empty."""
+        return list(csv.reader(io.StringIO(self.silt("sql", "--format", "csv", sql).stdout)))[1:]
+
+    def arrow(self, sql):
+        """The result as an Arrow table."""
+        self.silt("sql", "--output", "result.parquet", sql)
+        table = pq.read_table(self.folder / "result.parquet")
+        (self.folder / "result.parquet").unlink()
+        return table

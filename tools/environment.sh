@@ -1,0 +1,75 @@
+# Installs what ./dev needs under .dev/. Each part is redone only when the file that pins it changes.
+
+state=$root/.dev
+env_dir=$state/env
+
+conda_client() {
+  local client
+  for client in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
+    if [ -n "$client" ] && command -v "$client"; then return; fi
+  done
+  echo "./dev needs a conda client: install micromamba (https://mamba.readthedocs.io), then try again." >&2
+  return 1
+}
+
+# once NAME FILE... runs install_NAME unless it has already run for these files at this location.
+once() {
+  local name=$1 stamp
+  shift
+  stamp=$({ echo "$root"; cat "$@"; } | sha256sum)
+  [ "$(cat "$state/$name.stamp" 2>/dev/null)" = "$stamp" ] && return
+  "install_$name"
+  echo "$stamp" >"$state/$name.stamp"
+}
+
+# create_environment FOLDER FILE
+create_environment() {
+  local client
+  client=$(conda_client)
+  echo "Creating ${1#"$root"/} from $2" >&2
+  mkdir -p "$state"
+  rm -rf "$1"
+  if [ "$(basename "$client")" = micromamba ]; then
+    "$client" create --quiet --yes --prefix "$1" --file "$2" >&2
+  else
+    CONDA_ALWAYS_YES=true "$client" env create --quiet --prefix "$1" --file "$2" >&2
+  fi
+}
+
+pip_in() {
+  local prefix=$1
+  shift
+  PIP_ROOT_USER_ACTION=ignore "$prefix/bin/python" -m pip --quiet --disable-pip-version-check "$@"
+}
+
+install_toolchain() {
+  create_environment "$env_dir" environment.yml
+  rm -rf "$state/python.stamp" "$root/build/CMakeCache.txt"
+}
+
+install_headers() {
+  echo "Fetching DuckDB's headers" >&2
+  rm -rf "$state/duckdb"
+  mkdir -p "$state/duckdb"
+  pip_in "$env_dir" download --no-deps --no-binary duckdb --dest "$state/duckdb" \
+    --requirement tools/duckdb-source.txt
+  tar -xzf "$state"/duckdb/*.tar.gz -C "$state/duckdb" --strip-components 4 \
+    --wildcards '*/external/duckdb/src/include'
+  rm "$state"/duckdb/*.tar.gz
+}
+
+install_python() {
+  echo "Installing the Python tools" >&2
+  pip_in "$env_dir" install --requirement tools/requirements.txt
+}
+
+need_toolchain() {
+  once toolchain environment.yml
+  export PATH=$env_dir/bin:$PATH
+  once headers tools/duckdb-source.txt
+}
+
+need_python() {
+  need_toolchain
+  once python tools/requirements.txt
+}
