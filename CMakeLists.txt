@@ -6,7 +6,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-DNDEBUG")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
@@ -26,42 +26,51 @@ find_library(EDIT_LIBRARY edit REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_path(DUCKDB_INCLUDE_DIR duckdb/common/multi_file/multi_file_reader.hpp REQUIRED)
 
-# Holds the precompiled header that all layers but the engine share.
-add_library(silt_common OBJECT src/base/precompiled.cc)
-target_include_directories(silt_common PUBLIC src)
-target_link_libraries(silt_common PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
-target_precompile_headers(silt_common PRIVATE src/base/precompiled.h)
+add_library(silt_common INTERFACE)
+target_include_directories(silt_common INTERFACE src)
+target_link_libraries(silt_common INTERFACE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 
-# silt_layer(NAME USES layer... LIBRARIES library...) builds the folder src/NAME.
-function(silt_layer name)
+# Layers with code that runs for each row or file get -O2. The others compile much faster with -O1.
+# Each level needs its own copy of the precompiled header.
+foreach(level IN ITEMS O1 O2)
+  add_library(silt_headers_${level} OBJECT src/base/precompiled.cc)
+  target_link_libraries(silt_headers_${level} PRIVATE silt_common)
+  target_compile_options(silt_headers_${level} PRIVATE $<$<CONFIG:Release>:-${level}>)
+  target_precompile_headers(silt_headers_${level} PRIVATE src/base/precompiled.h)
+endforeach()
+
+# silt_layer(NAME LEVEL USES layer... LIBRARIES library...) builds the folder src/NAME.
+function(silt_layer name level)
   cmake_parse_arguments(layer "OWN_PRECOMPILED_HEADER" "" "USES;LIBRARIES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/(main|precompiled)\\.cc$")
   list(TRANSFORM layer_USES PREPEND silt_)
   add_library(silt_${name} STATIC ${sources})
   target_link_libraries(silt_${name} PUBLIC silt_common ${layer_USES} PRIVATE ${layer_LIBRARIES})
+  target_compile_options(silt_${name} PRIVATE $<$<CONFIG:Release>:-${level}>)
   # Most of the compile time goes to templates, which a unity build instantiates once for several files.
   set_target_properties(silt_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
   if(layer_OWN_PRECOMPILED_HEADER)
     target_precompile_headers(silt_${name} PRIVATE src/${name}/precompiled.h)
   else()
-    target_precompile_headers(silt_${name} REUSE_FROM silt_common)
+    target_precompile_headers(silt_${name} REUSE_FROM silt_headers_${level})
   endif()
 endfunction()
 
 # From the bottom up. A layer includes only headers of the layers that it uses.
-silt_layer(base LIBRARIES ${XXHASH_LIBRARY})
-silt_layer(storage USES base)
-silt_layer(delta USES storage LIBRARIES roaring::roaring ZLIB::ZLIB)
-silt_layer(engine USES delta LIBRARIES ${DUCKDB_LIBRARY} OWN_PRECOMPILED_HEADER)
+silt_layer(base O2 LIBRARIES ${XXHASH_LIBRARY})
+silt_layer(storage O2 USES base)
+silt_layer(delta O2 USES storage LIBRARIES roaring::roaring ZLIB::ZLIB)
+silt_layer(engine O2 USES delta LIBRARIES ${DUCKDB_LIBRARY} OWN_PRECOMPILED_HEADER)
 target_include_directories(silt_engine SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
-silt_layer(table USES engine)
-silt_layer(statements USES table)
-silt_layer(project USES table LIBRARIES yaml-cpp::yaml-cpp)
-silt_layer(sources USES project LIBRARIES simdjson::simdjson Snappy::snappy ZLIB::ZLIB zstd::libzstd)
-silt_layer(kinds USES project)
-silt_layer(run USES sources kinds statements)
-silt_layer(cli USES run LIBRARIES ${EDIT_LIBRARY})
+silt_layer(table O1 USES engine)
+silt_layer(statements O1 USES table)
+silt_layer(project O1 USES table LIBRARIES yaml-cpp::yaml-cpp)
+silt_layer(sources O2 USES project LIBRARIES simdjson::simdjson Snappy::snappy ZLIB::ZLIB zstd::libzstd)
+target_compile_definitions(silt_sources PRIVATE ZLIB_CONST)
+silt_layer(kinds O1 USES project)
+silt_layer(run O1 USES sources kinds statements)
+silt_layer(cli O1 USES run LIBRARIES ${EDIT_LIBRARY})
 
 # `silt init` writes the payments example, which is compiled in.
 set(example ${CMAKE_SOURCE_DIR}/examples/payments)
@@ -75,12 +84,12 @@ endforeach()
 configure_file(src/cli/example_files.h.in generated/cli/example_files.h @ONLY)
 target_include_directories(silt_cli PRIVATE ${CMAKE_BINARY_DIR}/generated)
 
-# The code that runs for each row or file is worth the slower compilation.
-foreach(name IN ITEMS base storage delta engine sources)
-  target_compile_options(silt_${name} PRIVATE -O2)
-endforeach()
-
+# Not optimized: it only reads the command line, and optimizing CLI11 takes half a minute.
 add_executable(silt src/cli/main.cc)
 target_link_libraries(silt PRIVATE silt_cli CLI11::CLI11)
-# It only reads the command line, and optimizing CLI11 takes half a minute.
-target_compile_options(silt PRIVATE -O0)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cc)
+add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
+target_include_directories(unit_tests PRIVATE tests)
+target_link_libraries(unit_tests PRIVATE silt_run GTest::gtest_main)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)

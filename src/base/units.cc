@@ -79,7 +79,7 @@ std::optional<int64_t> ParseDurationMillis(std::string_view text) {
     if (!part || __builtin_add_overflow(total, *part, &total)) {
       return std::nullopt;
     }
-    } while (!rest.empty());
+  } while (!rest.empty());
   return total;
 }
 

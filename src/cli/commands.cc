@@ -19,7 +19,8 @@ std::string AbsolutePath(const std::string& path) {
 }
 
 std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common) {
-  run::WorkspaceOptions options{AbsolutePath(common.project.value_or(".")), common.environment, common.engine};
+  run::WorkspaceOptions options{AbsolutePath(common.project.value_or(".")), common.environment,
+                                common.engine};
   if (chdir(options.folder.c_str()) != 0) {
     throw UsageError("--project names {}, which is no folder that can be entered", options.folder);
   }

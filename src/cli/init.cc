@@ -7,7 +7,9 @@ namespace silt::cli {
 namespace {
 
 std::string ShellWord(const std::string& word) {
-  return storage::PercentEncode(word, "-_./") == word ? word : "'" + ReplaceAll(word, "'", R"('\'')") + "'";
+  return storage::PercentEncode(word, "-_./") == word
+             ? word
+             : "'" + ReplaceAll(word, "'", R"('\'')") + "'";
 }
 
 }  // namespace
@@ -29,11 +31,12 @@ ExitCode Init(const std::string& folder, const CommonOptions& common) {
     fmt::print("{}\n", ToText({{"project", root}, {"files", names}}));
     return ExitCode::kDone;
   }
-  fmt::print("Wrote an example project to {}. Next:\n\n{}"
-             "  silt run                                      # loads landing/ into three tables\n"
-             "  silt sql \"SELECT * FROM gold.daily_revenue\"\n"
-             "  cp later/* landing/ && silt run               # loads only what is new\n",
-             root, root == AbsolutePath(".") ? "" : fmt::format("  cd {}\n", ShellWord(folder)));
+  fmt::print(
+      "Wrote an example project to {}. Next:\n\n{}"
+      "  silt run                                      # loads landing/ into three tables\n"
+      "  silt sql \"SELECT * FROM gold.daily_revenue\"\n"
+      "  cp later/* landing/ && silt run               # loads only what is new\n",
+      root, root == AbsolutePath(".") ? "" : fmt::format("  cd {}\n", ShellWord(folder)));
   return ExitCode::kDone;
 }
 

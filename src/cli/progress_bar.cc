@@ -24,9 +24,9 @@ void Show(const std::stop_token& stop, const engine::Engine& engine, const std::
   while (!stopped.wait_for(lock, stop, kInterval, [&] { return stop.stop_requested(); })) {
     const double fraction = std::clamp(engine.FractionDone().value_or(0), 0.0, 1.0);
     const auto filled = static_cast<size_t>(fraction * kWidth);
-    const std::string line =
-        fmt::format("\r{} [{:<{}}] {:3.0f}% {:.0f} s\x1b[K", Utf8Prefix(label, 36), std::string(filled, '#'), kWidth,
-                    100 * fraction, std::chrono::duration<double>(steady_clock::now() - start).count());
+    const std::string line = fmt::format(
+        "\r{} [{:<{}}] {:3.0f}% {:.0f} s\x1b[K", Utf8Prefix(label, 36), std::string(filled, '#'),
+        kWidth, 100 * fraction, std::chrono::duration<double>(steady_clock::now() - start).count());
     std::fputs(line.c_str(), stderr);
     is_shown = true;
   }

@@ -63,6 +63,26 @@ class CsvPrinter final : public Printer {
   void End() override { Flush(); }
 };
 
+// DuckDB writes NaN and Infinity into JSON as they are.
+std::string WithQuotedNonNumbers(std::string_view json) {
+  std::string valid;
+  bool is_in_string = false;
+  while (!json.empty()) {
+    size_t length = is_in_string && json[0] == '\\' ? 2 : 1;
+    const char* quote = "";
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (!is_in_string && json.starts_with(word)) {
+        length = word.size();
+        quote = "\"";
+      }
+    }
+    is_in_string = is_in_string != (json[0] == '"');
+    valid.append(quote).append(json.substr(0, length)).append(quote);
+    json.remove_prefix(std::min(length, json.size()));
+  }
+  return valid;
+}
+
 // An array of objects, one a line.
 class JsonPrinter final : public Printer {
  public:
@@ -80,14 +100,15 @@ class JsonPrinter final : public Printer {
       const std::string_view text = row[i].value_or("null");
       const Form form = columns_[i].form;
       // JSON has no number for nan and inf.
-      const bool is_string = row[i] && (form == Form::kText || (form == Form::kNumber && !IsDigit(text.back())));
+      const bool is_string =
+          row[i] && (form == Form::kText || (form == Form::kNumber && !IsDigit(text.back())));
       Print(fmt::format("{}{}:", i == 0 ? "" : ",", ToText(columns_[i].name)));
       if (is_string) {
         Print(ToText(text));
       } else if (form == Form::kNumber) {
         Print(text.starts_with('.') ? "0" + std::string(text) : ReplaceAll(text, "-.", "-0."));
       } else {
-        Print(text);
+        Print(WithQuotedNonNumbers(text));
       }
     }
     Print("}");
@@ -156,7 +177,8 @@ class TablePrinter final : public Printer {
     for (size_t i = 0; i < cells.size(); ++i) {
       const std::string padding(widths_[i] - std::min(widths_[i], WidthOf(cells[i])), ' ');
       const bool is_last = i + 1 == cells.size();
-      line += columns_[i].form == Form::kNumber ? padding + cells[i] : cells[i] + (is_last ? "" : padding);
+      line += columns_[i].form == Form::kNumber ? padding + cells[i]
+                                                : cells[i] + (is_last ? "" : padding);
       line += is_last ? "\n" : "  ";
     }
     Print(line);

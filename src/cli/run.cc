@@ -34,7 +34,9 @@ class RunPrinter final : public run::RunObserver {
 
   void Planned(const std::vector<std::string>& models) override {
     if (models.empty()) {
-      Warn("the project has no models. Add one as models/NAME.sql, or see the example of silt init.");
+      Warn(
+          "the project has no models. Add one as models/NAME.sql, or see the example of silt "
+          "init.");
     }
     for (const std::string& model : models) {
       name_width_ = std::max(name_width_, model.size());
@@ -46,13 +48,15 @@ class RunPrinter final : public run::RunObserver {
   void Finished(const run::ModelResult& result) override {
     bar_.reset();
     if (!json_) {
-      const std::string line = fmt::format("{:<{}}  {:<9} {:6.2f} s  {}", result.model, name_width_,
-                                           run::NameOf(result.status), result.seconds, Describe(result));
+      const std::string line =
+          fmt::format("{:<{}}  {:<9} {:6.2f} s  {}", result.model, name_width_,
+                      run::NameOf(result.status), result.seconds, Describe(result));
       fmt::print("{}\n", Trim(line));
       std::fflush(stdout);
     }
     if (result.exit_code != ExitCode::kDone) {
-      fmt::print(stderr, "error: {}: {}\n", result.model, result.error.empty() ? result.reason : result.error);
+      fmt::print(stderr, "error: {}: {}\n", result.model,
+                 result.error.empty() ? result.reason : result.error);
     }
   }
 

@@ -37,7 +37,9 @@ bool IsComplete(const std::string& text) {
 
 class LineEditor {
  public:
-  LineEditor() : editor_(el_init("silt", stdin, stdout, stderr), el_end), history_(history_init(), history_end) {
+  LineEditor()
+      : editor_(el_init("silt", stdin, stdout, stderr), el_end),
+        history_(history_init(), history_end) {
     constexpr int kHistoryEntries = 1000;
     if (const char* home = std::getenv("HOME")) {
       history_path_ = std::string(home) + "/.silt_history";
@@ -84,7 +86,8 @@ class LineEditor {
 
 }  // namespace
 
-void RunShell(engine::Engine& engine, const std::function<void(const std::string& statements)>& run) {
+void RunShell(engine::Engine& engine,
+              const std::function<void(const std::string& statements)>& run) {
   std::setlocale(LC_CTYPE, "");
   interrupted_engine = &engine;
   struct sigaction action{};
@@ -105,7 +108,8 @@ void RunShell(engine::Engine& engine, const std::function<void(const std::string
       break;
     }
     text += *line;
-    if (ContainsIgnoreCase({"exit", "exit;", "quit", "quit;", "\\q", ".exit", ".quit"}, Trim(text))) {
+    if (ContainsIgnoreCase({"exit", "exit;", "quit", "quit;", "\\q", ".exit", ".quit"},
+                           Trim(text))) {
       break;
     }
     if (!IsComplete(text)) {

@@ -46,8 +46,10 @@ class ScriptRunner {
     } catch (const Error& error) {
       bar_.reset();
       const auto* sql = dynamic_cast<const engine::SqlError*>(&error);
-      const int line = engine::LineAt(script, start) + (sql != nullptr ? sql->LineIn(current).value_or(1) : 1) - 1;
-      if (error.exit_code() != ExitCode::kFailed || (origin.empty() && Trim(script).find('\n') == std::string::npos)) {
+      const int line = engine::LineAt(script, start) +
+                       (sql != nullptr ? sql->LineIn(current).value_or(1) : 1) - 1;
+      if (error.exit_code() != ExitCode::kFailed ||
+          (origin.empty() && Trim(script).find('\n') == std::string::npos)) {
         throw;
       }
       throw Error("{}{}: {}", origin.empty() ? "line " : origin + ":", line, error.what());
@@ -55,7 +57,8 @@ class ScriptRunner {
   }
 
  private:
-  // A statement's counts are shown only if it is the last, so that a script prints just its queries.
+  // A statement's counts are shown only if it is the last, so that a script prints just its
+  // queries.
   void RunOne(std::string_view statement, bool is_last) {
     bar_.emplace(engine_, Excerpt(statement));
     const statements::Outcome outcome = session_.Execute(statement);
@@ -65,7 +68,8 @@ class ScriptRunner {
         throw UsageError("the last statement gives no rows for --output");
       }
       engine_.Stream(fmt::format("COPY (FROM {}) TO {} {}", engine::Enclose(*outcome.query),
-                                  engine::QuoteText(*output_), CopyOptions(*output_)), *printer);
+                                 engine::QuoteText(*output_), CopyOptions(*output_)),
+                     *printer);
     } else if (outcome.query && (is_last || !outcome.is_summary)) {
       engine_.Stream(*outcome.query, *printer);
     }
@@ -74,7 +78,8 @@ class ScriptRunner {
 
   void Print(std::string_view text) {
     bar_.reset();
-    if (std::fwrite(text.begin(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    if (std::fwrite(text.begin(), 1, text.size(), stdout) != text.size() ||
+        std::fflush(stdout) != 0) {
       throw Error("cannot write to standard output: {}", std::generic_category().message(errno));
     }
   }
@@ -89,6 +94,9 @@ class ScriptRunner {
 }  // namespace
 
 ExitCode Sql(const SqlOptions& options, const CommonOptions& common) {
+  if (options.statements && options.file) {
+    throw UsageError("give either statements or --file, and not both");
+  }
   std::optional<std::string> script = options.statements;
   if (options.file && options.file != "-") {
     script = LocalStorage().ReadIfPresent(AbsolutePath(*options.file));
@@ -104,7 +112,8 @@ ExitCode Sql(const SqlOptions& options, const CommonOptions& common) {
     output = AbsolutePath(*options.output);
   }
   const auto workspace = OpenWorkspace(common);
-  ScriptRunner runner(workspace->engine(), options.format.value_or(common.json ? "json" : "table"), output);
+  ScriptRunner runner(workspace->engine(), options.format.value_or(common.json ? "json" : "table"),
+                      output);
   if (script) {
     runner.Run(*script, options.file.value_or(""));
   } else {

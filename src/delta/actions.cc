@@ -184,8 +184,11 @@ Actions ParseActions(std::string_view text, std::string_view place) {
         throw damaged(number, "the line is no JSON object");
       }
       actions.Add(json);
+    } catch (const Json::parse_error&) {
+      throw damaged(number, "the line is not valid JSON");
     } catch (const Json::exception& error) {
-      throw damaged(number, error.what());
+      const std::string_view cause = error.what();
+      throw damaged(number, cause.substr(cause.find("] ") + 2));
     }
   }
   return actions;

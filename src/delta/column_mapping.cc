@@ -59,7 +59,10 @@ std::optional<int64_t> ColumnId(const Field& field) {
 }
 
 void AssignColumnMapping(Metadata& metadata, const Metadata* previous) {
-  if (Text(metadata, property::kColumnMapping) == "none" && HasForbiddenName(metadata.schema)) {
+  const bool was_mapped =
+      previous != nullptr && Text(*previous, property::kColumnMapping) != "none";
+  if (!was_mapped && Text(metadata, property::kColumnMapping) == "none" &&
+      HasForbiddenName(metadata.schema)) {
     metadata.configuration[property::kColumnMapping] = "name";
   }
   const std::string mode = Text(metadata, property::kColumnMapping);

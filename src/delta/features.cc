@@ -120,8 +120,10 @@ void CheckReadable(const Metadata& metadata) {
       const auto narrow = ParsePrimitive(from);
       const auto wide = ParsePrimitive(to);
       if (!narrow || !wide || !IsWidening(*narrow, *wide)) {
-        throw Error("the column {} was changed from {} to {}, which is no typeWidening that silt "
-                    "supports", field.name, from, to);
+        throw Error(
+            "the column {} was changed from {} to {}, which is no typeWidening that silt "
+            "supports",
+            field.name, from, to);
       }
     }
   });
@@ -135,8 +137,10 @@ void CheckWritable(const Protocol& protocol, const Metadata& metadata) {
   CheckFeatures(protocol.writer_features, "writer");
   for (const Field& field : metadata.schema) {
     if (field.metadata.contains("delta.identity.start")) {
-      throw Error("the column {} needs the writer feature identityColumns, which silt does not "
-                  "support", field.name);
+      throw Error(
+          "the column {} needs the writer feature identityColumns, which silt does not "
+          "support",
+          field.name);
     }
   }
 }

@@ -48,10 +48,14 @@ int64_t VersionAtOrBefore(const Snapshot& latest, int64_t micros) {
 
 int64_t VersionAt(const Snapshot& latest, int64_t micros) {
   const int64_t version = VersionAtOrBefore(latest, micros);
-  if (version == latest.version() && micros > NowMicros() &&
-      VersionAtOrAfter(latest, micros) > version) {
-    throw Error("{} UTC lies in the future. The newest version of {} is {}.", FormatIsoTime(micros),
-                latest.log().root(), version);
+  if (version == latest.version()) {
+    const int64_t newest_micros = CommitTimes(latest).rbegin()->second * 1000;
+    if (micros >= newest_micros + 1000) {
+      throw Error(
+          "{} UTC is later than the newest commit of {}, which is version {} from {}. Leave AS OF "
+          "out to read that.",
+          FormatIsoTime(micros), latest.log().root(), version, FormatIsoTime(newest_micros));
+    }
   }
   return version;
 }

@@ -15,7 +15,7 @@ std::map<int64_t, int64_t> CommitTimes(const Snapshot& latest, int64_t first = 0
 
 // The version that was current at `micros`. Throws if the time lies before the oldest commit kept.
 int64_t VersionAtOrBefore(const Snapshot& latest, int64_t micros);
-// The same, for time travel: it also throws for a time to come, whose version is not settled.
+// The same, for time travel: as in Spark, it also throws for a time after the newest commit.
 int64_t VersionAt(const Snapshot& latest, int64_t micros);
 // The first version made at or after `micros`, which may be the next to come.
 int64_t VersionAtOrAfter(const Snapshot& latest, int64_t micros);

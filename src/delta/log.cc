@@ -25,8 +25,8 @@ LogListing Log::ListAll() const {
 
 LogListing Log::ListTail() const {
   // The file is only a hint: it may be missing, torn, or name a checkpoint that is gone.
-  const Json hint =
-      Json::parse(storage_->ReadIfPresent(PathOf(kLastCheckpointName)).value_or(""), nullptr, false);
+  const Json hint = Json::parse(storage_->ReadIfPresent(PathOf(kLastCheckpointName)).value_or(""),
+                                nullptr, false);
   if (hint.is_object() && hint.value("version", Json()).is_number_unsigned()) {
     LogListing tail = LogListing::Of(storage_->List(PathOf(""), VersionPrefix(hint["version"])));
     if (!tail.checkpoints.empty()) {

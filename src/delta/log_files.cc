@@ -76,7 +76,8 @@ std::optional<int64_t> LogListing::CompactionNeeded(int64_t first, int64_t limit
     return std::nullopt;
   }
   const int64_t last = *std::prev(lasts->second.upper_bound(limit));
-  const bool has_all = std::distance(commits.lower_bound(first), commits.upper_bound(last)) > last - first;
+  const bool has_all =
+      std::distance(commits.lower_bound(first), commits.upper_bound(last)) > last - first;
   return has_all ? std::nullopt : std::optional(last);
 }
 

@@ -35,8 +35,8 @@ struct LogListing {
 
   static LogListing Of(const std::vector<std::string>& sorted_names);
   std::optional<int64_t> LatestVersion() const;
-  // The end of the longest compacted log from `first` up to at most `limit` that stands for a commit
-  // that is gone. Commits are preferred, since some writers compact without reconciling.
+  // The end of the longest compacted log from `first` up to at most `limit` that stands for a
+  // commit that is gone. Commits are preferred, since some writers compact without reconciling.
   std::optional<int64_t> CompactionNeeded(int64_t first, int64_t limit) const;
 };
 

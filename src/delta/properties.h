@@ -24,7 +24,8 @@ inline constexpr const char* kFileRetention = "delta.deletedFileRetentionDuratio
 inline constexpr const char* kIndexedColumnCount = "delta.dataSkippingNumIndexedCols";
 inline constexpr const char* kIndexedColumns = "delta.dataSkippingStatsColumns";
 inline constexpr const char* kInCommitTimestamps = "delta.enableInCommitTimestamps";
-inline constexpr const char* kInCommitTimestampsSince = "delta.inCommitTimestampEnablementTimestamp";
+inline constexpr const char* kInCommitTimestampsSince =
+    "delta.inCommitTimestampEnablementTimestamp";
 inline constexpr const char* kInCommitTimestampsFrom = "delta.inCommitTimestampEnablementVersion";
 inline constexpr const char* kLogCleanup = "delta.enableExpiredLogCleanup";
 inline constexpr const char* kLogRetention = "delta.logRetentionDuration";

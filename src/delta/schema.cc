@@ -15,6 +15,17 @@ constexpr std::array<std::string_view, 14> kPrimitiveNames = {
     "void",   "boolean", "byte",   "short",  "integer", "long",      "float",
     "double", "decimal", "string", "binary", "date",    "timestamp", "timestamp_ntz"};
 
+constexpr int kMostDigits = 38;
+
+// More than any decimal has, for a type that is no exact number.
+int WholeDigits(const DataType& type) {
+  constexpr std::array kIntegerDigits = {3, 5, 10, 19};
+  if (type.IsInteger()) {
+    return kIntegerDigits.at(static_cast<size_t>(type.id) - static_cast<size_t>(TypeId::kByte));
+  }
+  return type.id == TypeId::kDecimal ? type.precision - type.scale : kMostDigits + 1;
+}
+
 DataType TypeFromJson(const Json& json) {
   const std::string name = json.is_string() ? json : json.at("type");
   if (name == "struct") {
@@ -148,6 +159,13 @@ bool IsWidening(const DataType& from, const DataType& to) {
   return from.id == TypeId::kDate && to.id == TypeId::kTimestampNtz;
 }
 
+std::optional<DataType> CommonDecimal(const DataType& a, const DataType& b) {
+  const int scale = std::max(a.scale, b.scale);
+  const int precision = std::max(WholeDigits(a), WholeDigits(b)) + scale;
+  return precision <= kMostDigits ? std::optional(DataType::Decimal(precision, scale))
+                                  : std::nullopt;
+}
+
 std::string PrimitiveName(const DataType& type) {
   if (type.id == TypeId::kDecimal) {
     return fmt::format("decimal({},{})", type.precision, type.scale);
@@ -161,7 +179,7 @@ std::optional<DataType> ParsePrimitive(std::string_view name) {
     const auto parts = Split(name.substr(kDecimal.size(), name.size() - kDecimal.size() - 1), ',');
     const int64_t precision = ParseInteger(Trim(parts[0])).value_or(0);
     const int64_t scale = parts.size() == 2 ? ParseInteger(Trim(parts[1])).value_or(-1) : -1;
-    if (precision < 1 || precision > 38 || scale < 0 || scale > precision) {
+    if (precision < 1 || precision > kMostDigits || scale < 0 || scale > precision) {
       return std::nullopt;
     }
     return DataType::Decimal(static_cast<int>(precision), static_cast<int>(scale));

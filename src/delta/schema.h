@@ -75,6 +75,8 @@ void ForEachMutableField(Schema& schema, const std::function<void(Field&)>& visi
 bool SameType(const DataType& a, const DataType& b);
 // Whether the protocol's type widening allows this change of a primitive type.
 bool IsWidening(const DataType& from, const DataType& to);
+// The smallest decimal that holds all values of two integer or decimal types, if there is one.
+std::optional<DataType> CommonDecimal(const DataType& a, const DataType& b);
 
 // The protocol's spelling, as in "long" or "decimal(10,2)". Only for primitive types.
 std::string PrimitiveName(const DataType& type);

@@ -240,9 +240,8 @@ Actions Snapshot::State(int64_t oldest_tombstone_ms) const {
       state.domains.push_back(domain);
     }
   }
-  std::ranges::copy_if(tombstones(), std::back_inserter(state.removes), [&](const auto& file) {
-    return file.timestamp_ms >= oldest_tombstone_ms;
-  });
+  std::ranges::copy_if(tombstones(), std::back_inserter(state.removes),
+                       [&](const auto& file) { return file.timestamp_ms >= oldest_tombstone_ms; });
   for (auto* group : {&state.adds, &state.removes}) {
     for (FileAction& file : *group) {
       file.data_change = false;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/nested_json_writer.h"
 #include "base/strings.h"
 
 namespace silt::delta {
@@ -68,34 +69,12 @@ class StatisticsReader final : public nlohmann::json_sax<Json> {
   int array_depth_ = 0;
 };
 
-// Writes values as nested objects. Paths must come in sorted order.
-class SectionWriter {
- public:
-  void Add(const ColumnPath& path, const std::string& json) {
-    size_t shared = 0;
-    while (shared < open_.size() && shared + 1 < path.size() && open_[shared] == path[shared]) {
-      ++shared;
-    }
-    text_.append(open_.size() - shared, '}').append(text_.empty() ? "" : ",");
-    open_.assign(path.begin(), path.end() - 1);
-    for (size_t i = shared; i < open_.size(); ++i) {
-      text_ += ToText(open_[i]) + ":{";
-    }
-    text_ += ToText(path.back()) + ":" + json;
+void AddBound(NestedJsonWriter& section, const ColumnPath& path,
+              const std::optional<Bound>& bound) {
+  if (bound) {
+    section.Add(path, bound->quoted ? ToText(bound->text) : bound->text);
   }
-
-  void Add(const ColumnPath& path, const std::optional<Bound>& bound) {
-    if (bound) {
-      Add(path, bound->quoted ? ToText(bound->text) : bound->text);
-    }
-  }
-
-  std::string Finish() const { return "{" + text_ + std::string(open_.size() + 1, '}'); }
-
- private:
-  std::string text_;
-  ColumnPath open_;
-};
+}
 
 }  // namespace
 
@@ -106,12 +85,12 @@ Statistics Statistics::Parse(std::string_view json) {
 }
 
 std::string Statistics::ToJson() const {
-  SectionWriter min;
-  SectionWriter max;
-  SectionWriter nulls;
+  NestedJsonWriter min;
+  NestedJsonWriter max;
+  NestedJsonWriter nulls;
   for (const auto& [path, column] : columns) {
-    min.Add(path, column.min);
-    max.Add(path, column.max);
+    AddBound(min, path, column.min);
+    AddBound(max, path, column.max);
     if (column.null_count) {
       nulls.Add(path, std::to_string(*column.null_count));
     }

@@ -40,8 +40,10 @@ void CheckLayout(const Metadata& metadata) {
   }
   for (const char* name : {"_change_type", "_commit_version", "_commit_timestamp"}) {
     if (Flag(metadata, property::kChangeDataFeed) && FindField(metadata.schema, name) != nullptr) {
-      throw Error("the column name {} is taken by the change data feed. Rename the column, or "
-                  "switch {} off.", name, property::kChangeDataFeed);
+      throw Error(
+          "the column name {} is taken by the change data feed. Rename the column, or "
+          "switch {} off.",
+          name, property::kChangeDataFeed);
     }
   }
 }
@@ -90,8 +92,10 @@ void Transaction::SetMetadata(Metadata metadata, bool keeps_files) {
 void Transaction::Remove(FileAction file, bool data_change) {
   if (data_change && Flag(base_->metadata(), property::kAppendOnly) &&
       Supports(base_->protocol(), feature::kAppendOnly)) {
-    throw Error("{} is append-only, so its rows cannot be changed or deleted. To allow that, set "
-                "{} to false.", log_.root(), property::kAppendOnly);
+    throw Error(
+        "{} is append-only, so its rows cannot be changed or deleted. To allow that, set "
+        "{} to false.",
+        log_.root(), property::kAppendOnly);
   }
   file.data_change = data_change;
   file.timestamp_ms = NowMillis();
@@ -186,17 +190,20 @@ std::string Transaction::Put(int64_t version, const std::string& text) const {
       cause = error.what();
     }
   }
-  throw CommitUnknownError("cannot tell whether version {} of {} was committed: {}. A model finds "
-                           "out on its next run; for a statement, see DESCRIBE HISTORY.", version,
-                           log_.root(), cause);
+  throw CommitUnknownError(
+      "cannot tell whether version {} of {} was committed: {}. A model finds "
+      "out on its next run; for a statement, see DESCRIBE HISTORY.",
+      version, log_.root(), cause);
 }
 
 void Transaction::CheckConflicts(int64_t version, const Actions& winner,
                                  const ReadSet& reads) const {
   const auto refuse_if = [&](bool conflict, std::string_view what) {
     if (conflict) {
-      throw ConflictError("a concurrent writer {} in version {} of {}. Nothing was committed; "
-                          "try again.", what, version, log_.root());
+      throw ConflictError(
+          "a concurrent writer {} in version {} of {}. Nothing was committed; "
+          "try again.",
+          what, version, log_.root());
     }
   };
   refuse_if(!base_, "created the table");

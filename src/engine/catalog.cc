@@ -22,7 +22,7 @@ delta::SnapshotPtr TravelTo(const delta::SnapshotPtr& latest, const duckdb::Boun
   const bool by_version = EqualsIgnoreCase(at.Unit(), "VERSION");
   duckdb::Value moment = at.GetValue();
   if (moment.IsNull() || !moment.DefaultTryCastAs(by_version ? duckdb::LogicalType::BIGINT
-                                                              : duckdb::LogicalType::TIMESTAMP_TZ)) {
+                                                             : duckdb::LogicalType::TIMESTAMP_TZ)) {
     throw Error("{} is no {}", at.GetValue().ToSQLString(), Lower(at.Unit()));
   }
   const auto number = moment.GetValueUnsafe<int64_t>();
@@ -110,7 +110,8 @@ class Schema final : public ReadOnlySchema {
     if (!latest) {
       return nullptr;
     }
-    auto spec = std::make_shared<ScanSpec>(ScanSpec::Of(at != nullptr ? TravelTo(latest, *at) : latest));
+    auto spec =
+        std::make_shared<ScanSpec>(ScanSpec::Of(at != nullptr ? TravelTo(latest, *at) : latest));
     spec->records_read = at == nullptr;
     return MakeScanEntry(database_, *this, table.back(), std::move(spec));
   }
@@ -189,10 +190,11 @@ duckdb::unique_ptr<duckdb::TableRef> FailMissing(ClientContext& /*context*/,
 void RegisterCatalog(Database& database, duckdb::DatabaseInstance& instance) {
   auto extension = duckdb::make_shared_ptr<duckdb::StorageExtension>();
   extension->storage_info = duckdb::make_shared_ptr<Link>(database);
-  extension->attach = [](optional_ptr<duckdb::StorageExtensionInfo> link, ClientContext& /*c*/,
-                         duckdb::AttachedDatabase& attached, const std::string& /*name*/,
-                         duckdb::AttachInfo& /*info*/,
-                         duckdb::AttachOptions& /*options*/) -> duckdb::unique_ptr<duckdb::Catalog> {
+  extension->attach =
+      [](optional_ptr<duckdb::StorageExtensionInfo> link, ClientContext& /*c*/,
+         duckdb::AttachedDatabase& attached, const std::string& /*name*/,
+         duckdb::AttachInfo& /*info*/,
+         duckdb::AttachOptions& /*options*/) -> duckdb::unique_ptr<duckdb::Catalog> {
     return duckdb::make_uniq<Catalog>(static_cast<Link&>(*link).database, attached);
   };
   extension->create_transaction_manager =

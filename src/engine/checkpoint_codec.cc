@@ -130,7 +130,8 @@ std::string AddColumn(const delta::Snapshot& snapshot) {
   std::vector<std::string> partition_values;
   for (const delta::Field& field : snapshot.schema()) {
     const std::string name = delta::PhysicalName(field, snapshot.mapping());
-    const std::string text = fmt::format("nullif({}.partitionValues[{}], '')", add, QuoteText(name));
+    const std::string text =
+        fmt::format("nullif({}.partitionValues[{}], '')", add, QuoteText(name));
     if (!ContainsIgnoreCase(metadata.partition_columns, field.name)) {
       stored.push_back(field);
     } else if (field.type.id == delta::TypeId::kBinary) {
@@ -148,7 +149,8 @@ std::string AddColumn(const delta::Snapshot& snapshot) {
   std::string fields =
       fmt::format("stats_parsed := from_json({}.stats, {})", add, QuoteText(ToText(structure)));
   if (!partition_values.empty()) {
-    fields += fmt::format(", partitionValues_parsed := struct_pack({})", Join(partition_values, ", "));
+    fields +=
+        fmt::format(", partitionValues_parsed := struct_pack({})", Join(partition_values, ", "));
   }
   return fmt::format("CASE WHEN {0} IS NOT NULL THEN struct_insert({0}, {1}) END", add, fields);
 }
@@ -189,10 +191,8 @@ Json LineStructure(const delta::Snapshot& snapshot) {
         {"partitionColumns", texts},
         {"configuration", map},
         {"createdTime", number}}}};
-  line["add"].update({{"modificationTime", number},
-                      {"stats", text},
-                      {"tags", map},
-                      {"clusteringProvider", text}});
+  line["add"].update(
+      {{"modificationTime", number}, {"stats", text}, {"tags", map}, {"clusteringProvider", text}});
   line["remove"].update({{"deletionTimestamp", number}, {"extendedFileMetadata", "BOOLEAN"}});
   if (delta::Supports(snapshot.protocol(), delta::feature::kV2Checkpoint)) {
     line["checkpointMetadata"] = {{"version", number}, {"tags", map}};
@@ -247,11 +247,11 @@ class Codec final : public delta::CheckpointCodec {
       append({{"checkpointMetadata", {{"version", snapshot.version()}}}});
     }
     appender.Close();
-    const auto result = connection.Query(fmt::format(
-        R"(COPY (SELECT {} AS "add", line.* EXCLUDE ("add") )"
-        "FROM (SELECT from_json(text, {}) AS line FROM lines)) TO {} (FORMAT parquet)",
-        AddColumn(snapshot), QuoteText(ToText(LineStructure(snapshot))),
-        QuoteText(ThroughStorage(path))));
+    const auto result = connection.Query(
+        fmt::format(R"(COPY (SELECT {} AS "add", line.* EXCLUDE ("add") )"
+                    "FROM (SELECT from_json(text, {}) AS line FROM lines)) TO {} (FORMAT parquet)",
+                    AddColumn(snapshot), QuoteText(ToText(LineStructure(snapshot))),
+                    QuoteText(ThroughStorage(path))));
     if (result->HasError()) {
       Fail("write", path, *result);
     }
@@ -276,7 +276,11 @@ class Codec final : public delta::CheckpointCodec {
   [[noreturn]] static void Fail(std::string_view verb, const std::string& path,
                                 duckdb::QueryResult& result) {
     const std::string cause = ReplaceAll(result.GetErrorObject().RawMessage(), kStorageScheme, "");
-    throw Error("cannot {} the checkpoint {}: {}", verb, path, cause.substr(0, cause.find('\n')));
+    throw Error("cannot {} the checkpoint {}: {}{}", verb, path,
+                ReplaceAll(cause.substr(0, cause.find('\n')), path, "..."),
+                verb == "read"
+                    ? ". If the commits before it are still in the log, delete the checkpoint."
+                    : "");
   }
 
   Database& database_;

@@ -87,6 +87,8 @@ void Database::Open() {
   config.SetOptionByName("preserve_insertion_order", false);
   // A join on this few keys hands them to the scan, which skips files that lie between them.
   config.SetOptionByName("dynamic_or_filter_threshold", duckdb::Value::UBIGINT(512));
+  // In DuckDB 1.5.1 it swaps columns under QUALIFY row_number() OVER (PARTITION BY b, a) = 1.
+  config.options.disabled_optimizers.insert(duckdb::OptimizerType::TOP_N_WINDOW_ELIMINATION);
   config.options.temporary_directory = scratch_folder_;
   if (options_.threads) {
     config.options.maximum_threads = *options_.threads;
@@ -139,11 +141,19 @@ std::string Database::Respell(std::string_view sql) {
 void Database::Fail(const duckdb::ErrorData& error, std::string_view sql,
                     std::string_view respelled) {
   if (const std::scoped_lock lock(error_mutex_); first_error_) {
-    std::rethrow_exception(std::exchange(first_error_, nullptr));
+    try {
+      std::rethrow_exception(std::exchange(first_error_, nullptr));
+    } catch (const storage::NotFoundError& missing) {
+      throw storage::NotFoundError(
+          "{}. The file was vacuumed away, or deleted. Read a newer version, or restore the file "
+          "from a backup.",
+          missing.what());
+    }
   }
   // DuckDB quotes the line that failed, which may be one that the user never wrote.
   std::string message = error.RawMessage();
-  message = Trim(message.substr(0, message.find("\nLINE ")));
+  message =
+      Trim(message.substr(0, std::min(message.find("\nLINE "), message.find("\nStack Trace"))));
   if (error.Type() == duckdb::ExceptionType::OUT_OF_MEMORY) {
     message = fmt::format("out of memory: {}. Raise --memory-limit, or lower --threads.",
                           message.substr(0, message.find('\n')));

@@ -19,7 +19,8 @@ class FileWriteJob;
 // The schema of the warehouse's catalog under which Relations are named.
 inline constexpr std::string_view kRelationSchemaPrefix = "__relation_";
 
-using RelationSource = std::variant<std::shared_ptr<const ScanSpec>, std::shared_ptr<RowProducer>, std::string>;
+using RelationSource =
+    std::variant<std::shared_ptr<const ScanSpec>, std::shared_ptr<RowProducer>, std::string>;
 
 // The DuckDB instance, and the state that silt's parts inside it share. Internal to the engine.
 class Database {

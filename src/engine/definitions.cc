@@ -68,7 +68,8 @@ DataType ReadPrimitive(TokenReader& reader) {
     for (const auto& [name, type] : NamedTypes()) {
       names.push_back(name);
     }
-    reader.Fail(fmt::format("there is no type {}. {}", reader.Peek().text, Suggest(reader.Peek().text, names)));
+    reader.Fail(fmt::format("there is no type {}. {}", reader.Peek().text,
+                            Suggest(reader.Peek().text, names)));
   }
   reader.Next();
   DataType type = found->second;
@@ -136,14 +137,16 @@ delta::Properties ReadProperties(TokenReader& reader) {
     reader.Accept("=");
     const std::string_view value = reader.Until({","});
     const std::vector<Token> tokens = Tokenize(value);
-    delta::SetProperty(properties, name, tokens.size() == 2 ? tokens[0].Value() : std::string(value));
+    delta::SetProperty(properties, name,
+                       tokens.size() == 2 ? tokens[0].Value() : std::string(value));
   } while (reader.Accept(",") && !reader.Sees(")"));
   reader.Expect(")");
   return properties;
 }
 
 std::string ReadPropertyName(TokenReader& reader) {
-  return reader.Peek().kind == TokenKind::kString ? reader.Next().Value() : Join(reader.DottedName(), ".");
+  return reader.Peek().kind == TokenKind::kString ? reader.Next().Value()
+                                                  : Join(reader.DottedName(), ".");
 }
 
 }  // namespace silt::engine

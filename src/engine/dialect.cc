@@ -11,11 +11,11 @@ namespace {
 
 // Words that can follow a table in FROM without being its alias.
 bool EndsTable(const Token& token) {
-  return token.IsAny({"WHERE",      "GROUP",   "ORDER",  "HAVING",    "LIMIT",       "OFFSET",
-                      "QUALIFY",    "WINDOW",  "UNION",  "EXCEPT",    "INTERSECT",   "JOIN",
-                      "INNER",      "LEFT",    "RIGHT",  "FULL",      "CROSS",       "NATURAL",
-                      "SEMI",       "ANTI",    "ASOF",   "POSITIONAL", "ON",         "USING",
-                      "WHEN",       "SELECT",  "PIVOT",  "UNPIVOT",   "TABLESAMPLE", "FETCH"});
+  return token.IsAny({"WHERE",   "GROUP",  "ORDER", "HAVING",     "LIMIT",       "OFFSET",
+                      "QUALIFY", "WINDOW", "UNION", "EXCEPT",     "INTERSECT",   "JOIN",
+                      "INNER",   "LEFT",   "RIGHT", "FULL",       "CROSS",       "NATURAL",
+                      "SEMI",    "ANTI",   "ASOF",  "POSITIONAL", "ON",          "USING",
+                      "WHEN",    "SELECT", "PIVOT", "UNPIVOT",    "TABLESAMPLE", "FETCH"});
 }
 
 class Respeller {
@@ -27,7 +27,8 @@ class Respeller {
       const size_t start = reader_.Peek().offset;
       if (const auto replacement = Respell()) {
         const std::string_view old = reader_.sql().substr(start, reader_.Previous().end() - start);
-        const auto lost_lines = std::ranges::count(old, '\n') - std::ranges::count(*replacement, '\n');
+        const auto lost_lines =
+            std::ranges::count(old, '\n') - std::ranges::count(*replacement, '\n');
         text_.append(reader_.sql().substr(copied_, start - copied_)).append(*replacement);
         text_.append(std::max<ptrdiff_t>(lost_lines, 0), '\n');
         copied_ = start + old.size();
@@ -49,19 +50,21 @@ class Respeller {
       return " IS NOT DISTINCT FROM ";
     }
     if (reader_.Previous().IsName()) {
-      for (const char* phrase : {"FOR VERSION AS OF", "VERSION AS OF", "FOR SYSTEM_VERSION AS OF"}) {
+      for (const char* phrase :
+           {"FOR VERSION AS OF", "VERSION AS OF", "FOR SYSTEM_VERSION AS OF"}) {
         if (reader_.Accept(phrase)) {
           return TimeTravel("VERSION");
         }
       }
-      for (const char* phrase : {"FOR TIMESTAMP AS OF", "TIMESTAMP AS OF", "FOR SYSTEM_TIME AS OF"}) {
+      for (const char* phrase :
+           {"FOR TIMESTAMP AS OF", "TIMESTAMP AS OF", "FOR SYSTEM_TIME AS OF"}) {
         if (reader_.Accept(phrase)) {
           return TimeTravel("TIMESTAMP");
         }
       }
     }
-    const bool starts_query = reader_.Previous().IsAny({"(", ";", "AS"}) ||
-                              reader_.Previous().kind == TokenKind::kEnd;
+    const bool starts_query =
+        reader_.Previous().IsAny({"(", ";", "AS"}) || reader_.Previous().kind == TokenKind::kEnd;
     const Token& table = reader_.Peek(2);
     if (starts_query && reader_.Peek().IsAny({"DESCRIBE", "DESC"}) &&
         reader_.Peek(1).IsAny({"HISTORY", "DETAIL"}) && table.kind <= TokenKind::kString) {
@@ -99,9 +102,10 @@ class Respeller {
   std::string Describe() {
     reader_.Next();
     std::vector<std::string> arguments = {QuoteText(Lower(reader_.Next().text))};
-    const std::vector<std::string> name = reader_.Peek().kind == TokenKind::kString
-                                              ? std::vector<std::string>{"delta", reader_.Next().Value()}
-                                              : reader_.DottedName();
+    const std::vector<std::string> name =
+        reader_.Peek().kind == TokenKind::kString
+            ? std::vector<std::string>{"delta", reader_.Next().Value()}
+            : reader_.DottedName();
     std::ranges::transform(name, std::back_inserter(arguments), QuoteText);
     return fmt::format("SELECT * FROM {}({})", kDescribeFunction, Join(arguments, ", "));
   }

@@ -5,6 +5,7 @@
 #include "duckdb/parser/parser.hpp"
 #include "duckdb/planner/binder.hpp"
 #include "engine/database.h"
+#include "engine/file_system.h"
 #include "engine/file_writer.h"
 #include "engine/quote.h"
 #include "engine/types.h"
@@ -159,7 +160,7 @@ void Engine::Stream(std::string_view sql, ResultSink& sink) {
   }
 }
 
-delta::Schema Engine::Describe(std::string_view query) {
+delta::Schema Engine::Describe(std::string_view query, std::vector<std::string>* own_types) {
   const std::string respelled = database_->Begin(query);
   duckdb::ClientContext& context = *database_->connection().context;
   duckdb::vector<std::string> names;
@@ -190,8 +191,24 @@ delta::Schema Engine::Describe(std::string_view query) {
   delta::Schema schema;
   for (size_t i = 0; i < names.size(); ++i) {
     schema.push_back({names[i], ToDeltaType(types[i])});
+    if (types[i].id() == duckdb::LogicalTypeId::TIMESTAMP_NS) {
+      schema.back().metadata[kNanosecondsKey] = true;
+    }
+    if (own_types != nullptr) {
+      own_types->push_back(types[i].ToString());
+    }
   }
   return schema;
+}
+
+std::string Engine::ReadParquet(const std::string& path) {
+  return fmt::format("read_parquet({}, hive_partitioning = false)",
+                     QuoteText(ThroughStorage(path)));
+}
+
+void Engine::WriteParquet(std::string_view query, const std::string& path) {
+  Execute(fmt::format("COPY {} TO {} (FORMAT parquet)", Enclose(query),
+                      QuoteText(ThroughStorage(path))));
 }
 
 Relation Engine::Materialize(std::string_view query, int64_t* row_count) {
@@ -229,8 +246,7 @@ std::vector<delta::FileAction> Engine::WriteFiles(std::string_view query, const 
 
 std::map<size_t, delta::RowSet> Engine::CollectRows(std::string_view query) {
   std::map<size_t, delta::RowSet> rows_by_file;
-  const std::string sql =
-      fmt::format("SELECT #1::UBIGINT, #2::UBIGINT FROM {}", Enclose(query));
+  const std::string sql = fmt::format("SELECT #1::UBIGINT, #2::UBIGINT FROM {}", Enclose(query));
   Result(*database_, sql, true).ForEachChunk([&](duckdb::DataChunk& chunk) {
     chunk.Flatten();
     const auto* files = duckdb::FlatVector::GetData<uint64_t>(chunk.data[0]);

@@ -16,6 +16,9 @@ namespace silt::engine {
 
 class Database;
 
+// Describe sets this key in the metadata of a timestamp column that is finer than Delta's.
+inline constexpr const char* kNanosecondsKey = "silt.nanoseconds";
+
 struct EngineOptions {
   std::string warehouse;    // Absolute.
   std::string base_folder;  // Where relative paths start.
@@ -108,8 +111,12 @@ class Engine {
   int64_t QueryInteger(std::string_view sql);
   // Runs a user's statement. The sink is called only if the statement gives rows.
   void Stream(std::string_view sql, ResultSink& sink);
-  // The query's columns, in the Delta types that hold them.
-  delta::Schema Describe(std::string_view query);
+  // The query's columns, in the Delta types that hold them. `own_types` gets DuckDB's.
+  delta::Schema Describe(std::string_view query, std::vector<std::string>* own_types = nullptr);
+
+  // The table function that reads one Parquet file through silt's storage.
+  static std::string ReadParquet(const std::string& path);
+  void WriteParquet(std::string_view query, const std::string& path);
 
   // Runs the query into a temporary table, which spills beyond the memory limit.
   Relation Materialize(std::string_view query, int64_t* row_count = nullptr);

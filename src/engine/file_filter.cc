@@ -156,7 +156,7 @@ Test InTest(const duckdb::InFilter& filter) {
 
 Test ExpressionTest(duckdb::ClientContext& context, const TableFilter& filter) {
   return [&context, copy = std::shared_ptr<TableFilter>(filter.Copy())](const Contents& contents,
-                                                                         bool /*only_nan*/) {
+                                                                        bool /*only_nan*/) {
     try {
       return !contents.constant || copy->Cast<duckdb::ExpressionFilter>().EvaluateWithConstant(
                                        context, *contents.constant);
@@ -185,7 +185,8 @@ Test ValueTest(duckdb::ClientContext& context, const TableFilter& filter) {
     case TableFilterType::CONJUNCTION_AND:
     case TableFilterType::CONJUNCTION_OR: {
       std::vector<Test> parts;
-      for (const auto& child : static_cast<const duckdb::ConjunctionFilter&>(filter).child_filters) {
+      for (const auto& child :
+           static_cast<const duckdb::ConjunctionFilter&>(filter).child_filters) {
         parts.push_back(ValueTest(context, *child));
       }
       const bool needs_all = filter.filter_type == TableFilterType::CONJUNCTION_AND;
@@ -245,17 +246,20 @@ class FilterBuilder {
       AddStoredColumn(column.type.children.at(extract.child_idx), *extract.child_filter, path);
       return;
     }
-    tests_.emplace_back([test = ValueTest(context_, filter), path, type = column.type](
-                            const delta::FileAction& /*file*/, const delta::Statistics& statistics) {
-      const Contents contents = StoredContents(statistics, path, type);
-      return test(contents, false) || (type.IsFloating() && contents.values && test(contents, true));
-    });
+    tests_.emplace_back(
+        [test = ValueTest(context_, filter), path, type = column.type](
+            const delta::FileAction& /*file*/, const delta::Statistics& statistics) {
+          const Contents contents = StoredContents(statistics, path, type);
+          return test(contents, false) ||
+                 (type.IsFloating() && contents.values && test(contents, true));
+        });
   }
 
   delta::ReadSet Build() const {
     return [tests = tests_, parses = needs_statistics_](const delta::FileAction& file) {
       const auto statistics = parses ? delta::Statistics::Parse(file.stats) : delta::Statistics();
-      return std::ranges::all_of(tests, [&](const FileTest& test) { return test(file, statistics); });
+      return std::ranges::all_of(tests,
+                                 [&](const FileTest& test) { return test(file, statistics); });
     };
   }
 

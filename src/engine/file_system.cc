@@ -64,8 +64,9 @@ class StorageFileSystem final : public duckdb::FileSystem {
 
   int64_t Write(FileHandle& handle, void* buffer, int64_t size) override {
     auto& file = handle.Cast<Handle>();
-    database_.Guard(
-        [&] { file.writable->Append({static_cast<const char*>(buffer), static_cast<size_t>(size)}); });
+    database_.Guard([&] {
+      file.writable->Append({static_cast<const char*>(buffer), static_cast<size_t>(size)});
+    });
     file.written_bytes += size;
     return size;
   }

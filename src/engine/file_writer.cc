@@ -1,5 +1,5 @@
-// A COPY format that hands row groups to DuckDB's Parquet writer, and decides itself which file each
-// goes to. Threads encode their row groups side by side, and share the files.
+// A COPY format that hands row groups to DuckDB's Parquet writer, and decides itself which file
+// each goes to. Threads encode their row groups side by side, and share the files.
 
 #include "engine/file_writer.h"
 
@@ -83,7 +83,8 @@ class FileWriteJob {
 
   void Bind(ClientContext& context) {
     parquet_ = &duckdb::Catalog::GetEntry<duckdb::CopyFunctionCatalogEntry>(
-                    context, SYSTEM_CATALOG, DEFAULT_SCHEMA, "parquet").function;
+                    context, SYSTEM_CATALOG, DEFAULT_SCHEMA, "parquet")
+                    .function;
     duckdb::vector<std::string> names;
     duckdb::vector<duckdb::LogicalType> types;
     for (const delta::Field& column : spec_.columns) {
@@ -103,7 +104,8 @@ class FileWriteJob {
                      duckdb::unique_ptr<ColumnDataCollection> rows,
                      StatisticsCollector& statistics) {
     const auto file = Acquire(context, partition);
-    const auto encoded = parquet_->prepare_batch(context, *parquet_data_, *file->writer, std::move(rows));
+    const auto encoded =
+        parquet_->prepare_batch(context, *parquet_data_, *file->writer, std::move(rows));
     parquet_->flush_batch(context, *parquet_data_, *file->writer, *encoded);
 
     std::list<OpenFile> done;
@@ -111,8 +113,8 @@ class FileWriteJob {
       const std::scoped_lock lock(mutex_);
       file->statistics.Absorb(statistics);
       --file->users;
-      file->is_full = parquet_->rotate_next_file(*file->writer, *parquet_data_,
-                                                 static_cast<duckdb::idx_t>(spec_.target_file_bytes));
+      file->is_full = parquet_->rotate_next_file(
+          *file->writer, *parquet_data_, static_cast<duckdb::idx_t>(spec_.target_file_bytes));
       for (auto next = open_.begin(); next != open_.end();) {
         const auto candidate = next++;
         if (candidate->users == 0 && (candidate->is_full || open_.size() > kMostOpenFiles)) {
@@ -256,7 +258,8 @@ class RowBuffer final : public duckdb::LocalFunctionData {
     }
     statistics_.Add(run);
     rows_->Append(*append_state_, run);
-    const auto most_bytes = static_cast<size_t>(std::min(kRowGroupBytes, job_.spec().target_file_bytes));
+    const auto most_bytes =
+        static_cast<size_t>(std::min(kRowGroupBytes, job_.spec().target_file_bytes));
     if (rows_->Count() >= kRowGroupRows || rows_->SizeInBytes() >= most_bytes) {
       Flush(context);
     }
@@ -287,10 +290,10 @@ duckdb::CopyFunction MakeFormat(Database& database, const char* name) {
   using Local = duckdb::LocalFunctionData;
   duckdb::CopyFunction format(name);
   format.function_info = duckdb::make_shared_ptr<FormatInfo>(database);
-  format.copy_to_bind = [](ClientContext& context, duckdb::CopyFunctionBindInput& input,
-                           const duckdb::vector<std::string>& /*names*/,
-                           const duckdb::vector<duckdb::LogicalType>& /*types*/)
-      -> duckdb::unique_ptr<FunctionData> {
+  format.copy_to_bind =
+      [](ClientContext& context, duckdb::CopyFunctionBindInput& input,
+         const duckdb::vector<std::string>& /*names*/,
+         const duckdb::vector<duckdb::LogicalType>& /*types*/) -> duckdb::unique_ptr<FunctionData> {
     FileWriteJob* job = input.function_info->Cast<FormatInfo>().database.write_job;
     if (job == nullptr) {
       throw duckdb::BinderException("This format is for silt's own use. Use INSERT instead.");

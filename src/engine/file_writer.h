@@ -12,7 +12,7 @@ namespace silt::engine {
 void RegisterFileWriter(Database& database, duckdb::ExtensionLoader& loader);
 
 // `copy` must run COPY (query) TO followed by the text that it is given.
-std::vector<delta::FileAction> WriteParquetFiles(
-    Database& database, const WriteSpec& spec, const std::function<void(std::string_view)>& copy);
+std::vector<delta::FileAction> WriteParquetFiles(Database& database, const WriteSpec& spec,
+                                                 const std::function<void(std::string_view)>& copy);
 
 }  // namespace silt::engine

@@ -187,9 +187,9 @@ class Walker {
 std::string NormalForm(std::string_view sql) {
   std::string form;
   for (const Token& token : Tokenize(sql)) {
-    const bool is_keyword = token.kind == TokenKind::kWord &&
-                            duckdb::Parser::IsKeyword(Lower(token.text)) !=
-                                duckdb::KeywordCategory::KEYWORD_NONE;
+    const bool is_keyword =
+        token.kind == TokenKind::kWord &&
+        duckdb::Parser::IsKeyword(Lower(token.text)) != duckdb::KeywordCategory::KEYWORD_NONE;
     form.append(is_keyword ? Lower(token.text) : token.text).append(" ");
   }
   return form;
@@ -201,9 +201,16 @@ void AddToSelectLists(QueryNode& node, const std::vector<std::string>& names) {
       AddToSelectLists(*child, names);
     }
   } else if (node.type == QueryNodeType::SELECT_NODE) {
+    auto& select = node.Cast<duckdb::SelectNode>();
+    const auto is_distinct = [](const auto& modifier) {
+      return modifier->type == duckdb::ResultModifierType::DISTINCT_MODIFIER;
+    };
+    if (select.aggregate_handling == duckdb::AggregateHandling::FORCE_AGGREGATES ||
+        std::ranges::any_of(select.modifiers, is_distinct)) {
+      throw SqlError("more columns would change which rows are grouped", "", std::nullopt);
+    }
     for (const std::string& name : names) {
-      node.Cast<duckdb::SelectNode>().select_list.push_back(
-          duckdb::make_uniq<duckdb::ColumnRefExpression>(name));
+      select.select_list.push_back(duckdb::make_uniq<duckdb::ColumnRefExpression>(name));
     }
   }
 }

@@ -28,7 +28,8 @@ struct QueryFacts {
 // Throws SqlError unless `query` is one query.
 QueryFacts AnalyzeQuery(std::string_view query);
 
-// The query with these columns added to its outermost SELECT lists.
+// The query with these columns added to its outermost SELECT lists. Throws SqlError if that would
+// change its rows.
 std::string AddOutputColumns(std::string_view query, const std::vector<std::string>& names);
 
 }  // namespace silt::engine

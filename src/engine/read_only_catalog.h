@@ -27,19 +27,42 @@ class ReadOnlySchema : public duckdb::SchemaCatalogEntry {
   using SchemaCatalogEntry::Scan;
   using SchemaCatalogEntry::SchemaCatalogEntry;
 
-  void Scan(duckdb::ClientContext& /*context*/, duckdb::CatalogType entry_type, const std::function<void(duckdb::CatalogEntry&)>& visit) override { Scan(entry_type, visit); }
+  void Scan(duckdb::ClientContext& /*context*/, duckdb::CatalogType entry_type,
+            const std::function<void(duckdb::CatalogEntry&)>& visit) override {
+    Scan(entry_type, visit);
+  }
 
-  Entry CreateFunction(Transaction /*t*/, duckdb::CreateFunctionInfo& /*info*/) override { RefuseWrite(); }
-  Entry CreateTable(Transaction /*t*/, duckdb::BoundCreateTableInfo& /*info*/) override { RefuseWrite(); }
+  Entry CreateFunction(Transaction /*t*/, duckdb::CreateFunctionInfo& /*info*/) override {
+    RefuseWrite();
+  }
+  Entry CreateTable(Transaction /*t*/, duckdb::BoundCreateTableInfo& /*info*/) override {
+    RefuseWrite();
+  }
   Entry CreateView(Transaction /*t*/, duckdb::CreateViewInfo& /*info*/) override { RefuseWrite(); }
-  Entry CreateSequence(Transaction /*t*/, duckdb::CreateSequenceInfo& /*info*/) override { RefuseWrite(); }
-  Entry CreateTableFunction(Transaction /*t*/, duckdb::CreateTableFunctionInfo& /*info*/) override { RefuseWrite(); }
-  Entry CreateCopyFunction(Transaction /*t*/, duckdb::CreateCopyFunctionInfo& /*info*/) override { RefuseWrite(); }
-  Entry CreatePragmaFunction(Transaction /*t*/, duckdb::CreatePragmaFunctionInfo& /*info*/) override { RefuseWrite(); }
-  Entry CreateCollation(Transaction /*t*/, duckdb::CreateCollationInfo& /*info*/) override { RefuseWrite(); }
+  Entry CreateSequence(Transaction /*t*/, duckdb::CreateSequenceInfo& /*info*/) override {
+    RefuseWrite();
+  }
+  Entry CreateTableFunction(Transaction /*t*/, duckdb::CreateTableFunctionInfo& /*info*/) override {
+    RefuseWrite();
+  }
+  Entry CreateCopyFunction(Transaction /*t*/, duckdb::CreateCopyFunctionInfo& /*info*/) override {
+    RefuseWrite();
+  }
+  Entry CreatePragmaFunction(Transaction /*t*/,
+                             duckdb::CreatePragmaFunctionInfo& /*info*/) override {
+    RefuseWrite();
+  }
+  Entry CreateCollation(Transaction /*t*/, duckdb::CreateCollationInfo& /*info*/) override {
+    RefuseWrite();
+  }
   Entry CreateType(Transaction /*t*/, duckdb::CreateTypeInfo& /*info*/) override { RefuseWrite(); }
-  Entry CreateIndex(Transaction /*t*/, duckdb::CreateIndexInfo& /*info*/, duckdb::TableCatalogEntry& /*table*/) override { RefuseWrite(); }
-  void DropEntry(duckdb::ClientContext& /*c*/, duckdb::DropInfo& /*info*/) override { RefuseWrite(); }
+  Entry CreateIndex(Transaction /*t*/, duckdb::CreateIndexInfo& /*info*/,
+                    duckdb::TableCatalogEntry& /*table*/) override {
+    RefuseWrite();
+  }
+  void DropEntry(duckdb::ClientContext& /*c*/, duckdb::DropInfo& /*info*/) override {
+    RefuseWrite();
+  }
   void Alter(Transaction /*t*/, duckdb::AlterInfo& /*info*/) override { RefuseWrite(); }
 };
 
@@ -59,14 +82,29 @@ class ReadOnlyCatalog : public duckdb::Catalog {
   std::string GetDBPath() override { return ""; }
 
   // A schema is a folder, which comes into being with its first table.
-  duckdb::optional_ptr<duckdb::CatalogEntry> CreateSchema(duckdb::CatalogTransaction /*t*/, duckdb::CreateSchemaInfo& /*info*/) override { return nullptr; }
+  duckdb::optional_ptr<duckdb::CatalogEntry> CreateSchema(
+      duckdb::CatalogTransaction /*t*/, duckdb::CreateSchemaInfo& /*info*/) override {
+    return nullptr;
+  }
   void DropSchema(Context& /*c*/, duckdb::DropInfo& /*info*/) override {
     throw duckdb::BinderException("A schema is only a folder. Drop its tables with DROP TABLE.");
   }
-  Operator& PlanCreateTableAs(Context& /*c*/, Planner& /*p*/, duckdb::LogicalCreateTable& /*op*/, Operator& /*input*/) override { RefuseWrite(); }
-  Operator& PlanInsert(Context& /*c*/, Planner& /*p*/, duckdb::LogicalInsert& /*op*/, duckdb::optional_ptr<Operator> /*input*/) override { RefuseWrite(); }
-  Operator& PlanDelete(Context& /*c*/, Planner& /*p*/, duckdb::LogicalDelete& /*op*/, Operator& /*input*/) override { RefuseWrite(); }
-  Operator& PlanUpdate(Context& /*c*/, Planner& /*p*/, duckdb::LogicalUpdate& /*op*/, Operator& /*input*/) override { RefuseWrite(); }
+  Operator& PlanCreateTableAs(Context& /*c*/, Planner& /*p*/, duckdb::LogicalCreateTable& /*op*/,
+                              Operator& /*input*/) override {
+    RefuseWrite();
+  }
+  Operator& PlanInsert(Context& /*c*/, Planner& /*p*/, duckdb::LogicalInsert& /*op*/,
+                       duckdb::optional_ptr<Operator> /*input*/) override {
+    RefuseWrite();
+  }
+  Operator& PlanDelete(Context& /*c*/, Planner& /*p*/, duckdb::LogicalDelete& /*op*/,
+                       Operator& /*input*/) override {
+    RefuseWrite();
+  }
+  Operator& PlanUpdate(Context& /*c*/, Planner& /*p*/, duckdb::LogicalUpdate& /*op*/,
+                       Operator& /*input*/) override {
+    RefuseWrite();
+  }
 };
 
 class ReadOnlyTransactions final : public duckdb::TransactionManager {
@@ -80,7 +118,8 @@ class ReadOnlyTransactions final : public duckdb::TransactionManager {
     slot = std::move(transaction);
     return *slot;
   }
-  duckdb::ErrorData CommitTransaction(duckdb::ClientContext& /*context*/, duckdb::Transaction& transaction) override {
+  duckdb::ErrorData CommitTransaction(duckdb::ClientContext& /*context*/,
+                                      duckdb::Transaction& transaction) override {
     RollbackTransaction(transaction);
     return {};
   }

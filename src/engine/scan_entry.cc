@@ -116,8 +116,8 @@ class FileList final : public MultiFileList {
 
 const Column* FindStored(const delta::Field& field, const duckdb::vector<Column>& stored,
                          delta::ColumnMapping mapping) {
-  const bool by_id = mapping == delta::ColumnMapping::kId && delta::ColumnId(field) && !stored.empty() &&
-                     !stored.front().identifier.IsNull();
+  const bool by_id = mapping == delta::ColumnMapping::kId && delta::ColumnId(field) &&
+                     !stored.empty() && !stored.front().identifier.IsNull();
   const std::string name = delta::PhysicalName(field, mapping);
   const auto found = std::ranges::find_if(stored, [&](const Column& column) {
     return by_id ? !column.identifier.IsNull() &&
@@ -136,7 +136,8 @@ Column Fit(const delta::Field& field, const Column* stored, delta::ColumnMapping
       !field.type.Contains(TypeId::kStruct)) {
     return column;
   }
-  const auto& parts = field.type.id == TypeId::kMap ? stored->children[0].children : stored->children;
+  const auto& parts =
+      field.type.id == TypeId::kMap ? stored->children[0].children : stored->children;
   for (size_t i = 0; i < field.type.children.size(); ++i) {
     const delta::Field& child = field.type.children[i];
     const bool by_position = field.type.id != TypeId::kStruct;
@@ -148,10 +149,9 @@ Column Fit(const delta::Field& field, const Column* stored, delta::ColumnMapping
 
 Value MetadataValue(const ScanSpec& spec, const delta::FileAction& file) {
   const std::string path = spec.log.Locate(file);
-  return Value::STRUCT(
-      ToDuckDbType(MetadataColumn().type),
-      {path, std::string(storage::NameOf(path)), Value::BIGINT(file.size_bytes),
-       Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(file.timestamp_ms * 1000))});
+  return Value::STRUCT(ToDuckDbType(MetadataColumn().type),
+                       {path, std::string(storage::NameOf(path)), Value::BIGINT(file.size_bytes),
+                        Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(file.timestamp_ms * 1000))});
 }
 
 class Reader final : public MultiFileReader {
@@ -183,7 +183,8 @@ class Reader final : public MultiFileReader {
       ClientContext& context, const MultiFileList& /*files*/,
       const duckdb::MultiFileOptions& /*options*/, const duckdb::vector<std::string>& /*names*/,
       const duckdb::vector<LogicalType>& /*types*/,
-      const duckdb::vector<duckdb::column_t>& column_ids, duckdb::TableFilterSet& filters) override {
+      const duckdb::vector<duckdb::column_t>& column_ids,
+      duckdb::TableFilterSet& filters) override {
     return entry_.database().Guard([&] {
       const delta::ReadSet may_match = MakeFileFilter(context, spec_, column_ids, filters);
       RecordRead(may_match);
@@ -225,7 +226,8 @@ class Reader final : public MultiFileReader {
       for (size_t i = 0; i < column_ids.size(); ++i) {
         const duckdb::column_t id = column_ids[i].GetPrimaryIndex();
         if (id == kMetadataColumnId) {
-          data.constant_map.Add(duckdb::MultiFileGlobalIndex(i), MetadataValue(spec_, *file.action));
+          data.constant_map.Add(duckdb::MultiFileGlobalIndex(i),
+                                MetadataValue(spec_, *file.action));
         } else if (!duckdb::IsVirtualColumn(id) &&
                    !FitColumn(spec_.schema[id], *file.action, i, data, columns[id]) &&
                    file_filters) {

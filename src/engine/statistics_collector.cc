@@ -116,7 +116,8 @@ void StatisticsCollector::Absorb(StatisticsCollector& other) {
   for (size_t i = 0; i < columns_.size(); ++i) {
     Column& theirs = other.columns_[i];
     columns_[i].null_count += std::exchange(theirs.null_count, 0);
-    columns_[i].Include(std::exchange(theirs.min, duckdb::Value()), std::exchange(theirs.max, duckdb::Value()));
+    columns_[i].Include(std::exchange(theirs.min, duckdb::Value()),
+                        std::exchange(theirs.max, duckdb::Value()));
   }
 }
 

@@ -66,10 +66,10 @@ void TableEntry::WriteAddress(duckdb::Serializer& serializer) {
 
 void RegisterScanFunction(duckdb::ExtensionLoader& loader) {
   duckdb::TableFunction function(kScanFunctionName, {}, nullptr);
-  function.bind = [](duckdb::ClientContext& /*context*/, duckdb::TableFunctionBindInput& /*input*/,
-                     duckdb::vector<duckdb::LogicalType>& /*types*/,
-                     duckdb::vector<std::string>& /*names*/)
-      -> duckdb::unique_ptr<duckdb::FunctionData> {
+  function.bind =
+      [](duckdb::ClientContext& /*context*/, duckdb::TableFunctionBindInput& /*input*/,
+         duckdb::vector<duckdb::LogicalType>& /*types*/,
+         duckdb::vector<std::string>& /*names*/) -> duckdb::unique_ptr<duckdb::FunctionData> {
     throw duckdb::BinderException("Name the table instead of calling %s", kScanFunctionName);
   };
   function.deserialize = Rebind;

@@ -34,11 +34,9 @@ class TableEntry : public duckdb::TableCatalogEntry {
                                       duckdb::optional_ptr<duckdb::FunctionData> data) {
       return EntryOf(*data).GetVirtualColumns();
     };
-    function.serialize = [](duckdb::Serializer& serializer,
-                            duckdb::optional_ptr<duckdb::FunctionData> data,
-                            const duckdb::TableFunction& /*function*/) {
-      EntryOf(*data).WriteAddress(serializer);
-    };
+    function.serialize =
+        [](duckdb::Serializer& serializer, duckdb::optional_ptr<duckdb::FunctionData> data,
+           const duckdb::TableFunction& /*function*/) { EntryOf(*data).WriteAddress(serializer); };
   }
 
  private:

@@ -27,7 +27,9 @@ class Lexer {
   }
 
  private:
-  char Ahead(size_t count = 0) const { return at_ + count < sql_.size() ? sql_[at_ + count] : '\0'; }
+  char Ahead(size_t count = 0) const {
+    return at_ + count < sql_.size() ? sql_[at_ + count] : '\0';
+  }
   bool Sees(std::string_view text) const { return sql_.substr(at_).starts_with(text); }
 
   void SkipWhile(bool (*matches)(char)) {
@@ -163,9 +165,15 @@ int SqlError::line() const {
 }
 
 std::optional<int> SqlError::LineIn(std::string_view part, std::string_view placeholder) const {
-  const size_t start = offset_ ? sql_.rfind(part.substr(0, part.find(placeholder)), *offset_) : std::string::npos;
+  const size_t start =
+      offset_ ? sql_.rfind(part.substr(0, part.find(placeholder)), *offset_) : std::string::npos;
   if (start == std::string::npos) {
-    return std::nullopt;
+    // Only a piece of `part` may have gone into the SQL, so the rest of the fault's line is sought.
+    const size_t found =
+        offset_
+            ? part.find(sql_.substr(*offset_, sql_.find_first_of("\n),", *offset_ + 1) - *offset_))
+            : start;
+    return found == std::string::npos ? std::nullopt : std::optional(LineAt(part, found));
   }
   const int within = line() - LineAt(sql_, start) + 1;
   return within <= LineAt(part, part.size()) ? std::optional(within) : std::nullopt;
@@ -299,8 +307,9 @@ std::string_view TokenReader::Until(std::initializer_list<std::string_view> stop
   for (; !AtEnd(); Next()) {
     const Token& token = Peek();
     // A keyword after a dot is a column, and the FROM of IS DISTINCT FROM starts no clause.
-    const bool is_keyword = token.kind != TokenKind::kWord ||
-                            !(Previous().Is(".") || (token.Is("FROM") && Previous().Is("DISTINCT")));
+    const bool is_keyword =
+        token.kind != TokenKind::kWord ||
+        !(Previous().Is(".") || (token.Is("FROM") && Previous().Is("DISTINCT")));
     if (brackets == 0 && is_keyword) {
       const auto is_next = [&](std::string_view stop) { return Sees(stop); };
       if (token.Closes() || (cases == 0 && std::ranges::any_of(stops, is_next))) {

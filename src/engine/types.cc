@@ -121,8 +121,9 @@ DataType ToDeltaType(const LogicalType& type) {
   }
 }
 
-std::optional<duckdb::Value> PartitionValue(const delta::FileAction& file, const delta::Field& column,
-                             delta::ColumnMapping mapping) {
+std::optional<duckdb::Value> PartitionValue(const delta::FileAction& file,
+                                            const delta::Field& column,
+                                            delta::ColumnMapping mapping) {
   const std::string name = delta::PhysicalName(column, mapping);
   auto found = file.partition_values.find(name);
   if (found == file.partition_values.end()) {
@@ -167,7 +168,8 @@ std::optional<delta::Bound> ToBound(const duckdb::Value& value, bool is_upper) {
     case LogicalTypeId::FLOAT:
     case LogicalTypeId::DOUBLE: {
       const auto number = value.GetValue<double>();
-      return std::isfinite(number) ? std::optional(delta::Bound{Json(number).dump()}) : std::nullopt;
+      return std::isfinite(number) ? std::optional(delta::Bound{Json(number).dump()})
+                                   : std::nullopt;
     }
     case LogicalTypeId::VARCHAR:
       return StringBound(duckdb::StringValue::Get(value), is_upper);

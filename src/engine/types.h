@@ -18,8 +18,9 @@ delta::DataType ToDeltaType(const duckdb::LogicalType& type);
 
 // The value that the action gives for the column. It gives none for a column that is stored in the
 // file, which may differ from file to file if the table was partitioned anew.
-std::optional<duckdb::Value> PartitionValue(const delta::FileAction& file, const delta::Field& column,
-                             delta::ColumnMapping mapping);
+std::optional<duckdb::Value> PartitionValue(const delta::FileAction& file,
+                                            const delta::Field& column,
+                                            delta::ColumnMapping mapping);
 
 // A bound at or beyond `value` as statistics spell it, if they can.
 std::optional<delta::Bound> ToBound(const duckdb::Value& value, bool is_upper);

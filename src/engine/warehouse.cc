@@ -130,14 +130,21 @@ delta::SnapshotPtr Warehouse::Require(const TableName& name) {
 
 void Warehouse::FailMissing(const TableName& name) const {
   if (IsPathName(name)) {
-    throw Error("{} is no Delta table: there is no commit in its {} folder", LogOf(name).root(),
-                delta::kLogFolder);
+    throw MissingTableError(name,
+                            fmt::format("{} is no Delta table: there is no commit in its {} folder",
+                                        LogOf(name).root(), delta::kLogFolder));
+  }
+  if (ContainsIgnoreCase(expected_, DisplayName(name))) {
+    throw MissingTableError(
+        name, fmt::format("the table {0} does not exist yet. Build it with: silt run +{0}",
+                          DisplayName(name)));
   }
   std::vector<std::string> known;
   std::ranges::transform(ListTables(), std::back_inserter(known), DisplayName);
   std::ranges::transform(ListViews(), std::back_inserter(known), DisplayName);
-  throw Error("the table {} does not exist in {}. {}", DisplayName(name), root_,
-              Suggest(DisplayName(name), known));
+  throw MissingTableError(
+      name, fmt::format("the table {} does not exist in {}. {}", DisplayName(name), root_,
+                        Suggest(DisplayName(name), known)));
 }
 
 void Warehouse::Pin(delta::SnapshotPtr snapshot) {

@@ -20,6 +20,13 @@ std::string DisplayName(const TableName& name);
 // What is wrong with the name for a new table, if anything.
 std::optional<std::string> NameFault(const TableName& name);
 
+class MissingTableError : public Error {
+ public:
+  MissingTableError(TableName table, std::string_view message)
+      : Error("{}", message), name(std::move(table)) {}
+  TableName name;
+};
+
 // What table names mean, and which version of each table the current statement or batch sees.
 class Warehouse {
  public:
@@ -55,6 +62,9 @@ class Warehouse {
   bool HasView(const TableName& name) const;
   std::vector<TableName> ListViews() const;
 
+  // Names a table that a model will make, so that an error can say so.
+  void Expect(const TableName& name) { expected_.push_back(DisplayName(name)); }
+
   // The oldest version of a table that a model has yet to read changes from. Upkeep keeps it whole.
   using ReaderLookup = std::function<std::optional<int64_t>(const delta::Log&)>;
   void SetReaderLookup(ReaderLookup lookup) { reader_lookup_ = std::move(lookup); }
@@ -78,6 +88,7 @@ class Warehouse {
   std::string base_folder_;
   std::map<std::string, Cached> snapshots_;
   std::map<std::string, View> views_;
+  std::vector<std::string> expected_;
   ReaderLookup reader_lookup_;
   mutable std::mutex reads_mutex_;
   std::map<std::string, std::vector<delta::ReadSet>> reads_;

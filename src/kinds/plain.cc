@@ -12,11 +12,15 @@ class Plain final : public Kind {
 
   Traits traits() const override { return traits_; }
 
-  table::RowCounts Write(table::Change& change, const Rows& rows, delta::Operation& operation) const override {
+  table::RowCounts Write(table::Change& change, const Rows& rows,
+                         delta::Operation& operation) const override {
     SILT_CHECK(traits_.stores_rows);
     const int64_t count =
-        change.Append({.inserted = {table::RowsByName(change.engine(), change.schema(), rows.columns, rows.query)}});
-    operation = {"WRITE", {{"mode", traits_.replaces_table ? "Overwrite" : "Append"}}, {{"numOutputRows", count}}};
+        change.Append({.inserted = {table::RowsByName(change.engine(), change.schema(),
+                                                      rows.columns, rows.query)}});
+    operation = {"WRITE",
+                 {{"mode", traits_.replaces_table ? "Overwrite" : "Append"}},
+                 {{"numOutputRows", count}}};
     return {.inserted = count};
   }
 

@@ -15,8 +15,9 @@ namespace {
 }
 
 // Visits the entries of a map. A key with nothing after it counts as an empty map.
-void ForEachEntry(const YAML::Node& map, std::string_view what,
-                  const std::function<void(const YAML::Node& key, const YAML::Node& value)>& visit) {
+void ForEachEntry(
+    const YAML::Node& map, std::string_view what,
+    const std::function<void(const YAML::Node& key, const YAML::Node& value)>& visit) {
   if (!map.IsNull() && !map.IsMap()) {
     Fail(map, fmt::format("{} must be a map of lines such as `key: value`", what));
   }
@@ -76,15 +77,17 @@ Settings ReadSettings(const YAML::Node& root, const std::optional<std::string>& 
     }
   });
   std::vector<std::string> names;
-  ForEachEntry(environments, "environments", [&](const YAML::Node& name, const YAML::Node& overrides) {
-    // The others are read too, so that a mistake in one shows before it is deployed.
-    Settings unused;
-    Settings& target = name.Scalar() == environment ? settings : unused;
-    ForEachEntry(overrides, name.Scalar(), std::bind_front(&Settings::Take, &target));
-    names.push_back(name.Scalar());
-  });
+  ForEachEntry(environments, "environments",
+               [&](const YAML::Node& name, const YAML::Node& overrides) {
+                 // The others are read too, so that a mistake in one shows before it is deployed.
+                 Settings unused;
+                 Settings& target = name.Scalar() == environment ? settings : unused;
+                 ForEachEntry(overrides, name.Scalar(), std::bind_front(&Settings::Take, &target));
+                 names.push_back(name.Scalar());
+               });
   if (environment && std::ranges::count(names, *environment) == 0) {
-    throw UsageError("{} has no environment {}. {}", kConfigName, *environment, Suggest(*environment, names));
+    throw UsageError("{} has no environment {}. {}", kConfigName, *environment,
+                     Suggest(*environment, names));
   }
   return settings;
 }
@@ -102,8 +105,8 @@ std::string Setting::Resolve() const {
     const std::string name(rest.substr(open + 2, close - open - 2));
     const char* value = std::getenv(name.c_str());
     if (value == nullptr) {
-      throw UsageError("{}:{}: the environment variable {} is not set. Export it first.", kConfigName,
-                       line, name);
+      throw UsageError("{}:{}: the environment variable {} is not set. Export it first.",
+                       kConfigName, line, name);
     }
     text.append(rest.substr(0, open)).append(value);
     rest.remove_prefix(close + 1);
@@ -121,7 +124,8 @@ std::optional<Config> Config::Load(storage::Storage& storage, const std::string&
   try {
     settings = ReadSettings(YAML::Load(*text), environment);
   } catch (const YAML::Exception& error) {
-    throw UsageError("{}:{}: this is not valid YAML: {}", kConfigName, error.mark.line + 1, error.msg);
+    throw UsageError("{}:{}: this is not valid YAML: {}", kConfigName, error.mark.line + 1,
+                     error.msg);
   }
   const std::string vectors = settings.deletion_vectors.Resolve();
   if (!ContainsIgnoreCase({"true", "false"}, vectors)) {

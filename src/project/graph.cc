@@ -38,12 +38,14 @@ Graph::Graph(std::vector<Node> nodes) : nodes_(std::move(nodes)), parents_(nodes
 void Graph::AddName(size_t index) {
   const Model& model = *nodes_[index].model;
   if (Lower(model.name.back()).ends_with(table::kQuarantineSuffix)) {
-    model.place.Fail(fmt::format("names that end in {} are kept for rejected rows. Choose another.", table::kQuarantineSuffix));
+    model.place.Fail(fmt::format("names that end in {} are kept for rejected rows. Choose another.",
+                                 table::kQuarantineSuffix));
   }
   const auto [entry, is_new] = by_name_.emplace(Lower(model.DisplayName()), index);
   if (!is_new) {
     model.place.Fail(fmt::format("the name {} is already taken by {}. Rename one of them.",
-                                 model.DisplayName(), nodes_[entry->second].model->place.ToString()));
+                                 model.DisplayName(),
+                                 nodes_[entry->second].model->place.ToString()));
   }
 }
 
@@ -57,9 +59,11 @@ void Graph::Order(size_t index, std::vector<size_t>& path, std::vector<bool>& is
       cycle += nodes_[step].model->DisplayName() + " reads ";
     }
     const Node& last = nodes_[path.back()];
-    const auto use = std::ranges::find_if(last.inputs, [&](const auto& input) { return Find(input.name) == index; });
-    Place{last.model->place.file, use->line}.Fail(fmt::format(
-        "the models form a cycle: {}{}. Remove one of these reads.", cycle, nodes_[index].model->DisplayName()));
+    const auto use = std::ranges::find_if(
+        last.inputs, [&](const auto& input) { return Find(input.name) == index; });
+    Place{last.model->place.file, use->line}.Fail(
+        fmt::format("the models form a cycle: {}{}. Remove one of these reads.", cycle,
+                    nodes_[index].model->DisplayName()));
   }
   path.push_back(index);
   for (const size_t parent : parents_[index]) {
@@ -126,7 +130,8 @@ std::vector<size_t> Graph::Select(const std::vector<std::string>& selectors) con
     }
   }
   std::vector<size_t> selected;
-  std::ranges::copy_if(order_, std::back_inserter(selected), [&](size_t index) { return is_selected[index]; });
+  std::ranges::copy_if(order_, std::back_inserter(selected),
+                       [&](size_t index) { return is_selected[index]; });
   return selected;
 }
 

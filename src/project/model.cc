@@ -44,7 +44,8 @@ void ReadHeader(const Clause& header, Model& model) {
     tags->Names();
   }
   if (const Option* properties = header.Find("physical_properties")) {
-    properties->Read([&](engine::TokenReader& reader) { model.properties = engine::ReadProperties(reader); });
+    properties->Read(
+        [&](engine::TokenReader& reader) { model.properties = engine::ReadProperties(reader); });
     model.layout_option = *properties;
   }
   if (const Option* columns = header.Find("partitioned_by")) {
@@ -66,7 +67,8 @@ void ReadQuery(engine::TokenReader& reader, Model& model) {
   while (reader.Accept(";")) {
   }
   if (!reader.AtEnd()) {
-    Place{model.place.file, engine::LineAt(reader.sql(), reader.Peek().offset)}.Fail("a model holds one query, and here a second statement begins");
+    Place{model.place.file, engine::LineAt(reader.sql(), reader.Peek().offset)}.Fail(
+        "a model holds one query, and here a second statement begins");
   }
   model.facts = engine::AnalyzeQuery(model.query);
   std::optional<int> source_line;
@@ -78,10 +80,12 @@ void ReadQuery(engine::TokenReader& reader, Model& model) {
   });
   if (source_line && !model.source) {
     Place{model.place.file, *source_line}.Fail(
-        "the query reads @source, but the header names none. Add one, as in source FILES (path 'landing').");
+        "the query reads @source, but the header names none. Add one, as in source FILES (path "
+        "'landing').");
   }
   if (!source_line && model.source) {
-    model.source->place().Fail("the query never reads this source. Select FROM @source, or remove the source.");
+    model.source->place().Fail(
+        "the query never reads this source. Select FROM @source, or remove the source.");
   }
 }
 
@@ -105,11 +109,14 @@ Model Model::Parse(const std::string& file, std::string_view text, const Config&
     reader.Accept(";");
     ReadQuery(reader, model);
   } catch (const engine::SqlError& error) {
-    Place{file, model.query.empty() ? error.line() : model.query_line + error.line() - 1}.Fail(error.what());
+    Place{file, model.query.empty() ? error.line() : model.query_line + error.line() - 1}.Fail(
+        error.what());
   }
-  model.digest = HashBytes(ToText({model.source ? model.source->NormalForm() : "", model.kind.NormalForm(),
-                                   model.description.value_or(""), model.partitioned_by,
-                                   model.properties, model.facts.normal_form})).Hex();
+  model.digest =
+      HashBytes(ToText({model.source ? model.source->NormalForm() : "", model.kind.NormalForm(),
+                        model.description.value_or(""), model.partitioned_by, model.properties,
+                        model.facts.normal_form}))
+          .Hex();
   return model;
 }
 
@@ -117,12 +124,15 @@ std::vector<std::string> FindModelFiles(storage::Storage& storage, const Config&
   constexpr const char* kFolder = "models";
   std::vector<std::string> files;
   storage.Walk(storage::JoinPath(config.folder, kFolder),
-               {.wants = [](std::string_view path, bool is_folder) {
-                  return !storage::NameOf(path).starts_with('.') && (is_folder || Lower(path).ends_with(".sql"));
-                },
-                .visit = [&](std::string_view path, const storage::FileInfo& /*info*/) {
-                  files.push_back(storage::JoinPath(kFolder, path));
-                }});
+               {.wants =
+                    [](std::string_view path, bool is_folder) {
+                      return !storage::NameOf(path).starts_with('.') &&
+                             (is_folder || Lower(path).ends_with(".sql"));
+                    },
+                .visit =
+                    [&](std::string_view path, const storage::FileInfo& /*info*/) {
+                      files.push_back(storage::JoinPath(kFolder, path));
+                    }});
   std::ranges::sort(files);
   return files;
 }

@@ -19,7 +19,8 @@ void Option::Read(const std::function<void(engine::TokenReader&)>& read) const {
     engine::TokenReader reader(value_);
     read(reader);
     if (!reader.AtEnd()) {
-      reader.Fail(fmt::format("found {} after its value. Is a comma missing?", Excerpt(reader.Peek().text)));
+      reader.Fail(fmt::format("found {} after its value. Is a comma missing?",
+                              Excerpt(reader.Peek().text)));
     }
   } catch (const engine::SqlError& error) {
     const int line = place_.line + error.line() - 1;
@@ -38,7 +39,8 @@ void Option::FailExpecting(std::string_view expected) const {
 std::string Option::Text() const {
   std::string text;
   Read([&](engine::TokenReader& reader) {
-    if (reader.Peek().kind > engine::TokenKind::kNumber || reader.Peek(1).IsAny({"/", ".", "*", "-"})) {
+    if (reader.Peek().kind > engine::TokenKind::kNumber ||
+        reader.Peek(1).IsAny({"/", ".", "*", "-"})) {
       reader.FailExpecting("a value in 'quotes'");
     }
     text = reader.Next().Value();
@@ -125,7 +127,8 @@ Clause Clause::Read(engine::TokenReader& reader, const Place& start) {
     // An option without a value is a flag that is set.
     const bool is_bare = reader.Peek().IsAny({",", ")"});
     const Place value_place = is_bare ? name_place : PlaceOf(reader, start);
-    clause.options_.emplace_back(name, std::string(is_bare ? "true" : reader.Until({",", ";"})), value_place);
+    clause.options_.emplace_back(name, std::string(is_bare ? "true" : reader.Until({",", ";"})),
+                                 value_place);
     if (!reader.Accept(",") && !reader.Sees(")")) {
       reader.FailExpecting(fmt::format("a comma or the ) that closes {}", clause.name_));
     }
@@ -136,7 +139,9 @@ Clause Clause::Read(engine::TokenReader& reader, const Place& start) {
 void Clause::Allow(const std::vector<std::string>& names) const {
   for (const Option& option : options_) {
     if (!ContainsIgnoreCase(names, option.name())) {
-      option.place().Fail(fmt::format("{} has no option {}. {}", name_, option.name(), Suggest(option.name(), names)));
+      option.place().Fail(
+          fmt::format("{} has no option {}. {}", name_, option.name(),
+                      names.empty() ? "It takes none." : Suggest(option.name(), names)));
     }
   }
 }
@@ -173,7 +178,8 @@ std::string Clause::NormalForm() const {
   for (const Option& option : options_) {
     std::string& form = forms.emplace_back(option.name());
     for (const engine::Token& token : engine::Tokenize(option.value())) {
-      form += " " + (token.kind == engine::TokenKind::kWord ? Lower(token.text) : std::string(token.text));
+      form += " " + (token.kind == engine::TokenKind::kWord ? Lower(token.text)
+                                                            : std::string(token.text));
     }
   }
   std::ranges::sort(forms);

@@ -16,7 +16,8 @@ bool IsPlainNumber(std::string_view text) {
   text.remove_prefix(text.starts_with('-') ? 1 : 0);
   const std::vector<std::string> parts = Split(text, '.');
   const bool has_leading_zero = parts[0].size() > 1 && parts[0][0] == '0';
-  return parts.size() <= 2 && !has_leading_zero && std::ranges::all_of(parts, [](const std::string& part) {
+  return parts.size() <= 2 && !has_leading_zero &&
+         std::ranges::all_of(parts, [](const std::string& part) {
            return !part.empty() && std::ranges::all_of(part, IsDigit);
          });
 }
@@ -48,7 +49,8 @@ class Expander {
 
  private:
   bool Touches(size_t ahead) const {
-    return (ahead == 0 ? reader_.Previous() : reader_.Peek(ahead - 1)).end() == reader_.Peek(ahead).offset;
+    return (ahead == 0 ? reader_.Previous() : reader_.Peek(ahead - 1)).end() ==
+           reader_.Peek(ahead).offset;
   }
 
   const Setting& Lookup(std::string_view name) const {
@@ -71,7 +73,8 @@ class Expander {
       if (close == std::string_view::npos) {
         break;
       }
-      result.append(text.substr(0, open)).append(Lookup(text.substr(open + 2, close - open - 2)).Resolve());
+      result.append(text.substr(0, open))
+          .append(Lookup(text.substr(open + 2, close - open - 2)).Resolve());
       text.remove_prefix(close + 1);
     }
     return result.append(text);
@@ -87,10 +90,12 @@ class Expander {
     }
     // <@ and ^@ are operators.
     if (token.Is("@") && reader_.Peek(1).kind == TokenKind::kWord && Touches(1) &&
-        !(reader_.Previous().IsAny({"<", "^"}) && Touches(0) && !config_.variables.contains(Lower(reader_.Peek(1).text)))) {
+        !(reader_.Previous().IsAny({"<", "^"}) && Touches(0) &&
+          !config_.variables.contains(Lower(reader_.Peek(1).text)))) {
       replacement = Literal(reader_.Peek(1).text);
       reader_.Next();
-    } else if (token.kind <= TokenKind::kString && token.text.find("@{") != std::string_view::npos) {
+    } else if (token.kind <= TokenKind::kString &&
+               token.text.find("@{") != std::string_view::npos) {
       const std::string value = Interpolate(token.Value());
       replacement = token.kind == TokenKind::kString ? OneLine(value) : engine::QuoteName(value);
       replacement->append(std::ranges::count(token.text, '\n'), '\n');
@@ -105,7 +110,8 @@ class Expander {
     }
     const Setting& setting = Lookup(name);
     const std::string value = setting.Resolve();
-    if (setting.is_quoted || (!IsPlainNumber(value) && !ContainsIgnoreCase({"true", "false"}, value))) {
+    if (setting.is_quoted ||
+        (!IsPlainNumber(value) && !ContainsIgnoreCase({"true", "false"}, value))) {
       return OneLine(value);
     }
     return value.starts_with('-') ? "(" + value + ")" : value;

@@ -32,18 +32,21 @@ BatchWriter::BatchWriter(Workspace& workspace, const Step& step, bool replaces_r
 kinds::Rows BatchWriter::Bind(const std::string& source) const {
   engine::Engine& engine = workspace_.engine();
   kinds::Rows rows{.query = step_.model.QueryOver(source),
-                   .are_changes = step_.source && step_.source->gives_change_rows() && step_.kind->traits().is_keyed};
+                   .are_changes = step_.source && step_.source->gives_change_rows() &&
+                                  step_.kind->traits().is_keyed};
   rows.columns = engine.Describe(rows.query);
   std::vector<std::string> missing = rows.are_changes ? kChangeColumns : std::vector<std::string>();
-  std::erase_if(missing, [&](const auto& name) { return delta::FindField(rows.columns, name) != nullptr; });
+  std::erase_if(missing,
+                [&](const auto& name) { return delta::FindField(rows.columns, name) != nullptr; });
   if (!missing.empty()) {
     try {
       rows.query = engine::AddOutputColumns(rows.query, missing);
       rows.columns = engine.Describe(rows.query);
     } catch (const engine::SqlError&) {
-      project::Place{step_.model.place.file, step_.model.query_line}.Fail(fmt::format(
-          "the kind needs {} of each change row, and the query drops that. Carry it through every SELECT.",
-          Join(missing, " and ")));
+      project::Place{step_.model.place.file, step_.model.query_line}.Fail(
+          fmt::format("the kind needs {} of each change row, and the query drops that. Carry it "
+                      "through every SELECT.",
+                      Join(missing, " and ")));
     }
   }
   for (const delta::Field& column : rows.columns) {
@@ -88,7 +91,8 @@ table::RowCounts BatchWriter::Write(table::Change& change, const kinds::Rows& ro
 }
 
 // The table's properties and constraints outlast its rows.
-delta::Metadata BatchWriter::NewMetadata(const table::Change& change, const delta::Schema& columns) const {
+delta::Metadata BatchWriter::NewMetadata(const table::Change& change,
+                                         const delta::Schema& columns) const {
   delta::Metadata metadata = change.metadata();
   metadata.schema = table::Storable(columns);
   KeepIdentities(metadata.schema, change.schema());
@@ -100,19 +104,23 @@ delta::Metadata BatchWriter::NewMetadata(const table::Change& change, const delt
   return metadata;
 }
 
-delta::Metadata BatchWriter::EvolvedMetadata(const table::Change& change, const delta::Schema& columns) const {
+delta::Metadata BatchWriter::EvolvedMetadata(const table::Change& change,
+                                             const delta::Schema& columns) const {
   delta::Metadata metadata = change.metadata();
   table::AddMissingFields(metadata.schema, columns);
-  if (!step_.model.partitioned_by.empty() && PartitionColumns(metadata.schema) != metadata.partition_columns) {
-    throw Error("partitioned_by differs from how the table is partitioned. Rebuild the model with "
-                "--full-refresh.");
+  if (!step_.model.partitioned_by.empty() &&
+      PartitionColumns(metadata.schema) != metadata.partition_columns) {
+    throw Error(
+        "partitioned_by differs from how the table is partitioned. Rebuild the model with "
+        "--full-refresh.");
   }
   ApplySettings(metadata);
   return metadata;
 }
 
 void BatchWriter::ApplySettings(delta::Metadata& metadata) const {
-  if (!workspace_.config().deletion_vectors && delta::Flag(metadata, delta::property::kDeletionVectors)) {
+  if (!workspace_.config().deletion_vectors &&
+      delta::Flag(metadata, delta::property::kDeletionVectors)) {
     metadata.configuration[delta::property::kDeletionVectors] = "false";
   }
   for (const auto& [name, value] : step_.model.properties) {

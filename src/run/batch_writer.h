@@ -18,7 +18,8 @@ class BatchWriter {
   kinds::Rows Bind(const std::string& source) const;
   // Must come before the Change is begun, since it may commit wider types.
   void Prepare(const delta::Log& log, const kinds::Rows& rows) const;
-  table::RowCounts Write(table::Change& change, const kinds::Rows& rows, delta::Operation& operation) const;
+  table::RowCounts Write(table::Change& change, const kinds::Rows& rows,
+                         delta::Operation& operation) const;
 
  private:
   delta::Schema StoredColumns(const kinds::Rows& rows) const;

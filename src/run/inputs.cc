@@ -41,7 +41,8 @@ void Inputs::Add(const Step& step) {
   definition_ += step.model.digest;
   has_hidden_input_ = has_hidden_input_ || step.model.facts.has_hidden_input;
   for (const std::string& path : step.model.facts.files) {
-    files_ += storage::Pattern(engine.storage(), engine.warehouse().base_folder(), path).Fingerprint();
+    files_ += storage::Pattern(engine.storage(), engine.warehouse().base_folder(), path)
+                  .Fingerprint([](std::string_view /*name*/) { return true; });
   }
   for (const engine::TableUse& input : step.model.facts.tables) {
     const Step* other = workspace_.pipeline().Find(input.name);
@@ -65,7 +66,8 @@ std::optional<std::string> Inputs::ChangeSince(const Json& marks) const {
     return "its files changed";
   }
   for (const auto& [key, name] : tables_) {
-    if (HasChanged(workspace_.engine().warehouse().LogOf(name), marks["tables"].value(key, Json()))) {
+    if (HasChanged(workspace_.engine().warehouse().LogOf(name),
+                   marks["tables"].value(key, Json()))) {
       return engine::DisplayName(name) + " changed";
     }
   }

@@ -14,7 +14,9 @@ class NoSource final : public sources::Feed {
  public:
   bool Next() override { return !std::exchange(is_done_, true); }
   std::optional<engine::Relation> Rows() override { return engine::Relation(); }
-  sources::BatchCounts Finish(table::Change& /*change*/, table::Progress& /*progress*/) override { return {}; }
+  sources::BatchCounts Finish(table::Change& /*change*/, table::Progress& /*progress*/) override {
+    return {};
+  }
   std::string Close() override { return ""; }
 
  private:
@@ -24,7 +26,8 @@ class NoSource final : public sources::Feed {
 class ModelRun {
  public:
   // `rebuild_reason` is why the table starts over, if it does.
-  ModelRun(Workspace& workspace, const Step& step, std::optional<std::string>& rebuild_reason, ModelResult& result)
+  ModelRun(Workspace& workspace, const Step& step, std::optional<std::string>& rebuild_reason,
+           ModelResult& result)
       : workspace_(workspace),
         engine_(workspace.engine()),
         step_(step),
@@ -63,8 +66,10 @@ class ModelRun {
     const std::string source_type = step_.model.source ? step_.model.source->name() : "";
     if (progress_.id != 0 && step_.source && !step_.kind->traits().replaces_table &&
         progress_.source_type != source_type) {
-      throw Error("the table was not built from a source {}, so loading from that now would repeat its "
-                  "rows. Rebuild the model with --full-refresh.", source_type);
+      throw Error(
+          "the table was not built from a source {}, so loading from that now would repeat its "
+          "rows. Rebuild the model with --full-refresh.",
+          source_type);
     }
     if (progress_.id == 0) {
       progress_.build_id = NewId();
@@ -93,7 +98,8 @@ class ModelRun {
     return step_.source->Open({.engine = engine_,
                                .target = log_,
                                .progress = replaces_rows_ ? table::Progress() : progress_,
-                               .replaces_rows = replaces_rows_});
+                               .replaces_rows = replaces_rows_,
+                               .now_micros = workspace_.NowMicros()});
   }
 
   void RunBatch(sources::Feed& feed) {
@@ -195,7 +201,8 @@ class ModelRun {
 
 }  // namespace
 
-void RunStoredModel(Workspace& workspace, const Step& step, bool full_refresh, ModelResult& result) {
+void RunStoredModel(Workspace& workspace, const Step& step, bool full_refresh,
+                    ModelResult& result) {
   constexpr int kTries = 10;
   std::optional<std::string> rebuild_reason;
   if (full_refresh) {
@@ -217,7 +224,8 @@ void RunStoredModel(Workspace& workspace, const Step& step, bool full_refresh, M
 
 void RunView(Workspace& workspace, const Step& step, bool input_changed, ModelResult& result) {
   engine::Engine& engine = workspace.engine();
-  const std::string marker = fmt::format("{}/_silt/views/{}", engine.warehouse().root(), Lower(step.model.DisplayName()));
+  const std::string marker =
+      fmt::format("{}/_silt/views/{}", engine.warehouse().root(), Lower(step.model.DisplayName()));
   const bool is_new = engine.storage().ReadIfPresent(marker) != step.model.digest;
   if (is_new || input_changed) {
     // Until it binds, every run tries again.

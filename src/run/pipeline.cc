@@ -12,17 +12,19 @@ Step MakeStep(project::Model model) {
   auto kind = kinds::MakeKind(model.kind);
   const kinds::Traits traits = kind->traits();
   if (!traits.stores_rows && model.source) {
-    model.source->place().Fail("a model of kind VIEW, which is the default, stores nothing, so it cannot "
-                               "keep what a source gives. Add a kind such as APPEND.");
+    model.source->place().Fail(
+        "a model of kind VIEW, which is the default, stores nothing, so it cannot "
+        "keep what a source gives. Add a kind such as APPEND.");
   }
   if (!traits.stores_rows && model.layout_option) {
     model.layout_option->place().Fail(fmt::format(
         "{} has no effect on a model of kind VIEW. Remove it, or add a kind such as FULL.",
         model.layout_option->name()));
   }
-  auto source = model.source ? sources::MakeSource(*model.source, {.is_keyed = traits.is_keyed,
-                                                                    .replaces_table = traits.replaces_table})
-                             : nullptr;
+  auto source = model.source
+                    ? sources::MakeSource(*model.source, {.is_keyed = traits.is_keyed,
+                                                          .replaces_table = traits.replaces_table})
+                    : nullptr;
   return {std::move(model), std::move(kind), std::move(source)};
 }
 
@@ -34,7 +36,8 @@ bool IsSameFolder(const delta::Log& a, const delta::Log& b) {
 }  // namespace
 
 std::vector<engine::TableUse> Step::Inputs() const {
-  std::vector<engine::TableUse> inputs = source ? source->inputs() : std::vector<engine::TableUse>();
+  std::vector<engine::TableUse> inputs =
+      source ? source->inputs() : std::vector<engine::TableUse>();
   inputs.insert(inputs.end(), model.facts.tables.begin(), model.facts.tables.end());
   return inputs;
 }
@@ -51,8 +54,9 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config) {
 }
 
 const Step* Pipeline::Find(const engine::TableName& name) const {
-  const auto found = std::ranges::find_if(
-      steps_, [&](const Step& step) { return std::ranges::equal(step.model.name, name, EqualsIgnoreCase); });
+  const auto found = std::ranges::find_if(steps_, [&](const Step& step) {
+    return std::ranges::equal(step.model.name, name, EqualsIgnoreCase);
+  });
   return found == steps_.end() ? nullptr : &*found;
 }
 
@@ -68,22 +72,26 @@ project::Graph Pipeline::Check(const engine::Warehouse& warehouse) const {
   project::Graph graph(nodes);
   for (const Step& step : steps_) {
     const std::string& file = step.model.place.file;
-    for (const engine::TableUse& input : step.source ? step.source->inputs() : std::vector<engine::TableUse>()) {
+    for (const engine::TableUse& input :
+         step.source ? step.source->inputs() : std::vector<engine::TableUse>()) {
       if (warehouse.HasView(input.name)) {
-        project::Place{file, input.line}.Fail(fmt::format(
-            "{} is a view, which has no log to follow. Name a stored table.", engine::DisplayName(input.name)));
+        project::Place{file, input.line}.Fail(
+            fmt::format("{} is a view, which has no log to follow. Name a stored table.",
+                        engine::DisplayName(input.name)));
       }
     }
     // Any other missing table may yet be made by another program, and fails only this model.
     for (const engine::TableUse& input : step.Inputs()) {
-      if (graph.Find(input.name) || warehouse.HasView(input.name) || warehouse.HasTable(input.name)) {
+      if (graph.Find(input.name) || warehouse.HasView(input.name) ||
+          warehouse.HasTable(input.name)) {
         continue;
       }
       std::vector<std::string> others = graph.Names();
       std::erase(others, step.model.DisplayName());
       if (const auto meant = NearestWord(engine::DisplayName(input.name), others)) {
-        project::Place{file, input.line}.Fail(fmt::format("there is no model or table {}. Did you mean {}?",
-                                                          engine::DisplayName(input.name), *meant));
+        project::Place{file, input.line}.Fail(
+            fmt::format("there is no model or table {}. Did you mean {}?",
+                        engine::DisplayName(input.name), *meant));
       }
     }
   }
@@ -93,12 +101,15 @@ project::Graph Pipeline::Check(const engine::Warehouse& warehouse) const {
 std::optional<int64_t> Pipeline::OldestVersionInUse(const engine::Warehouse& warehouse,
                                                     const delta::Log& log) const {
   if (!mistakes_.empty()) {
-    throw UsageError("cannot tell what the project's models have yet to read, because of this mistake: {}",
-                     mistakes_.front());
+    throw UsageError(
+        "cannot tell what the project's models have yet to read, because of this mistake: {}",
+        mistakes_.front());
   }
   std::optional<int64_t> oldest;
   for (const Step& step : steps_) {
-    const auto follows = [&](const engine::TableUse& input) { return IsSameFolder(warehouse.LogOf(input.name), log); };
+    const auto follows = [&](const engine::TableUse& input) {
+      return IsSameFolder(warehouse.LogOf(input.name), log);
+    };
     if (!step.source || std::ranges::none_of(step.source->inputs(), follows)) {
       continue;
     }

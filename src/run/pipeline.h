@@ -36,7 +36,8 @@ class Pipeline {
   project::Graph Check(const engine::Warehouse& warehouse) const;
 
   // The oldest version of the table that a model's source has read up to.
-  std::optional<int64_t> OldestVersionInUse(const engine::Warehouse& warehouse, const delta::Log& log) const;
+  std::optional<int64_t> OldestVersionInUse(const engine::Warehouse& warehouse,
+                                            const delta::Log& log) const;
 
  private:
   std::vector<Step> steps_;

@@ -26,22 +26,23 @@ const char* NameOf(Status status) {
 }
 
 Json ModelResult::ToJson() const {
-  return {{"run_id", run_id},
-          {"model", model},
-          {"started_at", FormatIsoTime(started_micros) + "Z"},
-          {"seconds", seconds},
-          {"status", NameOf(status)},
-          {"strategy", status == Status::kSkipped ? Json() : Json(is_full ? "full" : "incremental")},
-          {"reason", TextOrNull(reason)},
-          {"rows_read", source.read},
-          {"rows_inserted", rows.inserted},
-          {"rows_updated", rows.updated},
-          {"rows_deleted", rows.deleted},
-          {"rows_rejected", source.rejected},
-          {"rows_rescued", source.rescued},
-          {"version", version ? Json(*version) : Json()},
-          {"progress", progress.is_null() ? Json() : Json(ToText(progress))},
-          {"error", TextOrNull(error)}};
+  return {
+      {"run_id", run_id},
+      {"model", model},
+      {"started_at", FormatIsoTime(started_micros) + "Z"},
+      {"seconds", seconds},
+      {"status", NameOf(status)},
+      {"strategy", status == Status::kSkipped ? Json() : Json(is_full ? "full" : "incremental")},
+      {"reason", TextOrNull(reason)},
+      {"rows_read", source.read},
+      {"rows_inserted", rows.inserted},
+      {"rows_updated", rows.updated},
+      {"rows_deleted", rows.deleted},
+      {"rows_rejected", source.rejected},
+      {"rows_rescued", source.rescued},
+      {"version", version ? Json(*version) : Json()},
+      {"progress", progress.is_null() ? Json() : Json(ToText(progress))},
+      {"error", TextOrNull(error)}};
 }
 
 RunLog::RunLog(storage::Storage& storage, const std::string& warehouse)
@@ -59,7 +60,8 @@ void RunLog::Save(const std::vector<ModelResult>& results) const {
   for (const ModelResult& result : results) {
     text.append(ToText(result.ToJson())).append("\n");
   }
-  storage_.Replace(storage::JoinPath(folder_, results.front().run_id + std::string(kRunEnding)), text);
+  storage_.Replace(storage::JoinPath(folder_, results.front().run_id + std::string(kRunEnding)),
+                   text);
 }
 
 void RunLog::Tidy() const {
@@ -85,21 +87,32 @@ std::string RunLog::Query() const {
   using delta::TypeId;
   const delta::DataType text{TypeId::kString};
   const delta::DataType number{TypeId::kLong};
-  const delta::Schema columns = {
-      {"run_id", text},          {"model", text},           {"started_at", {TypeId::kTimestamp}},
-      {"seconds", {TypeId::kDouble}}, {"status", text},     {"strategy", text},
-      {"reason", text},          {"rows_read", number},     {"rows_inserted", number},
-      {"rows_updated", number},  {"rows_deleted", number},  {"rows_rejected", number},
-      {"rows_rescued", number},  {"version", number},       {"progress", text},
-      {"error", text}};
+  const delta::Schema columns = {{"run_id", text},
+                                 {"model", text},
+                                 {"started_at", {TypeId::kTimestamp}},
+                                 {"seconds", {TypeId::kDouble}},
+                                 {"status", text},
+                                 {"strategy", text},
+                                 {"reason", text},
+                                 {"rows_read", number},
+                                 {"rows_inserted", number},
+                                 {"rows_updated", number},
+                                 {"rows_deleted", number},
+                                 {"rows_rejected", number},
+                                 {"rows_rescued", number},
+                                 {"version", number},
+                                 {"progress", text},
+                                 {"error", text}};
   // A crash while merging leaves a row in two files, and a power failure may leave a line torn.
   std::map<std::tuple<std::string, std::string, std::string>, Json> rows;
   for (const std::string& name : storage_.List(folder_, "")) {
-    const auto lines = name.ends_with(".jsonl") ? storage_.ReadIfPresent(storage::JoinPath(folder_, name))
-                                                : std::nullopt;
+    const auto lines = name.ends_with(".jsonl")
+                           ? storage_.ReadIfPresent(storage::JoinPath(folder_, name))
+                           : std::nullopt;
     for (const std::string& line : Split(lines.value_or(""), '\n')) {
       if (Json row = Json::parse(line, nullptr, false); row.is_object()) {
-        rows[{row.value("run_id", ""), row.value("started_at", ""), row.value("model", "")}].swap(row);
+        rows[{row.value("run_id", ""), row.value("started_at", ""), row.value("model", "")}].swap(
+            row);
       }
     }
   }

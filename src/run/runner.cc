@@ -19,7 +19,13 @@ std::string Explain(const Step& step, const std::exception& error) {
   }
   project::Place place = model.place;
   if (const auto* sql = dynamic_cast<const engine::SqlError*>(&error)) {
-    place.line = model.query_line + sql->LineIn(model.query, project::kSourcePlaceholder).value_or(1) - 1;
+    place.line =
+        model.query_line + sql->LineIn(model.query, project::kSourcePlaceholder).value_or(1) - 1;
+  }
+  if (const auto* missing = dynamic_cast<const engine::MissingTableError*>(&error)) {
+    for (const engine::TableUse& input : step.Inputs()) {
+      place.line = input.name == missing->name ? input.line : place.line;
+    }
   }
   return fmt::format("{}: {}", place.ToString(), error.what());
 }
@@ -46,7 +52,8 @@ class Runner {
       const auto start = std::chrono::steady_clock::now();
       ModelResult& result = results_.emplace_back(run_id, names[i], workspace_.NowMicros());
       RunOne(order[i], result);
-      result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      result.seconds =
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       if (result.status != Status::kUnchanged || i + 1 == order.size()) {
         SaveLog(i + 1 == order.size());
       }
@@ -113,8 +120,8 @@ class Runner {
   // It only saves work. What keeps racing runs right is the commit.
   std::unique_ptr<storage::Lock> Lock(const Step& step) const {
     engine::Engine& engine = workspace_.engine();
-    auto lock = engine.storage().TryLock(
-        fmt::format("{}/_silt/locks/{}", engine.warehouse().root(), Lower(step.model.DisplayName())));
+    auto lock = engine.storage().TryLock(fmt::format("{}/_silt/locks/{}", engine.warehouse().root(),
+                                                     Lower(step.model.DisplayName())));
     if (!lock) {
       throw BusyError("another run holds this model; try again when it has ended");
     }
@@ -141,7 +148,8 @@ class Runner {
 
 }  // namespace
 
-std::vector<ModelResult> RunModels(Workspace& workspace, const RunRequest& request, RunObserver& observer) {
+std::vector<ModelResult> RunModels(Workspace& workspace, const RunRequest& request,
+                                   RunObserver& observer) {
   workspace.config();
   return Runner(workspace, request).Run(observer);
 }

@@ -25,7 +25,8 @@ class RunObserver {
 // Runs the selected models, each after those that it reads. A failed model keeps its table and
 // progress, its dependants are skipped, and the others run. Throws UsageError, before anything is
 // written, if the project has a mistake.
-std::vector<ModelResult> RunModels(Workspace& workspace, const RunRequest& request, RunObserver& observer);
+std::vector<ModelResult> RunModels(Workspace& workspace, const RunRequest& request,
+                                   RunObserver& observer);
 
 ExitCode ExitCodeOf(const std::vector<ModelResult>& results);
 

@@ -31,16 +31,21 @@ Workspace::Workspace(storage::Storage& storage, const WorkspaceOptions& options)
   for (const Step& step : pipeline_.steps()) {
     if (step.is_view()) {
       warehouse.DefineView(step.model.name, [&step] { return step.model.query; });
+    } else {
+      warehouse.Expect(step.model.name);
     }
   }
-  warehouse.SetReaderLookup(
-      [this](const delta::Log& log) { return pipeline_.OldestVersionInUse(engine_.warehouse(), log); });
+  warehouse.SetReaderLookup([this](const delta::Log& log) {
+    return pipeline_.OldestVersionInUse(engine_.warehouse(), log);
+  });
 }
 
 const project::Config& Workspace::config() const {
   if (!config_) {
-    throw UsageError("there is no {} in {}. Change to a project's folder, name one with --project, or "
-                     "start one with silt init.", project::kConfigName, options_.folder);
+    throw UsageError(
+        "there is no {} in {}. Change to a project's folder, name one with --project, or "
+        "start one with silt init.",
+        project::kConfigName, options_.folder);
   }
   return *config_;
 }

@@ -9,7 +9,8 @@ namespace {
 
 class ChangesFeed final : public TableFeed {
  public:
-  ChangesFeed(const FeedRequest& request, const engine::TableName& table) : TableFeed(request, table, true) {}
+  ChangesFeed(const FeedRequest& request, const engine::TableName& table)
+      : TableFeed(request, table, true) {}
 
  private:
   Batch ReadAll(const delta::SnapshotPtr& snapshot) override {

@@ -68,6 +68,7 @@ struct FeedRequest {
   delta::Log target;
   table::Progress progress;  // Empty for a first build.
   bool replaces_rows = false;
+  int64_t now_micros = 0;
 };
 
 class Source {

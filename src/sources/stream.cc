@@ -31,9 +31,11 @@ class StreamFeed final : public TableFeed {
         if (skips_changes_) {
           continue;
         }
-        throw Error("version {} of {} updated or deleted rows, and STREAM follows only appends. Use "
-                    "source CHANGES to follow those too, set skip_change_commits true to pass over such "
-                    "commits, or rebuild the model with --full-refresh.", version, table_name());
+        throw Error(
+            "version {} of {} updated or deleted rows, and STREAM follows only appends. Use "
+            "source CHANGES to follow those too, set skip_change_commits true to pass over such "
+            "commits, or rebuild the model with --full-refresh.",
+            version, table_name());
       }
       for (delta::FileAction& file : commit.adds) {
         if (file.data_change) {
@@ -51,7 +53,8 @@ class StreamFeed final : public TableFeed {
 class Stream final : public Source {
  public:
   Stream(const project::Clause& clause, const Consumer& consumer)
-      : table_(TableFeed::ReadTable(clause, consumer)), skips_changes_(clause.Flag("skip_change_commits", false)) {}
+      : table_(TableFeed::ReadTable(clause, consumer)),
+        skips_changes_(clause.Flag("skip_change_commits", false)) {}
 
   std::vector<engine::TableUse> inputs() const override { return {table_}; }
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {

@@ -23,9 +23,11 @@ std::optional<int64_t> VersionRead(const table::Progress& progress) {
 
 engine::TableUse TableFeed::ReadTable(const project::Clause& clause, const Consumer& consumer) {
   if (consumer.replaces_table) {
-    clause.place().Fail(fmt::format("{} gives only what is new, so replacing the table with it would "
-                                    "lose the rest. Remove the source and select from the table, or "
-                                    "choose an incremental kind.", clause.name()));
+    clause.place().Fail(
+        fmt::format("{} gives only what is new, so replacing the table with it would "
+                    "lose the rest. Remove the source and select from the table, or "
+                    "choose an incremental kind.",
+                    clause.name()));
   }
   const project::Option& table = clause.Require("table", "bronze.payments");
   return {table.DottedName(), table.place().line};
@@ -43,7 +45,8 @@ bool TableFeed::Next() {
   }
   const auto marked = Member<int64_t>(mark_, "version");
   const delta::Log log = engine_.warehouse().LogOf(table_);
-  if (marked && log.ListTail().LatestVersion() == marked && mark_["commit"] == log.CommitDigest(*marked)) {
+  if (marked && log.ListTail().LatestVersion() == marked &&
+      mark_["commit"] == log.CommitDigest(*marked)) {
     return false;
   }
   latest_ = engine_.warehouse().Require(table_);
@@ -55,8 +58,10 @@ bool TableFeed::Next() {
     }
     batch = marked ? ReadSince(latest_, *marked + 1) : ReadAll(latest_);
   } catch (const delta::HistoryGoneError& error) {
-    throw Error("changes of {} that this model has not read are gone: {} Rebuild the model with "
-                "--full-refresh.", table_name(), error.what());
+    throw Error(
+        "changes of {} that this model has not read are gone: {} Rebuild the model with "
+        "--full-refresh.",
+        table_name(), error.what());
   }
   if (batch) {
     rows_ = batch->rows;
@@ -68,7 +73,8 @@ bool TableFeed::Next() {
 void TableFeed::CheckSameTable() const {
   const int64_t marked = mark_["version"];
   const std::string commit = latest_->log().CommitDigest(marked);
-  const bool is_same = mark_["table_id"] == latest_->metadata().id && latest_->version() >= marked &&
+  const bool is_same = mark_["table_id"] == latest_->metadata().id &&
+                       latest_->version() >= marked &&
                        (commit.empty() || mark_["commit"] == commit);
   const bool was_rebuilt = !build_id_.empty() && !mark_.value("build_id", "").empty() &&
                            mark_["build_id"] != build_id_ && mark_["name"] == NameDigest(table_);
@@ -76,8 +82,10 @@ void TableFeed::CheckSameTable() const {
     throw RebuildNeeded("{} was rebuilt", table_name());
   }
   if (!is_same) {
-    throw Error("{} is not the table that this model has read so far: it was dropped and made again, "
-                "or the source was changed. Rebuild the model with --full-refresh.", table_name());
+    throw Error(
+        "{} is not the table that this model has read so far: it was dropped and made again, "
+        "or the source was changed. Rebuild the model with --full-refresh.",
+        table_name());
   }
 }
 

@@ -3,8 +3,8 @@
 #include "base/strings.h"
 #include "delta/features.h"
 #include "delta/properties.h"
-#include "engine/quote.h"
 #include "engine/definitions.h"
+#include "engine/quote.h"
 #include "statements/definitions.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
@@ -37,10 +37,12 @@ class Alteration {
     }
     if (tightens_) {
       // The filter raises an error for the first stored row that breaks a rule.
-      change_.engine().Execute(fmt::format(
-          "SELECT count(*) FROM ({})", table::Checked(change_.engine(), metadata_, "FROM " + change_.Rows().sql())));
+      change_.engine().Execute(
+          fmt::format("SELECT count(*) FROM ({})",
+                      table::Checked(change_.engine(), metadata_, "FROM " + change_.Rows().sql())));
     }
-    CommitIfChanged(change_, {operation, {{"clause", std::string(statement_.sql().substr(start))}}});
+    CommitIfChanged(change_,
+                    {operation, {{"clause", std::string(statement_.sql().substr(start))}}});
   }
 
  private:
@@ -88,7 +90,8 @@ class Alteration {
   }
 
   bool AcceptColumnAction(const std::string& verb) {
-    return statement_.Accept(verb + " COLUMNS") || statement_.Accept(verb + " COLUMN") || statement_.Accept(verb);
+    return statement_.Accept(verb + " COLUMNS") || statement_.Accept(verb + " COLUMN") ||
+           statement_.Accept(verb);
   }
 
   void ReadList(const std::function<void()>& read_item) {
@@ -131,9 +134,12 @@ class Alteration {
   void AddColumn(bool may_exist) {
     const Path path = statement_.DottedName();
     delta::Field column = ReadColumn(statement_, path.back());
-    if (!column.nullable || column.metadata.contains(delta::kDefaultKey) || table::IsGenerated(column)) {
-      throw Error("the rows already there would have NULL in {}, so it cannot start out NOT NULL, "
-                  "generated or with a default. Add it, fill it, and then ALTER COLUMN.", column.name);
+    if (!column.nullable || column.metadata.contains(delta::kDefaultKey) ||
+        table::IsGenerated(column)) {
+      throw Error(
+          "the rows already there would have NULL in {}, so it cannot start out NOT NULL, "
+          "generated or with a default. Add it, fill it, and then ALTER COLUMN.",
+          column.name);
     }
     delta::Schema& siblings = SiblingsOf(path);
     if (!may_exist || delta::FindField(siblings, column.name) == nullptr) {
@@ -155,9 +161,10 @@ class Alteration {
 
   void RequireMapping() const {
     if (change_.base()->mapping() == delta::ColumnMapping::kNone) {
-      throw Error("renaming and dropping columns need column mapping, which not all readers support. "
-                  "Switch it on with ALTER TABLE ... SET TBLPROPERTIES ({} = 'name').",
-                  delta::property::kColumnMapping);
+      throw Error(
+          "renaming and dropping columns need column mapping, which not all readers support. "
+          "Switch it on with ALTER TABLE ... SET TBLPROPERTIES ({} = 'name').",
+          delta::property::kColumnMapping);
     }
   }
 
@@ -170,7 +177,8 @@ class Alteration {
     const auto field = FieldIn(siblings, path.back());
     RequireMapping();
     CheckUnused(path);
-    if (siblings.size() == 1 || (path.size() == 1 && ContainsIgnoreCase(metadata_.partition_columns, path[0]))) {
+    if (siblings.size() == 1 ||
+        (path.size() == 1 && ContainsIgnoreCase(metadata_.partition_columns, path[0]))) {
       throw Error("{} cannot be dropped: it is a partition column, or the only one", path.back());
     }
     siblings.erase(field);
@@ -212,7 +220,8 @@ class Alteration {
       siblings.erase(field);
       Place(siblings, std::move(moved));
     } else {
-      statement_.FailExpecting("TYPE, SET or DROP NOT NULL, SET or DROP DEFAULT, COMMENT, FIRST or AFTER");
+      statement_.FailExpecting(
+          "TYPE, SET or DROP NOT NULL, SET or DROP DEFAULT, COMMENT, FIRST or AFTER");
     }
   }
 
@@ -221,8 +230,10 @@ class Alteration {
       return;
     }
     if (field.type.id != delta::TypeId::kVoid && !delta::IsWidening(field.type, type)) {
-      throw Error("{} cannot change from {} to {}, which is no widening. Copy the table with CREATE OR "
-                  "REPLACE TABLE and a CAST.", field.name, engine::SqlType(field.type), engine::SqlType(type));
+      throw Error(
+          "{} cannot change from {} to {}, which is no widening. Copy the table with CREATE OR "
+          "REPLACE TABLE and a CAST.",
+          field.name, engine::SqlType(field.type), engine::SqlType(type));
     }
     field.type = std::move(type);
     retypes_ = true;
@@ -231,7 +242,8 @@ class Alteration {
   void DropConstraint() {
     const bool may_be_absent = statement_.Accept("IF EXISTS");
     const std::string name = Lower(statement_.Name());
-    if (metadata_.configuration.erase(delta::property::kConstraintPrefix + name) == 0 && !may_be_absent) {
+    if (metadata_.configuration.erase(delta::property::kConstraintPrefix + name) == 0 &&
+        !may_be_absent) {
       std::vector<std::string> names;
       for (const auto& [other, expression] : delta::CheckConstraints(metadata_)) {
         names.push_back(other);
@@ -244,7 +256,8 @@ class Alteration {
     const engine::TableName name = statement_.TableName();
     statement_.ExpectEnd();
     CheckNotNested(statement_.warehouse(), name);
-    if (!change_.log().storage().MoveIfAbsent(change_.log().root(), statement_.warehouse().LogOf(name).root())) {
+    if (!change_.log().storage().MoveIfAbsent(change_.log().root(),
+                                              statement_.warehouse().LogOf(name).root())) {
       throw Error("{} exists already. Choose another name.", engine::DisplayName(name));
     }
   }

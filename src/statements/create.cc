@@ -79,7 +79,8 @@ Outcome CreateTable(Statement& statement, bool replaces) {
   delta::Schema query_columns;
   if (!query.empty()) {
     if (!metadata.schema.empty()) {
-      throw Error("give the table either columns or AS and a query. To have both, INSERT afterwards.");
+      throw Error(
+          "give the table either columns or AS and a query. To have both, INSERT afterwards.");
     }
     query_columns = engine.Describe(query);
     metadata.schema = table::Storable(query_columns);
@@ -89,17 +90,17 @@ Outcome CreateTable(Statement& statement, bool replaces) {
   }
   table::Change change(engine, log);
   change.ReplaceAll(metadata);
-  delta::Operation operation{
-      .name = fmt::format("CREATE {}TABLE{}", replaces ? "OR REPLACE " : "", query.empty() ? "" : " AS SELECT"),
-      .parameters = {{"partitionBy", ToText(metadata.partition_columns)},
-                     {"properties", ToText(metadata.configuration)}}};
+  delta::Operation operation{.name = fmt::format("CREATE {}TABLE{}", replaces ? "OR REPLACE " : "",
+                                                 query.empty() ? "" : " AS SELECT"),
+                             .parameters = {{"partitionBy", ToText(metadata.partition_columns)},
+                                            {"properties", ToText(metadata.configuration)}}};
   if (query.empty()) {
     CheckEnforceable(engine, change.metadata());
     CommitIfChanged(change, operation);
     return {};
   }
-  const int64_t rows =
-      change.Append({.inserted = {table::RowsByName(engine, change.schema(), query_columns, query)}});
+  const int64_t rows = change.Append(
+      {.inserted = {table::RowsByName(engine, change.schema(), query_columns, query)}});
   operation.metrics["numOutputRows"] = rows;
   CommitIfChanged(change, operation);
   return Summary({{"num_affected_rows", rows}, {"num_inserted_rows", rows}});
@@ -129,8 +130,10 @@ Outcome Drop(Statement& statement) {
   }
   const std::string root = warehouse.LogOf(name).root();
   if (storage::Relative(warehouse.root(), root) == root) {
-    throw Error("{} lies outside the warehouse, and silt deletes no such table. If you mean it, "
-                "delete the folder.", root);
+    throw Error(
+        "{} lies outside the warehouse, and silt deletes no such table. If you mean it, "
+        "delete the folder.",
+        root);
   }
   // Moved aside first, so that a crash leaves no half of a table.
   const std::string trash = storage::JoinPath(storage::ParentOf(root), ".dropped-" + NewId());
@@ -140,18 +143,24 @@ Outcome Drop(Statement& statement) {
 }
 
 Outcome ShowTables(Statement& statement) {
-  const std::string schema =
-      statement.Accept("IN") || statement.Accept("FROM") ? Lower(Join(statement.DottedName(), ".")) + "." : "";
+  const std::string schema = statement.Accept("IN") || statement.Accept("FROM")
+                                 ? Lower(Join(statement.DottedName(), ".")) + "."
+                                 : "";
   statement.Accept("LIKE");
-  const std::string pattern = statement.AtEnd() ? "*" : ReplaceAll(Lower(statement.Text()), "%", "*");
+  const std::string pattern =
+      statement.AtEnd() ? "*" : ReplaceAll(Lower(statement.Text()), "%", "*");
   statement.ExpectEnd();
   std::set<std::string> names;
-  for (const auto& tables : {statement.warehouse().ListTables(), statement.warehouse().ListViews()}) {
+  for (const auto& tables :
+       {statement.warehouse().ListTables(), statement.warehouse().ListViews()}) {
     for (const engine::TableName& table : tables) {
       const std::string name = Lower(engine::DisplayName(table));
-      const auto matches = [&](const std::string& text) { return fnmatch(pattern.c_str(), text.c_str(), 0) == 0; };
+      const auto matches = [&](const std::string& text) {
+        return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+      };
       const bool is_system = table[0] == "silt" && schema.empty();
-      if (!is_system && name.starts_with(schema) && (matches(name) || matches(Lower(table.back())))) {
+      if (!is_system && name.starts_with(schema) &&
+          (matches(name) || matches(Lower(table.back())))) {
         names.insert(engine::DisplayName(table));
       }
     }

@@ -21,9 +21,11 @@ delta::Field ReadColumn(Statement& statement, std::string name) {
           table::ToSparkSql(statement.Until({",", "NOT NULL", "COMMENT", "FIRST", "AFTER"}));
     } else if (statement.Accept("GENERATED ALWAYS AS") && statement.Sees("(")) {
       column.metadata[delta::kGenerationKey] = table::ToSparkSql(statement.Parenthesized());
-    } else if (statement.Peek().IsAny({"PRIMARY", "UNIQUE", "REFERENCES", "IDENTITY", "GENERATED"})) {
-      statement.Fail("silt's tables have no keys and no identity columns. To keep a key unique, use "
-                     "MERGE or a model of kind INCREMENTAL_BY_UNIQUE_KEY.");
+    } else if (statement.Peek().IsAny(
+                   {"PRIMARY", "UNIQUE", "REFERENCES", "IDENTITY", "GENERATED"})) {
+      statement.Fail(
+          "silt's tables have no keys and no identity columns. To keep a key unique, use "
+          "MERGE or a model of kind INCREMENTAL_BY_UNIQUE_KEY.");
     } else if (!statement.Accept("NULL")) {
       return column;
     }
@@ -34,7 +36,8 @@ std::string ReadCheck(Statement& statement, delta::Metadata& metadata) {
   const std::string name = Lower(statement.Name());
   statement.Expect("CHECK");
   const std::string condition = table::ToSparkSql(statement.Parenthesized());
-  if (!metadata.configuration.emplace(delta::property::kConstraintPrefix + name, condition).second) {
+  if (!metadata.configuration.emplace(delta::property::kConstraintPrefix + name, condition)
+           .second) {
     throw Error("the table has a constraint named {} already. Drop that first.", name);
   }
   return name;
@@ -55,7 +58,8 @@ void CheckNotNested(engine::Warehouse& warehouse, const engine::TableName& name)
 }
 
 void CheckEnforceable(engine::Engine& engine, const delta::Metadata& metadata) {
-  engine.Describe(table::Checked(engine, metadata, table::CompleteRows(engine, metadata.schema, {}, "range(0)")));
+  engine.Describe(table::Checked(engine, metadata,
+                                 table::CompleteRows(engine, metadata.schema, {}, "range(0)")));
 }
 
 }  // namespace silt::statements

@@ -14,7 +14,8 @@ namespace {
 
 using Arguments = std::vector<engine::Argument>;
 
-int64_t VersionFrom(const delta::Snapshot& latest, const engine::Argument& argument, bool is_start) {
+int64_t VersionFrom(const delta::Snapshot& latest, const engine::Argument& argument,
+                    bool is_start) {
   const std::string text = argument.text.value_or("NULL");
   if (const auto version = ParseInteger(text)) {
     return *version;
@@ -24,8 +25,10 @@ int64_t VersionFrom(const delta::Snapshot& latest, const engine::Argument& argum
   }
   const auto time = ParseIsoTime(text);
   if (!time) {
-    throw Error("table_changes takes a version, a time such as '2024-01-15 10:00:00', or 'latest', "
-                "and not {}", text);
+    throw Error(
+        "table_changes takes a version, a time such as '2024-01-15 10:00:00', or 'latest', "
+        "and not {}",
+        text);
   }
   return is_start ? delta::VersionAtOrAfter(latest, time->micros)
                   : delta::VersionAtOrBefore(latest, time->micros);
@@ -41,13 +44,15 @@ engine::Expansion TableChanges(engine::Engine& engine, const Arguments& argument
   reader.ExpectEnd();
   const delta::SnapshotPtr latest = engine.warehouse().Require(table);
   const int64_t first = VersionFrom(*latest, arguments[1], true);
-  const int64_t last = arguments.size() == 3 ? VersionFrom(*latest, arguments[2], false) : latest->version();
+  const int64_t last =
+      arguments.size() == 3 ? VersionFrom(*latest, arguments[2], false) : latest->version();
   if (first > latest->version()) {
     throw Error("the changes would start after the newest version of {}, which is {}", name,
                 latest->version());
   }
   if (last < first) {
-    throw Error("the changes would end at version {}, before they start at version {}", last, first);
+    throw Error("the changes would end at version {}, before they start at version {}", last,
+                first);
   }
   return table::ChangeFeed(engine, latest, first, std::min(last, latest->version()));
 }
@@ -62,15 +67,17 @@ engine::Expansion Describe(engine::Engine& engine, const Arguments& arguments) {
     throw Error("write DESCRIBE HISTORY or DESCRIBE DETAIL, and the table's name");
   }
   const delta::SnapshotPtr latest = engine.warehouse().Require(name);
-  return {arguments[0].text == "history" ? table::DescribeHistory(*latest)
-                                         : table::DescribeDetail(*latest, engine::DisplayName(name))};
+  return {arguments[0].text == "history"
+              ? table::DescribeHistory(*latest)
+              : table::DescribeDetail(*latest, engine::DisplayName(name))};
 }
 
 }  // namespace
 
 void DefineFunctions(engine::Engine& engine) {
   engine.DefineTableFunction("table_changes", std::bind_front(TableChanges, std::ref(engine)));
-  engine.DefineTableFunction(engine::kDescribeFunction, std::bind_front(Describe, std::ref(engine)));
+  engine.DefineTableFunction(engine::kDescribeFunction,
+                             std::bind_front(Describe, std::ref(engine)));
 }
 
 }  // namespace silt::statements

@@ -39,8 +39,9 @@ std::string ReadReplaceCondition(Statement& statement) {
       statement.Until({"SELECT", "VALUES", "WITH", "FROM", "TABLE", "( SELECT"});
     }
     const engine::Token& last = statement.Previous();
-    const bool awaits_operand = last.IsAny({"IN", "EXISTS", "AND", "OR", "NOT", "WHERE", "BETWEEN"}) ||
-                                (last.kind == engine::TokenKind::kSymbol && !last.Closes());
+    const bool awaits_operand =
+        last.IsAny({"IN", "EXISTS", "AND", "OR", "NOT", "WHERE", "BETWEEN"}) ||
+        (last.kind == engine::TokenKind::kSymbol && !last.Closes());
     if (!statement.Sees("(") || !awaits_operand) {
       return std::string(statement.sql().substr(start, last.end() - start));
     }
@@ -53,7 +54,8 @@ std::string ReadReplaceCondition(Statement& statement) {
 
 // The columns that `count` values go to, where the statement names none.
 delta::Schema ImpliedColumns(delta::Schema schema, const Values& partition, size_t count) {
-  std::erase_if(schema, [&](const delta::Field& column) { return partition.contains(column.name); });
+  std::erase_if(schema,
+                [&](const delta::Field& column) { return partition.contains(column.name); });
   if (count < schema.size()) {
     std::erase_if(schema, table::IsGenerated);
   }
@@ -62,8 +64,9 @@ delta::Schema ImpliedColumns(delta::Schema schema, const Values& partition, size
 
 void CheckCount(size_t values, const delta::Schema& columns) {
   if (values != columns.size()) {
-    throw Error("INSERT gives {} values for the {} columns {}. Give one for each, or name the columns.",
-                values, columns.size(), Join(delta::FieldNames(columns), ", "));
+    throw Error(
+        "INSERT gives {} values for the {} columns {}. Give one for each, or name the columns.",
+        values, columns.size(), Join(delta::FieldNames(columns), ", "));
   }
 }
 
@@ -84,7 +87,8 @@ class Inserter {
     const bool by_name = statement_.Accept("BY NAME");
     const std::optional<std::string> condition = ReadCondition();
     std::string rows = ReadRows(by_name);
-    delta::Operation operation{"WRITE", {{"mode", overwrites_ || condition ? "Overwrite" : "Append"}}};
+    delta::Operation operation{"WRITE",
+                               {{"mode", overwrites_ || condition ? "Overwrite" : "Append"}}};
     if (condition) {
       operation.parameters.merge(PredicateParameter(condition));
       operation.metrics["numDeletedRows"] = table::DeleteWhere(change_, "__silt_new", condition);
@@ -92,8 +96,10 @@ class Inserter {
           "FROM {} AS __silt_new WHERE CASE WHEN {} THEN true ELSE error({} || "
           "left(CAST(__silt_new AS VARCHAR), 400)) END",
           engine::Enclose(rows), engine::Enclose(*condition),
-          engine::QuoteText(fmt::format("REPLACE WHERE {} takes only rows that meet the condition, and "
-                                        "this one does not: ", *condition)));
+          engine::QuoteText(
+              fmt::format("REPLACE WHERE {} takes only rows that meet the condition, and "
+                          "this one does not: ",
+                          *condition)));
     } else if (overwrites_) {
       change_.ReplaceAll(change_.metadata());
     }
@@ -175,7 +181,8 @@ class Inserter {
   }
 
   std::string DefaultOf(const delta::Field& column) const {
-    return table::FromSparkSql(change_.engine(), {}, column.metadata.value(delta::kDefaultKey, "NULL"),
+    return table::FromSparkSql(change_.engine(), {},
+                               column.metadata.value(delta::kDefaultKey, "NULL"),
                                "the default of " + column.name);
   }
 

@@ -24,11 +24,14 @@ int64_t ReadRetentionMillis(Statement& statement, const delta::Metadata& metadat
     throw Error("RETAIN takes a time such as 168 HOURS");
   }
   if (*asked_ms < configured_ms && statement.settings().checks_retention) {
-    const auto hours = [](int64_t time_ms) { return static_cast<double>(time_ms) / kMillisPerHour; };
-    throw Error("a retention of {} hours is shorter than the table's {} hours, and could delete files "
-                "that running queries or time travel need. If you are sure, lower the table property {}, "
-                "or first SET spark.databricks.delta.retentionDurationCheck.enabled = false.",
-                hours(*asked_ms), hours(configured_ms), delta::property::kFileRetention);
+    const auto hours = [](int64_t time_ms) {
+      return static_cast<double>(time_ms) / kMillisPerHour;
+    };
+    throw Error(
+        "a retention of {} hours is shorter than the table's {} hours, and could delete files "
+        "that running queries or time travel need. If you are sure, lower the table property {}, "
+        "or first SET spark.databricks.delta.retentionDurationCheck.enabled = false.",
+        hours(*asked_ms), hours(configured_ms), delta::property::kFileRetention);
   }
   return *asked_ms;
 }
@@ -57,7 +60,8 @@ Outcome Optimize(Statement& statement) {
     change.Commit(std::move(operation));
   }
   const delta::Actions& actions = change.transaction().actions();
-  return Summary({{"num_files_added", std::ssize(actions.adds)}, {"num_files_removed", std::ssize(actions.removes)}});
+  return Summary({{"num_files_added", std::ssize(actions.adds)},
+                  {"num_files_removed", std::ssize(actions.removes)}});
 }
 
 Outcome Vacuum(Statement& statement) {
@@ -65,7 +69,8 @@ Outcome Vacuum(Statement& statement) {
   const int64_t retention_ms = ReadRetentionMillis(statement, latest->metadata());
   const bool is_dry_run = statement.Accept("DRY RUN");
   statement.ExpectEnd();
-  const std::vector<std::string> garbage = table::FindGarbage(statement.engine(), latest, retention_ms);
+  const std::vector<std::string> garbage =
+      table::FindGarbage(statement.engine(), latest, retention_ms);
   if (is_dry_run) {
     Json rows = Json::array();
     for (const std::string& path : garbage) {
@@ -100,7 +105,8 @@ Outcome Restore(Statement& statement) {
                              {"restoredFilesSize", counts.restored_bytes},
                              {"numRemovedFiles", counts.removed_files},
                              {"removedFilesSize", counts.removed_bytes}}});
-  return Summary({{"num_removed_files", counts.removed_files}, {"num_restored_files", counts.restored_files}});
+  return Summary(
+      {{"num_removed_files", counts.removed_files}, {"num_restored_files", counts.restored_files}});
 }
 
 }  // namespace silt::statements

@@ -28,7 +28,8 @@ std::string AliasOf(std::string_view source) {
   return alias;
 }
 
-void ReadSource(Statement& statement, std::initializer_list<std::string_view> stops, table::MergeSpec& spec) {
+void ReadSource(Statement& statement, std::initializer_list<std::string_view> stops,
+                table::MergeSpec& spec) {
   const std::string_view source = statement.Until(stops);
   spec.source_query = statement.WithPrefix(fmt::format("FROM {}", source));
   spec.source_alias = AliasOf(source);
@@ -41,7 +42,8 @@ std::string ReadMatchCondition(Statement& statement, const table::MergeSpec& spe
   }
   std::vector<std::string> tests;
   for (const std::string& name : statement.NameList()) {
-    tests.push_back(engine::QuoteColumn(spec.target_alias, name) + " = " + engine::QuoteColumn(spec.source_alias, name));
+    tests.push_back(engine::QuoteColumn(spec.target_alias, name) + " = " +
+                    engine::QuoteColumn(spec.source_alias, name));
   }
   return Join(tests, " AND ");
 }
@@ -62,8 +64,9 @@ void ReadInsert(Statement& statement, table::MergeClause& clause) {
   statement.Expect("VALUES (");
   do {
     const size_t index = clause.assignments.size();
-    clause.assignments.push_back({index < columns.size() ? columns[index] : std::vector<std::string>(),
-                                  statement.ValueOrDefault({","})});
+    clause.assignments.push_back(
+        {index < columns.size() ? columns[index] : std::vector<std::string>(),
+         statement.ValueOrDefault({","})});
   } while (statement.Accept(","));
   if (!columns.empty() && columns.size() != clause.assignments.size()) {
     statement.Fail(fmt::format("INSERT names {} columns and gives {} values", columns.size(),
@@ -96,8 +99,8 @@ table::MergeClause ReadClause(Statement& statement) {
   } else {
     statement.Expect("UPDATE");
     clause.action = Action::kUpdate;
-    clause.takes_all_columns = clause.when == When::kMatched &&
-                               (statement.Accept("SET *") || statement.Accept("BY NAME"));
+    clause.takes_all_columns =
+        clause.when == When::kMatched && (statement.Accept("SET *") || statement.Accept("BY NAME"));
     if (!clause.takes_all_columns) {
       statement.Expect("SET");
       clause.assignments = statement.Assignments();
@@ -109,14 +112,15 @@ table::MergeClause ReadClause(Statement& statement) {
 table::MergeCounts RunMerge(table::Change& change, const table::MergeSpec& spec) {
   const int64_t opened_before = change.engine().files_opened();
   const table::MergeCounts counts = table::Merge(change, spec);
-  CommitIfChanged(change, {.name = "MERGE",
-                           .parameters = PredicateParameter(spec.condition),
-                           .metrics = {{"numSourceRows", counts.source_rows},
-                                       {"numTargetRowsInserted", counts.inserted},
-                                       {"numTargetRowsUpdated", counts.updated},
-                                       {"numTargetRowsDeleted", counts.deleted},
-                                       {"numOutputRows", counts.inserted + counts.updated},
-                                       {"numFilesScanned", change.engine().files_opened() - opened_before}}});
+  CommitIfChanged(
+      change, {.name = "MERGE",
+               .parameters = PredicateParameter(spec.condition),
+               .metrics = {{"numSourceRows", counts.source_rows},
+                           {"numTargetRowsInserted", counts.inserted},
+                           {"numTargetRowsUpdated", counts.updated},
+                           {"numTargetRowsDeleted", counts.deleted},
+                           {"numOutputRows", counts.inserted + counts.updated},
+                           {"numFilesScanned", change.engine().files_opened() - opened_before}}});
   return counts;
 }
 
@@ -140,7 +144,8 @@ Outcome Merge(Statement& statement) {
   statement.Expect("USING");
   ReadSource(statement, {"ON", "USING", "WHEN"}, spec);
   if (EqualsIgnoreCase(spec.source_alias, alias)) {
-    statement.Fail(fmt::format("the target and the source are both called {}. Give each an alias.", alias));
+    statement.Fail(
+        fmt::format("the target and the source are both called {}. Give each an alias.", alias));
   }
   spec.condition = ReadMatchCondition(statement, spec);
   do {
@@ -167,7 +172,8 @@ Outcome Update(Statement& statement) {
   const auto assignments = statement.Assignments();
   table::Change change(statement.engine(), log);
   if (statement.Accept("FROM")) {
-    return RunJoined(statement, change, alias, {.action = Action::kUpdate, .assignments = assignments});
+    return RunJoined(statement, change, alias,
+                     {.action = Action::kUpdate, .assignments = assignments});
   }
   const auto condition = statement.OptionalWhere({"RETURNING"});
   statement.ExpectEnd();

@@ -22,8 +22,9 @@ Outcome SetRetentionCheck(Statement& statement) {
 }
 
 Outcome RefuseTransaction(Statement& /*statement*/) {
-  throw Error("each statement is a commit of its own, so there are no transactions to begin or end. "
-              "To undo a statement, use RESTORE.");
+  throw Error(
+      "each statement is a commit of its own, so there are no transactions to begin or end. "
+      "To undo a statement, use RESTORE.");
 }
 
 Outcome RefuseInstall(Statement& /*statement*/) {

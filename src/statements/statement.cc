@@ -14,7 +14,8 @@ void Statement::ReadPrefix() {
 }
 
 std::string Statement::WithPrefix(std::string_view query) const {
-  return prefix_.empty() ? std::string(query) : fmt::format("{} FROM {}", prefix_, engine::Enclose(query));
+  return prefix_.empty() ? std::string(query)
+                         : fmt::format("{} FROM {}", prefix_, engine::Enclose(query));
 }
 
 engine::TableName Statement::TableName() {
@@ -52,7 +53,8 @@ std::optional<std::string> Statement::OptionalWhere(std::initializer_list<std::s
   return Accept("WHERE") ? std::optional(Expression(stops)) : std::nullopt;
 }
 
-std::optional<std::string> Statement::ValueOrDefault(std::initializer_list<std::string_view> stops) {
+std::optional<std::string> Statement::ValueOrDefault(
+    std::initializer_list<std::string_view> stops) {
   return Accept("DEFAULT") ? std::nullopt : std::optional(Expression(stops));
 }
 
@@ -61,7 +63,8 @@ std::vector<table::Assignment> Statement::Assignments() {
   do {
     std::vector<std::string> path = DottedName();
     Expect("=");
-    assignments.push_back({std::move(path), ValueOrDefault({",", "WHERE", "WHEN", "FROM", "RETURNING"})});
+    assignments.push_back(
+        {std::move(path), ValueOrDefault({",", "WHERE", "WHEN", "FROM", "RETURNING"})});
   } while (Accept(","));
   return assignments;
 }

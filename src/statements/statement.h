@@ -32,8 +32,8 @@ class Statement : public engine::TokenReader {
   delta::Log ExistingTable();
   // ExistingTable with an optional alias, which none of `keywords` is taken for.
   std::pair<delta::Log, std::string> AliasedTable(std::initializer_list<std::string_view> keywords);
-  // An expression up to one of `stops`. Columns may be qualified by the whole name of the table last
-  // read.
+  // An expression up to one of `stops`. Columns may be qualified by the whole name of the table
+  // last read.
   std::string Expression(std::initializer_list<std::string_view> stops);
   std::optional<std::string> OptionalWhere(std::initializer_list<std::string_view> stops = {});
   // Nothing for DEFAULT.

@@ -37,7 +37,9 @@ const char* LocalPath(const std::string& path) {
 }
 
 FileInfo InfoOf(const struct stat& status) {
-  const auto nanos = [](const timespec& time) { return (time.tv_sec * 1'000'000'000) + time.tv_nsec; };
+  const auto nanos = [](const timespec& time) {
+    return (time.tv_sec * 1'000'000'000) + time.tv_nsec;
+  };
   return {.size_bytes = status.st_size,
           .modified_ns = nanos(status.st_mtim),
           .stamp = (31 * static_cast<uint64_t>(nanos(status.st_ctim))) + nanos(status.st_mtim),
@@ -236,7 +238,8 @@ class TreeWalk {
       return;
     }
     struct stat status{};
-    if (fstatat(descriptor, entry.d_name, &status, walker_.follows_links ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
+    if (fstatat(descriptor, entry.d_name, &status,
+                walker_.follows_links ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
       if (IsAbsent(errno) || errno == ELOOP) {
         return;
       }

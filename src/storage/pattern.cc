@@ -34,7 +34,8 @@ bool Matches(Parts pattern, Parts path, bool is_folder) {
     return pattern.empty() || is_folder;
   }
   if (pattern[0] == "**") {
-    return Matches(pattern.subspan(1), path, is_folder) || Matches(pattern, path.subspan(1), is_folder);
+    return Matches(pattern.subspan(1), path, is_folder) ||
+           Matches(pattern, path.subspan(1), is_folder);
   }
   return fnmatch(pattern[0].c_str(), path[0].c_str(), 0) == 0 &&
          Matches(pattern.subspan(1), path.subspan(1), is_folder);
@@ -58,8 +59,9 @@ Pattern::Pattern(Storage& storage, const std::string& base_folder, std::string_v
   }
 }
 
-void Pattern::Find(const std::function<bool(std::string_view name, bool is_folder)>& admits,
-                   const std::function<void(std::string_view path, const FileInfo& info)>& visit) const {
+void Pattern::Find(
+    const NameTest& admits,
+    const std::function<void(std::string_view path, const FileInfo& info)>& visit) const {
   if (!single_file_.empty()) {
     if (const auto info = storage_.Stat(JoinPath(root_, single_file_))) {
       visit(single_file_, *info);
@@ -67,25 +69,38 @@ void Pattern::Find(const std::function<bool(std::string_view name, bool is_folde
     return;
   }
   const auto wants = [&](std::string_view path, bool is_folder) {
-    if (!admits(NameOf(path), is_folder)) {
+    if (!admits(NameOf(path))) {
       return false;
     }
-    return choices_.empty() || std::ranges::any_of(choices_, [&, parts = Split(path, '/')](const auto& choice) {
+    return choices_.empty() ||
+           std::ranges::any_of(choices_, [&, parts = Split(path, '/')](const auto& choice) {
              return Matches(choice, parts, is_folder);
            });
   };
   storage_.Walk(root_, {.wants = wants, .visit = visit});
 }
 
-std::string Pattern::Fingerprint() const {
+bool Pattern::Covers(const std::string& folder, const NameTest& admits) const {
+  const std::string path = folder == root_ ? "" : Relative(root_, folder);
+  if (!single_file_.empty() || path == folder) {
+    return false;
+  }
+  std::vector<std::string> parts = Split(path, '/');
+  std::erase(parts, "");
+  // A pattern that picks files by name can leave the folder's alone.
+  const auto takes_all = [&](const auto& choice) { return Matches(choice, parts, false); };
+  return std::ranges::all_of(parts, admits) &&
+         (choices_.empty() || std::ranges::any_of(choices_, takes_all));
+}
+
+std::string Pattern::Fingerprint(const NameTest& admits) const {
   // A sum, since the files come in no order.
   Digest sum;
-  Find([](std::string_view /*name*/, bool /*is_folder*/) { return true; },
-       [&](std::string_view path, const FileInfo& info) {
-         const Digest digest = HashBytes(fmt::format("{} {} {}", info.size_bytes, info.stamp, path));
-         sum.low += digest.low;
-         sum.high += digest.high;
-       });
+  Find(admits, [&](std::string_view path, const FileInfo& info) {
+    const Digest digest = HashBytes(fmt::format("{} {} {}", info.size_bytes, info.stamp, path));
+    sum.low += digest.low;
+    sum.high += digest.high;
+  });
   return sum.Hex();
 }
 

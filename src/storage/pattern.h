@@ -13,16 +13,20 @@ namespace silt::storage {
 // the files below it.
 class Pattern {
  public:
+  // Is asked about the name of each file and folder that a wildcard or a folder brings.
+  using NameTest = std::function<bool(std::string_view name)>;
+
   // `pattern` is resolved from `base_folder`, in which no character is special.
   Pattern(Storage& storage, const std::string& base_folder, std::string_view pattern);
 
   // The folder that Find's paths start from.
   const std::string& root() const { return root_; }
-  // `admits` is asked about the name of each file and folder that a wildcard or a folder brings.
-  void Find(const std::function<bool(std::string_view name, bool is_folder)>& admits,
+  void Find(const NameTest& admits,
             const std::function<void(std::string_view path, const FileInfo& info)>& visit) const;
   // Changes when a file that matches comes, goes or is written to.
-  std::string Fingerprint() const;
+  std::string Fingerprint(const NameTest& admits) const;
+  // Whether Find would bring all files of this folder.
+  bool Covers(const std::string& folder, const NameTest& admits) const;
 
  private:
   Storage& storage_;

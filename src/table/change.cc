@@ -56,8 +56,9 @@ void AddFileMetrics(const delta::Actions& actions, delta::Operation& operation) 
     metrics["numTargetBytesAdded"] = counts["numAddedBytes"];
     metrics["numTargetFilesRemoved"] = counts["numRemovedFiles"];
     metrics["numTargetBytesRemoved"] = counts["numRemovedBytes"];
-    for (const auto& [ours, theirs] : {std::pair("numCopiedRows", "numTargetRowsCopied"),
-                                       {"numDeletionVectorsAdded", "numTargetDeletionVectorsAdded"}}) {
+    for (const auto& [ours, theirs] :
+         {std::pair("numCopiedRows", "numTargetRowsCopied"),
+          {"numDeletionVectorsAdded", "numTargetDeletionVectorsAdded"}}) {
       metrics[theirs] = metrics[ours];
       metrics.erase(ours);
     }
@@ -66,7 +67,8 @@ void AddFileMetrics(const delta::Actions& actions, delta::Operation& operation) 
     metrics["numOutputBytes"] = counts["numAddedBytes"];
     metrics["numRemovedFiles"] = counts["numRemovedFiles"];
   } else if (!actions.adds.empty() || !actions.removes.empty()) {
-    for (const char* name : {"numAddedFiles", "numAddedBytes", "numRemovedFiles", "numRemovedBytes"}) {
+    for (const char* name :
+         {"numAddedFiles", "numAddedBytes", "numRemovedFiles", "numRemovedBytes"}) {
       metrics[name] = counts[name];
     }
   }
@@ -249,7 +251,8 @@ void Change::WriteChangeData(bool removes_whole_files) {
     file.partition_values[kChangeTypeColumn] = change_type;
     return spec.Add(std::move(file));
   };
-  for (const auto& [rows, type] : {std::pair(&deleted_, kDelete), std::pair(&superseded_, kPreimage)}) {
+  for (const auto& [rows, type] :
+       {std::pair(&deleted_, kDelete), std::pair(&superseded_, kPreimage)}) {
     for (const auto& [index, positions] : *rows) {
       add(base()->files()[index], type).only_rows = std::make_shared<delta::RowSet>(positions);
     }

@@ -66,7 +66,8 @@ void RestorePartitionValues(const delta::Log& log, int64_t version, std::vector<
   }
 }
 
-std::vector<Piece> PiecesOf(const delta::Snapshot& table, int64_t version, const delta::Actions& commit) {
+std::vector<Piece> PiecesOf(const delta::Snapshot& table, int64_t version,
+                            const delta::Actions& commit) {
   const delta::Log& log = table.log();
   std::vector<Piece> pieces;
   pieces.reserve(commit.change_files.size());
@@ -113,9 +114,12 @@ void CheckColumnsLast(const delta::Snapshot& table, int64_t version, const delta
   const delta::SnapshotPtr before = table.log().At(version - 1);
   for (const delta::Field& old : before->schema()) {
     const delta::Field* now = delta::FindField(table.schema(), old.name);
-    if (now != nullptr && delta::PhysicalName(*now, table.mapping()) != delta::PhysicalName(old, before->mapping())) {
-      throw delta::HistoryGoneError("version {} of {} replaced its column {}, so changes cannot be "
-                                    "followed across it.", version, table.log().root(), old.name);
+    if (now != nullptr &&
+        delta::PhysicalName(*now, table.mapping()) != delta::PhysicalName(old, before->mapping())) {
+      throw delta::HistoryGoneError(
+          "version {} of {} replaced its column {}, so changes cannot be "
+          "followed across it.",
+          version, table.log().root(), old.name);
     }
   }
 }
@@ -148,9 +152,10 @@ std::string WithSequence(const delta::Snapshot& table, const std::string& change
     throw Error("{} has a column named {}, which change rows need for themselves. Rename it.",
                 table.log().root(), kSequenceColumn);
   }
-  return fmt::format("SELECT * EXCLUDE ({0}), 2 * {0} + ({1} IN ({2}, {3}))::BIGINT AS {4} FROM ({5})",
-                     kVersionColumn, kChangeTypeColumn, engine::QuoteText(kInsert),
-                     engine::QuoteText(kPostimage), kSequenceColumn, changes);
+  return fmt::format(
+      "SELECT * EXCLUDE ({0}), 2 * {0} + ({1} IN ({2}, {3}))::BIGINT AS {4} FROM ({5})",
+      kVersionColumn, kChangeTypeColumn, engine::QuoteText(kInsert), engine::QuoteText(kPostimage),
+      kSequenceColumn, changes);
 }
 
 }  // namespace
@@ -168,11 +173,12 @@ void RequireFiles(const engine::ScanSpec& spec) {
   }
 }
 
-engine::Expansion ChangeFeed(engine::Engine& engine, const delta::SnapshotPtr& latest, int64_t first,
-                             int64_t last) {
+engine::Expansion ChangeFeed(engine::Engine& engine, const delta::SnapshotPtr& latest,
+                             int64_t first, int64_t last) {
   const delta::Log& log = latest->log();
   // As in Spark, the newest schema is used, unless columns may have been renamed or dropped.
-  const bool uses_latest = last == latest->version() || latest->mapping() == delta::ColumnMapping::kNone;
+  const bool uses_latest =
+      last == latest->version() || latest->mapping() == delta::ColumnMapping::kNone;
   const delta::SnapshotPtr table = uses_latest ? latest : log.At(last);
   engine::ScanSpec spec = ChangeLayout(*table);
   spec.AddConstantColumn({kTimestampColumn, {TypeId::kTimestamp}});
@@ -181,12 +187,14 @@ engine::Expansion ChangeFeed(engine::Engine& engine, const delta::SnapshotPtr& l
   for (int64_t version = first; version <= last; ++version) {
     const delta::Actions commit = log.ReadCommit(version);
     if (!commit.metadata.is_null()) {
-      is_on = delta::Flag(delta::MetadataFromJson(commit.metadata), delta::property::kChangeDataFeed);
+      is_on =
+          delta::Flag(delta::MetadataFromJson(commit.metadata), delta::property::kChangeDataFeed);
     }
     if (!is_on) {
-      throw Error("version {} of {} was written without the change data feed. Start at a later "
-                  "version, and switch the feed on with ALTER TABLE ... SET TBLPROPERTIES ({} = true).",
-                  version, log.root(), delta::property::kChangeDataFeed);
+      throw Error(
+          "version {} of {} was written without the change data feed. Start at a later "
+          "version, and switch the feed on with ALTER TABLE ... SET TBLPROPERTIES ({} = true).",
+          version, log.root(), delta::property::kChangeDataFeed);
     }
     CheckColumnsLast(*table, version, commit);
     for (Piece& piece : PiecesOf(*table, version, commit)) {
@@ -199,8 +207,8 @@ engine::Expansion ChangeFeed(engine::Engine& engine, const delta::SnapshotPtr& l
   return {"FROM " + changes.sql(), {changes}};
 }
 
-std::optional<engine::Expansion> ChangeRows(engine::Engine& engine, const delta::SnapshotPtr& latest,
-                                            int64_t first) {
+std::optional<engine::Expansion> ChangeRows(engine::Engine& engine,
+                                            const delta::SnapshotPtr& latest, int64_t first) {
   engine::ScanSpec certain = ChangeLayout(*latest);
   engine::ScanSpec rewritten = certain;
   for (int64_t version = first; version <= latest->version(); ++version) {
@@ -208,8 +216,9 @@ std::optional<engine::Expansion> ChangeRows(engine::Engine& engine, const delta:
     CheckColumnsLast(*latest, version, commit);
     std::vector<Piece> pieces = PiecesOf(*latest, version, commit);
     const auto has_whole_file = [&](const char* type) {
-      return std::ranges::any_of(
-          pieces, [&](const Piece& piece) { return piece.change_type == type && !piece.only_rows; });
+      return std::ranges::any_of(pieces, [&](const Piece& piece) {
+        return piece.change_type == type && !piece.only_rows;
+      });
     };
     const bool may_copy_rows = has_whole_file(kDelete) && has_whole_file(kInsert);
     for (Piece& piece : pieces) {
@@ -222,7 +231,8 @@ std::optional<engine::Expansion> ChangeRows(engine::Engine& engine, const delta:
   RequireFiles(certain);
   RequireFiles(rewritten);
   const bool has_rewrites = !rewritten.files.empty();
-  engine::Expansion changes{.relations = {engine.Scan(std::move(certain)), engine.Scan(std::move(rewritten))}};
+  engine::Expansion changes{
+      .relations = {engine.Scan(std::move(certain)), engine.Scan(std::move(rewritten))}};
   std::string query = "FROM " + changes.relations[0].sql();
   if (has_rewrites) {
     // A row that one commit both took out and put in was only copied.
@@ -230,7 +240,8 @@ std::optional<engine::Expansion> ChangeRows(engine::Engine& engine, const delta:
     query += fmt::format(
         " UNION ALL SELECT {0}, if(__silt_net > 0, {1}, {2}), {3} FROM ("
         "SELECT *, unnest(range(abs(__silt_net))) FROM ("
-        "SELECT {0}, {3}, sum(if({4} = {1}, 1, -1))::BIGINT AS __silt_net FROM {5} GROUP BY {0}, {3}))",
+        "SELECT {0}, {3}, sum(if({4} = {1}, 1, -1))::BIGINT AS __silt_net FROM {5} GROUP BY {0}, "
+        "{3}))",
         columns, engine::QuoteText(kInsert), engine::QuoteText(kDelete), kVersionColumn,
         kChangeTypeColumn, changes.relations[1].sql());
   }

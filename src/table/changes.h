@@ -10,14 +10,14 @@ namespace silt::table {
 
 // As Spark's table_changes: with _change_type, _commit_version and _commit_timestamp. Throws unless
 // the change data feed was on throughout.
-engine::Expansion ChangeFeed(engine::Engine& engine, const delta::SnapshotPtr& latest, int64_t first,
-                             int64_t last);
+engine::Expansion ChangeFeed(engine::Engine& engine, const delta::SnapshotPtr& latest,
+                             int64_t first, int64_t last);
 
 // Change rows from `first` up to `latest`, with _change_type and _sequence. Where a commit has no
 // change-data files, an update shows as a delete and then an insert, and rows that were only copied
 // do not show. Nothing if no commit of the range changed data.
-std::optional<engine::Expansion> ChangeRows(engine::Engine& engine, const delta::SnapshotPtr& latest,
-                                            int64_t first);
+std::optional<engine::Expansion> ChangeRows(engine::Engine& engine,
+                                            const delta::SnapshotPtr& latest, int64_t first);
 // The table's rows as change rows that insert them.
 engine::Expansion RowsAsInserts(engine::Engine& engine, const delta::SnapshotPtr& snapshot);
 

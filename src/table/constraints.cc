@@ -13,8 +13,8 @@ namespace {
 std::string GenerationSql(engine::Engine& engine, const delta::Schema& schema,
                           const delta::Field& column) {
   const std::string expression = column.metadata[delta::kGenerationKey];
-  return engine::Cast(FromSparkSql(engine, schema, expression, "the generated column " + column.name),
-                      column.type);
+  return engine::Cast(
+      FromSparkSql(engine, schema, expression, "the generated column " + column.name), column.type);
 }
 
 class Rules {
@@ -29,7 +29,8 @@ class Rules {
   void AddColumn(const delta::Field& column) {
     AddField(column, Place(column.name));
     if (IsGenerated(column)) {
-      Add(engine::QuoteName(column.name) + " IS DISTINCT FROM " + GenerationSql(engine_, schema_, column),
+      Add(engine::QuoteName(column.name) + " IS DISTINCT FROM " +
+              GenerationSql(engine_, schema_, column),
           fmt::format("the generated column {} ({})", column.name,
                       column.metadata[delta::kGenerationKey].get<std::string>()));
     }
@@ -60,7 +61,8 @@ class Rules {
       const auto limit = ParseInteger(declared.substr(start, declared.size() - start - 1));
       Add(place.Any([&](const std::string& value) {
         return fmt::format("length(rtrim({})) > {}", value, limit.value_or(INT64_MAX));
-      }), fmt::format("the type {} of {}", declared, place.name()));
+      }),
+          fmt::format("the type {} of {}", declared, place.name()));
     }
     for (size_t i = 0; i < field.type.children.size(); ++i) {
       AddField(field.type.children[i], place.Child(field.type, i));
@@ -68,10 +70,9 @@ class Rules {
   }
 
   void Add(const std::string& is_broken, const std::string& rule) {
-    cases_ += fmt::format(
-        " WHEN {} THEN error({} || left(CAST(__silt_new AS VARCHAR), 400) || {})", is_broken,
-        engine::QuoteText(fmt::format("a row violates {}: ", rule)),
-        engine::QuoteText(". Nothing was written. Mend the row, or drop the rule with ALTER TABLE."));
+    cases_ += fmt::format(" WHEN {} THEN error({} || left(CAST(__silt_new AS VARCHAR), 400) || {})",
+                          is_broken, engine::QuoteText(fmt::format("a row violates {}: ", rule)),
+                          engine::QuoteText(". Nothing was changed. Mend the row, or the rule."));
   }
 
   engine::Engine& engine_;
@@ -94,7 +95,8 @@ std::string Checked(engine::Engine& engine, const delta::Metadata& metadata,
 }
 
 std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
-                         const std::map<std::string, std::string>& values, const std::string& from) {
+                         const std::map<std::string, std::string>& values,
+                         const std::string& from) {
   std::vector<std::string> outputs;
   std::vector<std::string> generated;
   for (const delta::Field& column : schema) {
@@ -110,9 +112,9 @@ std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
     outputs.push_back(engine::Cast(value, column.type) + as_name);
   }
   const std::string rows = fmt::format("SELECT {} FROM {}", Join(outputs, ", "), from);
-  return generated.empty()
-             ? rows
-             : fmt::format("SELECT * REPLACE ({}) FROM {}", Join(generated, ", "), engine::Enclose(rows));
+  return generated.empty() ? rows
+                           : fmt::format("SELECT * REPLACE ({}) FROM {}", Join(generated, ", "),
+                                         engine::Enclose(rows));
 }
 
 std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
@@ -120,7 +122,15 @@ std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
   std::map<std::string, std::string> values;
   for (size_t i = 0; i < query_columns.size(); ++i) {
     if (const delta::Field* column = delta::FindField(schema, query_columns[i].name)) {
-      values[column->name] = fmt::format("#{}", i + 1);
+      std::string& value = values[column->name] = fmt::format("#{}", i + 1);
+      if (query_columns[i].metadata.contains(engine::kNanosecondsKey)) {
+        value = fmt::format(
+            "CASE WHEN {0}::TIMESTAMP::TIMESTAMP_NS <> {0} THEN error({1} || {0}) ELSE {0} END",
+            value,
+            engine::QuoteText(fmt::format("a Delta table stores microseconds. CAST {} AS TIMESTAMP "
+                                          "to cut this value, or AS VARCHAR to keep it: ",
+                                          column->name)));
+      }
     }
   }
   return CompleteRows(engine, schema, values, engine::Enclose(query));

@@ -12,8 +12,8 @@ std::string Checked(engine::Engine& engine, const delta::Metadata& metadata,
                     const std::string& query);
 
 // Rows from `from`, which is SQL to follow FROM, as the table's columns. `values` holds SQL for
-// some of them, by the table's spelling of their names. The others are generated, get their default,
-// or are NULL.
+// some of them, by the table's spelling of their names. The others are generated, get their
+// default, or are NULL.
 std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
                          const std::map<std::string, std::string>& values, const std::string& from);
 

@@ -24,17 +24,13 @@ Json TimeOf(int64_t time_ms) {
 
 std::string DescribeHistory(const delta::Snapshot& latest) {
   const DataType map = DataType::Map(kText, kText);
-  const delta::Schema columns = {{"version", kNumber},
-                                 {"timestamp", kTime},
-                                 {"userName", kText},
-                                 {"operation", kText},
-                                 {"operationParameters", map},
-                                 {"readVersion", kNumber},
-                                 {"isolationLevel", kText},
-                                 {"isBlindAppend", {TypeId::kBoolean}},
-                                 {"operationMetrics", map},
-                                 {"userMetadata", kText},
-                                 {"engineInfo", kText}};
+  const delta::Schema columns = {
+      {"version", kNumber},         {"timestamp", kTime},
+      {"userName", kText},          {"operation", kText},
+      {"operationParameters", map}, {"readVersion", kNumber},
+      {"isolationLevel", kText},    {"isBlindAppend", {TypeId::kBoolean}},
+      {"operationMetrics", map},    {"userMetadata", kText},
+      {"engineInfo", kText}};
   const auto times_ms = delta::CommitTimes(latest);
   Json rows = Json::array();
   for (const auto& [version, time_ms] : std::views::reverse(times_ms)) {

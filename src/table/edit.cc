@@ -22,9 +22,11 @@ std::string WithField(const std::string& current, const delta::DataType& type,
   const delta::Field& assigned = RequireColumn(type.children, path.front());
   std::vector<std::string> fields;
   for (const delta::Field& field : type.children) {
-    const std::string old = fmt::format("struct_extract({}, {})", current, engine::QuoteText(field.name));
-    fields.push_back(engine::QuoteName(field.name) + " := " +
-                     (&field == &assigned ? WithField(old, field.type, path.subspan(1), value) : old));
+    const std::string old =
+        fmt::format("struct_extract({}, {})", current, engine::QuoteText(field.name));
+    fields.push_back(
+        engine::QuoteName(field.name) +
+        " := " + (&field == &assigned ? WithField(old, field.type, path.subspan(1), value) : old));
   }
   return fmt::format("struct_pack({})", Join(fields, ", "));
 }
@@ -52,18 +54,21 @@ std::map<std::string, std::string> AssignedValues(const delta::Schema& schema,
   std::set<std::string> assigned;
   for (const auto& [full_path, value] : assignments) {
     std::span path(full_path);
-    if (path.size() > 1 && EqualsIgnoreCase(path[0], alias) && delta::FindField(schema, path[1]) != nullptr) {
+    if (path.size() > 1 && EqualsIgnoreCase(path[0], alias) &&
+        delta::FindField(schema, path[1]) != nullptr) {
       path = path.subspan(1);
     }
     const delta::Field& column = RequireColumn(schema, path[0]);
-    if (const std::string name = Join({path.begin(), path.end()}, "."); !assigned.insert(Lower(name)).second) {
+    if (const std::string name = Join({path.begin(), path.end()}, ".");
+        !assigned.insert(Lower(name)).second) {
       throw Error("{} is given two values. Set it once.", name);
     }
     if (!value && path.size() == 1) {
       values.erase(column.name);
       continue;
     }
-    std::string& current = values.try_emplace(column.name, engine::Cast("NULL", column.type)).first->second;
+    std::string& current =
+        values.try_emplace(column.name, engine::Cast("NULL", column.type)).first->second;
     current = WithField(current, column.type, path.subspan(1), value.value_or("NULL"));
   }
   return values;
@@ -83,8 +88,9 @@ int64_t UpdateWhere(Change& change, const std::string& alias,
   const RowsByFile found = FindRows(change.engine(), change.Rows(), alias, condition);
   const engine::Relation old_rows = change.RowsAt(found);
   change.Supersede(found);
-  return change.Append({.updated = {CompleteRows(change.engine(), change.schema(), values,
-                                                 old_rows.sql() + " AS " + engine::QuoteName(alias))}});
+  return change.Append(
+      {.updated = {CompleteRows(change.engine(), change.schema(), values,
+                                old_rows.sql() + " AS " + engine::QuoteName(alias))}});
 }
 
 int64_t DeleteWhere(Change& change, const std::string& alias,

@@ -13,35 +13,14 @@ namespace {
 using delta::DataType;
 using delta::TypeId;
 
-constexpr int kMostDigits = 38;
-
-int WholeDigits(const DataType& type) {
-  switch (type.id) {
-    case TypeId::kByte:
-      return 3;
-    case TypeId::kShort:
-      return 5;
-    case TypeId::kInteger:
-      return 10;
-    case TypeId::kLong:
-      return 19;
-    default:
-      return type.precision - type.scale;
-  }
-}
-
-bool IsExact(const DataType& type) {
-  return type.IsInteger() || type.id == TypeId::kDecimal;
-}
-
 // Whether a column of type `stored` takes a value of type `incoming` as it is.
 bool Holds(const DataType& stored, const DataType& incoming) {
   if (incoming.id == TypeId::kVoid || delta::SameType(stored, incoming) ||
       delta::IsWidening(incoming, stored)) {
     return true;
   }
-  if (stored.id == TypeId::kDecimal && IsExact(incoming)) {
-    return WholeDigits(stored) >= WholeDigits(incoming) && stored.scale >= incoming.scale;
+  if (const auto common = delta::CommonDecimal(stored, incoming)) {
+    return delta::SameType(*common, stored);
   }
   return (stored.id == TypeId::kDouble && incoming.IsNumber()) ||
          (stored.IsTimestamp() && (incoming.IsTimestamp() || incoming.id == TypeId::kDate));
@@ -66,28 +45,27 @@ class Widener {
 
  private:
   bool AnyStored(const Place& place, std::string_view test) const {
-    const auto condition = [&](const std::string& value) { return value + " " + std::string(test); };
-    return change_.has_rows() &&
-           change_.engine().QueryInteger(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1",
-                                                     change_.Rows().sql(), place.Any(condition))) != 0;
+    const auto condition = [&](const std::string& value) {
+      return value + " " + std::string(test);
+    };
+    return change_.has_rows() && change_.engine().QueryInteger(
+                                     fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1",
+                                                 change_.Rows().sql(), place.Any(condition))) != 0;
   }
 
   DataType Wider(const DataType& stored, const DataType& incoming, const Place& place) const {
-    if (delta::IsWidening(stored, incoming) || (stored.id == TypeId::kDate && incoming.IsTimestamp())) {
+    if (delta::IsWidening(stored, incoming) ||
+        (stored.id == TypeId::kDate && incoming.IsTimestamp())) {
       return incoming;
     }
-    if (IsExact(stored) && IsExact(incoming)) {
-      const int scale = std::max(stored.scale, incoming.scale);
-      const int precision = std::max(WholeDigits(stored), WholeDigits(incoming)) + scale;
-      if (precision <= kMostDigits) {
-        return DataType::Decimal(precision, scale);
-      }
+    if (const auto common = delta::CommonDecimal(stored, incoming)) {
+      return *common;
     }
     if ((stored.IsInteger() || stored.id == TypeId::kFloat) && incoming.IsNumber() &&
         !AnyStored(place, "NOT BETWEEN -9007199254740992 AND 9007199254740992")) {
       return {TypeId::kDouble};
     }
-    if (numbers_may_become_text_ && IsExact(stored) && incoming.id == TypeId::kString) {
+    if (numbers_may_become_text_ && stored.IsInteger() && incoming.id == TypeId::kString) {
       return incoming;
     }
     if (!AnyStored(place, "IS NOT NULL")) {
@@ -96,9 +74,10 @@ class Widener {
     if (stored.id == TypeId::kString && !incoming.IsNested() && incoming.id != TypeId::kBinary) {
       return stored;
     }
-    throw Error("the column {} is {} in the table, and the query now gives {}, which could lose "
-                "values. CAST it in the query, or rebuild the table with --full-refresh.",
-                place.name(), engine::SqlType(stored), engine::SqlType(incoming));
+    throw Error(
+        "the column {} is {} in the table, and the query now gives {}, which could lose "
+        "values. CAST it in the query, or rebuild the table with --full-refresh.",
+        place.name(), engine::SqlType(stored), engine::SqlType(incoming));
   }
 
   const Change& change_;
@@ -116,7 +95,8 @@ bool RecordWidening(const DataType& old_type, DataType& type, delta::Field& owne
       delta::Field& child = type.children[i];
       const bool is_field = type.id == TypeId::kStruct;
       const std::string child_path = is_field ? "" : path + (path.empty() ? "" : ".") + child.name;
-      if (!RecordWidening(old_type.children[i].type, child.type, is_field ? child : owner, child_path)) {
+      if (!RecordWidening(old_type.children[i].type, child.type, is_field ? child : owner,
+                          child_path)) {
         return false;
       }
     }
@@ -125,7 +105,8 @@ bool RecordWidening(const DataType& old_type, DataType& type, delta::Field& owne
   if (!delta::IsWidening(old_type, type)) {
     return false;
   }
-  Json note = {{"fromType", delta::PrimitiveName(old_type)}, {"toType", delta::PrimitiveName(type)}};
+  Json note = {{"fromType", delta::PrimitiveName(old_type)},
+               {"toType", delta::PrimitiveName(type)}};
   if (!path.empty()) {
     note["fieldPath"] = path;
   }
@@ -137,6 +118,7 @@ bool RecordWidening(const DataType& old_type, DataType& type, delta::Field& owne
 
 delta::Schema Storable(delta::Schema columns) {
   for (delta::Field& column : columns) {
+    column.metadata.erase(engine::kNanosecondsKey);
     column.type.children = Storable(std::move(column.type.children));
     if (column.type.id == TypeId::kVoid) {
       column.type.id = TypeId::kString;

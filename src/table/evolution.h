@@ -16,8 +16,8 @@ delta::Schema Storable(delta::Schema columns);
 std::vector<std::string> AddMissingFields(delta::Schema& stored, const delta::Schema& incoming);
 
 // Widens the table's types as far as is needed for it to take `incoming` without loss, in a commit
-// of its own that changes no row. Throws if there is no such type. Whole numbers become text only if
-// `numbers_may_become_text`.
+// of its own that changes no row. Throws if there is no such type. Whole numbers become text only
+// if `numbers_may_become_text`.
 void WidenToHold(engine::Engine& engine, const delta::Log& log, const delta::Schema& incoming,
                  bool numbers_may_become_text);
 

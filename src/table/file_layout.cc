@@ -23,7 +23,8 @@ std::string PartitionText(const delta::Field& column) {
     case TypeId::kFloat:
     case TypeId::kDouble:
       return fmt::format(
-          "CASE WHEN isnan({0}) THEN 'NaN' ELSE replace({0}::VARCHAR, 'inf', 'Infinity') END", name);
+          "CASE WHEN isnan({0}) THEN 'NaN' ELSE replace({0}::VARCHAR, 'inf', 'Infinity') END",
+          name);
     default:
       return name + "::VARCHAR";
   }
@@ -33,7 +34,8 @@ std::string PartitionText(const delta::Field& column) {
 class IndexChooser {
  public:
   IndexChooser(const delta::Metadata& metadata, delta::ColumnMapping mapping)
-      : mapping_(mapping), places_left_(delta::Number(metadata, delta::property::kIndexedColumnCount)) {
+      : mapping_(mapping),
+        places_left_(delta::Number(metadata, delta::property::kIndexedColumnCount)) {
     for (const auto& name : Split(delta::Text(metadata, delta::property::kIndexedColumns), ',')) {
       if (!Trim(name).empty()) {
         named_.push_back(ReplaceAll(Trim(name), "`", ""));
@@ -79,12 +81,15 @@ FileLayout::FileLayout(const delta::Transaction& transaction, bool is_change_dat
     spec.partition_columns.push_back(delta::PhysicalName(partition_columns_.back(), spec.mapping));
   }
   for (const delta::Field& column : metadata.schema) {
-    if (column.type.id == TypeId::kVoid || ContainsIgnoreCase(metadata.partition_columns, column.name)) {
+    if (column.type.id == TypeId::kVoid ||
+        ContainsIgnoreCase(metadata.partition_columns, column.name)) {
       continue;
     }
     if (column.type.Contains(TypeId::kVoid)) {
-      throw Error("the column {} holds the type void, which cannot be written. Give it a type with "
-                  "ALTER TABLE.", column.name);
+      throw Error(
+          "the column {} holds the type void, which cannot be written. Give it a type with "
+          "ALTER TABLE.",
+          column.name);
     }
     spec.columns.push_back(column);
   }
@@ -97,7 +102,8 @@ FileLayout::FileLayout(const delta::Transaction& transaction, bool is_change_dat
   }
 }
 
-std::string FileLayout::Arrange(const std::string& query, const std::vector<std::string>& sort_by) const {
+std::string FileLayout::Arrange(const std::string& query,
+                                const std::vector<std::string>& sort_by) const {
   std::vector<std::string> outputs;
   std::vector<std::string> order;
   outputs.reserve(spec.columns.size() + partition_columns_.size());

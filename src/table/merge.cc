@@ -4,6 +4,7 @@
 
 #include "base/strings.h"
 #include "engine/quote.h"
+#include "engine/tokens.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
 
@@ -51,7 +52,8 @@ class Merger {
     std::string id = "rowid";
     if (delta::FindField(source_columns_, id) != nullptr) {
       id = "__silt_source_row";
-      query = fmt::format("SELECT *, row_number() OVER () AS {} FROM {}", id, engine::Enclose(query));
+      query =
+          fmt::format("SELECT *, row_number() OVER () AS {} FROM {}", id, engine::Enclose(query));
     }
     const auto& rows = relations_.emplace_back(engine_.Materialize(query, &counts_.source_rows));
     source_ = rows.sql() + " AS " + engine::QuoteName(spec_.source_alias);
@@ -67,8 +69,8 @@ class Merger {
       for (const Assignment& assignment : clause.assignments) {
         const auto& path = assignment.path;
         const bool is_qualified = path.size() > 1 && EqualsIgnoreCase(path[0], spec_.target_alias);
-        const auto* column = path.empty() ? nullptr
-                                          : delta::FindField(source_columns_, path[is_qualified ? 1 : 0]);
+        const auto* column =
+            path.empty() ? nullptr : delta::FindField(source_columns_, path[is_qualified ? 1 : 0]);
         if (column != nullptr) {
           AddMissingFields(metadata.schema, {*column});
         }
@@ -109,9 +111,10 @@ class Merger {
         "LIMIT 1))",
         SourceRow(), source_, source_id_, pairs_.sql()));
     if (!ambiguous.empty()) {
-      throw Error("multiple source rows match one target row and would each change it, such as {} "
-                  "and {}. Reduce the source to one row for each target row.",
-                  ambiguous.front()[0].value_or(""), ambiguous.back()[0].value_or(""));
+      throw Error(
+          "multiple source rows match one target row and would each change it, such as {} "
+          "and {}. Reduce the source to one row for each target row.",
+          ambiguous.front()[0].value_or(""), ambiguous.back()[0].value_or(""));
     }
   }
 
@@ -120,8 +123,8 @@ class Merger {
   }
 
   RowsByFile PairedRows(const std::string& condition) const {
-    return engine_.CollectRows(fmt::format("SELECT __silt_pair_file, __silt_pair_row FROM {} WHERE {}",
-                                           pairs_.sql(), condition));
+    return engine_.CollectRows(fmt::format(
+        "SELECT __silt_pair_file, __silt_pair_row FROM {} WHERE {}", pairs_.sql(), condition));
   }
 
   std::vector<Assignment> AssignmentsOf(const MergeClause& clause) const {
@@ -138,10 +141,13 @@ class Merger {
     }
     for (const delta::Field& column : clause.takes_all_columns ? schema : delta::Schema()) {
       if (delta::FindField(source_columns_, column.name) != nullptr) {
-        assignments.push_back({{column.name}, engine::QuoteColumn(spec_.source_alias, column.name)});
+        assignments.push_back(
+            {{column.name}, engine::QuoteColumn(spec_.source_alias, column.name)});
       } else if (!spec_.evolves_schema && !IsGenerated(column)) {
-        throw Error("* takes every column of the table from the source, which has no {}. Name the "
-                    "columns, or write MERGE WITH SCHEMA EVOLUTION.", column.name);
+        throw Error(
+            "* takes every column of the table from the source, which has no {}. Name the "
+            "columns, or write MERGE WITH SCHEMA EVOLUTION.",
+            column.name);
       }
     }
     return assignments;
@@ -150,7 +156,18 @@ class Merger {
   std::string RowsFor(const MergeClause& clause, const std::string& from) const {
     const auto values = AssignedValues(change_.schema(), spec_.target_alias, AssignmentsOf(clause),
                                        clause.action == Action::kUpdate);
-    return CompleteRows(engine_, change_.schema(), values, from);
+    const std::string rows = CompleteRows(engine_, change_.schema(), values, from);
+    if (clause.when != When::kMatched && !clause.takes_all_columns) {
+      try {
+        engine_.Describe(rows);
+      } catch (const engine::SqlError& error) {
+        throw Error("{}\n{}", error.what(),
+                    clause.when == When::kNotMatched
+                        ? "A NOT MATCHED clause has no target row."
+                        : "A NOT MATCHED BY SOURCE clause has no source row.");
+      }
+    }
+    return rows;
   }
 
   // Deletes or supersedes the rows, and returns whether they need new versions.
@@ -175,17 +192,17 @@ class Merger {
     std::string from = fmt::format("(FROM {} WHERE {}) JOIN {} ON {} = __silt_pair_source",
                                    pairs_.sql(), is_chosen, source_, source_id_);
     if (!clause.takes_all_columns || AssignmentsOf(clause).size() < change_.schema().size()) {
-      from += fmt::format(" JOIN {} ON {} = __silt_pair_file AND {} = __silt_pair_row", TargetAt(rows),
-                          engine::kFileColumn, engine::kRowColumn);
+      from += fmt::format(" JOIN {} ON {} = __silt_pair_file AND {} = __silt_pair_row",
+                          TargetAt(rows), engine::kFileColumn, engine::kRowColumn);
     }
     new_rows_.updated.push_back(RowsFor(clause, from));
   }
 
   void ApplyNotMatched(size_t index) {
-    new_rows_.inserted.push_back(RowsFor(
-        spec_.clauses[index],
-        fmt::format("{} ANTI JOIN {} ON {} = __silt_pair_source WHERE {} = {}", source_, pairs_.sql(),
-                    source_id_, FirstClause(When::kNotMatched), index)));
+    new_rows_.inserted.push_back(
+        RowsFor(spec_.clauses[index],
+                fmt::format("{} ANTI JOIN {} ON {} = __silt_pair_source WHERE {} = {}", source_,
+                            pairs_.sql(), source_id_, FirstClause(When::kNotMatched), index)));
   }
 
   void ApplyNotMatchedBySource(size_t index) {

@@ -26,8 +26,9 @@ Files FilesWhere(const Change& change, const std::optional<std::string>& conditi
   // Not through Change::Rows: an append to these partitions meanwhile is no conflict.
   const engine::Relation rows = change.engine().Scan(engine::ScanSpec::Of(change.base()));
   Files files;
-  for (const auto& [index, unused] : change.engine().CollectRows(fmt::format(
-           "SELECT DISTINCT {}, 0 FROM {} WHERE {}", engine::kFileColumn, rows.sql(), engine::Enclose(*condition)))) {
+  for (const auto& [index, unused] : change.engine().CollectRows(
+           fmt::format("SELECT DISTINCT {}, 0 FROM {} WHERE {}", engine::kFileColumn, rows.sql(),
+                       engine::Enclose(*condition)))) {
     files.push_back(change.base()->files()[index]);
   }
   return files;
@@ -40,16 +41,18 @@ std::string InZOrder(const std::string& rows, const std::vector<std::string>& co
   std::vector<std::string> ranks;
   std::vector<std::string> terms;
   for (size_t i = 0; i < columns.size(); ++i) {
-    ranks.push_back(fmt::format("least(floor(percent_rank() OVER (ORDER BY {0}) * {1}), {1} - 1)::BIGINT AS r{2}",
-                                columns[i], int64_t{1} << bits, i));
+    ranks.push_back(fmt::format(
+        "least(floor(percent_rank() OVER (ORDER BY {0}) * {1}), {1} - 1)::BIGINT AS r{2}",
+        columns[i], int64_t{1} << bits, i));
     for (size_t bit = 0; bit < bits; ++bit) {
       terms.push_back(fmt::format("(((z.r{} >> {}) & 1) << {})", i, bit,
                                   (bit * columns.size()) + (columns.size() - 1 - i)));
     }
   }
-  return fmt::format("SELECT t.*, {0} AS __silt_z FROM {1} t JOIN (SELECT {2} AS f, {3} AS p, {4} FROM {1}) z "
-                     "ON t.{2} = z.f AND t.{3} = z.p",
-                     Join(terms, " | "), rows, engine::kFileColumn, engine::kRowColumn, Join(ranks, ", "));
+  return fmt::format(
+      "SELECT t.*, {0} AS __silt_z FROM {1} t JOIN (SELECT {2} AS f, {3} AS p, {4} FROM {1}) z "
+      "ON t.{2} = z.f AND t.{3} = z.p",
+      Join(terms, " | "), rows, engine::kFileColumn, engine::kRowColumn, Join(ranks, ", "));
 }
 
 }  // namespace

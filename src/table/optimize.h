@@ -14,8 +14,9 @@ std::vector<Files> ByPartition(const Files& files);
 // Groups neighbouring files up to the target size, leaving out groups that would not change.
 std::vector<Files> PackIntoBins(const Files& files, int64_t target_bytes);
 
-// Merges small files and applies deletion vectors. With `zorder_by`, rewrites each partition so that
-// rows close in all those columns or struct fields lie in the same file. `condition` may use only partition columns.
+// Merges small files and applies deletion vectors. With `zorder_by`, rewrites each partition so
+// that rows close in all those columns or struct fields lie in the same file. `condition` may use
+// only partition columns.
 void Optimize(Change& change, const std::optional<std::string>& condition,
               const std::vector<std::vector<std::string>>& zorder_by);
 

@@ -19,7 +19,8 @@ Place Place::Child(const delta::DataType& type, size_t index) const {
   child.any_ = [parent = *this, id = type.id, child_name](const Condition& condition) {
     return parent.Any([&](const std::string& value) {
       if (id == delta::TypeId::kStruct) {
-        const auto field = fmt::format("struct_extract({}, {})", value, engine::QuoteText(child_name));
+        const auto field =
+            fmt::format("struct_extract({}, {})", value, engine::QuoteText(child_name));
         return fmt::format("({} IS NOT NULL AND {})", value, condition(field));
       }
       const std::string item = fmt::format("__silt_item_{}", parent.depth_);

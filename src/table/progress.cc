@@ -32,12 +32,14 @@ Progress ReadRecord(const delta::Log& log, const std::string& name) {
   const Json record = Json::parse(text.value_or(""), nullptr, false);
   const Json format = record.is_object() ? record.value("format", Json()) : Json();
   if (format.is_number() && format > kStateFormat) {
-    throw Error("{} is in state format {}, and this silt knows formats up to {}. Upgrade silt.", path,
-                format.dump(), kStateFormat);
+    throw Error("{} is in state format {}, and this silt knows formats up to {}. Upgrade silt.",
+                path, format.dump(), kStateFormat);
   }
   if (!format.is_number() || record.value("checksum", Json()) != Checksum(record)) {
-    throw Error("the progress record {} is {}. Restore it from a backup, or rebuild the model with "
-                "--full-refresh.", path, text ? "damaged" : "missing");
+    throw Error(
+        "the progress record {} is {}. Restore it from a backup, or rebuild the model with "
+        "--full-refresh.",
+        path, text ? "damaged" : "missing");
   }
   return {.id = delta::VersionOf(name).value_or(0),
           .build_id = record.at("build_id"),
@@ -52,9 +54,10 @@ std::map<std::string, int64_t> ModificationTimes(const delta::Log& log, const ch
   std::map<std::string, int64_t> times_ms;
   log.storage().Walk(storage::JoinPath(log.root(), folder),
                      {.wants = [](std::string_view /*path*/, bool is_folder) { return !is_folder; },
-                      .visit = [&](std::string_view name, const storage::FileInfo& info) {
-                        times_ms.emplace(name, info.modified_ms());
-                      }});
+                      .visit =
+                          [&](std::string_view name, const storage::FileInfo& info) {
+                            times_ms.emplace(name, info.modified_ms());
+                          }});
   return times_ms;
 }
 
@@ -74,10 +77,12 @@ std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version) {
   }
   // A crash before the first commit leaves a record of batch 1, but never one of a later batch.
   const auto records = log.storage().List(storage::JoinPath(log.root(), kRecordFolder), "");
-  if (!records.empty() && BatchOf(records.back()) > 1 && log.ListTail().LatestVersion() == version) {
-    throw Error("the log of {} has lost silt's txn action, so it is unknown what was loaded. Unset "
-                "delta.setTransactionRetentionDuration, and rebuild the model with --full-refresh.",
-                log.root());
+  if (!records.empty() && BatchOf(records.back()) > 1 &&
+      log.ListTail().LatestVersion() == version) {
+    throw Error(
+        "the log of {} has lost silt's txn action, so it is unknown what was loaded. Unset "
+        "delta.setTransactionRetentionDuration, and rebuild the model with --full-refresh.",
+        log.root());
   }
   return std::nullopt;
 }
@@ -95,10 +100,14 @@ void ExpectProgress(const Change& change, int64_t id) {
 void WriteProgress(Change& change, Progress& progress) {
   const uint64_t batch = NextBatch(change);
   progress.id = static_cast<int64_t>((batch << kRandomBits) | (RandomBits() >> (64 - kRandomBits)));
-  Json record = {{"format", kStateFormat},         {"batch", batch},
-                 {"build_id", progress.build_id},  {"definition", progress.definition},
-                 {"inputs", progress.inputs},      {"source", progress.source},
-                 {"source_type", progress.source_type}, {"state_files", progress.state_files}};
+  Json record = {{"format", kStateFormat},
+                 {"batch", batch},
+                 {"build_id", progress.build_id},
+                 {"definition", progress.definition},
+                 {"inputs", progress.inputs},
+                 {"source", progress.source},
+                 {"source_type", progress.source_type},
+                 {"state_files", progress.state_files}};
   record["checksum"] = Checksum(record);
   change.WriteSideFile(storage::JoinPath(kRecordFolder, RecordName(progress.id)), ToText(record));
   change.transaction().SetAppVersion(kAppId, progress.id);

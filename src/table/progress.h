@@ -19,7 +19,7 @@ struct Progress {
   std::string definition;  // A digest of the model's definition.
   Json inputs;             // What a model that reads its inputs whole last saw of them.
   std::string source_type;
-  Json source;             // The source's own marks.
+  Json source;  // The source's own marks.
   std::vector<std::string> state_files;
 };
 

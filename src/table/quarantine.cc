@@ -31,7 +31,8 @@ void Quarantine(const Change& change, const std::optional<std::string>& query, b
   if (query) {
     const std::string stamped =
         fmt::format("SELECT *, {} AS batch, now() AS rejected_at FROM ({})", batch, *query);
-    rows = side.Append({.inserted = {RowsByName(engine, side.schema(), engine.Describe(stamped), stamped)}});
+    rows = side.Append(
+        {.inserted = {RowsByName(engine, side.schema(), engine.Describe(stamped), stamped)}});
   }
   if (!side.empty()) {
     side.transaction().SetAppVersion(kAppId, batch);

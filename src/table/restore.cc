@@ -11,7 +11,8 @@ namespace {
 // Column ids must never be used twice, and commit times must go on rising.
 delta::Metadata RestoredMetadata(const delta::Metadata& current, delta::Metadata old) {
   using namespace delta::property;
-  for (const char* name : {kMaxColumnId, kInCommitTimestamps, kInCommitTimestampsFrom, kInCommitTimestampsSince}) {
+  for (const char* name :
+       {kMaxColumnId, kInCommitTimestamps, kInCommitTimestampsFrom, kInCommitTimestampsSince}) {
     old.configuration.erase(name);
     if (const auto found = current.configuration.find(name); found != current.configuration.end()) {
       old.configuration.insert(*found);

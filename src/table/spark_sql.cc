@@ -13,33 +13,39 @@ namespace {
 using engine::Token;
 using engine::TokenKind;
 
-// Spark's functions, as DuckDB's. "{}" stands for all the arguments.
+// Spark's functions as DuckDB's, by name and number of arguments. Those with no number take any.
 const std::map<std::string, std::string>& Functions() {
   static const auto kFunctions = [] {
+    const std::string start = "CASE WHEN {1} = 0 THEN 1 ELSE {1} END";
     std::map<std::string, std::string> functions = {
-        {"array_contains", "list_contains({})"},
-        {"ceiling", "ceil({})"},
-        {"char_length", "length({})"},
-        {"current_date", "current_date{}"},
-        {"current_timestamp", "now({})"},
-        {"date", "CAST(({}) AS DATE)"},
-        {"dayofweek", "(dayofweek({}) + 1)"},
-        {"endswith", "ends_with({})"},
-        {"isnotnull", "(({}) IS NOT NULL)"},
-        {"isnull", "(({}) IS NULL)"},
-        {"nvl", "coalesce({})"},
-        {"regexp_like", "regexp_matches({})"},
-        {"size", "len({})"},
-        {"startswith", "starts_with({})"},
-        {"to_date", "CAST(({}) AS DATE)"}};
+        {"ceiling/1", "ceil({0})"},
+        {"char_length/1", "length({0})"},
+        {"current_date/0", "current_date"},
+        {"current_timestamp/0", "now()"},
+        {"date/1", "CAST({0} AS DATE)"},
+        {"dayofweek/1", "(dayofweek({0}) + 1)"},
+        {"endswith/2", "ends_with({0}, {1})"},
+        {"isnan/1", "coalesce(isnan({0}), false)"},
+        {"isnotnull/1", "({0} IS NOT NULL)"},
+        {"isnull/1", "({0} IS NULL)"},
+        {"left/2", "left({0}, if({1} < 0, 0, {1}))"},
+        {"nvl/2", "coalesce({0}, {1})"},
+        {"regexp_like/2", "regexp_matches({0}, {1})"},
+        {"right/2", "right({0}, if({1} < 0, 0, {1}))"},
+        {"size/1", "len({0})"},
+        {"startswith/2", "starts_with({0}, {1})"},
+        {"substring/2", "substring({0}, " + start + ")"},
+        {"substring/3", "substring({0}, " + start + ", if({2} < 0, 0, {2}))"},
+        {"to_date/1", "CAST({0} AS DATE)"},
+        {"upper/1", "upper(replace({0}, 'ß', 'SS'))"}};
     for (const char* same :
-         {"abs",        "ceil",      "coalesce", "contains", "date_trunc", "day",    "dayofmonth",
-          "dayofyear",  "floor",     "greatest", "hour",     "if",         "ifnull", "isnan",
-          "least",      "left",      "length",   "lower",    "ltrim",      "md5",    "minute",
-          "mod",        "month",     "now",      "nullif",   "pow",        "power",  "quarter",
-          "replace",    "right",     "round",    "rtrim",    "second",     "sqrt",   "substr",
-          "substring",  "trim",      "upper",    "weekofyear", "year"}) {
-      functions[same] = std::string(same) + "({})";
+         {"abs/1",        "ceil/1",      "coalesce",     "contains/2", "date_trunc/2", "day/1",
+          "dayofmonth/1", "dayofyear/1", "floor/1",      "greatest",   "hour/1",       "if/3",
+          "ifnull/2",     "least",       "length/1",     "lower/1",    "ltrim/1",      "md5/1",
+          "minute/1",     "mod/2",       "month/1",      "now/0",      "nullif/2",     "pow/2",
+          "power/2",      "quarter/1",   "replace/3",    "round",      "rtrim/1",      "second/1",
+          "sqrt/1",       "trim/1",      "weekofyear/1", "year/1"}) {
+      functions[same] = Split(same, '/')[0] + "({all})";
     }
     return functions;
   }();
@@ -108,13 +114,16 @@ class Translator {
     const bool is_call = reader.Peek().kind == TokenKind::kWord && reader.Peek(1).Is("(") &&
                          !reader.Peek().IsAny({"AND", "OR", "NOT", "IN", "BETWEEN", "WHEN", "THEN",
                                                "ELSE", "CASE", "LIKE", "DECIMAL"});
+    const bool is_pattern =
+        reader.Previous().IsAny({"LIKE", "ILIKE"}) && !reader.Peek(1).Is("ESCAPE");
+    const bool is_joined = reader.Previous().Is("|") || reader.Peek(1).Is("|");
     const Token& token = reader.Next();
     if (is_call) {
       const std::string name = Lower(token.text);
       return Call(name, reader.Accept("( )") ? "" : reader.Parenthesized());
     }
     if (token.kind == TokenKind::kString || token.kind == TokenKind::kQuotedName) {
-      return engine::QuoteText(StringValue(token));
+      return engine::QuoteText(StringValue(token)) + (is_pattern ? R"( ESCAPE '\')" : "");
     }
     if (token.kind == TokenKind::kNumber && reader.Peek().offset == token.end() &&
         reader.Peek().IsAny({"L", "S", "Y", "D", "F", "BD"})) {
@@ -129,7 +138,12 @@ class Translator {
     }
     const bool is_column = token.IsName() && delta::FindField(columns_, token.Value()) != nullptr &&
                            reader.Peek().kind != TokenKind::kString;
-    return is_column ? engine::QuoteName(token.Value()) : std::string(token.text);
+    if (!is_column) {
+      return std::string(token.text);
+    }
+    const bool joins_text =
+        is_joined && !delta::FindField(columns_, token.Value())->type.IsInteger();
+    return joins_text ? AsText(engine::QuoteName(token.Value())) : engine::QuoteName(token.Value());
   }
 
   std::string Call(const std::string& name, std::string_view arguments) {
@@ -139,32 +153,63 @@ class Translator {
       reader.Expect("AS");
       return CastAs(value, reader.Until({}));
     }
+    std::vector<std::string> values;
+    while (!reader.AtEnd()) {
+      values.push_back("(" + Translate(reader.Until({","})) + ")");
+      reader.Accept(",");
+    }
     if (name == "concat") {
-      std::vector<std::string> parts;
-      do {
-        parts.push_back("(" + Translate(reader.Until({","})) + ")");
-      } while (reader.Accept(","));
-      return "(" + Join(parts, " || ") + ")";
+      std::ranges::transform(values, values.begin(),
+                             [&](const auto& value) { return AsText(value); });
+      return "(" + Join(values, " || ") + ")";
     }
-    if (name == "date_format") {
-      const std::string time = Translate(reader.Until({","}));
-      reader.Expect(",");
-      return fmt::format("strftime({}, {})", time,
-                         engine::QuoteText(DatePattern(reader.Next().Value())));
+    if (name == "date_format" && values.size() == 2) {
+      return fmt::format("strftime({}, {})", values[0],
+                         engine::QuoteText(DatePattern(engine::Tokenize(values[1])[1].Value())));
     }
-    const auto function = Functions().find(name);
+    if (name == "round" && !values.empty() && TypeOf(values[0]).IsFloating()) {
+      // What no such decimal holds has nothing to round.
+      return fmt::format("coalesce(round(TRY_CAST({} AS DECIMAL(38, 18)), {})::DOUBLE, {})",
+                         AsDecimalText(values[0]), values.size() > 1 ? values[1] : "0", values[0]);
+    }
+    auto function = Functions().find(
+        fmt::format("{}/{}", name == "substr" ? "substring" : name, values.size()));
+    function = function == Functions().end() ? Functions().find(name) : function;
     if (function == Functions().end()) {
-      throw Error("silt does not know Spark's function {}", name);
+      throw Error("silt does not know Spark's function {} with {} arguments", name, values.size());
     }
-    return ReplaceAll(function->second, "{}", Translate(arguments));
+    const std::string all = Join(values, ", ");
+    values.resize(std::max<size_t>(values.size(), 3));
+    return fmt::format(fmt::runtime(function->second), values[0], values[1], values[2],
+                       fmt::arg("all", all));
   }
 
-  // Spark cuts a fraction off, where DuckDB rounds it.
+  // Spark rounds a double by its shortest decimal text.
+  static std::string AsDecimalText(const std::string& value) {
+    return fmt::format("CAST({} AS VARCHAR)", value);
+  }
+
+  std::string AsText(const std::string& value) {
+    const delta::DataType type = TypeOf(value);
+    if (type.IsFloating() || type.IsNested()) {
+      throw Error("Spark spells such a value as text in another way");
+    }
+    return fmt::format("CAST({}{} AS VARCHAR)", value, type.IsTimestamp() ? "::TIMESTAMP" : "");
+  }
+
   std::string CastAs(const std::string& value, std::string_view type) {
-    const bool to_integer = TypeOf(fmt::format("CAST(NULL AS {})", type)).IsInteger();
+    const delta::DataType to = TypeOf(fmt::format("CAST(NULL AS {})", type));
     const delta::DataType from = TypeOf(value);
-    const bool cuts = to_integer && from.IsNumber() && !from.IsInteger();
-    return fmt::format("CAST({}({}) AS {})", cuts ? "trunc" : "", value, type);
+    std::string operand = "(" + value + ")";
+    if (to.id == delta::TypeId::kString) {
+      return AsText(operand);
+    }
+    if (to.IsInteger() && from.IsNumber() && !from.IsInteger()) {
+      operand = "trunc" + operand;  // DuckDB would round.
+    } else if (to.id == delta::TypeId::kDecimal && from.IsFloating()) {
+      operand = AsDecimalText(operand);
+    }
+    return fmt::format("CAST({} AS {})", operand, type);
   }
 
   engine::Engine& engine_;

@@ -8,8 +8,8 @@
 // Constraints, generated columns and defaults are stored in the table as Spark SQL.
 namespace silt::table {
 
-// The expression over `columns` in DuckDB's SQL. Throws, naming `purpose`, if it uses anything whose
-// meaning in DuckDB is not known to be Spark's.
+// The expression over `columns` in DuckDB's SQL. Throws, naming `purpose`, if it uses anything
+// whose meaning in DuckDB is not known to be Spark's.
 std::string FromSparkSql(engine::Engine& engine, const delta::Schema& columns,
                          std::string_view expression, std::string_view purpose);
 

@@ -69,8 +69,10 @@ void MaintainLog(engine::Engine& engine, const delta::SnapshotPtr& snapshot) {
       return engine.warehouse().OldestVersionInUse(log).value_or(snapshot->version());
     };
     if (delta::CleanLog(*snapshot, oldest_needed)) {
-      const int64_t retention_ms = delta::Number(snapshot->metadata(), delta::property::kLogRetention);
-      for (const auto& path : StaleProgressFiles(*snapshot, NowMillis() - std::max(retention_ms, kMillisPerHour))) {
+      const int64_t retention_ms =
+          delta::Number(snapshot->metadata(), delta::property::kLogRetention);
+      for (const auto& path :
+           StaleProgressFiles(*snapshot, NowMillis() - std::max(retention_ms, kMillisPerHour))) {
         log.storage().Remove(path);
       }
     }
@@ -80,7 +82,8 @@ void MaintainLog(engine::Engine& engine, const delta::SnapshotPtr& snapshot) {
   }
 }
 
-void CompactIfDue(engine::Engine& engine, const delta::Log& log, const std::vector<std::string>& sort_by) {
+void CompactIfDue(engine::Engine& engine, const delta::Log& log,
+                  const std::vector<std::string>& sort_by) {
   try {
     Change change(engine, log);
     RowOrder order;
@@ -94,7 +97,8 @@ void CompactIfDue(engine::Engine& engine, const delta::Log& log, const std::vect
   } catch (const delta::ConflictError&) {
     return;  // The next commit tries again.
   } catch (const Error& error) {
-    Warn(fmt::format("the commit stands, but {} could not be compacted: {}", log.root(), error.what()));
+    Warn(fmt::format("the commit stands, but {} could not be compacted: {}", log.root(),
+                     error.what()));
   }
 }
 

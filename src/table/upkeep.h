@@ -5,8 +5,8 @@
 
 #include "engine/engine.h"
 
-// What happens to tables by itself. The commit before it stands whatever becomes of it, so a failure
-// here is only a warning.
+// What happens to tables by itself. The commit before it stands whatever becomes of it, so a
+// failure here is only a warning.
 namespace silt::table {
 
 // Writes a checkpoint if one is due, and then cleans up the log and old progress records.
@@ -14,6 +14,7 @@ void MaintainLog(engine::Engine& engine, const delta::SnapshotPtr& snapshot);
 
 // Merges small files of like size once there are many, and rewrites those whose rows are largely
 // deleted. A row is thus rewritten only a few times in its life. `sort_by` names columns.
-void CompactIfDue(engine::Engine& engine, const delta::Log& log, const std::vector<std::string>& sort_by);
+void CompactIfDue(engine::Engine& engine, const delta::Log& log,
+                  const std::vector<std::string>& sort_by);
 
 }  // namespace silt::table

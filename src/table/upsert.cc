@@ -18,11 +18,11 @@ class Matcher {
  public:
   Matcher(Change& change, const UpsertRule& rule, const UpsertBatch& batch)
       : change_(change), engine_(change.engine()), rule_(rule), batch_(batch) {
-    matches_ = engine_.Materialize(
-        fmt::format("SELECT t.{} AS file, t.{} AS position, b.rowid AS id, ({})::UTINYINT AS verdict "
-                    "FROM {} t JOIN {} b ON {}",
-                    engine::kFileColumn, engine::kRowColumn, FirstVerdict(), change.Rows().sql(),
-                    batch.sql(), SameKey()));
+    matches_ = engine_.Materialize(fmt::format(
+        "SELECT t.{} AS file, t.{} AS position, b.rowid AS id, ({})::UTINYINT AS verdict "
+        "FROM {} t JOIN {} b ON {}",
+        engine::kFileColumn, engine::kRowColumn, FirstVerdict(), change.Rows().sql(), batch.sql(),
+        SameKey()));
     Decide();
   }
 
@@ -64,24 +64,27 @@ class Matcher {
         by_order.empty() ? "false"
                          : fmt::format("{} IS NOT NULL AND ({}) = {}",
                                        batch_.Column("b", rule_.order_by[0]), verdict, int{kKeep});
-    return fmt::format("CASE WHEN b.is_delete THEN if({}, {}, {}) "
-                       "WHEN b.is_reborn AND ({}) = {} THEN {} ELSE {} END",
-                       is_older, int{kKeep}, int{kRemove}, verdict, int{kKeep}, int{kReplace}, verdict);
+    return fmt::format(
+        "CASE WHEN b.is_delete THEN if({}, {}, {}) "
+        "WHEN b.is_reborn AND ({}) = {} THEN {} ELSE {} END",
+        is_older, int{kKeep}, int{kRemove}, verdict, int{kKeep}, int{kReplace}, verdict);
   }
 
   // FROM and WHERE for these stored rows as t, each beside its row b of the batch.
   std::string Pairs(const engine::Relation& stored) const {
-    return fmt::format("FROM {} t JOIN {} m ON t.{} = m.file AND t.{} = m.position "
-                       "JOIN {} b ON b.rowid = m.id WHERE m.verdict = {}",
-                       stored.sql(), sql(), engine::kFileColumn, engine::kRowColumn, batch_.sql(),
-                       int{kUndecided});
+    return fmt::format(
+        "FROM {} t JOIN {} m ON t.{} = m.file AND t.{} = m.position "
+        "JOIN {} b ON b.rowid = m.id WHERE m.verdict = {}",
+        stored.sql(), sql(), engine::kFileColumn, engine::kRowColumn, batch_.sql(),
+        int{kUndecided});
   }
 
   std::vector<std::string> Differences(const std::vector<std::string>& columns) const {
     std::vector<std::string> tests;
     tests.reserve(columns.size());
     for (const std::string& name : columns) {
-      tests.push_back(engine::QuoteColumn("t", name) + " IS DISTINCT FROM " + batch_.Column("b", name));
+      tests.push_back(engine::QuoteColumn("t", name) + " IS DISTINCT FROM " +
+                      batch_.Column("b", name));
     }
     return tests;
   }
@@ -90,8 +93,9 @@ class Matcher {
   // to be worth a pass of its own. Text is dearer to read than numbers.
   std::optional<std::string> MostTelling(const std::vector<std::string>& columns) const {
     const engine::Relation sample = change_.RowsAt(RowsWith(kUndecided, "ORDER BY 1, 2 LIMIT 500"));
-    const engine::Row counts = engine_.Query(fmt::format(
-        "SELECT count(*), count_if({}) {}", Join(Differences(columns), "), count_if("), Pairs(sample)))[0];
+    const engine::Row counts =
+        engine_.Query(fmt::format("SELECT count(*), count_if({}) {}",
+                                  Join(Differences(columns), "), count_if("), Pairs(sample)))[0];
     const auto count = [&](size_t i) { return ParseInteger(counts[i].value_or("")).value_or(0); };
     std::optional<std::string> best;
     double best_score = 0.25 * static_cast<double>(count(0));
@@ -125,9 +129,9 @@ class Matcher {
         }
       }
       const engine::Relation stored = change_.RowsAt(undecided);
-      engine_.Execute(fmt::format("UPDATE {} SET verdict = {} WHERE rowid IN (SELECT m.rowid {} AND ({}))",
-                                  sql(), int{kReplace}, Pairs(stored),
-                                  Join(Differences(compared), " OR ")));
+      engine_.Execute(
+          fmt::format("UPDATE {} SET verdict = {} WHERE rowid IN (SELECT m.rowid {} AND ({}))",
+                      sql(), int{kReplace}, Pairs(stored), Join(Differences(compared), " OR ")));
       std::erase_if(columns, [&](const auto& name) { return ContainsIgnoreCase(compared, name); });
     }
   }
@@ -151,8 +155,9 @@ RowCounts Upsert(Change& change, const UpsertRule& rule, const delta::Schema& qu
   for (const delta::Field& column : change.schema()) {
     outputs.push_back(batch.Column("b", column.name) + " AS " + engine::QuoteName(column.name));
   }
-  const std::string rows = fmt::format("SELECT {} FROM {} b WHERE {}", Join(outputs, ", "), batch.sql(),
-                                       rule.takes_change_rows ? "NOT b.is_delete" : "true");
+  const std::string rows =
+      fmt::format("SELECT {} FROM {} b WHERE {}", Join(outputs, ", "), batch.sql(),
+                  rule.takes_change_rows ? "NOT b.is_delete" : "true");
   const RowOrder by_key{.sort_by = {engine::QuoteNames(rule.keys)}};
   if (!change.has_rows()) {
     change.engine().warehouse().RecordRead(change.log().root(), delta::AnyFile);
@@ -169,10 +174,11 @@ RowCounts Upsert(Change& change, const UpsertRule& rule, const delta::Schema& qu
   // A table that another program filled may hold a key twice, so this counts rows of the batch.
   const int64_t updated =
       change.engine().QueryInteger(fmt::format("SELECT count(DISTINCT id) FROM ({})", replacing));
-  const int64_t written = change.Append(
-      {.inserted = {fmt::format("{} AND NOT EXISTS (FROM {} m WHERE m.id = b.rowid)", rows, matcher.sql())},
-       .updated = {fmt::format("{} AND b.rowid IN ({})", rows, replacing)}},
-      by_key);
+  const int64_t written =
+      change.Append({.inserted = {fmt::format("{} AND NOT EXISTS (FROM {} m WHERE m.id = b.rowid)",
+                                              rows, matcher.sql())},
+                     .updated = {fmt::format("{} AND b.rowid IN ({})", rows, replacing)}},
+                    by_key);
   return {.inserted = written - updated, .updated = updated, .deleted = CountRows(removed)};
 }
 

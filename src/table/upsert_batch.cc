@@ -21,7 +21,8 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Sc
   }
   rows_ = engine_.Materialize(
       fmt::format("FROM {} AS batch({})",
-                  engine::Enclose(RowsByName(engine_, columns, query_columns, query)), Join(names, ", ")),
+                  engine::Enclose(RowsByName(engine_, columns, query_columns, query)),
+                  Join(names, ", ")),
       &size_);
   if (size_ == 0) {
     return;
@@ -89,9 +90,10 @@ void UpsertBatch::KeepNewest(const std::vector<std::string>& order, int64_t key_
     // The maximum of a single column skips NULLs by itself, and is much the quicker.
     const std::string rank = order.size() == 1 ? order[0] : SortKey(order);
     rows_ = engine_.Materialize(
-        fmt::format("FROM {0} r SEMI JOIN (SELECT {1}, max({2}) AS newest FROM {0} r GROUP BY ALL) n "
-                    "ON {3} AND {2} IS NOT DISTINCT FROM n.newest",
-                    sql(), Join(Columns("r", rule_.keys), ", "), rank, SameKey("r", "n")),
+        fmt::format(
+            "FROM {0} r SEMI JOIN (SELECT {1}, max({2}) AS newest FROM {0} r GROUP BY ALL) n "
+            "ON {3} AND {2} IS NOT DISTINCT FROM n.newest",
+            sql(), Join(Columns("r", rule_.keys), ", "), rank, SameKey("r", "n")),
         &size_);
   }
   if (size_ > key_count) {
@@ -107,12 +109,13 @@ void UpsertBatch::KeepNewest(const std::vector<std::string>& order, int64_t key_
 void UpsertBatch::ApplyChangeRows() {
   const engine::Relation changes = rows_;
   const std::string removals =
-      fmt::format("(FROM {} WHERE change_type IN ({}, {}))", changes.sql(), engine::QuoteText(kDelete),
-                  engine::QuoteText(kPreimage));
+      fmt::format("(FROM {} WHERE change_type IN ({}, {}))", changes.sql(),
+                  engine::QuoteText(kDelete), engine::QuoteText(kPreimage));
   std::string takes_back = SameKey("r", "d") + " AND d.sequence > r.sequence";
   if (!rule_.order_by.empty()) {
-    takes_back += fmt::format(" AND ({} IS NULL OR {} >= {})", Column("d", rule_.order_by[0]),
-                              SortKey(Columns("d", rule_.order_by)), SortKey(Columns("r", rule_.order_by)));
+    takes_back +=
+        fmt::format(" AND ({} IS NULL OR {} >= {})", Column("d", rule_.order_by[0]),
+                    SortKey(Columns("d", rule_.order_by)), SortKey(Columns("r", rule_.order_by)));
   }
   rows_ = engine_.Materialize(
       fmt::format("SELECT r.* EXCLUDE (change_type) FROM {} r ANTI JOIN {} d ON {} "
@@ -125,13 +128,14 @@ void UpsertBatch::ApplyChangeRows() {
   KeepNewest(order, CountKeys());
 
   rows_ = engine_.Materialize(
-      fmt::format("SELECT r.*, false AS is_delete, "
-                  "EXISTS (FROM {0} d WHERE {1} AND d.change_type = {2} AND d.sequence < r.sequence) "
-                  "AS is_reborn FROM {3} r UNION ALL "
-                  "SELECT r.* EXCLUDE (change_type), true, false FROM {0} r ANTI JOIN {3} d ON {1} "
-                  "QUALIFY row_number() OVER (PARTITION BY {4} ORDER BY {5} DESC) = 1",
-                  removals, SameKey("r", "d"), engine::QuoteText(kDelete), sql(),
-                  Join(Columns("r", rule_.keys), ", "), SortKey(order)),
+      fmt::format(
+          "SELECT r.*, false AS is_delete, "
+          "EXISTS (FROM {0} d WHERE {1} AND d.change_type = {2} AND d.sequence < r.sequence) "
+          "AS is_reborn FROM {3} r UNION ALL "
+          "SELECT r.* EXCLUDE (change_type), true, false FROM {0} r ANTI JOIN {3} d ON {1} "
+          "QUALIFY row_number() OVER (PARTITION BY {4} ORDER BY {5} DESC) = 1",
+          removals, SameKey("r", "d"), engine::QuoteText(kDelete), sql(),
+          Join(Columns("r", rule_.keys), ", "), SortKey(order)),
       &size_);
   CountKeys();
 }
@@ -145,11 +149,13 @@ void UpsertBatch::FailOnTie() const {
   for (size_t i = 0; i < tied.size(); ++i) {
     key.push_back(rule_.keys[i] + " = " + Excerpt(tied[i].value_or("NULL")));
   }
-  throw Error("rows of this batch share the key {} and differ, {}. Mend the input, or name {} in "
-              "order_by that says which row is newer.", Join(key, ", "),
-              rule_.order_by.empty() ? "with nothing to order them"
-                                     : "with the same " + Join(rule_.order_by, ", "),
-              rule_.order_by.empty() ? "a column" : "a further column");
+  throw Error(
+      "rows of this batch share the key {} and differ, {}. Mend the input, or name {} in "
+      "order_by that says which row is newer.",
+      Join(key, ", "),
+      rule_.order_by.empty() ? "with nothing to order them"
+                             : "with the same " + Join(rule_.order_by, ", "),
+      rule_.order_by.empty() ? "a column" : "a further column");
 }
 
 }  // namespace silt::table

@@ -25,7 +25,8 @@ class UpsertBatch {
   static std::string SortKey(const std::vector<std::string>& values);
 
  private:
-  std::vector<std::string> Columns(std::string_view alias, const std::vector<std::string>& names) const;
+  std::vector<std::string> Columns(std::string_view alias,
+                                   const std::vector<std::string>& names) const;
   std::string SameKey(std::string_view left, std::string_view right) const;
   int64_t CountKeys();
   void KeepNewest(const std::vector<std::string>& order, int64_t key_count);

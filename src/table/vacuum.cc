@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "delta/deletion_vector.h"
-#include "delta/features.h"
 #include "delta/history.h"
 #include "storage/path.h"
 #include "table/progress.h"
@@ -22,7 +21,8 @@ class References {
   void Add(const delta::FileAction& file, bool is_needed) {
     Add(log_.Locate(file), is_needed);
     if (file.deletion_vector) {
-      Add(delta::DeletionVectorLocation(log_.root(), *file.deletion_vector).value_or(""), is_needed);
+      Add(delta::DeletionVectorLocation(log_.root(), *file.deletion_vector).value_or(""),
+          is_needed);
     }
   }
 
@@ -44,14 +44,16 @@ class References {
 bool IsHidden(std::string_view path, bool is_folder) {
   const std::string_view name = storage::NameOf(path);
   const bool is_partition = is_folder && name.find('=') != std::string_view::npos;
-  return name.starts_with('.') || (name.starts_with('_') && name != "_change_data" && !is_partition);
+  return name.starts_with('.') ||
+         (name.starts_with('_') && name != "_change_data" && !is_partition);
 }
 
 }  // namespace
 
 std::vector<std::string> FindGarbage(engine::Engine& engine, const delta::SnapshotPtr& latest,
                                      int64_t retention_ms) {
-  delta::CheckWritable(latest->protocol(), latest->metadata());
+  // It refuses a table with a writer feature that may give files a use that silt does not know.
+  const delta::Transaction write_check(latest->log(), latest);
   const delta::Log& log = latest->log();
   const int64_t cutoff_ms = NowMillis() - retention_ms;
   const int64_t unnamed_cutoff_ms = NowMillis() - std::max(retention_ms, kMillisPerHour);

@@ -1,0 +1,18 @@
+"""Payments, made from their ids so that every run gets the same."""
+
+COLUMNS = "id, customer_id, amount, status, reference, created_at, updated_at"
+
+
+def payments(ids: str, revision: int = 0) -> str:
+    """A query for the payments whose ids the relation `ids` holds in its one column."""
+    return f"""
+        SELECT id::BIGINT AS id,
+               (hash(id, 1) % 1000000)::BIGINT AS customer_id,
+               (hash(id, 2, {revision}) % 10000000) / 100 AS amount,
+               ['paid', 'pending', 'refunded', 'failed'][1 + (hash(id, 3, {revision}) % 4)::INT]
+                   AS status,
+               left(md5(id::VARCHAR), 22) AS reference,
+               TIMESTAMP '2024-01-01' + to_seconds(id) AS created_at,
+               TIMESTAMP '2024-01-01' + to_seconds(id + hash(id, 4) % 86400 + {revision} * 86400)
+                   AS updated_at
+        FROM {ids} AS ids(id)"""

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "sources/files/input_file.h"
+#include "sources/files/ledger.h"
+#include "storage/pattern.h"
+
+namespace silt::sources::files {
+
+// How the files that are there now differ from those in the ledger.
+struct Arrivals {
+  // New, grown, or to be loaded again. Oldest first.
+  std::vector<InputFile> to_load;
+  // Files that had to be read to tell that they bring nothing. Recording them saves doing so again.
+  Ledger::Entries rechecked;
+  int64_t rechecked_bytes = 0;
+  // Loaded, unchanged, and past their retention time.
+  std::vector<InputFile> to_clean;
+};
+
+struct ArrivalRules {
+  const Options& options;
+  bool is_keyed = false;
+  // The source's path has changed, so a loaded file may now go by another name.
+  bool root_moved = false;
+  int64_t now_ms = 0;
+};
+
+// Throws for a file that was rewritten, unless the kind or on_change says what that means.
+Arrivals FindArrivals(const Landing& landing, const storage::Pattern& pattern, const Ledger& ledger,
+                      const ArrivalRules& rules);
+
+// Whether a name is not that of a hidden or unfinished file.
+bool IsFinishedName(std::string_view name);
+
+// Archives or deletes those of the files that have not changed since they were listed. Returns
+// their number.
+int64_t CleanAway(const Landing& landing, const Options& options,
+                  const std::vector<InputFile>& files);
+
+}  // namespace silt::sources::files

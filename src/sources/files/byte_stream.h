@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "sources/files/input_file.h"
+
+namespace silt::sources::files {
+
+// Undoes a compression piece by piece. Its calls throw FileError for damaged data.
+class Decompressor {
+ public:
+  enum class Codec : uint8_t { kGzip, kDeflate, kZstd };
+  static std::unique_ptr<Decompressor> For(Codec codec);
+
+  virtual ~Decompressor() = default;
+  // Takes from the front of `input`, and appends at most `room` bytes to `output`.
+  virtual void Run(std::string_view& input, std::string& output, size_t room) = 0;
+  // Whether the input so far ends where a compressed stream does.
+  virtual bool is_complete() const = 0;
+};
+
+// A file's bytes from its start, decompressed if it is gzip or zstd.
+class ByteStream {
+ public:
+  ByteStream(const Landing& landing, const InputFile& file);
+
+  // Appends about `size` bytes, and fewer only at the end. Returns false if there were none.
+  bool Append(std::string& output, size_t size);
+  // Of the file's own bytes, once all have been read.
+  Digest digest() const { return hasher_.digest(); }
+  int64_t bytes_read() const { return offset_; }
+
+ private:
+  void AppendRaw(std::string& output, size_t size);
+
+  std::unique_ptr<storage::ReadableFile> file_;
+  int64_t size_bytes_;
+  int64_t offset_ = 0;
+  Hasher hasher_;
+  std::unique_ptr<Decompressor> decompressor_;
+  std::string compressed_;
+  std::string_view unread_;
+};
+
+}  // namespace silt::sources::files

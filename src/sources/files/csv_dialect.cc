@@ -1,0 +1,229 @@
+// Finds a CSV file's delimiter and header. Taking a row for a title or a header would lose it in
+// silence, so lines are passed over only on good evidence, and doubt is left to fail loudly.
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "sources/files/csv_syntax.h"
+#include "sources/files/input_file.h"
+#include "sources/files/spelling.h"
+#include "sources/files/text_stream.h"
+
+namespace silt::sources::files {
+namespace {
+
+struct SampleRow {
+  std::string_view text;
+  size_t end = 0;  // Past its line break.
+  std::vector<std::string> cells;
+  size_t filled = 0;
+};
+
+std::string CleanName(std::string_view cell) {
+  return std::string(Trim(ReplaceAll(ReplaceAll(cell, "\xC2\xA0", " "), "\xEF\xBB\xBF", "")));
+}
+
+bool IsValue(const std::string& cell) {
+  return ReadNumber(ReplaceAll(cell, ",", "."), nullptr) || ReadMoment(cell, nullptr);
+}
+
+// Years and days head the columns of a table that has one for each.
+bool IsPeriod(const std::string& cell) {
+  const int64_t year = ParseInteger(cell).value_or(0);
+  return (year >= 1500 && year < 2200) || ReadMoment(cell, nullptr);
+}
+
+// The start of a file, read with one delimiter.
+class Reading {
+ public:
+  Reading(std::string_view text, size_t start, bool is_all, CsvSyntax syntax,
+          const Options& options, const delta::Schema& known)
+      : syntax_(syntax), known_(known) {
+    constexpr size_t kSampleRows = 100;
+    std::vector<std::string_view> cells;
+    std::string unquoted;
+    while (start < text.size() && rows_.size() < kSampleRows) {
+      const size_t end = syntax.FindEnd(text, start, is_all);
+      if (end == std::string_view::npos) {
+        break;
+      }
+      SampleRow& row =
+          rows_.emplace_back(text.substr(start, end - start), std::min(end + 1, text.size()));
+      row.text.remove_suffix(row.text.ends_with('\r') ? 1 : 0);
+      if (syntax.SplitCells(row.text, cells, unquoted) != nullptr) {
+        cells = {row.text};
+      }
+      std::ranges::transform(cells, std::back_inserter(row.cells), CleanName);
+      row.filled = row.cells.size() - std::ranges::count(row.cells, "");
+      start = row.end;
+    }
+    header_ = NextFilled(0);
+    if (!options.skip_lines && options.has_header != false) {
+      SkipTitles();
+    }
+  }
+
+  const CsvSyntax& syntax() const { return syntax_; }
+  const SampleRow* header() const { return header_ < rows_.size() ? &rows_[header_] : nullptr; }
+
+  // Greater for the likelier delimiter.
+  std::tuple<size_t, int, size_t> Score() const {
+    if (header() == nullptr) {
+      return {};
+    }
+    const size_t width = header()->cells.size();
+    int agreement = 0;
+    for (size_t i = header_; i < rows_.size(); i = NextFilled(i + 1)) {
+      agreement += rows_[i].cells.size() == width ? 2 : -1;
+    }
+    return {KnownNames(*header()), width > 1 ? std::max(agreement, 1) : 0, width};
+  }
+
+  // Whether the first row has values where the second has.
+  bool LacksHeader() const {
+    const size_t next = NextFilled(header_ + 1);
+    const auto& cells = header()->cells;
+    for (size_t i = 0; i < cells.size() && KnownNames(*header()) == 0; ++i) {
+      const bool next_agrees =
+          next == rows_.size() || (i < rows_[next].cells.size() && IsValue(rows_[next].cells[i]));
+      if (IsValue(cells[i]) && (i == 0 || !IsPeriod(cells[i])) && next_agrees) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+ private:
+  size_t NextFilled(size_t index) const {
+    while (index < rows_.size() && rows_[index].filled == 0) {
+      ++index;
+    }
+    return index;
+  }
+
+  size_t KnownNames(const SampleRow& row) const {
+    return std::ranges::count_if(
+        row.cells, [&](const auto& cell) { return delta::FindField(known_, cell) != nullptr; });
+  }
+
+  bool HasKnownNames(const SampleRow& row) const {
+    return row.filled > 0 && 2 * KnownNames(row) > row.filled;
+  }
+
+  // Whether the row could head those below it, with only titles above.
+  bool FollowsTitles(size_t index) const {
+    const SampleRow& row = rows_[index];
+    const size_t next = NextFilled(index + 1);
+    const bool heads_rows = next < rows_.size() && rows_[next].cells.size() == row.cells.size();
+    const auto is_name = [](const std::string& cell) { return !IsValue(cell) || IsPeriod(cell); };
+    if ((!heads_rows && next < rows_.size()) || IsValue(row.cells[0]) ||
+        !std::ranges::all_of(row.cells, is_name)) {
+      return false;
+    }
+    const bool heads_values = heads_rows && std::ranges::any_of(rows_[next].cells, IsValue);
+    const bool is_set_apart = rows_[index - 1].filled == 0;
+    const auto is_title = [&](const SampleRow& above) {
+      if (above.filled == 0 || above.text.starts_with('#')) {
+        return true;
+      }
+      if (above.filled == 1) {
+        return row.filled > 1 && !IsValue(above.cells[0]) &&
+               (is_set_apart || heads_values || row.filled > 2);
+      }
+      return above.filled < row.filled && heads_values &&
+             (is_set_apart || above.cells.size() < row.cells.size());
+    };
+    return std::all_of(rows_.begin(), rows_.begin() + static_cast<ptrdiff_t>(index), is_title);
+  }
+
+  void SkipTitles() {
+    constexpr size_t kMostTitleLines = 30;
+    const size_t limit = std::min(rows_.size(), header_ + kMostTitleLines);
+    for (size_t i = header_; i < limit; ++i) {
+      if (HasKnownNames(rows_[i])) {
+        header_ = i;
+        return;
+      }
+    }
+    for (size_t i = NextFilled(header_ + 1); i < limit; i = NextFilled(i + 1)) {
+      if (FollowsTitles(i)) {
+        header_ = i;
+        return;
+      }
+    }
+  }
+
+  CsvSyntax syntax_;
+  const delta::Schema& known_;
+  std::vector<SampleRow> rows_;
+  size_t header_ = 0;
+};
+
+std::vector<std::string> UniqueNames(const std::vector<std::string>& cells) {
+  std::vector<std::string> names;
+  std::set<std::string> taken;
+  for (const std::string& cell : cells) {
+    std::string name = EscapeInvalidUtf8(cell);
+    for (int copy = 2; !name.empty() && !taken.insert(Lower(name)).second; ++copy) {
+      name = fmt::format("{}_{}", EscapeInvalidUtf8(cell), copy);
+    }
+    names.push_back(std::move(name));
+  }
+  return names;
+}
+
+}  // namespace
+
+CsvDialect CsvDialect::Detect(std::string_view text, bool is_all, const Options& options,
+                              const delta::Schema& known_columns) {
+  size_t start = 0;
+  const auto skip_line = [&] { start = std::min(text.find('\n', start), text.size() - 1) + 1; };
+  for (int64_t line = 0; line < options.skip_lines.value_or(0) && start < text.size(); ++line) {
+    skip_line();
+  }
+  std::string candidates = ",;\t|";
+  // Excel's way of naming the delimiter.
+  if (const std::string_view line = Trim(text.substr(start, text.find('\n', start) - start));
+      line.size() <= 5 && Lower(line).starts_with("sep=")) {
+    candidates = text.substr(text.find('=', start) + 1, 1);
+    skip_line();
+  }
+  std::optional<Reading> best;
+  for (const char delimiter : options.delimiter ? std::string(1, *options.delimiter) : candidates) {
+    Reading reading(text, start, is_all, {delimiter, options.quote, options.escape}, options,
+                    known_columns);
+    if (!best || reading.Score() > best->Score()) {
+      best.emplace(std::move(reading));
+    }
+  }
+  const SampleRow* header = best ? best->header() : nullptr;
+  if (header == nullptr) {
+    if (!is_all) {
+      throw FileError("no header ends within its first 512 KiB");
+    }
+    return {.data_offset = text.size()};
+  }
+  CsvDialect dialect{.syntax = best->syntax(), .data_offset = start};
+  const std::string padded = {dialect.syntax.delimiter, ' '};
+  dialect.syntax.skips_spaces =
+      header->cells.size() > 1 &&
+      ReplaceAll(header->text, padded, "").find(padded[0]) == std::string::npos;
+  if (options.has_header == false) {
+    for (size_t i = 0; i < header->cells.size(); ++i) {
+      dialect.columns.push_back(fmt::format("_c{}", i));
+    }
+    return dialect;
+  }
+  if (!options.has_header && best->LacksHeader()) {
+    throw FileError(
+        "its first row looks like values and not like a header: {}. Set header to false or "
+        "true, or skip_lines to the number of lines above the header",
+        EscapeInvalidUtf8(Excerpt(header->text)));
+  }
+  dialect.columns = UniqueNames(header->cells);
+  dialect.header = header->text;
+  dialect.data_offset = header->end;
+  return dialect;
+}
+
+}  // namespace silt::sources::files

@@ -1,0 +1,209 @@
+// FILES: the rows of the files that have not been loaded yet.
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "sources/files/arrivals.h"
+#include "sources/files/batch.h"
+#include "storage/path.h"
+#include "table/quarantine.h"
+
+namespace silt::sources {
+namespace files {
+namespace {
+
+class FilesFeed final : public Feed {
+ public:
+  FilesFeed(const FeedRequest& request, const Options& options, const Consumer& consumer)
+      : engine_(request.engine),
+        options_(options),
+        pattern_(engine_.storage(), engine_.warehouse().base_folder(), options.path),
+        landing_{engine_.storage(), pattern_.root(), engine_.warehouse().base_folder()},
+        root_digest_(HashBytes(landing_.Show("")).Hex()),
+        ledger_(request.target, request.progress.state_files),
+        schema_(Member<Json>(request.progress.source, "schema").value_or(Json())),
+        replaces_rows_(request.replaces_rows),
+        is_first_(request.progress.id == 0),
+        now_ms_(request.now_micros / 1000) {
+    CheckFolders();
+    const bool root_moved =
+        Member<std::string>(request.progress.source, "root").value_or(root_digest_) != root_digest_;
+    arrivals_ = FindArrivals(landing_, pattern_, ledger_,
+                             {options, consumer.is_keyed, root_moved, now_ms_});
+  }
+
+  bool Next() override {
+    // Files that bring nothing are not worth a commit, until checking them again and again costs
+    // more.
+    constexpr int64_t kMostRecheckedBytes = 64 * kMebibyte;
+    constexpr size_t kMostRecheckedFiles = 1000;
+    files_ = TakeBatch();
+    const bool must_commit = !batch_ && (replaces_rows_ || (is_first_ && !options_.hints.empty()) ||
+                                         arrivals_.rechecked_bytes > kMostRecheckedBytes ||
+                                         arrivals_.rechecked.size() > kMostRecheckedFiles);
+    if (files_.empty() && !must_commit) {
+      return false;
+    }
+    BatchInput input{engine_, landing_, options_, files_, Shape(options_, schema_)};
+    const bool is_parquet = !files_.empty() && files_[0].format == Format::kParquet;
+    batch_ = is_parquet ? MakeParquetBatch(std::move(input)) : MakeRecordBatch(std::move(input));
+    return true;
+  }
+
+  std::optional<engine::Relation> Rows() override { return batch_->Rows(); }
+  bool LookCloser() override { return batch_->LookCloser(); }
+  bool is_tentative() const override { return files_.empty(); }
+
+  BatchCounts Finish(table::Change& change, table::Progress& progress) override {
+    const BatchOutcome outcome = batch_->Finish();
+    if (options_.quarantines) {
+      table::Quarantine(change, outcome.rejects->Query(), replaces_rows_);
+    }
+    Ledger::Entries entries = arrivals_.rechecked;
+    int64_t file_count = std::ssize(ledger_.all());
+    loaded_.clear();
+    for (size_t i = 0; i < files_.size(); ++i) {
+      const FileOutcome& read = outcome.files[i];
+      if (!read.has_vanished) {
+        entries.emplace_back(files_[i].path, EntryFor(files_[i], read));
+        file_count += ledger_.Find(files_[i].path) == nullptr ? 1 : 0;
+      }
+      if (!read.has_vanished && !read.is_unreadable) {
+        loaded_.push_back(files_[i]);
+      }
+    }
+    // Hints alone do not settle the schema.
+    next_schema_ =
+        loaded_.empty() || outcome.shape.ToSchema().empty() ? schema_ : outcome.shape.Save();
+    progress.source = {{"root", root_digest_}, {"schema", next_schema_}, {"files", file_count}};
+    progress.state_files = ledger_.Stage(change, entries);
+    return {.read = outcome.rows,
+            .rejected = outcome.rejects->count(),
+            .rescued = outcome.rescued_rows};
+  }
+
+  void Acknowledge() override {
+    ledger_.Commit();
+    schema_ = next_schema_;
+    replaces_rows_ = false;
+    arrivals_.rechecked.clear();
+    loaded_count_ += std::ssize(loaded_);
+    if (options_.cleaning != Cleaning::kOff && options_.retention_ms == 0) {
+      std::ranges::move(loaded_, std::back_inserter(arrivals_.to_clean));
+    }
+  }
+
+  std::string Close() override {
+    std::string summary =
+        loaded_count_ > 0 ? Counted(loaded_count_, "file") : "no new files in " + options_.path;
+    if (loaded_count_ == 0 && !landing_.storage.Stat(landing_.root)) {
+      summary = landing_.Show("") + " does not exist";
+    }
+    if (const int64_t cleaned = CleanAway(landing_, options_, arrivals_.to_clean)) {
+      summary += fmt::format(", {} {}", FormatCount(cleaned),
+                             options_.cleaning == Cleaning::kDelete ? "deleted" : "archived");
+    }
+    return summary;
+  }
+
+ private:
+  // What lands in the source's own folder would be loaded as new.
+  void CheckFolders() const {
+    const auto refuse_inside = [&](const std::string& folder, std::string_view what) {
+      if (pattern_.Covers(folder, IsFinishedName)) {
+        throw Error(
+            "the {} {} lies inside path, so its files would be loaded too. Move one of the two, or "
+            "narrow the path with a pattern.",
+            what, storage::Relative(landing_.project_folder, folder));
+      }
+    };
+    refuse_inside(engine_.warehouse().root(), "warehouse");
+    if (options_.cleaning == Cleaning::kArchive) {
+      refuse_inside(storage::Resolve(landing_.project_folder, options_.archive_path), "archive");
+    }
+  }
+
+  // The file that crosses the limit on bytes is the batch's last. Unless told otherwise, a table is
+  // replaced in one batch, so that no reader sees a part of it.
+  std::vector<InputFile> TakeBatch() {
+    constexpr int64_t kDefaultMostFiles = 1000;
+    const int64_t most_files =
+        options_.max_files_per_batch.value_or(replaces_rows_ ? INT64_MAX : kDefaultMostFiles);
+    std::vector<InputFile> files;
+    int64_t bytes = 0;
+    while (next_file_ < arrivals_.to_load.size() && std::ssize(files) < most_files &&
+           bytes < options_.max_bytes_per_batch.value_or(INT64_MAX)) {
+      InputFile& file = arrivals_.to_load[next_file_];
+      if (!files.empty() &&
+          (file.format == Format::kParquet) != (files[0].format == Format::kParquet)) {
+        break;
+      }
+      bytes += file.info.size_bytes;
+      files.push_back(std::move(file));
+      ++next_file_;
+    }
+    return files;
+  }
+
+  LoadedFile EntryFor(const InputFile& file, const FileOutcome& read) const {
+    // Where times count whole seconds, a file this young may change again and keep its stamp.
+    constexpr int64_t kTickMillis = 2000;
+    const bool may_hide_change = file.info.modified_ns % 1'000'000'000 == 0 &&
+                                 std::abs(listed_ms_ - file.info.modified_ms()) <= kTickMillis;
+    return {.size_bytes = file.info.size_bytes,
+            .stamp = may_hide_change ? 0 : file.info.stamp,
+            .digest = read.digest,
+            .lines = read.lines,
+            .loaded_ms = now_ms_,
+            .flags = (read.ends_open ? LoadedFile::kEndsOpen : 0) |
+                     (read.is_unreadable ? LoadedFile::kUnreadable : 0)};
+  }
+
+  engine::Engine& engine_;
+  const Options& options_;
+  storage::Pattern pattern_;
+  Landing landing_;
+  std::string root_digest_;
+  Ledger ledger_;
+  Json schema_;
+  bool replaces_rows_;
+  bool is_first_;
+  int64_t now_ms_;
+  int64_t listed_ms_ = NowMillis();
+  Arrivals arrivals_;
+  size_t next_file_ = 0;
+  int64_t loaded_count_ = 0;
+
+  std::vector<InputFile> files_;
+  std::unique_ptr<Batch> batch_;
+  std::vector<InputFile> loaded_;
+  Json next_schema_;
+};
+
+class Files final : public Source {
+ public:
+  Files(const project::Clause& clause, const Consumer& consumer)
+      : options_(Options::Read(clause, consumer)), consumer_(consumer) {}
+
+  std::string Fingerprint(engine::Engine& engine) const override {
+    return storage::Pattern(engine.storage(), engine.warehouse().base_folder(), options_.path)
+        .Fingerprint(IsFinishedName);
+  }
+
+  std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
+    return std::make_unique<FilesFeed>(request, options_, consumer_);
+  }
+
+ private:
+  Options options_;
+  Consumer consumer_;
+};
+
+}  // namespace
+}  // namespace files
+
+std::unique_ptr<Source> MakeFiles(const project::Clause& clause, const Consumer& consumer) {
+  return std::make_unique<files::Files>(clause, consumer);
+}
+
+}  // namespace silt::sources

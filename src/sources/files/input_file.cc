@@ -1,0 +1,46 @@
+#include "sources/files/input_file.h"
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "sources/files/text_stream.h"
+#include "storage/path.h"
+
+namespace silt::sources::files {
+
+std::vector<std::pair<std::string, std::optional<std::string>>> InputFile::FolderValues() const {
+  std::vector<std::pair<std::string, std::optional<std::string>>> values;
+  for (const std::string& folder : Split(storage::ParentOf(path), '/')) {
+    const size_t sign = folder.find('=');
+    if (sign != std::string::npos && sign > 0) {
+      const std::string value = EscapeInvalidUtf8(storage::PercentDecode(folder.substr(sign + 1)));
+      const bool is_null = value.empty() || value == "__HIVE_DEFAULT_PARTITION__";
+      values.emplace_back(EscapeInvalidUtf8(storage::PercentDecode(folder.substr(0, sign))),
+                          is_null ? std::nullopt : std::optional(value));
+    }
+  }
+  return values;
+}
+
+std::string Landing::Locate(std::string_view path) const {
+  return storage::JoinPath(root, path);
+}
+
+std::string Landing::Show(std::string_view path) const {
+  return storage::Relative(project_folder, Locate(path));
+}
+
+Digest Landing::Hash(std::string_view path, int64_t size_bytes) const {
+  constexpr int64_t kPieceBytes = 1 << 18;
+  const auto file = storage.Open(Locate(path));
+  Hasher hasher;
+  std::string piece;
+  for (int64_t offset = 0; offset < size_bytes; offset += kPieceBytes) {
+    piece.resize(std::min(kPieceBytes, size_bytes - offset));
+    file->Read(offset, piece.data(), piece.size());
+    hasher.Add(piece);
+  }
+  return hasher.digest();
+}
+
+}  // namespace silt::sources::files

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/hash.h"
+#include "sources/files/options.h"
+
+namespace silt::sources::files {
+
+// A whole file cannot be read, as when it is cut short or of another format. The message leaves out
+// which file.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
+// A file of a batch. Only the bytes that it had when it was listed are read.
+struct InputFile {
+  std::string path;  // From the source's root.
+  storage::FileInfo info;
+  Format format = Format::kJson;
+  int64_t lines_loaded = 0;  // By earlier batches, if the file has grown since.
+
+  // The key=value folders on its path. Nothing stands for NULL.
+  std::vector<std::pair<std::string, std::optional<std::string>>> FolderValues() const;
+};
+
+// What reading a file has shown.
+struct FileOutcome {
+  Digest digest;
+  int64_t lines = 0;       // Those that need not be read again if the file grows.
+  bool ends_open = false;  // Whether a row was loaded from a last line without a line break.
+  bool is_unreadable = false;
+  bool has_vanished = false;
+};
+
+// Where a source's files are.
+struct Landing {
+  storage::Storage& storage;
+  std::string root;
+  std::string project_folder;
+
+  std::string Locate(std::string_view path) const;
+  // As messages name it.
+  std::string Show(std::string_view path) const;
+  // Of the file's first `size_bytes`.
+  Digest Hash(std::string_view path, int64_t size_bytes) const;
+};
+
+}  // namespace silt::sources::files

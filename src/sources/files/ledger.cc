@@ -1,0 +1,129 @@
+#include "sources/files/ledger.h"
+
+#include <zstd.h>
+
+#include <bit>
+#include <cstring>
+
+namespace silt::sources::files {
+namespace {
+
+static_assert(std::endian::native == std::endian::little && sizeof(LoadedFile) == 56);
+
+// The digit is the format's version. A checksum of the rest follows, then the records, compressed.
+constexpr std::string_view kMagic = "SILTFILES1";
+
+template <typename T>
+std::string_view BytesOf(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+std::string Pack(std::string_view records) {
+  std::string packed(ZSTD_compressBound(records.size()), '\0');
+  const size_t size =
+      ZSTD_compress(packed.data(), packed.size(), records.begin(), records.size(), 1);
+  SILT_CHECK(ZSTD_isError(size) == 0);
+  packed.resize(size);
+  return std::string(kMagic).append(BytesOf(HashBytes(packed))).append(packed);
+}
+
+std::string Unpack(storage::Storage& storage, const std::string& path) {
+  const std::string bytes = storage.ReadIfPresent(path).value_or("");
+  const std::string_view packed =
+      std::string_view(bytes).substr(std::min(bytes.size(), kMagic.size() + sizeof(Digest)));
+  if (!bytes.starts_with(std::string(kMagic).append(BytesOf(HashBytes(packed))))) {
+    throw Error(
+        "{}, which lists the files loaded so far, is missing or damaged. Restore it from a "
+        "backup, or rebuild the model with --full-refresh.",
+        path);
+  }
+  std::string records(ZSTD_getFrameContentSize(packed.begin(), packed.size()), '\0');
+  SILT_CHECK(ZSTD_decompress(records.data(), records.size(), packed.begin(), packed.size()) ==
+             records.size());
+  return records;
+}
+
+// A record is a LoadedFile, then its path and a NUL.
+template <typename Visit>
+void ForEachRecord(std::string_view records, const Visit& visit) {
+  while (!records.empty()) {
+    LoadedFile file;
+    std::memcpy(&file, records.begin(), sizeof file);
+    records.remove_prefix(sizeof file);
+    const std::string_view path = records.substr(0, records.find('\0'));
+    visit(path, file);
+    records.remove_prefix(path.size() + 1);
+  }
+}
+
+}  // namespace
+
+Ledger::Ledger(const delta::Log& log, const std::vector<std::string>& segment_names) {
+  for (const std::string& name : segment_names) {
+    Add(name, Unpack(log.storage(), table::StateFilePath(log, name)));
+  }
+}
+
+void Ledger::Add(std::string name, std::string records) {
+  const auto& segment =
+      segments_.emplace_back(std::move(name), std::make_unique<std::string>(std::move(records)));
+  if (index_.empty()) {
+    index_.reserve(segment.records->size() / sizeof(LoadedFile));
+  }
+  ForEachRecord(*segment.records, [&](std::string_view path, const LoadedFile& file) {
+    // The key must move to this segment, since the one that it was in may be dropped.
+    auto entry = index_.extract(path);
+    if (entry) {
+      entry.key() = path;
+      entry.mapped() = file;
+      index_.insert(std::move(entry));
+    } else {
+      index_.emplace(path, file);
+    }
+  });
+}
+
+const LoadedFile* Ledger::Find(std::string_view path) const {
+  const auto found = index_.find(path);
+  return found == index_.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> Ledger::Stage(table::Change& change, const Entries& entries) {
+  std::map<std::string_view, LoadedFile> merged;
+  size_t merged_bytes = 0;
+  for (const auto& [path, file] : entries) {
+    merged[path] = file;
+    merged_bytes += sizeof file + path.size();
+  }
+  staged_kept_ = segments_.size();
+  for (; staged_kept_ > 0 && segments_[staged_kept_ - 1].records->size() <= 2 * merged_bytes;
+       --staged_kept_) {
+    const std::string_view records = *segments_[staged_kept_ - 1].records;
+    ForEachRecord(records, [&](std::string_view path, const LoadedFile& file) {
+      merged.emplace(path, file);
+    });
+    merged_bytes += records.size();
+  }
+  staged_records_.clear();
+  for (const auto& [path, file] : merged) {
+    staged_records_.append(BytesOf(file)).append(path).push_back('\0');
+  }
+  std::vector<std::string> names;
+  names.reserve(staged_kept_ + 1);
+  for (size_t i = 0; i < staged_kept_; ++i) {
+    names.push_back(segments_[i].name);
+  }
+  if (!merged.empty()) {
+    names.push_back(staged_name_ = table::WriteStateFile(change, ".files", Pack(staged_records_)));
+  }
+  return names;
+}
+
+void Ledger::Commit() {
+  if (!staged_records_.empty()) {
+    Add(staged_name_, std::exchange(staged_records_, {}));
+    segments_.erase(segments_.begin() + static_cast<ptrdiff_t>(staged_kept_), segments_.end() - 1);
+  }
+}
+
+}  // namespace silt::sources::files

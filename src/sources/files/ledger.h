@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/hash.h"
+#include "table/progress.h"
+
+namespace silt::sources::files {
+
+// What has been loaded of one file. Its layout is that on disk.
+struct LoadedFile {
+  static constexpr uint64_t kEndsOpen = 1;
+  static constexpr uint64_t kUnreadable = 2;
+
+  int64_t size_bytes = 0;
+  uint64_t stamp = 0;  // See storage::FileInfo.
+  Digest digest;
+  int64_t lines = 0;
+  int64_t loaded_ms = 0;
+  uint64_t flags = 0;
+};
+
+// The files that a model has loaded, by path. They are stored in immutable segments, of which a
+// batch adds one, merged with as many of the last as are not much larger than it. So a batch writes
+// in proportion to its own files, taken over time.
+class Ledger {
+ public:
+  using Entries = std::vector<std::pair<std::string, LoadedFile>>;
+
+  // Throws if a segment is missing or damaged.
+  Ledger(const delta::Log& log, const std::vector<std::string>& segment_names);
+
+  const LoadedFile* Find(std::string_view path) const;
+  const std::unordered_map<std::string_view, LoadedFile>& all() const { return index_; }
+
+  // Writes the entries as a part of `change`, and returns the names of the segments after it.
+  std::vector<std::string> Stage(table::Change& change, const Entries& entries);
+  // Takes in what was last staged, now that it is committed.
+  void Commit();
+
+ private:
+  struct Segment {
+    std::string name;
+    std::unique_ptr<std::string> records;  // The index points into them.
+  };
+
+  void Add(std::string name, std::string records);
+
+  std::vector<Segment> segments_;
+  std::unordered_map<std::string_view, LoadedFile> index_;
+  std::string staged_name_;
+  std::string staged_records_;
+  size_t staged_kept_ = 0;
+};
+
+}  // namespace silt::sources::files

@@ -1,0 +1,189 @@
+#include "sources/files/options.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "engine/definitions.h"
+
+namespace silt::sources::files {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// `words` are in the order of the enum's values.
+template <typename Enum>
+std::optional<Enum> ReadEnum(const project::Clause& clause, std::string_view name,
+                             const Names& words) {
+  const project::Option* option = clause.Find(name);
+  if (option == nullptr) {
+    return std::nullopt;
+  }
+  return static_cast<Enum>(std::ranges::find(words, option->Choice(words)) - words.begin());
+}
+
+void Refuse(const project::Clause& clause, const Names& names, std::string_view circumstance) {
+  for (const std::string& name : names) {
+    if (const project::Option* option = clause.Find(name)) {
+      option->place().Fail(fmt::format("{} has no effect {}. Remove it.", name, circumstance));
+    }
+  }
+}
+
+std::vector<Hint> ReadHints(const project::Option& option) {
+  std::vector<Hint> hints;
+  option.Read([&](engine::TokenReader& reader) {
+    reader.Expect("(");
+    do {
+      Names path = reader.DottedName();
+      hints.push_back({std::move(path), engine::ReadType(reader)});
+    } while (reader.Accept(",") && !reader.Sees(")"));
+    reader.Expect(")");
+  });
+  return hints;
+}
+
+char ReadCharacter(const project::Option& option, bool may_be_empty) {
+  const std::string text = ReplaceAll(option.Text(), "\\t", "\t");
+  if (text.size() > 1 || (text.empty() && !may_be_empty) || text == "\n") {
+    option.place().Fail(
+        fmt::format("{} must be one ASCII character, such as ';' or '\\t'", option.name()));
+  }
+  return text[0];
+}
+
+void ReadDialect(const project::Clause& clause, Options& options) {
+  options.encoding =
+      ReadEnum<Encoding>(clause, "encoding", {"utf-8", "utf-16le", "utf-16be", "windows-1252"});
+  options.date_order = ReadEnum<DateOrder>(clause, "date_order", {"dmy", "mdy"});
+  if (const auto* option = clause.Find("delimiter")) {
+    options.delimiter = ReadCharacter(*option, false);
+  }
+  if (const auto* option = clause.Find("quote")) {
+    options.escape = options.quote = ReadCharacter(*option, true);
+  }
+  if (const auto* option = clause.Find("escape")) {
+    options.escape = ReadCharacter(*option, false);
+  }
+  if (const auto* option = clause.Find("header")) {
+    options.has_header = option->Flag();
+  }
+  if (const auto* option = clause.Find("skip_lines")) {
+    options.skip_lines = option->value() == "0" ? 0 : option->PositiveInteger();
+  }
+  if (const auto* option = clause.Find("decimal_comma")) {
+    options.decimal_comma = option->Flag();
+  }
+  if (const auto* option = clause.Find("null_values")) {
+    options.null_values = option->Names();
+  }
+}
+
+void ReadCleaning(const project::Clause& clause, Options& options) {
+  options.cleaning = ReadEnum<Cleaning>(clause, "clean_source", {"off", "archive", "delete"})
+                         .value_or(Cleaning::kOff);
+  if (options.cleaning == Cleaning::kArchive) {
+    options.archive_path = clause.Require("archive_path", "'archive'").Text();
+  } else {
+    Refuse(clause, {"archive_path"}, "without clean_source archive");
+  }
+  if (options.cleaning == Cleaning::kOff) {
+    Refuse(clause, {"retention"}, "without clean_source");
+  }
+  const project::Option* retention = clause.Find("retention");
+  options.retention_ms = retention != nullptr ? retention->DurationMillis() : 30 * kMillisPerDay;
+}
+
+void RefuseIdleOptions(const project::Clause& clause, const Options& options,
+                       const Consumer& consumer) {
+  if (consumer.replaces_table) {
+    Refuse(clause, {"max_files_per_batch", "max_bytes_per_batch", "on_change", "clean_source"},
+           "under a kind that reads all files each time");
+  }
+  if (options.format && options.format != Format::kCsv) {
+    Refuse(clause,
+           {"delimiter", "quote", "escape", "header", "skip_lines", "decimal_comma", "null_values"},
+           "except on CSV");
+  }
+  if (options.format == Format::kParquet || options.format == Format::kAvro) {
+    Refuse(clause, {"infer_types", "encoding", "date_order"}, "on files that state their types");
+  }
+  if (options.format == Format::kText) {
+    Refuse(clause, {"infer_types", "schema_hints", "schema_evolution", "date_order"},
+           "on text files");
+  }
+}
+
+}  // namespace
+
+Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
+  clause.Allow({"path",
+                "format",
+                "schema_hints",
+                "infer_types",
+                "schema_evolution",
+                "max_files_per_batch",
+                "max_bytes_per_batch",
+                "on_error",
+                "on_change",
+                "clean_source",
+                "archive_path",
+                "retention",
+                "encoding",
+                "date_order",
+                "delimiter",
+                "quote",
+                "escape",
+                "header",
+                "skip_lines",
+                "decimal_comma",
+                "null_values"});
+  const project::Option& path = clause.Require("path", "'landing'");
+  Options options{.path = path.Text()};
+  if (options.path.empty()) {
+    path.place().Fail("path is empty. Name a folder, a file or a pattern.");
+  }
+  // TSV is CSV with a delimiter that is detected anyway.
+  const auto format =
+      ReadEnum<int>(clause, "format", {"json", "csv", "parquet", "avro", "text", "tsv"});
+  if (format) {
+    options.format =
+        *format > static_cast<int>(Format::kText) ? Format::kCsv : static_cast<Format>(*format);
+  }
+  if (const auto* hints = clause.Find("schema_hints")) {
+    options.hints = ReadHints(*hints);
+  }
+  options.infers_types = clause.Flag("infer_types", true);
+  options.evolution =
+      ReadEnum<Evolution>(clause, "schema_evolution", {"add_new_columns", "rescue", "fail", "none"})
+          .value_or(Evolution::kAddNewColumns);
+  if (const auto* limit = clause.Find("max_files_per_batch")) {
+    options.max_files_per_batch = limit->PositiveInteger();
+  }
+  if (const auto* limit = clause.Find("max_bytes_per_batch")) {
+    options.max_bytes_per_batch = limit->Bytes();
+  }
+  options.quarantines = clause.Choice("on_error", {"fail", "quarantine"}) == "quarantine";
+  options.on_change = ReadEnum<OnChange>(clause, "on_change", {"reload", "ignore"});
+  ReadCleaning(clause, options);
+  ReadDialect(clause, options);
+  RefuseIdleOptions(clause, options, consumer);
+  return options;
+}
+
+std::optional<Format> FormatOfName(std::string_view name) {
+  static const std::map<std::string, Format> kEndings = {
+      {"json", Format::kJson}, {"jsonl", Format::kJson},      {"ndjson", Format::kJson},
+      {"csv", Format::kCsv},   {"tsv", Format::kCsv},         {"tab", Format::kCsv},
+      {"psv", Format::kCsv},   {"parquet", Format::kParquet}, {"pq", Format::kParquet},
+      {"avro", Format::kAvro}, {"txt", Format::kText},        {"text", Format::kText},
+      {"log", Format::kText}};
+  Names parts = Split(Lower(name), '.');
+  if (parts.size() > 1 && ContainsIgnoreCase({"gz", "gzip", "zst", "zstd"}, parts.back())) {
+    parts.pop_back();
+  }
+  const auto found = kEndings.find(parts.back());
+  return parts.size() < 2 || found == kEndings.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace silt::sources::files

@@ -1,0 +1,243 @@
+// A batch of Parquet files, which DuckDB scans where they lie. Only a file with a column that the
+// schema cannot take as it is gets converted first, into a scratch file that stands in for it.
+
+#include "base/ids.h"
+#include "base/strings.h"
+#include "engine/quote.h"
+#include "engine/tokens.h"
+#include "sources/files/batch.h"
+#include "sources/files/row_builder.h"
+#include "storage/path.h"
+
+namespace silt::sources::files {
+namespace {
+
+using delta::DataType;
+using delta::TypeId;
+
+// Whether every value of type `from` is one of type `to`.
+bool Converts(const DataType& from, const DataType& to, bool may_drop_fields) {
+  if (from.IsNested() && from.id == to.id) {
+    return std::ranges::all_of(from.children, [&](const delta::Field& field) {
+      const delta::Field* kept = delta::FindField(to.children, field.name);
+      return kept != nullptr ? Converts(field.type, kept->type, may_drop_fields) : may_drop_fields;
+    });
+  }
+  const auto decimal = delta::CommonDecimal(from, to);
+  return from.id == TypeId::kVoid || delta::SameType(from, to) || delta::IsWidening(from, to) ||
+         (decimal && delta::SameType(*decimal, to)) ||
+         (to.IsTimestamp() && (from.IsTimestamp() || from.id == TypeId::kDate));
+}
+
+class ParquetBatch final : public Batch {
+ public:
+  explicit ParquetBatch(BatchInput input)
+      : input_(std::move(input)),
+        engine_(input_.engine),
+        outcome_{.shape = input_.shape,
+                 .files = std::vector<FileOutcome>(input_.files.size()),
+                 .rejects = std::make_shared<Rejects>(engine_)},
+        columns_(input_.files.size()) {
+    for (size_t i = 0; i < input_.files.size(); ++i) {
+      input_.Attempt(i, set_aside_, [&] { Inspect(i); });
+    }
+    LearnFolderValues();
+  }
+
+  std::optional<engine::Relation> Rows() override {
+    const delta::Schema schema = outcome_.shape.ToSchema();
+    if (schema.empty()) {
+      return std::nullopt;
+    }
+    engine::ScanSpec spec{.log = engine_.warehouse().LogOf({"delta", input_.landing.root}),
+                          .schema = schema};
+    spec.schema.push_back({kRescuedColumn, {TypeId::kString}});
+    outcome_.rescued_rows = 0;
+    for (size_t i = 0; i < input_.files.size(); ++i) {
+      if (!set_aside_.contains(i)) {
+        AddFile(i, schema, spec);
+      }
+    }
+    const engine::Relation rows = engine_.Scan(std::move(spec), "source");
+    outcome_.rows = engine_.QueryInteger("SELECT count(*) FROM " + rows.sql());
+    return rows;
+  }
+
+  BatchOutcome Finish() override {
+    for (size_t i = 0; i < input_.files.size(); ++i) {
+      const InputFile& file = input_.files[i];
+      if (set_aside_.contains(i)) {
+        continue;
+      }
+      outcome_.files[i].digest = input_.landing.Hash(file.path, file.info.size_bytes);
+      const auto now = input_.landing.storage.Stat(input_.landing.Locate(file.path));
+      if (!now || now->stamp != file.info.stamp) {
+        throw Error("{} was changed while it was being read. Run again.",
+                    input_.landing.Show(file.path));
+      }
+    }
+    input_.Record(set_aside_, outcome_);
+    return outcome_;
+  }
+
+ private:
+  struct FileColumns {
+    delta::Schema schema;
+    std::vector<std::string> own_types;  // As DuckDB reads them.
+  };
+
+  std::string ReadSql(size_t index) const {
+    return engine::Engine::ReadParquet(input_.landing.Locate(input_.files[index].path));
+  }
+
+  void Inspect(size_t index) {
+    try {
+      columns_[index].schema =
+          engine_.Describe("FROM " + ReadSql(index), &columns_[index].own_types);
+    } catch (const engine::SqlError& error) {
+      throw FileError("it is no whole Parquet file, so it may still be being written ({})",
+                      error.what());
+    }
+    outcome_.shape.Declare(columns_[index].schema, index,
+                           input_.landing.Show(input_.files[index].path));
+  }
+
+  void LearnFolderValues() {
+    const Conventions conventions(input_.options, '\0',
+                                  [](const Conventions::Visitor& /*visit*/) {});
+    RowBuilder builder(outcome_.shape, true);
+    for (size_t i = 0; i < input_.files.size(); ++i) {
+      builder.BeginFile(i, input_.landing.Show(input_.files[i].path), "", conventions);
+      builder.BeginRecord(1, {}, 0);
+      for (const auto& [name, value] : FolderValues(i)) {
+        builder.PutFolderValue(name, value);
+      }
+      builder.AbandonRecord();
+    }
+    outcome_.shape.Merge(builder.shape());
+  }
+
+  // Those that the file has no column for.
+  std::vector<std::pair<std::string, std::optional<std::string>>> FolderValues(size_t index) const {
+    auto values = input_.files[index].FolderValues();
+    std::erase_if(values, [&](const auto& value) {
+      return set_aside_.contains(index) ||
+             delta::FindField(columns_[index].schema, value.first) != nullptr;
+    });
+    return values;
+  }
+
+  // SQL for a file's values as the schema has them, and for those that it cannot take.
+  struct Conversion {
+    std::vector<std::string> outputs;
+    std::vector<std::string> rescued;
+
+    void Keep(const std::string& value, const delta::Field& column) {
+      outputs.push_back(value + " AS " + engine::QuoteName(column.name));
+    }
+    void Rescue(const std::string& name, const std::string& value, const std::string& condition) {
+      rescued.push_back(fmt::format("{}, CASE WHEN {} THEN to_json({}) END",
+                                    engine::QuoteText(name), condition, value));
+    }
+  };
+
+  // A value fits if it comes back from the column's type unchanged.
+  void Convert(const std::string& name, const std::string& value, const DataType& type,
+               const std::string& own_type, const delta::Schema& schema,
+               Conversion& conversion) const {
+    const delta::Field* column = delta::FindField(schema, name);
+    const bool may_drop = input_.options.evolution == Evolution::kNone;
+    const bool has_nanoseconds = own_type.find("TIMESTAMP_NS") != std::string::npos;
+    if (column == nullptr) {
+      if (!may_drop) {
+        conversion.Rescue(name, value, "true");
+      }
+    } else if (Converts(type, column->type, may_drop) && !has_nanoseconds) {
+      conversion.Keep(value, *column);
+    } else {
+      const std::string cast =
+          fmt::format("TRY_CAST({} AS {})", value, engine::SqlType(column->type));
+      const std::string differs =
+          fmt::format("TRY_CAST({} AS {}) IS DISTINCT FROM {}", cast, own_type, value);
+      const bool keeps_most = has_nanoseconds || Converts(type, column->type, true);
+      conversion.Keep(
+          keeps_most ? cast : fmt::format("CASE WHEN NOT ({}) THEN {} END", differs, cast),
+          *column);
+      conversion.Rescue(name, value, differs);
+    }
+  }
+
+  void AddFile(size_t index, const delta::Schema& schema, engine::ScanSpec& spec) {
+    const InputFile& file = input_.files[index];
+    delta::FileAction action{.path = storage::PercentEncode(file.path, "/"),
+                             .size_bytes = file.info.size_bytes,
+                             .timestamp_ms = file.info.modified_ms()};
+    Conversion conversion;
+    const FileColumns& columns = columns_[index];
+    for (size_t i = 0; i < columns.schema.size(); ++i) {
+      const delta::Field& column = columns.schema[i];
+      Convert(std::string(Trim(column.name)), "f." + engine::QuoteName(column.name), column.type,
+              columns.own_types[i], schema, conversion);
+    }
+    bool needs_stand_in =
+        !conversion.rescued.empty() || std::ranges::any_of(columns.schema, [](const auto& column) {
+          return Trim(column.name) != column.name;
+        });
+    for (const auto& [name, value] : FolderValues(index)) {
+      const delta::Field* column = delta::FindField(schema, name);
+      if (column != nullptr && (!value || Takes(*column, *value))) {
+        action.partition_values[column->name] = value;
+      } else if (value) {
+        Convert(name, engine::QuoteText(*value), {TypeId::kString}, "VARCHAR", schema, conversion);
+        needs_stand_in = true;
+      }
+    }
+    spec.Add(std::move(action)).stand_in =
+        needs_stand_in ? WriteStandIn(index, std::move(conversion)) : "";
+  }
+
+  static bool Takes(const delta::Field& column, const std::string& value) {
+    const auto time = ParseIsoTime(value);
+    switch (column.type.id) {
+      case TypeId::kString:
+        return true;
+      case TypeId::kLong:
+        return ParseInteger(value).has_value();
+      case TypeId::kDate:
+        return time && !time->has_time;
+      default:
+        return column.type.IsTimestamp() && time;
+    }
+  }
+
+  std::string WriteStandIn(size_t index, Conversion conversion) {
+    const std::string path = storage::JoinPath(engine_.ScratchFolder(), NewId() + ".parquet");
+    // Patching drops the names whose value is NULL.
+    const std::string rescued =
+        fmt::format("json_merge_patch('{{}}', json_object({}))", Join(conversion.rescued, ", "));
+    conversion.outputs.push_back(
+        fmt::format("CASE WHEN {0}::VARCHAR <> '{{}}' THEN json_merge_patch({0}, "
+                    "json_object('_file_path', {1}))::VARCHAR END AS {2}",
+                    rescued, engine::QuoteText(input_.landing.Locate(input_.files[index].path)),
+                    kRescuedColumn));
+    engine_.WriteParquet(
+        fmt::format("SELECT {} FROM {} f", Join(conversion.outputs, ", "), ReadSql(index)), path);
+    outcome_.rescued_rows += engine_.QueryInteger(
+        fmt::format("SELECT count({}) FROM {}", kRescuedColumn, engine::Engine::ReadParquet(path)));
+    return path;
+  }
+
+  BatchInput input_;
+  engine::Engine& engine_;
+  BatchOutcome outcome_;
+  std::vector<FileColumns> columns_;
+  SetAside set_aside_;
+};
+
+}  // namespace
+
+std::unique_ptr<Batch> MakeParquetBatch(BatchInput input) {
+  return std::make_unique<ParquetBatch>(std::move(input));
+}
+
+}  // namespace silt::sources::files

@@ -1,0 +1,93 @@
+"""Checks the layers' includes, and runs clang-tidy on every C++ file.
+
+Nearly all of clang-tidy's time goes to the libraries' headers, so it is given each CMake target's
+sources as one unit.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+
+
+def layer_faults() -> list[str]:
+    """Includes that reach a layer which CMakeLists.txt does not put below the including one."""
+    below: dict[str, set[str]] = {}
+    pattern = r"^silt_layer\((\w+) \w+(?: USES ([a-z ]+))?"
+    for name, uses in re.findall(pattern, (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE):
+        below[name] = {name}.union(*(below[used] for used in uses.split()))
+    below["engine"] = below["engine"] | {"duckdb"}
+    faults = []
+    for layer, allowed in below.items():
+        for path in (ROOT / "src" / layer).rglob("*.[ch]*"):
+            for included in re.findall(r'#include "(\w+)', path.read_text()):
+                if included not in allowed:
+                    faults.append(f"{path.relative_to(ROOT)} may not include from {included}")
+    return faults
+
+
+def units() -> list[list[str]]:
+    """A clang-tidy command for each target."""
+    sources: dict[str, list[str]] = defaultdict(list)
+    commands: dict[str, list[str]] = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        if "cmake_pch" not in entry["file"]:
+            target = entry["output"].split("CMakeFiles/")[1].split(".dir/")[0]
+            sources[target].append(entry["file"])
+            commands[target] = shlex.split(entry["command"])
+    result = []
+    for target in sorted(sources, key=lambda name: -len(sources[name])):
+        unit = BUILD / f"tidy_{target}.cc"
+        unit.write_text("".join(f'#include "{source}"\n' for source in sources[target]))
+        compiler, *words = commands[target]
+        flags = re.findall(r"-isystem \S+|(?<!\S)-(?:[DI]|std=)\S+", " ".join(words))
+        result.append(
+            [
+                "clang-tidy",
+                "--quiet",
+                str(unit),
+                "--",
+                *toolchain(compiler),
+                *" ".join(flags).split(),
+            ]
+        )
+    return result
+
+
+def toolchain(compiler: str) -> list[str]:
+    """Flags that make clang use the compiler's own standard library."""
+
+    def ask(question: str) -> str:
+        return subprocess.check_output([compiler, question], text=True).strip()
+
+    return [
+        f"--target={ask('-dumpmachine')}",
+        f"--sysroot={ask('-print-sysroot')}",
+        f"--gcc-install-dir={Path(ask('-print-libgcc-file-name')).parent}",
+    ]
+
+
+def run(command: list[str]) -> list[str]:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return [done.stdout or done.stderr] if done.returncode != 0 else []
+
+
+def main() -> int:
+    faults = layer_faults()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for found in pool.map(run, units()):
+            faults += found
+    print("\n".join(faults), end="", file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
