@@ -3,6 +3,7 @@
 #include <cmath>
 #include <variant>
 
+#include "duckdb/planner/expression/bound_operator_expression.hpp"
 #include "duckdb/planner/filter/conjunction_filter.hpp"
 #include "duckdb/planner/filter/constant_filter.hpp"
 #include "duckdb/planner/filter/expression_filter.hpp"
@@ -154,7 +155,21 @@ Test InTest(const duckdb::InFilter& filter) {
   };
 }
 
+bool MayBeNull(const Contents& contents, bool only_nan) {
+  return !only_nan && contents.nulls;
+}
+
+bool MayHaveValue(const Contents& contents, bool only_nan) {
+  return only_nan || contents.values;
+}
+
 Test ExpressionTest(duckdb::ClientContext& context, const TableFilter& filter) {
+  const duckdb::Expression& root = *filter.Cast<duckdb::ExpressionFilter>().expr;
+  const bool asks_null = root.type == ExpressionType::OPERATOR_IS_NULL;
+  if ((asks_null || root.type == ExpressionType::OPERATOR_IS_NOT_NULL) &&
+      root.Cast<duckdb::BoundOperatorExpression>().children[0]->type == ExpressionType::BOUND_REF) {
+    return asks_null ? MayBeNull : MayHaveValue;
+  }
   return [&context, copy = std::shared_ptr<TableFilter>(filter.Copy())](const Contents& contents,
                                                                         bool /*only_nan*/) {
     try {
@@ -175,9 +190,9 @@ Test ValueTest(duckdb::ClientContext& context, const TableFilter& filter) {
     case TableFilterType::EXPRESSION_FILTER:
       return ExpressionTest(context, filter);
     case TableFilterType::IS_NULL:
-      return [](const Contents& contents, bool only_nan) { return !only_nan && contents.nulls; };
+      return MayBeNull;
     case TableFilterType::IS_NOT_NULL:
-      return [](const Contents& contents, bool only_nan) { return only_nan || contents.values; };
+      return MayHaveValue;
     case TableFilterType::OPTIONAL_FILTER: {
       const auto& child = filter.Cast<duckdb::OptionalFilter>().child_filter;
       return child ? ValueTest(context, *child) : Anything;

@@ -141,8 +141,17 @@ Column Fit(const delta::Field& field, const Column* stored, delta::ColumnMapping
   for (size_t i = 0; i < field.type.children.size(); ++i) {
     const delta::Field& child = field.type.children[i];
     const bool by_position = field.type.id != TypeId::kStruct;
-    column.children.push_back(
-        Fit(child, by_position ? &parts[i] : FindStored(child, parts, mapping), mapping));
+    const Column* part = by_position ? &parts[i] : FindStored(child, parts, mapping);
+    // Text stood in for a field that held only NULLs, and the table is being rewritten now that its
+    // type is known. DuckDB's matching refuses that change, while its plain cast takes it.
+    if (part != nullptr && part->type == LogicalType::VARCHAR && child.type.IsNested()) {
+      if (by_position) {
+        column.children.clear();
+        return column;
+      }
+      part = nullptr;
+    }
+    column.children.push_back(Fit(child, part, mapping));
   }
   return column;
 }

@@ -72,6 +72,10 @@ void RegisterScanFunction(duckdb::ExtensionLoader& loader) {
          duckdb::vector<std::string>& /*names*/) -> duckdb::unique_ptr<duckdb::FunctionData> {
     throw duckdb::BinderException("Name the table instead of calling %s", kScanFunctionName);
   };
+  // DuckDB looks this function up only to deserialize, but wants it to have both halves.
+  function.serialize = [](duckdb::Serializer& /*serializer*/,
+                          const duckdb::optional_ptr<duckdb::FunctionData> /*data*/,
+                          const duckdb::TableFunction& /*function*/) {};
   function.deserialize = Rebind;
   loader.RegisterFunction(function);
 }

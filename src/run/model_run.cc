@@ -72,12 +72,31 @@ class ModelRun {
           source_type);
     }
     if (progress_.id == 0) {
+      CheckMayAdopt();
       progress_.build_id = NewId();
       result_.reason = rebuild_reason_.value_or(result_.version ? "" : "first build");
     }
     progress_.source_type = source_type;
     replaces_rows_ = rebuild_reason_ || step_.kind->traits().replaces_table;
     result_.is_full = result_.is_full || replaces_rows_ || progress_.id == 0;
+  }
+
+  // Rows that another program has loaded may be the very ones that the source now gives.
+  void CheckMayAdopt() const {
+    constexpr const char* kAdoptProperty = "silt.adopt";
+    const kinds::Traits traits = step_.kind->traits();
+    if (!result_.version || rebuild_reason_ || traits.is_keyed || traits.replaces_table) {
+      return;
+    }
+    const auto adopts = step_.model.properties.find(kAdoptProperty);
+    if ((adopts == step_.model.properties.end() || !EqualsIgnoreCase(adopts->second, "true")) &&
+        !engine_.warehouse().Pinned(log_)->files().empty()) {
+      throw Error(
+          "the table has rows that this model did not load, and appending could repeat them. "
+          "Replace them with --full-refresh, or keep them by adding physical_properties ({} = "
+          "true).",
+          kAdoptProperty);
+    }
   }
 
   // Empty where the reason has been given already.

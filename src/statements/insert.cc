@@ -172,8 +172,10 @@ class Inserter {
       std::vector<std::string> row;
       row.reserve(given.size());
       for (size_t i = 0; i < given.size(); ++i) {
-        const auto& value = given[i];
-        row.push_back(engine::Cast(value ? *value : DefaultOf(columns_[i]), columns_[i].type));
+        const std::string value = given[i] ? *given[i] : DefaultOf(columns_[i]);
+        table::CheckFieldsFit(change_.engine(), columns_[i],
+                              statement_.WithPrefix("SELECT " + value));
+        row.push_back(engine::Cast(value, columns_[i].type));
       }
       rows.push_back("(" + Join(row, ", ") + ")");
     } while (statement_.Accept(","));

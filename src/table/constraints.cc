@@ -4,6 +4,7 @@
 #include "delta/features.h"
 #include "delta/properties.h"
 #include "engine/quote.h"
+#include "table/evolution.h"
 #include "table/place.h"
 #include "table/spark_sql.h"
 
@@ -104,6 +105,7 @@ std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
     std::string value = "NULL";
     if (const auto given = values.find(column.name); given != values.end()) {
       value = engine::Enclose(given->second);
+      CheckFieldsFit(engine, column, fmt::format("SELECT {} FROM {}", value, from));
     } else if (IsGenerated(column)) {
       generated.push_back(GenerationSql(engine, schema, column) + as_name);
     } else if (const auto fallback = Member<std::string>(column.metadata, delta::kDefaultKey)) {
@@ -134,6 +136,20 @@ std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
     }
   }
   return CompleteRows(engine, schema, values, engine::Enclose(query));
+}
+
+void CheckFieldsFit(engine::Engine& engine, const delta::Field& column, const std::string& query) {
+  if (!column.type.Contains(delta::TypeId::kStruct)) {
+    return;
+  }
+  delta::Schema stored = {column};
+  for (const std::string& name :
+       AddMissingFields(stored, {{column.name, engine.Describe(query)[0].type}})) {
+    // The fields of (1, 2) have no names, and go by position.
+    if (!name.ends_with('.')) {
+      throw Error("the table has no field {}. Add it with ALTER TABLE, or leave it out.", name);
+    }
+  }
 }
 
 bool IsGenerated(const delta::Field& column) {

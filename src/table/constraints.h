@@ -21,6 +21,10 @@ std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
 std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
                        const delta::Schema& query_columns, const std::string& query);
 
+// Throws if `query`, which gives one value, has a struct field that the column lacks. DuckDB's cast
+// would drop it.
+void CheckFieldsFit(engine::Engine& engine, const delta::Field& column, const std::string& query);
+
 bool IsGenerated(const delta::Field& column);
 
 }  // namespace silt::table

@@ -69,7 +69,9 @@ std::map<std::string, std::string> AssignedValues(const delta::Schema& schema,
     }
     std::string& current =
         values.try_emplace(column.name, engine::Cast("NULL", column.type)).first->second;
-    current = WithField(current, column.type, path.subspan(1), value.value_or("NULL"));
+    current = path.size() == 1
+                  ? *value
+                  : WithField(current, column.type, path.subspan(1), value.value_or("NULL"));
   }
   return values;
 }

@@ -23,6 +23,7 @@ class Matcher {
         "FROM {} t JOIN {} b ON {}",
         engine::kFileColumn, engine::kRowColumn, FirstVerdict(), change.Rows().sql(), batch.sql(),
         SameKey()));
+    CheckStoredKeys();
     Decide();
   }
 
@@ -68,6 +69,18 @@ class Matcher {
         "CASE WHEN b.is_delete THEN if({}, {}, {}) "
         "WHEN b.is_reborn AND ({}) = {} THEN {} ELSE {} END",
         is_older, int{kKeep}, int{kRemove}, verdict, int{kKeep}, int{kReplace}, verdict);
+  }
+
+  // Another program, or an earlier unique_key, may have left a key in the table twice.
+  void CheckStoredKeys() const {
+    const auto repeated = engine_.Query(
+        fmt::format("SELECT id FROM {} GROUP BY id HAVING count(*) > 1 LIMIT 1", sql()));
+    if (!repeated.empty()) {
+      throw Error(
+          "the table holds several rows with the key {}. Delete all but one, or rebuild the model "
+          "with --full-refresh.",
+          batch_.ShowKey("WHERE rowid = " + repeated[0][0].value_or("")));
+    }
   }
 
   // FROM and WHERE for these stored rows as t, each beside its row b of the batch.
@@ -171,9 +184,7 @@ RowCounts Upsert(Change& change, const UpsertRule& rule, const delta::Schema& qu
   change.Delete(removed);
   const std::string replacing =
       fmt::format("SELECT id FROM {} WHERE verdict = {}", matcher.sql(), int{kReplace});
-  // A table that another program filled may hold a key twice, so this counts rows of the batch.
-  const int64_t updated =
-      change.engine().QueryInteger(fmt::format("SELECT count(DISTINCT id) FROM ({})", replacing));
+  const int64_t updated = CountRows(replaced);
   const int64_t written =
       change.Append({.inserted = {fmt::format("{} AND NOT EXISTS (FROM {} m WHERE m.id = b.rowid)",
                                               rows, matcher.sql())},

@@ -140,19 +140,22 @@ void UpsertBatch::ApplyChangeRows() {
   CountKeys();
 }
 
-void UpsertBatch::FailOnTie() const {
-  const engine::Row tied = engine_.Query(
-      fmt::format("SELECT {} FROM {} r GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL LIMIT 1",
-                  Join(Columns("r", rule_.keys), ", "), sql()))[0];
+std::string UpsertBatch::ShowKey(std::string_view clauses) const {
+  const engine::Row values = engine_.Query(fmt::format(
+      "SELECT {} FROM {} r {}", Join(Columns("r", rule_.keys), ", "), sql(), clauses))[0];
   std::vector<std::string> key;
-  key.reserve(tied.size());
-  for (size_t i = 0; i < tied.size(); ++i) {
-    key.push_back(rule_.keys[i] + " = " + Excerpt(tied[i].value_or("NULL")));
+  key.reserve(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    key.push_back(rule_.keys[i] + " = " + Excerpt(values[i].value_or("NULL")));
   }
+  return Join(key, ", ");
+}
+
+void UpsertBatch::FailOnTie() const {
   throw Error(
       "rows of this batch share the key {} and differ, {}. Mend the input, or name {} in "
       "order_by that says which row is newer.",
-      Join(key, ", "),
+      ShowKey("GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL LIMIT 1"),
       rule_.order_by.empty() ? "with nothing to order them"
                              : "with the same " + Join(rule_.order_by, ", "),
       rule_.order_by.empty() ? "a column" : "a further column");

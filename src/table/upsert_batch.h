@@ -20,6 +20,8 @@ class UpsertBatch {
   // alias.cN for the table's column `name`.
   std::string Column(std::string_view alias, std::string_view name) const;
   bool HasNullIn(const std::string& key) const;
+  // As "id = 7", for the first row that these clauses of a SELECT leave.
+  std::string ShowKey(std::string_view clauses) const;
 
   // SQL for one value that sorts as these do together, with NULL lowest.
   static std::string SortKey(const std::vector<std::string>& values);

@@ -140,8 +140,10 @@ def test_the_end_of_a_large_file_counts_for_the_schema(project, layout):
         "lines": lambda: "\n".join(map(json.dumps, rows)),
         "array": lambda: json.dumps(rows),
         "indented": lambda: "\n".join(json.dumps(row, indent=2) for row in rows),
-        "csv": lambda: "id,price,note\n"
-        + "".join(f'{r["id"]},{r["price"]},"a,""{n}""\n"\n' for n, r in enumerate(rows)),
+        "csv": lambda: (
+            "id,price,note\n"
+            + "".join(f'{r["id"]},{r["price"]},"a,""{n}""\n"\n' for n, r in enumerate(rows))
+        ),
     }[layout]()
     load(project, {"1.csv" if layout == "csv" else "1.json": text})
     got = project.arrow("SELECT * EXCLUDE (_rescued_data) FROM t.m").to_pylist()
@@ -167,7 +169,10 @@ def test_long_lists_survive(project):
 
 @pytest.mark.parametrize(
     ("record", "limit"),
-    [('{"a": "' + "x" * 40_000_000 + '"}', "16 MiB"), ('{"a":' * 99_999 + "1" + "}" * 99_999, "64")],
+    [
+        ('{"a": "' + "x" * 40_000_000 + '"}', "16 MiB"),
+        ('{"a":' * 99_999 + "1" + "}" * 99_999, "64"),
+    ],
     ids=["long", "deep"],
 )
 def test_a_record_past_a_limit_is_refused(project, record, limit):

@@ -99,7 +99,8 @@ class Comparison {
       arrivals.to_load.push_back(std::move(file));
     } else {
       throw Error(
-          "{} {}. Set on_change reload to load all of it again, or on_change ignore to pass over "
+          "{} {}. Set on_change reload to load all of it again, earlier rows too, or on_change "
+          "ignore to pass over "
           "it, or rebuild the model with --full-refresh.",
           landing_.Show(file.path),
           last_line_grew

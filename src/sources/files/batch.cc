@@ -48,11 +48,13 @@ bool BatchInput::Attempt(size_t index, SetAside& set_aside,
   } catch (const FileError& error) {
     // A rejected file is loaded afresh once it changes, which would repeat the rows of a grown one.
     if (!options.quarantines || files[index].lines_loaded > 0) {
-      throw Error("{} cannot be read: {}. Mend or remove the file{}.",
-                  landing.Show(files[index].path), error.what(),
+      throw Error("{}{} cannot be read: {}. Mend or remove the file{}.",
+                  landing.Show(files[index].path),
+                  error.line() ? fmt::format(":{}", *error.line()) : "", error.what(),
                   options.quarantines ? "" : ", or set on_error quarantine");
     }
-    set_aside[index] = error.what();
+    set_aside[index] =
+        error.line() ? fmt::format("at line {}, {}", *error.line(), error.what()) : error.what();
   }
   return false;
 }

@@ -131,7 +131,8 @@ class Reading {
                (is_set_apart || heads_values || row.filled > 2);
       }
       return above.filled < row.filled && heads_values &&
-             (is_set_apart || above.cells.size() < row.cells.size());
+             (is_set_apart || above.cells.size() < row.cells.size() ||
+              (2 * above.filled <= row.filled && std::ranges::none_of(above.cells, IsValue)));
     };
     return std::all_of(rows_.begin(), rows_.begin() + static_cast<ptrdiff_t>(index), is_title);
   }

@@ -16,6 +16,15 @@ namespace silt::sources::files {
 class FileError : public Error {
  public:
   using Error::Error;
+
+  FileError AtLine(int64_t line) && {
+    line_ = line;
+    return std::move(*this);
+  }
+  std::optional<int64_t> line() const { return line_; }
+
+ private:
+  std::optional<int64_t> line_;
 };
 
 // A file of a batch. Only the bytes that it had when it was listed are read.

@@ -31,7 +31,9 @@ struct Trail {
 template <typename Result>
 auto Checked(Result&& result) {
   if (result.error() != simdjson::SUCCESS) [[unlikely]] {
-    const std::string_view message = simdjson::error_message(result.error());
+    std::string_view message = simdjson::error_message(result.error());
+    // Further sentences speak to programmers.
+    message = message.substr(0, message.find(". "));
     throw BadRecord("it is not valid JSON ({})", Trim(message.substr(message.find(':') + 1)));
   }
   return std::forward<Result>(result).value_unsafe();

@@ -90,8 +90,8 @@ class JsonReader final : public TextReader {
       start = end;
     }
     if (is_last && is_in_array_) {
-      throw FileError("at line {}, its array is still not closed, so it may still be being written",
-                      lines() + 1);
+      throw FileError("its array is still not closed, so it may still be being written")
+          .AtLine(lines() + 1);
     }
     CountLines(is_last && !text.ends_with('\n') ? 1 : 0);
     return start;

@@ -114,10 +114,28 @@ std::optional<Real> ToReal(std::string_view plain) {
                                                                    : std::nullopt;
 }
 
+// The digits of (3.75) or 3.75-, as ledgers write what is owed.
+std::optional<std::string_view> AccountingNegative(std::string_view text) {
+  if (text.size() > 2 && text.front() == '(' && text.back() == ')' && IsDigit(text[1])) {
+    return text.substr(1, text.size() - 2);
+  }
+  if (text.size() > 1 && text.back() == '-' && IsDigit(text.front())) {
+    return text.substr(0, text.size() - 1);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Number> ReadNumber(std::string_view text, const Conventions* conventions) {
   constexpr size_t kMostCharacters = 400;
+  if (const auto magnitude = AccountingNegative(text); magnitude && conventions != nullptr) {
+    std::optional<Number> negative = ReadNumber("-" + std::string(*magnitude), conventions);
+    if (negative && magnitude->find_first_of(".,") == std::string_view::npos) {
+      negative->is_doubtful = true;
+    }
+    return negative;
+  }
   Number number;
   const bool has_plus = text.starts_with('+');
   if (text.starts_with('-') || text.starts_with("\xE2\x88\x92")) {

@@ -79,7 +79,7 @@ bool TextReader::Next(Block& block) {
 void TextReader::SkipLongRecord(Block& block, size_t start) {
   constexpr size_t kKeptBytes = 1 << 16;
   if (!can_skip_record() || !context_.options.quarantines) {
-    throw FileError("at line {}, {}", lines_ + 1, kTooLong);
+    throw FileError("{}", kTooLong).AtLine(lines_ + 1);
   }
   block.text.append(carried_, 0, std::min(kKeptBytes, carried_.find('\n')));
   AddRecord(block.text, start, block.text.size(), 1, block.records);
