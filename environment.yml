@@ -9,7 +9,9 @@ dependencies:
   - cmake=4
   - ninja=1.13
   - ccache=4
-  - clang-tools=22.1
+  - clang-tools=22.1.0
+  # For the built-in headers, which clang-tidy needs.
+  - clang-22=22.1.0
   # Must equal the version in tools/duckdb-source.txt, which supplies the headers.
   - libduckdb=1.5.1
   - cli11=2.7

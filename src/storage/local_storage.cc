@@ -98,7 +98,7 @@ void MakeFolder(const std::string& folder) {
   SyncFolder(ParentOf(folder));
 }
 
-const std::string& WithFolderMade(const std::string& path) {
+std::string WithFolderMade(const std::string& path) {
   MakeFolder(ParentOf(path));
   return path;
 }

@@ -97,7 +97,7 @@ void Minify(ondemand::value value, int depth, std::string& json) {
     json += '[';
     for (auto element : Checked(value.get_array())) {
       json += std::exchange(separator, ",");
-      Minify(Checked(std::move(element)), depth + 1, json);
+      Minify(Checked(element), depth + 1, json);
     }
     json += ']';
   } else if (type == json_type::string) {
@@ -232,7 +232,7 @@ class JsonParser final : public RecordParser {
     for (auto element : array) {
       ++here.index;
       const size_t row = slot.writer != nullptr ? slot.writer->AddElement(slot.row) : 0;
-      Take(ChildSlot(slot, 0, row), Checked(std::move(element)), here);
+      Take(ChildSlot(slot, 0, row), Checked(element), here);
     }
   }
 
