@@ -61,6 +61,8 @@ TEST(CsvDialect, PassesOverTitlesButNeverOverRows) {
   EXPECT_EQ(HeaderOf("Sales,,\na,A,\n1,2,3\n"), "a/A_2/");
   EXPECT_EQ(HeaderOf("id,v\n1,2,3\n"), "id/v");
   EXPECT_EQ(HeaderOf("name\nSmith, John\nDoe, Jane\n"), "name");
+  EXPECT_EQ(HeaderOf("name\nAnn\n\nBob, Jr\n"), "name");
+  EXPECT_EQ(HeaderOf(",a\nr1,x\nr2,5\n"), "/a");
   EXPECT_ERROR(HeaderOf("1,x\n2,y\n"), "header");
 }
 

@@ -122,9 +122,17 @@ class Reading {
     }
     const bool heads_values = heads_rows && std::ranges::any_of(rows_[next].cells, IsValue);
     const bool is_set_apart = rows_[index - 1].filled == 0;
+    // With no rows below it, it may be the last value of a file with one column.
+    if (!heads_rows && (!is_set_apart || row.filled <= 2)) {
+      return false;
+    }
     const auto is_title = [&](const SampleRow& above) {
       if (above.filled == 0 || above.text.starts_with('#')) {
         return true;
+      }
+      // A header may leave its first column, of row labels, without a name.
+      if (above.cells[0].empty() && above.filled + 1 == row.cells.size() && !is_set_apart) {
+        return false;
       }
       if (above.filled == 1) {
         return row.filled > 1 && !IsValue(above.cells[0]) &&
