@@ -63,6 +63,8 @@ TEST(CsvDialect, PassesOverTitlesButNeverOverRows) {
   EXPECT_EQ(HeaderOf("name\nSmith, John\nDoe, Jane\n"), "name");
   EXPECT_EQ(HeaderOf("name\nAnn\n\nBob, Jr\n"), "name");
   EXPECT_EQ(HeaderOf(",a\nr1,x\nr2,5\n"), "/a");
+  EXPECT_EQ(HeaderOf("#id,v\nx,y\n1,2\n"), "#id/v");
+  EXPECT_EQ(HeaderOf("# Monday, noon\nx,y\n1,2\n"), "x/y");
   EXPECT_ERROR(HeaderOf("1,x\n2,y\n"), "header");
 }
 

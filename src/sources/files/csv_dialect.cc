@@ -127,7 +127,10 @@ class Reading {
       return false;
     }
     const auto is_title = [&](const SampleRow& above) {
-      if (above.filled == 0 || above.text.starts_with('#')) {
+      // "#id,name" is a header, where "# made on Monday" is a comment.
+      const bool is_comment = above.text.starts_with("# ") ||
+                              (above.text.starts_with('#') && above.filled != row.cells.size());
+      if (above.filled == 0 || is_comment) {
         return true;
       }
       // A header may leave its first column, of row labels, without a name.
