@@ -83,6 +83,28 @@ std::optional<int64_t> ParseDurationMillis(std::string_view text) {
   return total;
 }
 
+std::string FormatBytes(int64_t bytes) {
+  auto amount = static_cast<double>(bytes);
+  const char* unit = nullptr;
+  for (const char* larger : {"kB", "MB", "GB", "TB"}) {
+    if (amount >= 1000) {
+      amount /= 1000;
+      unit = larger;
+    }
+  }
+  return unit == nullptr ? Counted(bytes, "byte") : fmt::format("{:.1f} {}", amount, unit);
+}
+
+std::string FormatDuration(int64_t millis) {
+  for (const auto& [unit_ms, name] :
+       {std::pair(kMillisPerDay, "day"), {kMillisPerHour, "hour"}, {60'000, "minute"}}) {
+    if (millis >= 2 * unit_ms || millis == unit_ms) {
+      return Counted(millis / unit_ms, name);
+    }
+  }
+  return Counted(millis / 1000, "second");
+}
+
 std::string FormatCount(int64_t count) {
   return fmt::format("{}", fmt::group_digits(count));
 }

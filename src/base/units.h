@@ -16,6 +16,10 @@ std::optional<int64_t> ParseBytes(std::string_view text);
 // Reads "30 days", "interval 1 week" or "2 hours 30 minutes".
 std::optional<int64_t> ParseDurationMillis(std::string_view text);
 
+// "1.5 MB"
+std::string FormatBytes(int64_t bytes);
+// "3 days", in the largest unit of which there are at least two.
+std::string FormatDuration(int64_t millis);
 // "1,234,567"
 std::string FormatCount(int64_t count);
 // "1 file", "2 files"

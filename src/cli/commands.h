@@ -24,6 +24,12 @@ struct SqlOptions {
 
 ExitCode Init(const std::string& folder, const CommonOptions& common);
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common);
+ExitCode Plan(const run::RunRequest& request, const CommonOptions& common);
+ExitCode Rewind(const std::string& model, int64_t version, const CommonOptions& common);
+ExitCode Verify(const std::vector<std::string>& selectors, bool is_strict,
+                const CommonOptions& common);
+ExitCode Check(const std::vector<std::string>& selectors, bool is_strict,
+               const CommonOptions& common);
 ExitCode Sql(const SqlOptions& options, const CommonOptions& common);
 
 storage::Storage& LocalStorage();
@@ -31,6 +37,15 @@ storage::Storage& LocalStorage();
 std::string AbsolutePath(const std::string& path);
 // Makes the project's folder the current one, since DuckDB starts relative paths there.
 std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common);
+// As an array of what their ToJson gives.
+template <typename T>
+void PrintJson(const std::vector<T>& items) {
+  Json rows = Json::array();
+  for (const T& item : items) {
+    rows.push_back(item.ToJson());
+  }
+  fmt::print("{}\n", ToText(rows));
+}
 // Prints the error, and gives its exit code.
 ExitCode Report(const std::exception& error) noexcept;
 

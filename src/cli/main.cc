@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <map>
 
 #include "base/clock.h"
 #include "base/strings.h"
@@ -10,17 +11,18 @@
 namespace silt::cli {
 namespace {
 
-// An option whose text `parse` turns into a number.
-void AddParsed(CLI::App& app, const std::string& name, std::optional<int64_t>& target,
-               const std::function<std::optional<int64_t>(std::string_view)>& parse,
-               const std::string& type, const std::string& example, const std::string& help) {
+// An option whose text `parse` turns into a value.
+template <typename T, typename Parse>
+CLI::Option* AddParsed(CLI::App& app, const std::string& name, std::optional<T>& target,
+                       Parse parse, const std::string& type, const std::string& example,
+                       const std::string& help) {
   const auto take = [=, &target](const std::string& text) {
     target = parse(text);
     if (!target) {
       throw UsageError("{} is {}, and must be a {} such as {}", name, text, Lower(type), example);
     }
   };
-  app.add_option_function<std::string>(name, take, help)->type_name(type);
+  return app.add_option_function<std::string>(name, take, help)->type_name(type);
 }
 
 void AddCommonOptions(CLI::App& app, CommonOptions& options) {
@@ -42,7 +44,7 @@ void AddCommonOptions(CLI::App& app, CommonOptions& options) {
         const auto time = ParseIsoTime(text);
         return time ? std::optional(time->micros) : std::nullopt;
       },
-      "TIME", "'2024-01-15 10:00:00'", "Set the clock for current_timestamp and the run log (UTC)");
+      "TIME", "'2024-01-15 10:00:00'", "Set the clock for intervals and current_timestamp (UTC)");
   app.add_flag("--json", options.json, "Print results as JSON");
 }
 
@@ -61,7 +63,9 @@ void RefuseExtras(const CLI::App& app) {
       known.push_back(option->get_name());
     }
   } else if (&command == &app) {
-    known = {"init", "run", "sql"};
+    for (const CLI::App* each : app.get_subcommands(nullptr)) {
+      known.push_back(each->get_name());
+    }
   } else {
     throw UsageError("silt {} has no use for {}. Put an argument that has spaces in quotes.",
                      command.get_name(), *extra);
@@ -70,75 +74,159 @@ void RefuseExtras(const CLI::App& app) {
                    Suggest(*extra, known));
 }
 
-ExitCode Main(int argc, char** argv) {
-  CLI::App app("silt keeps Delta Lake tables up to date incrementally.", "silt");
-  app.set_version_flag("--version", fmt::format("silt {}", kVersion));
-  app.footer(
-      "Start with: silt init demo\nExit codes: 0 done, 1 failed, 2 wrong usage or a project error, "
-      "3 another run holds a model.");
-  app.require_subcommand(0, 1);
-  app.get_formatter()->enable_footer_formatting(false);
-  CommonOptions common;
-  AddCommonOptions(app, common);
-
-  std::optional<std::string> init_folder;
-  CLI::App* init = app.add_subcommand("init", "Write an example project with its data");
-  init->add_option("DIR", init_folder, "Where to write it (default: the current folder)")
-      ->type_name("");
-  init->footer("Example:\n  silt init demo && cd demo && silt run");
-
-  run::RunRequest request;
-  CLI::App* run = app.add_subcommand("run", "Process what is new, then stop");
-  run->add_option("MODEL", request.selectors,
-                  "Which models (default: all). a+ adds what depends on a, +a what a needs")
-      ->type_name("");
-  run->add_flag("--full-refresh", request.full_refresh, "Rebuild the tables from scratch");
-  run->footer("Examples:\n  silt run\n  silt run silver.payments+ --full-refresh");
-
-  SqlOptions sql_options;
-  CLI::App* sql = app.add_subcommand("sql", "Run SQL on the tables, or open a shell");
-  sql->add_option("STATEMENTS", sql_options.statements,
-                  "Separated by semicolons. Without any, reads standard input")
-      ->type_name("");
-  sql->add_option("-f,--file", sql_options.file, "Read the statements from a file")
-      ->type_name("FILE");
-  sql->add_option("--format", sql_options.format, "table (the default), csv or json")
-      ->type_name("FORMAT")
-      ->transform(CLI::IsMember({"table", "csv", "json"}, CLI::ignore_case).description(""));
-  sql->add_option("--output", sql_options.output,
-                  "Write the last result to a .parquet, .csv or .json file")
-      ->type_name("FILE");
-  sql->footer(
-      "Examples:\n  silt sql \"SELECT * FROM gold.daily_revenue\"\n"
-      "  silt sql 'DESCRIBE HISTORY delta.`/data/events`'");
-
-  for (CLI::App* command : {init, run, sql}) {
-    AddCommonOptions(*command, common);
-    command->allow_extras();
-  }
-  app.allow_extras();
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() != 0) {
-      throw UsageError("{}. See silt --help.", error.what());
+// The commands, and the variables that their arguments are read into.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", fmt::format("silt {}", kVersion));
+    app_.footer(
+        "Start with: silt init demo\nExit codes: 0 done, 1 failed, 2 wrong usage or a project "
+        "error, 3 another run holds a model.");
+    app_.require_subcommand(0, 1);
+    app_.get_formatter()->enable_footer_formatting(false);
+    AddCommonOptions(app_, common_);
+    AddProjectCommands();
+    AddRunCommands();
+    AddProofCommands();
+    AddSql();
+    for (const auto& [command, action] : actions_) {
+      AddCommonOptions(*command, common_);
+      command->allow_extras();
     }
-    app.exit(error);
-    return ExitCode::kDone;
+    app_.allow_extras();
   }
-  RefuseExtras(app);
-  if (*init) {
-    return Init(init_folder.value_or(common.project.value_or(".")), common);
+
+  ExitCode Run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() != 0) {
+        throw UsageError("{}. See silt --help.", error.what());
+      }
+      app_.exit(error);
+      return ExitCode::kDone;
+    }
+    RefuseExtras(app_);
+    if (app_.get_subcommands().empty()) {
+      fmt::print(stderr, "{}", app_.help());
+      return ExitCode::kUsage;
+    }
+    if (start_) {
+      request_.window = {*start_, *end_};
+    }
+    return actions_.at(app_.get_subcommands()[0])();
   }
-  if (*run) {
-    return Run(request, common);
+
+ private:
+  CLI::App& Add(const std::string& name, const std::string& summary, const std::string& examples,
+                std::function<ExitCode()> action) {
+    CLI::App* command = app_.add_subcommand(name, summary);
+    command->footer("Examples:\n  " + ReplaceAll(examples, "\n", "\n  "));
+    actions_[command] = std::move(action);
+    return *command;
   }
-  if (*sql) {
-    return Sql(sql_options, common);
+
+  CLI::Option* AddSelectors(CLI::App& command) {
+    return command
+        .add_option("MODEL", request_.selectors,
+                    "Which models (default: all). a+ adds what depends on a, +a what a needs")
+        ->type_name("");
   }
-  fmt::print(stderr, "{}", app.help());
-  return ExitCode::kUsage;
-}
+
+  CLI::Option* AddWindow(CLI::App& command) {
+    CLI::Option* start = AddParsed(command, "--start", start_, ParseIsoTime, "TIME", "2024-01-15",
+                                   "The start of the range, in each model's time zone");
+    CLI::Option* end = AddParsed(command, "--end", end_, ParseIsoTime, "TIME", "2024-01-16",
+                                 "Its end, which it does not include");
+    end->needs(start);
+    return start->needs(end);
+  }
+
+  void AddProjectCommands() {
+    Add("init", "Write an example project with its data", "silt init demo && cd demo && silt run",
+        [this] { return Init(folder_.value_or(common_.project.value_or(".")), common_); })
+        .add_option("DIR", folder_, "Where to write it (default: the current folder)")
+        ->type_name("");
+  }
+
+  void AddRunCommands() {
+    CLI::App& run = Add("run", "Process what is new, then stop",
+                        "silt run\nsilt run silver.payments+ --full-refresh\n"
+                        "silt run --start 2024-01-15 --end 2024-01-16",
+                        [this] { return cli::Run(request_, common_); });
+    CLI::App& plan = Add("plan", "Show what run would do and why, and write nothing",
+                         "silt plan\nsilt plan silver.payments+ --full-refresh",
+                         [this] { return Plan(request_, common_); });
+    for (CLI::App* command : {&run, &plan}) {
+      AddSelectors(*command);
+      AddWindow(*command);
+      command->add_flag("--full-refresh", request_.full_refresh, "Rebuild the tables from scratch");
+    }
+
+    CLI::App& backfill =
+        Add("backfill", "Redo a range of time, in a model and downstream",
+            "silt backfill gold.daily --start 2024-01-01 --end 2024-02-01 --dry-run", [this] {
+              request_.is_backfill = true;
+              return is_dry_run_ ? Plan(request_, common_) : cli::Run(request_, common_);
+            });
+    AddSelectors(backfill)->required()->description("Where the range is redone first");
+    AddWindow(backfill)->required();
+    backfill.add_flag("--dry-run", is_dry_run_, "Only show what would be redone");
+
+    CLI::App& rewind = Add("rewind", "Restore a model's rows and progress together",
+                           "silt rewind silver.payments --to-version 41",
+                           [this] { return Rewind(model_, version_, common_); });
+    rewind.add_option("MODEL", model_, "Which model")->required()->type_name("");
+    rewind.add_option("--to-version", version_, "A version from silt.runs or DESCRIBE HISTORY")
+        ->required()
+        ->type_name("N")
+        ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
+  }
+
+  void AddProofCommands() {
+    CLI::App& verify = Add("verify", "Compare tables with a recomputation from scratch",
+                           "silt verify\nsilt verify gold.daily",
+                           [this] { return Verify(request_.selectors, is_strict_, common_); });
+    AddSelectors(verify);
+    verify.add_flag("--strict", is_strict_, "Also fail if a model cannot be recomputed");
+
+    CLI::App& check = Add("check", "Find mistakes and unsafe patterns, without running",
+                          "silt check\nsilt check --env prod --strict",
+                          [this] { return Check(request_.selectors, is_strict_, common_); });
+    AddSelectors(check);
+    check.add_flag("--strict", is_strict_, "Also fail on warnings");
+  }
+
+  void AddSql() {
+    CLI::App& sql = Add("sql", "Run SQL on the tables, or open a shell",
+                        "silt sql \"SELECT * FROM gold.daily_revenue\"\n"
+                        "silt sql 'DESCRIBE HISTORY delta.`/data/events`'",
+                        [this] { return Sql(sql_, common_); });
+    sql.add_option("STATEMENTS", sql_.statements,
+                   "Separated by semicolons. Without any, reads standard input")
+        ->type_name("");
+    sql.add_option("-f,--file", sql_.file, "Read the statements from a file")->type_name("FILE");
+    sql.add_option("--format", sql_.format, "table (the default), csv or json")
+        ->type_name("FORMAT")
+        ->transform(CLI::IsMember({"table", "csv", "json"}, CLI::ignore_case).description(""));
+    sql.add_option("--output", sql_.output,
+                   "Write the last result to a .parquet, .csv or .json file")
+        ->type_name("FILE");
+  }
+
+  CLI::App app_{"silt keeps Delta Lake tables up to date incrementally.", "silt"};
+  std::map<CLI::App*, std::function<ExitCode()>> actions_;
+  CommonOptions common_;
+  run::RunRequest request_;
+  SqlOptions sql_;
+  std::optional<std::string> folder_;
+  std::optional<ParsedTime> start_;
+  std::optional<ParsedTime> end_;
+  std::string model_;
+  int64_t version_ = 0;
+  bool is_dry_run_ = false;
+  bool is_strict_ = false;
+};
 
 }  // namespace
 }  // namespace silt::cli
@@ -147,7 +235,7 @@ int main(int argc, char** argv) {
   // A full disk or a size limit must show as a failed write, which is then reported.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return static_cast<int>(silt::cli::Main(argc, argv));
+    return static_cast<int>(silt::cli::CommandLine().Run(argc, argv));
   } catch (const std::exception& error) {
     return static_cast<int>(silt::cli::Report(error));
   }

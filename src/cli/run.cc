@@ -21,6 +21,11 @@ std::string Describe(const run::ModelResult& result) {
       counts.push_back(FormatCount(count) + " " + word);
     }
   }
+  for (const auto& [name, count] : result.violations) {
+    if (count > 0) {
+      counts.push_back(fmt::format("{} against {}", FormatCount(count), name));
+    }
+  }
   if (counts.empty()) {
     return result.status == run::Status::kFailed ? "" : result.reason;
   }
@@ -74,9 +79,7 @@ ExitCode Run(const run::RunRequest& request, const CommonOptions& common) {
   RunPrinter printer(workspace->engine(), common.json);
   const std::vector<run::ModelResult> results = run::RunModels(*workspace, request, printer);
   if (common.json) {
-    Json rows = Json::array();
-    std::ranges::transform(results, std::back_inserter(rows), &run::ModelResult::ToJson);
-    fmt::print("{}\n", ToText(rows));
+    PrintJson(results);
   }
   return run::ExitCodeOf(results);
 }

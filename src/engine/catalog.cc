@@ -2,11 +2,14 @@
 
 #include "base/strings.h"
 #include "delta/history.h"
+#include "duckdb/catalog/catalog_entry/scalar_macro_catalog_entry.hpp"
+#include "duckdb/catalog/catalog_entry/table_macro_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/view_catalog_entry.hpp"
 #include "duckdb/parser/parsed_data/create_view_info.hpp"
 #include "duckdb/planner/tableref/bound_at_clause.hpp"
 #include "engine/database.h"
 #include "engine/dialect.h"
+#include "engine/parse.h"
 #include "engine/read_only_catalog.h"
 #include "engine/table_entry.h"
 
@@ -39,11 +42,11 @@ class Schema final : public ReadOnlySchema {
   optional_ptr<CatalogEntry> LookupEntry(duckdb::CatalogTransaction /*transaction*/,
                                          const duckdb::EntryLookupInfo& lookup) override {
     const CatalogType type = lookup.GetCatalogType();
-    if (type != CatalogType::TABLE_ENTRY && type != CatalogType::VIEW_ENTRY) {
-      return nullptr;
-    }
-    const auto entry =
-        database_.Guard([&] { return Find(lookup.GetEntryName(), lookup.GetAtClause().get()); });
+    const auto entry = database_.Guard([&] {
+      return type == CatalogType::TABLE_ENTRY || type == CatalogType::VIEW_ENTRY
+                 ? Find(lookup.GetEntryName(), lookup.GetAtClause().get())
+                 : FindMacro(lookup.GetEntryName(), type);
+    });
     return entry ? &database_.KeepForStatement(entry) : nullptr;
   }
 
@@ -87,6 +90,30 @@ class Schema final : public ReadOnlySchema {
     auto entry = FindTable(table, at);
     // DuckDB looks for a name without a schema in its default one.
     return !entry && name == DEFAULT_SCHEMA ? FindTable({entry_name}, at) : entry;
+  }
+
+  // Made only when called, so that a macro may read a table that does not exist yet.
+  std::shared_ptr<CatalogEntry> FindMacro(const std::string& macro_name, CatalogType type) {
+    const auto found = database_.macros.find(Lower(macro_name));
+    if (name != DEFAULT_SCHEMA || found == database_.macros.end()) {
+      return nullptr;
+    }
+    const auto info = ParseMacro(database_.Respell(found->second));
+    for (const auto& overload : info->macros) {
+      for (duckdb::LogicalType& parameter : overload->types) {
+        if (parameter.id() == duckdb::LogicalTypeId::UNBOUND) {
+          parameter = duckdb::UnboundType::TryDefaultBind(parameter);
+        }
+      }
+    }
+    if (info->macros[0]->type == duckdb::MacroType::TABLE_MACRO) {
+      return type == CatalogType::TABLE_FUNCTION_ENTRY
+                 ? std::make_shared<duckdb::TableMacroCatalogEntry>(catalog, *this, *info)
+                 : nullptr;
+    }
+    return type == CatalogType::SCALAR_FUNCTION_ENTRY
+               ? std::make_shared<duckdb::ScalarMacroCatalogEntry>(catalog, *this, *info)
+               : nullptr;
   }
 
   std::shared_ptr<CatalogEntry> MakeView(const std::string& view_name, const std::string& query) {

@@ -23,14 +23,16 @@ namespace {
 // current_timestamp and its kin give the time at which the transaction began.
 class FixedClock final : public duckdb::ClientContextState {
  public:
-  explicit FixedClock(int64_t micros) : micros_(micros) {}
+  explicit FixedClock(const std::optional<int64_t>& micros) : micros_(micros) {}
   void TransactionBegin(duckdb::MetaTransaction& transaction,
                         duckdb::ClientContext& /*context*/) override {
-    transaction.start_timestamp = duckdb::timestamp_t(micros_);
+    if (micros_) {
+      transaction.start_timestamp = duckdb::timestamp_t(*micros_);
+    }
   }
 
  private:
-  int64_t micros_;
+  const std::optional<int64_t>& micros_;
 };
 
 std::string NewScratchFolder() {
@@ -56,7 +58,8 @@ Database::Database(storage::Storage& storage, EngineOptions options)
       options_(std::move(options)),
       scratch_folder_(NewScratchFolder()),
       codec_(MakeCheckpointCodec(*this)),
-      warehouse_(storage, *codec_, options_.warehouse, options_.base_folder) {}
+      warehouse_(storage, *codec_, options_.warehouse, options_.base_folder),
+      clock_micros_(options_.now_micros) {}
 
 Database::~Database() {
   open_connection_ = nullptr;
@@ -108,10 +111,7 @@ void Database::Open() {
 
   connection_ = std::make_unique<duckdb::Connection>(instance);
   duckdb::ClientContext& context = *connection_->context;
-  if (options_.now_micros) {
-    context.registered_state->Insert("clock",
-                                     duckdb::make_shared_ptr<FixedClock>(*options_.now_micros));
-  }
+  context.registered_state->Insert("clock", duckdb::make_shared_ptr<FixedClock>(clock_micros_));
   const auto result = connection_->Query(
       fmt::format("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; "
                   "ATTACH '' AS {0} (TYPE {0}); USE {0}",
@@ -155,8 +155,8 @@ void Database::Fail(const duckdb::ErrorData& error, std::string_view sql,
   message =
       Trim(message.substr(0, std::min(message.find("\nLINE "), message.find("\nStack Trace"))));
   if (error.Type() == duckdb::ExceptionType::OUT_OF_MEMORY) {
-    message = fmt::format("out of memory: {}. Raise --memory-limit, or lower --threads.",
-                          message.substr(0, message.find('\n')));
+    throw OutOfMemoryError("out of memory: {}. Raise --memory-limit, or lower --threads.",
+                           message.substr(0, message.find('\n')));
   }
   std::optional<size_t> offset;
   if (const auto found = error.ExtraInfo().find("position"); found != error.ExtraInfo().end()) {
@@ -164,6 +164,10 @@ void Database::Fail(const duckdb::ErrorData& error, std::string_view sql,
     offset = OriginalOffset(sql, respelled, std::min(position, respelled.size()));
   }
   throw SqlError(ReplaceAll(message, kStorageScheme, ""), sql, offset);
+}
+
+void Database::SetClock(std::optional<int64_t> micros) {
+  clock_micros_ = micros ? micros : options_.now_micros;
 }
 
 void Database::Remember(std::exception_ptr error) {

@@ -66,9 +66,12 @@ class Database {
 
   Relation AddRelation(RelationSource source, std::string_view name);
   const RelationSource* FindRelation(const std::string& schema) const;
+  // Null goes back to the clock that the engine was started with.
+  void SetClock(std::optional<int64_t> micros);
   int64_t NextId() { return ++last_id_; }
 
   std::map<std::string, TableFunction> table_functions;
+  std::map<std::string, std::string> macros;
   FileWriteJob* write_job = nullptr;
   std::atomic<int64_t> files_opened = 0;
 
@@ -82,6 +85,7 @@ class Database {
   std::unique_ptr<delta::CheckpointCodec> codec_;
   Warehouse warehouse_;
   int64_t last_id_ = 0;
+  std::optional<int64_t> clock_micros_;
   std::map<std::string, RelationSource> relations_;
   std::mutex error_mutex_;
   std::exception_ptr first_error_;

@@ -97,12 +97,13 @@ void SendAsText(Database& database, Result& result, ResultSink& sink) {
 }
 
 struct RowCollector final : ResultSink {
-  void Begin(const std::vector<ResultColumn>& /*columns*/) override {}
+  void Begin(const std::vector<ResultColumn>& given) override { columns = given; }
   void Add(const std::vector<std::optional<std::string_view>>& row) override {
     rows.emplace_back(row.begin(), row.end());
   }
   void End() override {}
 
+  std::vector<ResultColumn> columns;
   std::vector<Row> rows;
 };
 
@@ -143,6 +144,23 @@ std::vector<Row> Engine::Query(std::string_view sql) {
   RowCollector collector;
   SendAsText(*database_, result, collector);
   return std::move(collector.rows);
+}
+
+std::vector<std::string> Engine::ShowRows(std::string_view query, int count) {
+  const std::string sql = fmt::format("FROM {} LIMIT {}", Enclose(query), count);
+  Result result(*database_, sql, false);
+  RowCollector collector;
+  SendAsText(*database_, result, collector);
+  std::vector<std::string> shown;
+  for (const Row& row : collector.rows) {
+    std::vector<std::string> values;
+    values.reserve(row.size());
+    for (size_t i = 0; i < row.size(); ++i) {
+      values.push_back(collector.columns[i].name + " = " + Excerpt(row[i].value_or("NULL")));
+    }
+    shown.push_back(Join(values, ", "));
+  }
+  return shown;
 }
 
 int64_t Engine::QueryInteger(std::string_view sql) {
@@ -206,6 +224,16 @@ std::string Engine::ReadParquet(const std::string& path) {
                      QuoteText(ThroughStorage(path)));
 }
 
+std::string Engine::ReadParquetFiles(const std::vector<std::string>& paths) {
+  std::vector<std::string> quoted;
+  quoted.reserve(paths.size());
+  for (const std::string& path : paths) {
+    quoted.push_back(QuoteText(ThroughStorage(path)));
+  }
+  return fmt::format("read_parquet([{}], hive_partitioning = false, union_by_name = true)",
+                     Join(quoted, ", "));
+}
+
 void Engine::WriteParquet(std::string_view query, const std::string& path) {
   Execute(fmt::format("COPY {} TO {} (FORMAT parquet)", Enclose(query),
                       QuoteText(ThroughStorage(path))));
@@ -266,12 +294,24 @@ void Engine::DefineTableFunction(std::string name, TableFunction function) {
   database_->table_functions[std::move(name)] = std::move(function);
 }
 
+void Engine::DefineMacro(std::string name, std::string statement) {
+  database_->macros[std::move(name)] = std::move(statement);
+}
+
+void Engine::SetClock(std::optional<int64_t> micros) {
+  database_->SetClock(micros);
+}
+
 std::string Engine::ScratchFolder() const {
   return database_->scratch_folder();
 }
 
 int Engine::threads() const {
   return duckdb::TaskScheduler::GetScheduler(database_->instance()).NumberOfThreads();
+}
+
+int64_t Engine::memory_limit_bytes() const {
+  return static_cast<int64_t>(database_->instance().config.options.maximum_memory);
 }
 
 int64_t Engine::files_opened() const {

@@ -19,6 +19,11 @@ class Database;
 // Describe sets this key in the metadata of a timestamp column that is finer than Delta's.
 inline constexpr const char* kNanosecondsKey = "silt.nanoseconds";
 
+class OutOfMemoryError : public Error {
+ public:
+  using Error::Error;
+};
+
 struct EngineOptions {
   std::string warehouse;    // Absolute.
   std::string base_folder;  // Where relative paths start.
@@ -107,6 +112,8 @@ class Engine {
   void Execute(std::string_view sql);
   // For small results.
   std::vector<Row> Query(std::string_view sql);
+  // The first `count` rows, each as "a = 1, b = x", for messages.
+  std::vector<std::string> ShowRows(std::string_view query, int count);
   // The first value of the first row, or 0 if there is none.
   int64_t QueryInteger(std::string_view sql);
   // Runs a user's statement. The sink is called only if the statement gives rows.
@@ -116,6 +123,8 @@ class Engine {
 
   // The table function that reads one Parquet file through silt's storage.
   static std::string ReadParquet(const std::string& path);
+  // For several, whose columns are matched by name.
+  static std::string ReadParquetFiles(const std::vector<std::string>& paths);
   void WriteParquet(std::string_view query, const std::string& path);
 
   // Runs the query into a temporary table, which spills beyond the memory limit.
@@ -131,9 +140,14 @@ class Engine {
 
   // Only before the first query.
   void DefineTableFunction(std::string name, TableFunction function);
+  // `statement` is its CREATE MACRO, and `name` is in lower case.
+  void DefineMacro(std::string name, std::string statement);
+  // Fixes current_timestamp from now on. Nothing goes back to that of the options.
+  void SetClock(std::optional<int64_t> micros);
   // A folder on the local disk that is removed with the engine.
   std::string ScratchFolder() const;
   int threads() const;
+  int64_t memory_limit_bytes() const;
   // How many data files scans have opened.
   int64_t files_opened() const;
 

@@ -1,14 +1,16 @@
 #include "engine/query_facts.h"
 
 #include "base/strings.h"
+#include "duckdb/function/scalar_macro_function.hpp"
+#include "duckdb/function/table_macro_function.hpp"
 #include "duckdb/parser/expression/list.hpp"
-#include "duckdb/parser/parsed_data/create_type_info.hpp"
 #include "duckdb/parser/parsed_expression_iterator.hpp"
 #include "duckdb/parser/parser.hpp"
 #include "duckdb/parser/query_node/list.hpp"
-#include "duckdb/parser/statement/multi_statement.hpp"
 #include "duckdb/parser/tableref/list.hpp"
 #include "engine/dialect.h"
+#include "engine/function_names.h"
+#include "engine/parse.h"
 #include "engine/tokens.h"
 
 namespace silt::engine {
@@ -21,35 +23,51 @@ using duckdb::QueryNode;
 using duckdb::QueryNodeType;
 using duckdb::TableReferenceType;
 
-duckdb::unique_ptr<duckdb::SQLStatement> ParseOneQuery(const std::string& sql) {
-  duckdb::Parser parser;
-  try {
-    parser.ParseQuery(sql);
-  } catch (const std::exception& exception) {
-    const duckdb::ErrorData error(exception);
-    const auto position = error.ExtraInfo().find("position");
-    const bool has_position = position != error.ExtraInfo().end();
-    throw SqlError(error.RawMessage().substr(0, error.RawMessage().find("\nLINE ")), sql,
-                   has_position ? ParseInteger(position->second).value_or(0) : 0);
-  }
-  if (parser.statements.size() == 1) {
-    auto statement = std::move(parser.statements[0]);
-    // A PIVOT comes with statements that find its columns.
-    if (statement->type == duckdb::StatementType::MULTI_STATEMENT) {
-      statement = std::move(statement->Cast<duckdb::MultiStatement>().statements.back());
-    }
-    if (statement->type == duckdb::StatementType::SELECT_STATEMENT) {
-      return statement;
-    }
-  }
-  throw SqlError("expected one query, such as SELECT ... FROM ...", sql, 0);
-}
-
 std::optional<std::string> TextOf(const ParsedExpression& expression) {
   if (expression.GetExpressionClass() != ExpressionClass::CONSTANT) {
     return std::nullopt;
   }
   return expression.Cast<duckdb::ConstantExpression>().value.ToString();
+}
+
+// Of a function, or of a column that is not qualified.
+std::string BareName(const ParsedExpression& expression) {
+  if (expression.GetExpressionClass() == ExpressionClass::FUNCTION) {
+    return Lower(expression.Cast<duckdb::FunctionExpression>().function_name);
+  }
+  const bool is_column = expression.GetExpressionClass() == ExpressionClass::COLUMN_REF &&
+                         !expression.Cast<duckdb::ColumnRefExpression>().IsQualified();
+  return is_column ? Lower(expression.Cast<duckdb::ColumnRefExpression>().GetColumnName()) : "";
+}
+
+bool IsClockCall(const ParsedExpression& expression) {
+  const std::string name = BareName(expression);
+  return ReadsClock(name) && (expression.GetExpressionClass() == ExpressionClass::FUNCTION ||
+                              name.starts_with("current_") || name.starts_with("local"));
+}
+
+bool Contains(const ParsedExpression& expression,
+              const std::function<bool(const ParsedExpression&)>& test) {
+  bool found = test(expression);
+  ParsedExpressionIterator::EnumerateChildren(
+      expression, [&](const ParsedExpression& child) { found = found || Contains(child, test); });
+  return found;
+}
+
+Operand OperandOf(const ParsedExpression& expression) {
+  if (expression.GetExpressionClass() == ExpressionClass::CAST) {
+    const auto& cast = expression.Cast<duckdb::CastExpression>();
+    Operand operand = OperandOf(*cast.child);
+    operand.cast = Upper(ReplaceAll(cast.cast_type.ToString(), "\"", ""));
+    return operand;
+  }
+  const auto is_column = [](const ParsedExpression& part) {
+    return part.GetExpressionClass() == ExpressionClass::COLUMN_REF && !IsClockCall(part);
+  };
+  return {.column = is_column(expression)
+                        ? expression.Cast<duckdb::ColumnRefExpression>().GetColumnName()
+                        : "",
+          .reads_clock = Contains(expression, IsClockCall) && !Contains(expression, is_column)};
 }
 
 class Walker {
@@ -59,8 +77,10 @@ class Walker {
   void Visit(QueryNode& node) {
     const size_t outer_ctes = ctes_.size();
     for (auto& [name, cte] : node.cte_map.map) {
+      const size_t first_read = reads_.size();
       Visit(*cte->query->node);
       ctes_.push_back(name);
+      cte_reads_[Lower(name)] = ReadsSince(first_read);
     }
     const auto visit = [this](duckdb::unique_ptr<ParsedExpression>& child) { Visit(*child); };
     if (node.type == QueryNodeType::SELECT_NODE) {
@@ -81,9 +101,90 @@ class Walker {
     ctes_.resize(outer_ctes);
   }
 
+  void Visit(ParsedExpression& expression) {
+    if (expression.GetExpressionClass() == ExpressionClass::SUBQUERY) {
+      Visit(*expression.Cast<duckdb::SubqueryExpression>().subquery->node);
+    }
+    const std::string name = BareName(expression);
+    if (expression.GetExpressionClass() == ExpressionClass::FUNCTION) {
+      facts_.functions.insert(name);
+      if (IsRandom(name) && !facts_.randomness) {
+        facts_.randomness = name + "()";
+      }
+    }
+    if (IsClockCall(expression) && !facts_.clock) {
+      facts_.clock = name;
+    }
+    NoteComparison(expression);
+    ParsedExpressionIterator::EnumerateChildren(expression,
+                                                [this](ParsedExpression& child) { Visit(child); });
+  }
+
  private:
+  std::vector<TableName> ReadsSince(size_t first) const {
+    return {reads_.begin() + static_cast<ptrdiff_t>(first), reads_.end()};
+  }
+
+  void NoteComparison(const ParsedExpression& expression) {
+    using Type = duckdb::ExpressionType;
+    const auto add = [&](const ParsedExpression& left, const ParsedExpression& right, bool less,
+                         bool equal) {
+      facts_.comparisons.push_back(
+          {OperandOf(left), OperandOf(right), less, equal, LineOf(expression.GetQueryLocation())});
+    };
+    const Type type = expression.GetExpressionType();
+    if (expression.GetExpressionClass() == ExpressionClass::BETWEEN) {
+      const auto& between = expression.Cast<duckdb::BetweenExpression>();
+      add(*between.lower, *between.input, true, true);
+      add(*between.input, *between.upper, true, true);
+    } else if (expression.GetExpressionClass() == ExpressionClass::COMPARISON) {
+      const auto& test = expression.Cast<duckdb::ComparisonExpression>();
+      if (type == Type::COMPARE_LESSTHAN || type == Type::COMPARE_LESSTHANOREQUALTO) {
+        add(*test.left, *test.right, true, type != Type::COMPARE_LESSTHAN);
+      } else if (type == Type::COMPARE_GREATERTHAN || type == Type::COMPARE_GREATERTHANOREQUALTO) {
+        add(*test.right, *test.left, true, type != Type::COMPARE_GREATERTHAN);
+      } else if (type == Type::COMPARE_EQUAL) {
+        add(*test.left, *test.right, false, true);
+        add(*test.right, *test.left, false, true);
+      }
+    }
+  }
+
+  void NoteOutputs(const duckdb::SelectNode& select, const std::vector<TableName>& tables) {
+    for (const auto& output : select.select_list) {
+      const int line = LineOf(output->GetQueryLocation());
+      if (output->HasAlias()) {
+        facts_.outputs.push_back({output->GetAlias(), OperandOf(*output), line});
+      }
+      Contains(*output, [&](const ParsedExpression& part) {
+        if (part.GetExpressionClass() == ExpressionClass::WINDOW) {
+          facts_.gatherings.push_back({"a window function", tables, line});
+        } else if (part.GetExpressionClass() == ExpressionClass::FUNCTION &&
+                   IsCommonAggregate(BareName(part))) {
+          facts_.gatherings.push_back(
+              {ReplaceAll(BareName(part), "_star", "") + "()", tables, line});
+        }
+        return false;
+      });
+    }
+    const int line = LineOf(select.select_list[0]->GetQueryLocation());
+    if (!select.groups.group_expressions.empty()) {
+      facts_.gatherings.push_back({"GROUP BY", tables, line});
+    }
+    if (select.qualify) {
+      facts_.gatherings.push_back({"QUALIFY", tables, line});
+    }
+    for (const auto& modifier : select.modifiers) {
+      if (modifier->type == duckdb::ResultModifierType::DISTINCT_MODIFIER) {
+        facts_.gatherings.push_back({"DISTINCT", tables, line});
+      }
+    }
+  }
+
   void VisitSelect(duckdb::SelectNode& select) {
+    const size_t first_read = reads_.size();
     Visit(*select.from_table);
+    NoteOutputs(select, ReadsSince(first_read));
     VisitAll(select.select_list);
     VisitAll(select.groups.group_expressions);
     for (auto* clause : {&select.where_clause, &select.having, &select.qualify}) {
@@ -97,14 +198,6 @@ class Walker {
     for (auto& expression : expressions) {
       Visit(*expression);
     }
-  }
-
-  void Visit(ParsedExpression& expression) {
-    if (expression.GetExpressionClass() == ExpressionClass::SUBQUERY) {
-      Visit(*expression.Cast<duckdb::SubqueryExpression>().subquery->node);
-    }
-    ParsedExpressionIterator::EnumerateChildren(expression,
-                                                [this](ParsedExpression& child) { Visit(child); });
   }
 
   void Visit(duckdb::TableRef& table) {
@@ -150,12 +243,14 @@ class Walker {
     TableName name = {table.catalog_name, table.schema_name, table.table_name};
     std::erase(name, "");
     if (ContainsIgnoreCase(ctes_, name.back()) && (name.size() == 1 || name[0] == "recurring")) {
+      std::ranges::copy(cte_reads_[Lower(name.back())], std::back_inserter(reads_));
       return;
     }
     if (name.size() == 1 && name[0].find('.') != std::string::npos) {
       facts_.files.push_back(name[0]);
     } else {
-      facts_.tables.push_back({std::move(name), LineOf(table)});
+      reads_.push_back(name);
+      facts_.tables.push_back({std::move(name), LineOf(table.query_location)});
     }
   }
 
@@ -167,20 +262,23 @@ class Walker {
     if (first && (name.starts_with("read_") || name == "parquet_scan" || name == "glob")) {
       facts_.files.push_back(*first);
     } else if (first && (name == "table_changes" || name == "query_table")) {
-      facts_.tables.push_back({TokenReader(*first).DottedName(), LineOf(table)});
+      facts_.tables.push_back({TokenReader(*first).DottedName(), LineOf(table.query_location)});
     } else if (!ContainsIgnoreCase({"range", "generate_series", "unnest", "json_each", "json_tree"},
                                    name)) {
-      facts_.has_hidden_input = true;
+      facts_.table_functions.insert(name);
     }
   }
 
-  int LineOf(const duckdb::TableRef& table) const {
-    return table.query_location.IsValid() ? LineAt(sql_, table.query_location.GetIndex()) : 1;
+  int LineOf(duckdb::optional_idx location) const {
+    return location.IsValid() ? LineAt(sql_, location.GetIndex()) : 1;
   }
 
   std::string_view sql_;
   QueryFacts& facts_;
   std::vector<std::string> ctes_;
+  // Each use of a table so far, also by way of a common table expression.
+  std::vector<TableName> reads_;
+  std::map<std::string, std::vector<TableName>> cte_reads_;
 };
 
 // From tokens rather than from DuckDB's printing of the query, which changes between releases.
@@ -217,16 +315,45 @@ void AddToSelectLists(QueryNode& node, const std::vector<std::string>& names) {
 
 }  // namespace
 
+void QueryFacts::Include(const QueryFacts& other, std::optional<int> line) {
+  for (const TableUse& use : other.tables) {
+    tables.push_back({use.name, line.value_or(use.line)});
+  }
+  files.insert(files.end(), other.files.begin(), other.files.end());
+  has_hidden_input = has_hidden_input || other.has_hidden_input;
+  functions.insert(other.functions.begin(), other.functions.end());
+  table_functions.insert(other.table_functions.begin(), other.table_functions.end());
+  clock = clock ? clock : other.clock;
+  randomness = randomness ? randomness : other.randomness;
+  normal_form += other.normal_form;
+}
+
+QueryFacts AnalyzeMacro(std::string_view statement, std::string& name) {
+  const std::string sql = ToDuckDbSql(statement);
+  const auto info = ParseMacro(sql);
+  name = Lower(info->name);
+  QueryFacts facts{.normal_form = NormalForm(sql)};
+  Walker walker(sql, facts);
+  for (const auto& overload : info->macros) {
+    if (overload->type == duckdb::MacroType::TABLE_MACRO) {
+      walker.Visit(*overload->Cast<duckdb::TableMacroFunction>().query_node);
+    } else {
+      walker.Visit(*overload->Cast<duckdb::ScalarMacroFunction>().expression);
+    }
+  }
+  return facts;
+}
+
 QueryFacts AnalyzeQuery(std::string_view query) {
   const std::string sql = ToDuckDbSql(query);
   QueryFacts facts{.normal_form = NormalForm(sql)};
-  Walker(sql, facts).Visit(*ParseOneQuery(sql)->Cast<duckdb::SelectStatement>().node);
+  Walker(sql, facts).Visit(*ParseOneQuery(sql)->node);
   return facts;
 }
 
 std::string AddOutputColumns(std::string_view query, const std::vector<std::string>& names) {
   const auto statement = ParseOneQuery(ToDuckDbSql(query));
-  AddToSelectLists(*statement->Cast<duckdb::SelectStatement>().node, names);
+  AddToSelectLists(*statement->node, names);
   return statement->ToString();
 }
 

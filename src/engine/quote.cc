@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/clock.h"
 #include "base/strings.h"
 
 namespace silt::engine {
@@ -35,6 +36,18 @@ std::string QuoteNames(const std::vector<std::string>& names) {
 
 std::string Enclose(std::string_view sql) {
   return fmt::format("({}\n)", sql);
+}
+
+std::string QuoteTable(const std::vector<std::string>& parts) {
+  std::string text;
+  for (const std::string& part : parts) {
+    text += (text.empty() ? "" : ".") + QuoteName(part);
+  }
+  return text;
+}
+
+std::string QuoteTime(int64_t micros) {
+  return fmt::format("TIMESTAMP '{}'", ReplaceAll(FormatIsoTime(micros), "T", " "));
 }
 
 std::string SqlType(const delta::DataType& type) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,11 @@ std::string QuoteColumn(std::string_view alias, std::string_view name);
 std::string QuoteNames(const std::vector<std::string>& names);
 // A user's query or expression in parentheses, which a comment on its last line cannot swallow.
 std::string Enclose(std::string_view sql);
+
+// "a"."b"
+std::string QuoteTable(const std::vector<std::string>& parts);
+// A TIMESTAMP literal.
+std::string QuoteTime(int64_t micros);
 
 // DuckDB's spelling of the type.
 std::string SqlType(const delta::DataType& type);

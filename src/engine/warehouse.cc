@@ -182,6 +182,19 @@ void Warehouse::DefineView(const TableName& name, std::function<std::string()> q
   views_[KeyOf(name)] = {name, std::move(query)};
 }
 
+std::shared_ptr<void> Warehouse::Shadow(const TableName& name, std::string query) {
+  const auto hidden = views_.find(KeyOf(name));
+  std::optional<View> before =
+      hidden == views_.end() ? std::nullopt : std::optional(hidden->second);
+  DefineView(name, [query = std::move(query)] { return query; });
+  return {nullptr, [this, key = KeyOf(name), before = std::move(before)](void* /*nothing*/) {
+            views_.erase(key);
+            if (before) {
+              views_.emplace(key, *before);
+            }
+          }};
+}
+
 std::optional<std::string> Warehouse::ViewQuery(const TableName& name) const {
   const auto found = views_.find(KeyOf(name));
   return found == views_.end() ? std::nullopt : std::optional(found->second.query());

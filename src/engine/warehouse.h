@@ -58,6 +58,8 @@ class Warehouse {
 
   // A name that stands for a query. It hides a table of the same name.
   void DefineView(const TableName& name, std::function<std::string()> query);
+  // The same for as long as the result lives, after which the name means what it meant before.
+  [[nodiscard]] std::shared_ptr<void> Shadow(const TableName& name, std::string query);
   std::optional<std::string> ViewQuery(const TableName& name) const;
   bool HasView(const TableName& name) const;
   std::vector<TableName> ListViews() const;

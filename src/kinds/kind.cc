@@ -2,16 +2,55 @@
 
 #include <map>
 
+#include "base/strings.h"
+
 namespace silt::kinds {
 
-std::unique_ptr<Kind> MakeKind(const project::Clause& clause) {
-  static const std::map<std::string, std::unique_ptr<Kind> (*)(const project::Clause&)> kKinds = {
+std::unique_ptr<Kind> MakeKind(const project::Model& model) {
+  static const std::map<std::string, std::unique_ptr<Kind> (*)(const project::Model&)> kKinds = {
       {"APPEND", MakeAppend},
       {"FULL", MakeFull},
+      {"INCREMENTAL_BY_PARTITION", MakePartition},
+      {"INCREMENTAL_BY_TIME_RANGE", MakeTimeRange},
       {"INCREMENTAL_BY_UNIQUE_KEY", MakeUniqueKey},
+      {"SCD_TYPE_2", MakeScd2},
+      {"SCD_TYPE_2_BY_COLUMN", MakeScd2},
+      {"SCD_TYPE_2_BY_TIME", MakeScd2},
+      {"SEED", MakeFull},
       {"VIEW", MakeView},
   };
-  return clause.Choose("kind", kKinds)(clause);
+  return model.kind.Choose("kind", kKinds)(model);
+}
+
+Traits WithCommonOptions(const project::Clause& clause, Traits traits) {
+  if (const project::Option* lookback = clause.Find("lookback")) {
+    traits.lookback = lookback->Count();
+  }
+  if (const project::Option* batch_size = clause.Find("batch_size")) {
+    traits.batch_size = batch_size->PositiveInteger();
+  }
+  traits.keeps_history = clause.Flag("disable_restatement", traits.keeps_history);
+  return traits;
+}
+
+void RequireColumns(const project::Option& option, const std::vector<std::string>& names,
+                    const delta::Schema& columns) {
+  for (const std::string& name : names) {
+    if (delta::FindField(columns, name) == nullptr) {
+      option.place().Fail(fmt::format("{} names {}, which the query does not give. {}",
+                                      option.name(), name,
+                                      Suggest(name, delta::FieldNames(columns))));
+    }
+  }
+}
+
+delta::Operation MergeOperation(const std::vector<std::string>& keys,
+                                const table::RowCounts& counts) {
+  return {"MERGE",
+          {{"uniqueKey", ToText(keys)}},
+          {{"numTargetRowsInserted", counts.inserted},
+           {"numTargetRowsUpdated", counts.updated},
+           {"numTargetRowsDeleted", counts.deleted}}};
 }
 
 }  // namespace silt::kinds

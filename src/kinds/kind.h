@@ -1,14 +1,23 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "project/options.h"
-#include "table/change.h"
+#include "project/model.h"
+#include "table/progress.h"
 
 // A kind says how the rows of a model's query reach its table.
 namespace silt::kinds {
+
+// What writing a finished interval again does.
+enum class Redo : uint8_t {
+  kRepeatsRows,
+  kReplacesRows,
+  kOverwritesLaterRows,  // So the later intervals must be written again too.
+};
 
 struct Traits {
   bool stores_rows = true;
@@ -16,12 +25,31 @@ struct Traits {
   bool replaces_table = false;
   // It changes rows in place, by key. It applies change rows and does not store their two columns.
   bool is_keyed = false;
+  // A batch takes the place of all rows of the groups that it has rows for.
+  bool replaces_groups = false;
+  // A key that a batch lacks is gone.
+  bool deletes_missing = false;
+  // A batch takes the place of all rows of its intervals.
+  bool replaces_intervals = false;
+  // The table is history that its inputs cannot give again. Only the user may have it rebuilt.
+  bool keeps_history = false;
+  // Its query's aggregates also see the rows of earlier batches.
+  bool gathers_across_batches = false;
+  // Why the table may depend on how its input was cut into batches, if it may.
+  const char* batch_dependence = nullptr;
+
+  Redo redo = Redo::kRepeatsRows;
+  // In intervals.
+  int64_t lookback = 0;
+  std::optional<int64_t> batch_size;
 };
 
+// One batch of a model's query.
 struct Rows {
   std::string query;
   delta::Schema columns;
   bool are_changes = false;
+  project::Bindings bindings;
 };
 
 class Kind {
@@ -29,21 +57,44 @@ class Kind {
   virtual ~Kind() = default;
 
   virtual Traits traits() const = 0;
-  // Throws UsageError if an option names a column that the query does not give.
-  virtual void CheckColumns(const delta::Schema& /*columns*/) const {}
-  // The table already has all of the columns. Says in `operation` what DESCRIBE HISTORY shows.
-  virtual table::RowCounts Write(table::Change& change, const Rows& rows,
+  // The table's columns for these of the query. Throws UsageError if an option names one that the
+  // query does not give.
+  virtual delta::Schema TableColumns(delta::Schema columns) const { return columns; }
+  // The query without the rows that do not belong to the batch.
+  virtual std::string Narrow(const Rows& rows) const { return rows.query; }
+  // The table already has all of the columns. `state` goes into the next progress record. Says in
+  // `operation` what DESCRIBE HISTORY shows.
+  virtual table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
                                  delta::Operation& operation) const = 0;
+  // Columns without which the rows already stored would be misread.
+  virtual std::vector<std::string> needed_columns() const { return sort_columns(); }
   // The columns that compaction keeps files sorted by.
   virtual std::vector<std::string> sort_columns() const { return {}; }
+  // SQL for whether a row is current, as opposed to history.
+  virtual std::string current_condition() const { return "true"; }
+  // The option that names the column which places a row in time.
+  virtual const project::Option* time_option() const { return nullptr; }
 };
 
-// Throws UsageError if the clause is wrong.
-std::unique_ptr<Kind> MakeKind(const project::Clause& clause);
+// Throws UsageError if the model's clause is wrong.
+std::unique_ptr<Kind> MakeKind(const project::Model& model);
 
-std::unique_ptr<Kind> MakeAppend(const project::Clause& clause);
-std::unique_ptr<Kind> MakeFull(const project::Clause& clause);
-std::unique_ptr<Kind> MakeUniqueKey(const project::Clause& clause);
-std::unique_ptr<Kind> MakeView(const project::Clause& clause);
+std::unique_ptr<Kind> MakeAppend(const project::Model& model);
+std::unique_ptr<Kind> MakeFull(const project::Model& model);
+std::unique_ptr<Kind> MakePartition(const project::Model& model);
+std::unique_ptr<Kind> MakeScd2(const project::Model& model);
+std::unique_ptr<Kind> MakeTimeRange(const project::Model& model);
+std::unique_ptr<Kind> MakeUniqueKey(const project::Model& model);
+std::unique_ptr<Kind> MakeView(const project::Model& model);
+
+// What kinds share.
+
+// `traits` with lookback, batch_size and disable_restatement as the clause gives them.
+Traits WithCommonOptions(const project::Clause& clause, Traits traits);
+// Throws, at the option's place, unless the query gives these columns.
+void RequireColumns(const project::Option& option, const std::vector<std::string>& names,
+                    const delta::Schema& columns);
+delta::Operation MergeOperation(const std::vector<std::string>& keys,
+                                const table::RowCounts& counts);
 
 }  // namespace silt::kinds

@@ -8,11 +8,11 @@ namespace {
 
 class Plain final : public Kind {
  public:
-  Plain(const project::Clause& clause, Traits traits) : traits_(traits) { clause.Allow({}); }
+  explicit Plain(Traits traits) : traits_(traits) {}
 
   Traits traits() const override { return traits_; }
 
-  table::RowCounts Write(table::Change& change, const Rows& rows,
+  table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& /*state*/,
                          delta::Operation& operation) const override {
     SILT_CHECK(traits_.stores_rows);
     const int64_t count =
@@ -30,16 +30,25 @@ class Plain final : public Kind {
 
 }  // namespace
 
-std::unique_ptr<Kind> MakeAppend(const project::Clause& clause) {
-  return std::make_unique<Plain>(clause, Traits());
+std::unique_ptr<Kind> MakeAppend(const project::Model& model) {
+  model.kind.Allow({"batch_size", "disable_restatement"});
+  // Each run then adds what its inputs hold at that time.
+  const bool takes_snapshots = !model.source && !model.uses_interval_macros() && !model.self_line &&
+                               !model.batch_macros.contains("is_incremental");
+  return std::make_unique<Plain>(WithCommonOptions(
+      model.kind, {.keeps_history = takes_snapshots,
+                   .batch_dependence =
+                       takes_snapshots ? "each run added what its inputs held then" : nullptr}));
 }
 
-std::unique_ptr<Kind> MakeFull(const project::Clause& clause) {
-  return std::make_unique<Plain>(clause, Traits{.replaces_table = true});
+std::unique_ptr<Kind> MakeFull(const project::Model& model) {
+  model.kind.Allow({});
+  return std::make_unique<Plain>(Traits{.replaces_table = true, .redo = Redo::kReplacesRows});
 }
 
-std::unique_ptr<Kind> MakeView(const project::Clause& clause) {
-  return std::make_unique<Plain>(clause, Traits{.stores_rows = false});
+std::unique_ptr<Kind> MakeView(const project::Model& model) {
+  model.kind.Allow({});
+  return std::make_unique<Plain>(Traits{.stores_rows = false});
 }
 
 }  // namespace silt::kinds

@@ -1,8 +1,8 @@
 // INCREMENTAL_BY_UNIQUE_KEY: keeps the newest row of each key.
 
 #include "base/strings.h"
+#include "kinds/custom_merge.h"
 #include "kinds/kind.h"
-#include "table/upsert.h"
 
 namespace silt::kinds {
 namespace {
@@ -10,59 +10,95 @@ namespace {
 class UniqueKey final : public Kind {
  public:
   explicit UniqueKey(const project::Clause& clause)
-      : column_options_({clause.Require("unique_key", "id")}) {
-    keys_ = column_options_[0].Names();
+      : column_options_({clause.Require("unique_key", "id")}), merge_(CustomMerge::Read(clause)) {
+    rule_.keys = column_options_[0].Names();
     if (const project::Option* order_by = clause.Find("order_by")) {
       column_options_.push_back(*order_by);
-      order_by_ = order_by->Names();
-      if (std::ranges::all_of(order_by_,
-                              [&](const auto& name) { return ContainsIgnoreCase(keys_, name); })) {
+      rule_.order_by = order_by->Names();
+      const auto is_key = [&](const auto& name) { return ContainsIgnoreCase(rule_.keys, name); };
+      if (std::ranges::all_of(rule_.order_by, is_key)) {
         order_by->place().Fail(
             "rows of one key are equal in these columns, so they would order nothing. "
             "Name a column such as a version or a time of change.");
       }
     }
-  }
-
-  Traits traits() const override { return {.is_keyed = true}; }
-  std::vector<std::string> sort_columns() const override { return keys_; }
-
-  void CheckColumns(const delta::Schema& columns) const override {
-    for (const project::Option& option : column_options_) {
-      for (const std::string& name : option.Names()) {
-        if (delta::FindField(columns, name) == nullptr) {
-          option.place().Fail(fmt::format("{} names {}, which the query does not give. {}",
-                                          option.name(), name,
-                                          Suggest(name, delta::FieldNames(columns))));
-        }
-      }
+    if (const project::Option* delete_when = clause.Find("delete_when")) {
+      rule_.delete_when = delete_when->value();
     }
+    rule_.deletes_missing = clause.Flag("delete_missing", false);
+    traits_ = WithCommonOptions(clause, {.is_keyed = true,
+                                         .deletes_missing = rule_.deletes_missing,
+                                         .batch_dependence = BatchDependence(),
+                                         .redo = rule_.order_by.empty() ? Redo::kOverwritesLaterRows
+                                                                        : Redo::kReplacesRows});
   }
 
-  table::RowCounts Write(table::Change& change, const Rows& rows,
+  Traits traits() const override { return traits_; }
+  std::vector<std::string> sort_columns() const override { return rule_.keys; }
+
+  delta::Schema TableColumns(delta::Schema columns) const override {
+    for (const project::Option& option : column_options_) {
+      RequireColumns(option, option.Names(), columns);
+    }
+    return columns;
+  }
+
+  table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
                          delta::Operation& operation) const override {
-    const table::RowCounts counts = table::Upsert(
-        change, {.keys = keys_, .order_by = order_by_, .takes_change_rows = rows.are_changes},
-        rows.columns, rows.query);
-    operation = {"MERGE",
-                 {{"uniqueKey", ToText(keys_)}},
-                 {{"numTargetRowsInserted", counts.inserted},
-                  {"numTargetRowsUpdated", counts.updated},
-                  {"numTargetRowsDeleted", counts.deleted}}};
+    table::UpsertRule rule = rule_;
+    rule.takes_change_rows = rows.are_changes;
+    if (rule.delete_when) {
+      rule.delete_when = project::ExpandBatchMacros(*rule.delete_when, rows.bindings);
+    }
+    table::UpsertBatch batch(change, rule, rows.columns, rows.query);
+    // Change rows come in order, so nothing older can follow a deletion.
+    if (rule.delete_when && !rule.order_by.empty() && !rows.are_changes) {
+      const Json shape = {rule.keys, rule.order_by};
+      if (std::exchange(state.marks, shape) != shape) {
+        state.segments.clear();
+      }
+      table::StateRows tombstones(change, state.segments["tombstones"]);
+      batch.ApplyTombstones(tombstones);
+    }
+    const table::RowCounts counts = merge_ ? merge_->Run(change, rule, batch, rows.bindings)
+                                           : table::Upsert(change, rule, batch);
+    operation = MergeOperation(rule.keys, counts);
     return counts;
   }
 
  private:
+  const char* BatchDependence() const {
+    if (merge_) {
+      return "when_matched and merge_filter act on what earlier batches left";
+    }
+    return rule_.deletes_missing ? "each batch deleted the keys that it lacked" : nullptr;
+  }
+
   std::vector<project::Option> column_options_;
-  std::vector<std::string> keys_;
-  std::vector<std::string> order_by_;
+  std::optional<CustomMerge> merge_;
+  table::UpsertRule rule_;
+  Traits traits_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kind> MakeUniqueKey(const project::Clause& clause) {
-  clause.Allow({"unique_key", "order_by"});
-  return std::make_unique<UniqueKey>(clause);
+std::unique_ptr<Kind> MakeUniqueKey(const project::Model& model) {
+  model.kind.Allow({"unique_key", "order_by", "delete_when", "delete_missing", "when_matched",
+                    "merge_filter", "lookback", "batch_size", "disable_restatement"});
+  auto kind = std::make_unique<UniqueKey>(model.kind);
+  const bool sees_part =
+      model.uses_interval_macros() || model.batch_macros.contains("is_incremental");
+  if (kind->traits().deletes_missing && sees_part && model.kind.Find("merge_filter") == nullptr &&
+      kind->traits().batch_size != 1) {
+    model.kind.Find("delete_missing")
+        ->place()
+        .Fail(
+            "the query gives only a part of the rows each time, so delete_missing would delete all "
+            "the "
+            "others. Limit it with merge_filter or, if each interval holds all rows, set "
+            "batch_size 1.");
+  }
+  return kind;
 }
 
 }  // namespace silt::kinds

@@ -4,82 +4,55 @@
 
 #include "base/hash.h"
 #include "base/strings.h"
-#include "engine/definitions.h"
-#include "project/variables.h"
-#include "storage/path.h"
+#include "engine/quote.h"
+#include "project/header.h"
+#include "project/seed.h"
 
 namespace silt::project {
 namespace {
 
-Clause ReadNested(const Option& option) {
-  std::optional<Clause> clause;
-  option.Read([&](engine::TokenReader& reader) { clause = Clause::Read(reader, option.place()); });
-  SILT_CHECK(clause.has_value());
-  return *clause;
-}
-
-void ReadHeader(const Clause& header, Model& model) {
-  header.Allow({"name", "source", "kind", "description", "owner", "tags", "partitioned_by",
-                "physical_properties"});
-  model.place = header.place();
-  model.kind = Clause("VIEW", header.place());
-  const Option& name = header.Require("name", "silver.payments");
-  model.name = name.DottedName();
-  if (const auto fault = engine::NameFault(model.name)) {
-    name.place().Fail(fmt::format("{} cannot name a model: {}", model.DisplayName(), *fault));
-  }
-  if (const Option* source = header.Find("source")) {
-    model.source = ReadNested(*source);
-  }
-  if (const Option* kind = header.Find("kind")) {
-    model.kind = ReadNested(*kind);
-  }
-  if (const Option* description = header.Find("description")) {
-    model.description = description->Text();
-  }
-  if (const Option* owner = header.Find("owner")) {
-    owner->Text();
-  }
-  if (const Option* tags = header.Find("tags")) {
-    tags->Names();
-  }
-  if (const Option* properties = header.Find("physical_properties")) {
-    properties->Read(
-        [&](engine::TokenReader& reader) { model.properties = engine::ReadProperties(reader); });
-    model.layout_option = *properties;
-  }
-  if (const Option* columns = header.Find("partitioned_by")) {
-    model.partitioned_by = columns->Names();
-    model.layout_option = *columns;
-  }
-}
-
-void ReadQuery(engine::TokenReader& reader, Model& model) {
-  model.query_line = engine::LineAt(reader.sql(), reader.Peek().offset);
-  if (reader.AtEnd()) {
-    reader.FailExpecting("a query after the MODEL header");
-  }
-  const size_t start = reader.Peek().offset;
-  while (!reader.AtEnd() && !reader.Sees(";")) {
-    reader.Next();
-  }
-  model.query = reader.sql().substr(start, reader.Previous().end() - start);
-  while (reader.Accept(";")) {
-  }
-  if (!reader.AtEnd()) {
-    Place{model.place.file, engine::LineAt(reader.sql(), reader.Peek().offset)}.Fail(
-        "a model holds one query, and here a second statement begins");
-  }
-  model.facts = engine::AnalyzeQuery(model.query);
-  std::optional<int> source_line;
-  std::erase_if(model.facts.tables, [&](engine::TableUse& use) {
-    use.line += model.query_line - 1;
-    const bool is_source = Join(use.name, ".") == kSourcePlaceholder;
-    source_line = is_source ? use.line : source_line;
-    return is_source;
+engine::QueryFacts AnalyzeTemplate(const std::string& text, const Place& start,
+                                   bool may_be_incremental = true) {
+  return AtPlace(start, [&] {
+    const std::string first = ExpandBatchMacros(text, {});
+    const std::string later = ExpandBatchMacros(text, {.is_incremental = may_be_incremental});
+    engine::QueryFacts facts = engine::AnalyzeQuery(later);
+    if (first != later) {
+      facts.Include(engine::AnalyzeQuery(first), std::nullopt);
+    }
+    const auto shift = [&](auto& items) {
+      for (auto& item : items) {
+        item.line += start.line - 1;
+      }
+    };
+    shift(facts.tables);
+    shift(facts.comparisons);
+    shift(facts.outputs);
+    shift(facts.gatherings);
+    return facts;
   });
+}
+
+// Takes the uses of that name out of `tables`, and gives the line of one.
+std::optional<int> TakeUses(std::vector<engine::TableUse>& tables, std::string_view name) {
+  std::optional<int> line;
+  std::erase_if(tables, [&](const engine::TableUse& use) {
+    const bool matches = EqualsIgnoreCase(Join(use.name, "."), name);
+    line = matches ? use.line : line;
+    return matches;
+  });
+  return line;
+}
+
+void AnalyzeModel(const Library& library, Model& model) {
+  const std::string& file = model.place.file;
+  const bool keeps_rows =
+      !ContainsIgnoreCase({"VIEW", "FULL", "MATERIALIZED_VIEW"}, model.kind.name());
+  model.facts = AnalyzeTemplate(model.query, {file, model.query_line}, keeps_rows);
+  library.IncludeMacros(model.facts, model.query_line);
+  const std::optional<int> source_line = TakeUses(model.facts.tables, kSourcePlaceholder);
   if (source_line && !model.source) {
-    Place{model.place.file, *source_line}.Fail(
+    Place{file, *source_line}.Fail(
         "the query reads @source, but the header names none. Add one, as in source FILES (path "
         "'landing').");
   }
@@ -87,54 +60,126 @@ void ReadQuery(engine::TokenReader& reader, Model& model) {
     model.source->place().Fail(
         "the query never reads this source. Select FROM @source, or remove the source.");
   }
+  model.self_line = TakeUses(model.facts.tables, kThisPlaceholder);
+  // For a kind that keeps no rows from run to run, its own name is a cycle.
+  if (keeps_rows) {
+    const auto by_name = TakeUses(model.facts.tables, Join(model.name, "."));
+    model.self_line = by_name ? by_name : model.self_line;
+  } else if (model.self_line) {
+    Place{file, *model.self_line}.Fail(fmt::format(
+        "a model of kind {} keeps no rows from one run to the next, so its query cannot read "
+        "@this_model. Choose an incremental kind.",
+        model.kind.name()));
+  }
+  if (const Option* needs = model.header.Find("depends_on")) {
+    for (const std::string& table : needs->Expressions()) {
+      model.facts.tables.push_back(
+          {Option(needs->name(), table, needs->place()).DottedName(), needs->place().line});
+    }
+  }
+  for (const std::string& macro : model.batch_macros) {
+    if (macro.starts_with("execution_") && !model.facts.clock &&
+        Lower(model.query).find(macro) != std::string::npos) {
+      model.facts.clock = "@" + macro;
+    }
+  }
+}
+
+// Gives their normal forms.
+std::vector<std::string> AnalyzeQuality(const Library& library, Model& model) {
+  std::vector<std::string> forms;
+  const auto analyze = [&](const std::string& query, const Place& place,
+                           const std::string& manner) {
+    engine::QueryFacts facts = AnalyzeTemplate(query, place);
+    library.IncludeMacros(facts, place.line);
+    TakeUses(facts.tables, kThisPlaceholder);
+    TakeUses(facts.tables, Join(model.name, "."));
+    for (const engine::TableUse& use : facts.tables) {
+      model.audit_inputs.push_back({use.name, place.line});
+    }
+    forms.push_back(manner + " " + facts.normal_form);
+  };
+  for (const Audit& audit : model.audits) {
+    analyze(audit.query, audit.place, audit.is_blocking ? "blocks" : "warns");
+  }
+  for (const RowRule& rule : model.row_rules) {
+    analyze("SELECT " + rule.condition, rule.place,
+            fmt::format("{} {}", rule.name, static_cast<int>(rule.action)));
+  }
+  return forms;
+}
+
+void TakeDigests(const std::vector<std::string>& quality, Model& model) {
+  const auto digest = [](const Json& value) { return HashBytes(ToText(value)).Hex(); };
+  model.parts = {{"source", digest(model.source ? model.source->NormalForm() : "")},
+                 {"kind", digest(model.kind.NormalForm())},
+                 {"query", digest(model.facts.normal_form)},
+                 {"columns", digest(delta::SchemaToJson(model.columns))},
+                 {"description", digest(model.description.value_or(""))},
+                 {"layout", digest({model.partitioned_by, model.clustered_by, model.properties})},
+                 {"quality rules", digest(quality)}};
+  model.digest = digest(model.parts);
 }
 
 }  // namespace
 
-std::string Model::QueryOver(std::string_view relation) const {
-  return ReplaceAll(query, kSourcePlaceholder, relation);
+bool Model::uses_interval_macros() const {
+  return std::ranges::any_of(batch_macros, IsIntervalMacro);
 }
 
-Model Model::Parse(const std::string& file, std::string_view text, const Config& config) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string sql(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
+Bindings Model::Bind(int64_t now_micros) const {
+  return {.this_model = engine::QuoteTable(name), .now_micros = now_micros, .zone = schedule.zone};
+}
+
+Model Model::Parse(const std::string& file, std::string_view text, const Library& library,
+                   const std::function<bool(const std::string&)>& exists) {
   Model model;
-  try {
-    sql = ExpandVariables(sql, config);
-    engine::TokenReader reader(sql);
+  const size_t header_end = AtPlace({file}, [&] {
+    engine::TokenReader reader(text);
     if (!reader.Sees("MODEL (")) {
       reader.FailExpecting("a header such as MODEL (name silver.payments, kind FULL);");
     }
-    ReadHeader(Clause::Read(reader, {file}), model);
-    reader.Accept(";");
-    ReadQuery(reader, model);
-  } catch (const engine::SqlError& error) {
-    Place{file, model.query.empty() ? error.line() : model.query_line + error.line() - 1}.Fail(
-        error.what());
+    Clause::Read(reader, {file});
+    const size_t end = reader.Previous().end();
+    const std::string header =
+        ExpandVariables(text.substr(0, end), library.scope, model.batch_macros);
+    engine::TokenReader header_reader(header);
+    ReadHeader(Clause::Read(header_reader, {file}), model);
+    return end;
+  });
+  std::vector<Piece> pieces =
+      SplitPieces(text.substr(header_end), {file, engine::LineAt(text, header_end)});
+  AuditDefinitions own_audits;
+  TakeAudits(pieces, own_audits);
+  for (Piece& piece : pieces) {
+    piece.text = AtPlace(piece.place, [&] {
+      return ExpandVariables(piece.text, library.scope, model.batch_macros);
+    });
   }
-  model.digest =
-      HashBytes(ToText({model.source ? model.source->NormalForm() : "", model.kind.NormalForm(),
-                        model.description.value_or(""), model.partitioned_by, model.properties,
-                        model.facts.normal_form}))
-          .Hex();
+  if (model.kind.name() == "SEED") {
+    ExpandSeed(model, model.header.Find("columns"), exists);
+  } else if (pieces.empty()) {
+    Place{file, engine::LineAt(text, header_end)}.Fail("expected a query after the MODEL header");
+  } else {
+    model.query = pieces[0].text;
+    model.query_line = pieces[0].place.line;
+    pieces.erase(pieces.begin());
+  }
+  for (const Piece& piece : pieces) {
+    if (engine::Tokenize(piece.text)[0].IsAny({"SELECT", "FROM", "VALUES", "MODEL"})) {
+      piece.place.Fail(
+          "a model holds one query, and here a second one begins. Only statements such as COPY "
+          "can follow the query.");
+    }
+  }
+  model.statements = std::move(pieces);
+  if (const Option* audits = model.header.Find("audits")) {
+    std::ranges::move(ReadAudits(*audits, library, own_audits, model.batch_macros),
+                      std::back_inserter(model.audits));
+  }
+  AnalyzeModel(library, model);
+  TakeDigests(AnalyzeQuality(library, model), model);
   return model;
-}
-
-std::vector<std::string> FindModelFiles(storage::Storage& storage, const Config& config) {
-  constexpr const char* kFolder = "models";
-  std::vector<std::string> files;
-  storage.Walk(storage::JoinPath(config.folder, kFolder),
-               {.wants =
-                    [](std::string_view path, bool is_folder) {
-                      return !storage::NameOf(path).starts_with('.') &&
-                             (is_folder || Lower(path).ends_with(".sql"));
-                    },
-                .visit =
-                    [&](std::string_view path, const storage::FileInfo& /*info*/) {
-                      files.push_back(storage::JoinPath(kFolder, path));
-                    }});
-  std::ranges::sort(files);
-  return files;
 }
 
 }  // namespace silt::project

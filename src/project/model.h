@@ -1,45 +1,63 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "engine/query_facts.h"
-#include "project/config.h"
-#include "project/options.h"
+#include "project/quality.h"
+#include "project/schedule.h"
 
 namespace silt::project {
 
-// One file of models/: a MODEL header and a query. Sources and kinds read their own clauses.
+enum class SchemaChange : uint8_t { kAddNewColumns, kFail, kIgnore, kSync };
+
+// One file of models/: a MODEL header, a query, and what follows it. Sources and kinds read their
+// own clauses. In all SQL, variables are expanded and batch macros are not.
 struct Model {
   engine::TableName name;
   Place place;  // Of the header.
+  Clause header{"MODEL", {}};
   std::optional<Clause> source;
   Clause kind{"VIEW", {}};
 
   std::optional<std::string> description;
+  delta::Schema columns;  // Empty unless they are declared.
   std::vector<std::string> partitioned_by;
+  std::vector<std::string> clustered_by;
   delta::Properties properties;
-  // The first option that only a stored table has a use for.
-  std::optional<Option> layout_option;
+  SchemaChange on_schema_change = SchemaChange::kAddNewColumns;
+  Schedule schedule;
+  std::vector<RowRule> row_rules;
+  std::vector<Audit> audits;
 
-  // With variables expanded, and kSourcePlaceholder for @source.
   std::string query;
   int query_line = 1;
-  // Lines are the file's, and @source is left out.
+  // What runs after a commit.
+  std::vector<Piece> statements;
+  // Those that the header, the query, the audits and the statements use.
+  std::set<std::string> batch_macros;
+  // Of the query, whether or not it runs incrementally, and of the macros that it calls. Lines are
+  // the file's. @source and the model's own table are not among the tables.
   engine::QueryFacts facts;
-  // Changes with anything that the table depends on, and not with comments or spacing.
+  // The line on which the query reads the model's own table, if it does.
+  std::optional<int> self_line;
+  // Tables that must be built first, though a change in them is no reason to run.
+  std::vector<engine::TableUse> audit_inputs;
+  // Digests of the parts that the table depends on, by their names, and one of them all. They do
+  // not change with comments or spacing.
+  std::map<std::string, std::string> parts;
   std::string digest;
 
   std::string DisplayName() const { return engine::DisplayName(name); }
-  // The query, reading `relation` for @source.
-  std::string QueryOver(std::string_view relation) const;
+  bool uses_interval_macros() const;
+  // Those that do not depend on the batch are filled in.
+  Bindings Bind(int64_t now_micros) const;
 
-  // `file` is the path from the project's folder. Throws UsageError.
-  static Model Parse(const std::string& file, std::string_view text, const Config& config);
+  // `file` is the path from the project's folder. `exists` tells whether there is a file at such a
+  // path. Throws UsageError.
+  static Model Parse(const std::string& file, std::string_view text, const Library& library,
+                     const std::function<bool(const std::string&)>& exists = nullptr);
 };
-
-// The paths of the model files from the project's folder, sorted.
-std::vector<std::string> FindModelFiles(storage::Storage& storage, const Config& config);
 
 }  // namespace silt::project

@@ -60,6 +60,14 @@ int64_t Option::PositiveInteger() const {
   return number;
 }
 
+int64_t Option::Count() const {
+  const int64_t number = value_.starts_with('-') ? -1 : ParseInteger(Text()).value_or(-1);
+  if (number < 0) {
+    FailExpecting("a whole number, 0 or more");
+  }
+  return number;
+}
+
 int64_t Option::Bytes() const {
   const int64_t bytes = ParseBytes(value_.starts_with('\'') ? Text() : value_).value_or(0);
   if (bytes <= 0) {
@@ -107,6 +115,23 @@ std::vector<std::string> Option::DottedName() const {
     parts = is_string ? engine::TokenReader(text).DottedName() : reader.DottedName();
   });
   return parts;
+}
+
+std::vector<std::string> Option::Expressions() const {
+  std::vector<std::string> items;
+  engine::TokenReader reader(value_);
+  if (reader.Accept("(") || reader.Accept("[") || reader.Accept("ARRAY [")) {
+    while (!reader.AtEnd() && !reader.Peek().Closes()) {
+      if (reader.Sees(",")) {
+        FailExpecting("a list such as (a, b)");
+      }
+      items.emplace_back(reader.Until({","}));
+      reader.Accept(",");
+    }
+    reader.Next();
+  }
+  // (a) + (b) only begins like a list.
+  return reader.AtEnd() ? items : std::vector{value_};
 }
 
 Clause Clause::Read(engine::TokenReader& reader, const Place& start) {

@@ -37,6 +37,8 @@ class Option {
   std::string Text() const;
   bool Flag() const;
   int64_t PositiveInteger() const;
+  // 0 or more.
+  int64_t Count() const;
   int64_t Bytes() const;
   int64_t DurationMillis() const;
   // In lower case.
@@ -44,6 +46,8 @@ class Option {
   // One name, or several in parentheses.
   std::vector<std::string> Names() const;
   std::vector<std::string> DottedName() const;
+  // The texts of one expression, or of several in brackets.
+  std::vector<std::string> Expressions() const;
   // For other forms. `read` must take the whole value.
   void Read(const std::function<void(engine::TokenReader&)>& read) const;
 
@@ -65,6 +69,9 @@ class Clause {
   // In upper case.
   const std::string& name() const { return name_; }
   const Place& place() const { return place_; }
+
+  const std::vector<Option>& options() const { return options_; }
+  void Add(Option option) { options_.push_back(std::move(option)); }
 
   // Throws for an option that is not among these.
   void Allow(const std::vector<std::string>& names) const;

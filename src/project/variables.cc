@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "engine/quote.h"
 #include "engine/tokens.h"
+#include "project/condition.h"
 
 namespace silt::project {
 namespace {
@@ -30,40 +31,80 @@ std::string OneLine(const std::string& value) {
   return "E" + ReplaceAll(engine::QuoteText(ReplaceAll(value, "\\", "\\\\")), "\n", "\\n");
 }
 
+MacroValue ValueOf(const Setting& setting) {
+  const std::string value = setting.Resolve();
+  if (setting.is_quoted ||
+      (!IsPlainNumber(value) && !ContainsIgnoreCase({"true", "false"}, value))) {
+    return {OneLine(value), value};
+  }
+  return {value.starts_with('-') ? "(" + value + ")" : value, value};
+}
+
 class Expander {
  public:
-  Expander(std::string_view text, const Config& config) : reader_(text), config_(config) {}
+  // The first step has no `bindings`.
+  Expander(std::string_view text, const Scope& scope, const Bindings* bindings,
+           std::set<std::string>& left)
+      : reader_(text), scope_(scope), bindings_(bindings), left_(left) {}
 
   std::string Run() {
-    std::string text;
-    size_t copied = 0;
-    while (!reader_.AtEnd()) {
-      const size_t start = reader_.Peek().offset;
-      if (const auto replacement = Expand()) {
-        text.append(reader_.sql().substr(copied, start - copied)).append(*replacement);
-        copied = reader_.Previous().end();
-      }
-    }
-    return text.append(reader_.sql().substr(copied));
+    std::string text = ExpandUntil([&] { return reader_.AtEnd(); }, 0);
+    return text.append(reader_.sql().substr(reader_.Previous().end()));
   }
 
  private:
+  // The text from `copied` up to the last token taken.
+  std::string ExpandUntil(const std::function<bool()>& is_end, size_t copied) {
+    std::string text;
+    while (!is_end()) {
+      const size_t start = reader_.Peek().offset;
+      if (const auto replacement = Expand()) {
+        const std::string_view old = reader_.sql().substr(start, reader_.Previous().end() - start);
+        const auto lost_lines =
+            std::ranges::count(old, '\n') - std::ranges::count(*replacement, '\n');
+        text.append(reader_.sql().substr(copied, start - copied)).append(*replacement);
+        text.append(std::max<ptrdiff_t>(lost_lines, 0), '\n');
+        copied = reader_.Previous().end();
+      }
+    }
+    return text.append(reader_.sql().substr(copied, reader_.Previous().end() - copied));
+  }
+
   bool Touches(size_t ahead) const {
     return (ahead == 0 ? reader_.Previous() : reader_.Peek(ahead - 1)).end() ==
            reader_.Peek(ahead).offset;
   }
 
-  const Setting& Lookup(std::string_view name) const {
-    const auto found = config_.variables.find(Lower(name));
-    if (found == config_.variables.end()) {
-      std::vector<std::string> names = {"source"};
-      for (const auto& [known, setting] : config_.variables) {
-        names.push_back(known);
-      }
-      reader_.Fail(fmt::format("there is no variable @{}. {} Variables are set in {}.", name,
-                               Suggest(name, names), kConfigName));
+  // Nothing for what is left to the second step, or what that step takes for plain text.
+  std::optional<MacroValue> Lookup(std::string_view spelling) const {
+    const std::string name = Lower(spelling);
+    if (const auto found = scope_.arguments.find(name); found != scope_.arguments.end()) {
+      const std::vector<Token> tokens = engine::Tokenize(found->second);
+      return MacroValue{found->second, tokens.size() == 2 ? tokens[0].Value() : found->second};
     }
-    return found->second;
+    if (const auto found = scope_.variables.find(name);
+        found != scope_.variables.end() && name != "source") {
+      return ValueOf(found->second);
+    }
+    if (std::ranges::count(BatchMacroNames(), name) > 0) {
+      left_.insert(name);
+      return bindings_ != nullptr ? std::optional(BatchMacro(name, *bindings_)) : std::nullopt;
+    }
+    if (bindings_ != nullptr) {
+      return std::nullopt;
+    }
+    std::vector<std::string> names = BatchMacroNames();
+    for (const auto& [known, setting] : scope_.variables) {
+      names.push_back(known);
+    }
+    const auto meant = NearestWord(name, names);
+    reader_.Fail(fmt::format("there is no variable @{}. {}Variables are set in {}.", spelling,
+                             meant ? "Did you mean " + *meant + "? " : "", kConfigName));
+  }
+
+  std::string TextOf(std::string_view name) const {
+    const auto value = Lookup(name);
+    return value ? value->text : fmt::format("@{{{}}}", name);
   }
 
   std::string Interpolate(std::string_view text) const {
@@ -73,8 +114,7 @@ class Expander {
       if (close == std::string_view::npos) {
         break;
       }
-      result.append(text.substr(0, open))
-          .append(Lookup(text.substr(open + 2, close - open - 2)).Resolve());
+      result.append(text.substr(0, open)).append(TextOf(text.substr(open + 2, close - open - 2)));
       text.remove_prefix(close + 1);
     }
     return result.append(text);
@@ -83,38 +123,121 @@ class Expander {
   // Takes at least one token, and gives the text that replaces those taken, if they change.
   std::optional<std::string> Expand() {
     const Token& token = reader_.Peek();
-    std::optional<std::string> replacement;
     if (reader_.Sees("@ {") || (token.kind == TokenKind::kWord && reader_.Peek(1).Is("@") &&
                                 reader_.Peek(2).Is("{") && Touches(1))) {
       return BuiltName();
     }
-    // <@ and ^@ are operators.
-    if (token.Is("@") && reader_.Peek(1).kind == TokenKind::kWord && Touches(1) &&
-        !(reader_.Previous().IsAny({"<", "^"}) && Touches(0) &&
-          !config_.variables.contains(Lower(reader_.Peek(1).text)))) {
-      replacement = Literal(reader_.Peek(1).text);
-      reader_.Next();
-    } else if (token.kind <= TokenKind::kString &&
-               token.text.find("@{") != std::string_view::npos) {
+    if (token.Is("@") && reader_.Peek(1).kind == TokenKind::kWord && Touches(1)) {
+      return Macro();
+    }
+    std::optional<std::string> replacement;
+    if (token.kind <= TokenKind::kString && token.text.find("@{") != std::string_view::npos) {
       const std::string value = Interpolate(token.Value());
       replacement = token.kind == TokenKind::kString ? OneLine(value) : engine::QuoteName(value);
-      replacement->append(std::ranges::count(token.text, '\n'), '\n');
     }
     reader_.Next();
     return replacement;
   }
 
-  std::string Literal(std::string_view name) const {
-    if (EqualsIgnoreCase(name, "source")) {
-      return std::string(kSourcePlaceholder);
+  std::optional<std::string> Macro() {
+    const std::string name = Lower(reader_.Peek(1).text);
+    const bool is_call = reader_.Peek(2).Is("(") && !scope_.variables.contains(name);
+    // <@ and ^@ are operators.
+    if (reader_.Previous().IsAny({"<", "^"}) && Touches(0) && !scope_.variables.contains(name) &&
+        !scope_.arguments.contains(name) && std::ranges::count(BatchMacroNames(), name) == 0) {
+      reader_.Next();
+      return std::nullopt;
     }
-    const Setting& setting = Lookup(name);
-    const std::string value = setting.Resolve();
-    if (setting.is_quoted ||
-        (!IsPlainNumber(value) && !ContainsIgnoreCase({"true", "false"}, value))) {
-      return OneLine(value);
+    if (is_call && scope_.macros.contains(name)) {
+      reader_.Next();
+      return "";
     }
-    return value.starts_with('-') ? "(" + value + ")" : value;
+    if (reader_.Sees("@ IF (")) {
+      return If();
+    }
+    if (reader_.Sees("@ VAR (")) {
+      return Var();
+    }
+    if (reader_.Accept("@ SQL (")) {
+      const std::string text = Argument(true, false);
+      reader_.Expect(")");
+      return nested_in_open_if_ ? "@SQL(" + text + ")" : text;
+    }
+    if (is_call && Touches(2) && std::ranges::count(BatchMacroNames(), name) == 0) {
+      reader_.Fail(fmt::format(
+          "there is no macro @{}. silt has @IF, @VAR and @SQL, and those that CREATE MACRO defines "
+          "in macros/*.sql.",
+          reader_.Peek(1).text));
+    }
+    const auto value = Lookup(reader_.Peek(1).text);
+    reader_.Next();
+    reader_.Next();
+    if (name == "is_incremental" && reader_.Accept("( )") && !value) {
+      return "@is_incremental";
+    }
+    return value ? std::optional(value->sql) : std::nullopt;
+  }
+
+  // The text up to the parenthesis or comma that ends an argument. One that is not wanted is not
+  // looked into, and gives only its line breaks.
+  std::string Argument(bool is_wanted, bool ends_at_comma = true) {
+    constexpr int kMostNesting = 100;
+    if (++nesting_ > kMostNesting) {
+      reader_.Fail("macros are nested too deeply");
+    }
+    const size_t start = reader_.Previous().end();
+    size_t length = 0;
+    for (int depth = 0;; ++length) {
+      const Token& token = reader_.Peek(length);
+      depth += (token.Opens() ? 1 : 0) - (token.Closes() ? 1 : 0);
+      if (token.kind == TokenKind::kEnd || depth < 0 ||
+          (depth == 0 && ends_at_comma && token.Is(","))) {
+        break;
+      }
+    }
+    const size_t end = reader_.Peek(length).offset;
+    const auto is_end = [&] { return reader_.Peek().offset >= end; };
+    std::string text = is_wanted ? ExpandUntil(is_end, start) : "";
+    const size_t copied = is_wanted ? reader_.Previous().end() : start;
+    while (!is_end()) {
+      reader_.Next();
+    }
+    --nesting_;
+    return text.append(std::ranges::count(reader_.sql().substr(copied, end - copied), '\n'), '\n');
+  }
+
+  std::string If() {
+    reader_.Expect("@ IF (");
+    const std::string condition = Argument(true);
+    const bool is_open = bindings_ == nullptr &&
+                         std::ranges::any_of(engine::Tokenize(condition),
+                                             [](const Token& token) { return token.Is("@"); });
+    bool holds = false;
+    try {
+      holds = !is_open && IsTrue(condition);
+    } catch (const engine::SqlError& error) {
+      reader_.Fail(ReplaceAll(error.what(), kMacroPrefix, "@"));
+    }
+    const bool was_nested = std::exchange(nested_in_open_if_, nested_in_open_if_ || is_open);
+    reader_.Expect(",");
+    const std::string first = Argument(is_open || holds);
+    const std::string second = reader_.Accept(",") ? Argument(is_open || !holds) : "";
+    reader_.Expect(")");
+    nested_in_open_if_ = was_nested;
+    if (is_open) {
+      return fmt::format("@IF({},{},{})", condition, first, second);
+    }
+    return std::string(std::ranges::count(condition, '\n'), '\n') + " " + first + second + " ";
+  }
+
+  // @VAR('name', default)
+  std::string Var() {
+    reader_.Expect("@ VAR (");
+    const auto found = scope_.variables.find(Lower(reader_.Next().Value()));
+    const bool is_set = found != scope_.variables.end();
+    const std::string fallback = reader_.Accept(",") ? Argument(!is_set) : "NULL";
+    reader_.Expect(")");
+    return is_set ? ValueOf(found->second).sql : fallback;
   }
 
   // A name such as raw_@{region}_orders.
@@ -122,7 +245,7 @@ class Expander {
     std::string name;
     do {
       if (reader_.Accept("@ {")) {
-        name += Lookup(reader_.Peek().text).Resolve();
+        name += TextOf(reader_.Peek().text);
         reader_.Next();
         reader_.Expect("}");
       } else {
@@ -133,13 +256,25 @@ class Expander {
   }
 
   engine::TokenReader reader_;
-  const Config& config_;
+  const Scope& scope_;
+  const Bindings* bindings_;
+  std::set<std::string>& left_;
+  int nesting_ = 0;
+  // Inside an @IF that the second step decides, whose commas must stay as they are.
+  bool nested_in_open_if_ = false;
 };
 
 }  // namespace
 
-std::string ExpandVariables(std::string_view text, const Config& config) {
-  return Expander(text, config).Run();
+std::string ExpandVariables(std::string_view text, const Scope& scope,
+                            std::set<std::string>& batch_macros) {
+  return Expander(text, scope, nullptr, batch_macros).Run();
+}
+
+std::string ExpandBatchMacros(std::string_view text, const Bindings& bindings) {
+  const Scope nothing;
+  std::set<std::string> used;
+  return Expander(text, nothing, &bindings, used).Run();
 }
 
 }  // namespace silt::project

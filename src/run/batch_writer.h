@@ -7,31 +7,45 @@
 
 namespace silt::run {
 
+// Throws UsageError unless the query's columns are those that the model declares, if it does.
+void CheckDeclaredColumns(const project::Model& model, const delta::Schema& columns);
+// The query with the declared columns in their order and types, and then those in `extra`.
+std::string WithDeclaredColumns(const project::Model& model, const std::string& query,
+                                const std::vector<std::string>& extra = {});
+
 // Gets the rows of a model's query into its table: makes or evolves the table, and lets the kind
 // write. The commit is left to the caller, who adds the progress to it.
 class BatchWriter {
  public:
   // `is_edited` says that the model's definition differs from that of its last commit.
-  BatchWriter(Workspace& workspace, const Step& step, bool replaces_rows, bool is_edited);
+  BatchWriter(Workspace& workspace, const Step& step, delta::Log log, bool replaces_rows,
+              bool is_edited);
 
-  // Binds the query over `source`, which stands for @source.
-  kinds::Rows Bind(const std::string& source) const;
+  kinds::Rows Bind(const project::Bindings& bindings) const;
+  delta::Schema TableColumns(const kinds::Rows& rows) const;
   // Must come before the Change is begun, since it may commit wider types.
-  void Prepare(const delta::Log& log, const kinds::Rows& rows) const;
-  table::RowCounts Write(table::Change& change, const kinds::Rows& rows,
+  void Prepare(const kinds::Rows& rows) const;
+  table::RowCounts Write(table::Change& change, const kinds::Rows& rows, table::KindState& state,
                          delta::Operation& operation) const;
+  // After the commit: drops the columns that on_schema_change says to, and compacts.
+  void Settle(const kinds::Rows& rows, bool has_written);
 
  private:
-  delta::Schema StoredColumns(const kinds::Rows& rows) const;
+  void ShadowOwnTable();
   delta::Metadata NewMetadata(const table::Change& change, const delta::Schema& columns) const;
   delta::Metadata EvolvedMetadata(const table::Change& change, const delta::Schema& columns) const;
   void ApplySettings(delta::Metadata& metadata) const;
-  std::vector<std::string> PartitionColumns(const delta::Schema& schema) const;
+  std::vector<std::string> LayoutColumns(const char* option, const delta::Schema& schema) const;
 
   Workspace& workspace_;
+  engine::Engine& engine_;
   const Step& step_;
+  const project::Model& model_;
+  delta::Log log_;
   bool replaces_rows_;
   bool is_edited_;
+  engine::Relation own_rows_;
+  std::shared_ptr<void> shadow_;
 };
 
 }  // namespace silt::run

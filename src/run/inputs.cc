@@ -40,7 +40,10 @@ void Inputs::Add(const Step& step) {
   engine::Engine& engine = workspace_.engine();
   definition_ += step.model.digest;
   has_hidden_input_ = has_hidden_input_ || step.model.facts.has_hidden_input;
+  clock_ = clock_ ? clock_ : step.model.facts.clock;
+  randomness_ = randomness_ ? randomness_ : step.model.facts.randomness;
   for (const std::string& path : step.model.facts.files) {
+    patterns_.push_back(path);
     files_ += storage::Pattern(engine.storage(), engine.warehouse().base_folder(), path)
                   .Fingerprint([](std::string_view /*name*/) { return true; });
   }
@@ -72,6 +75,26 @@ std::optional<std::string> Inputs::ChangeSince(const Json& marks) const {
     }
   }
   return std::nullopt;
+}
+
+int64_t Inputs::Bytes() const {
+  engine::Warehouse& warehouse = workspace_.engine().warehouse();
+  int64_t bytes = 0;
+  for (const auto& [key, name] : tables_) {
+    if (const delta::SnapshotPtr snapshot = warehouse.Pinned(warehouse.LogOf(name))) {
+      for (const delta::FileAction& file : snapshot->files()) {
+        bytes += file.size_bytes;
+      }
+    }
+  }
+  for (const std::string& path : patterns_) {
+    storage::Pattern(workspace_.engine().storage(), warehouse.base_folder(), path)
+        .Find([](std::string_view /*name*/) { return true; },
+              [&](std::string_view /*path*/, const storage::FileInfo& info) {
+                bytes += info.size_bytes;
+              });
+  }
+  return bytes;
 }
 
 Json Inputs::Marks() const {

@@ -17,6 +17,13 @@ class Inputs {
 
   // Of the model's definition and those of the views that it reads.
   const std::string& definition() const { return definition_; }
+  bool reads_clock() const { return clock_.has_value(); }
+  // A function whose value differs from run to run, if any is called.
+  std::optional<std::string> volatile_call() const {
+    return clock_ ? "the clock, as " + *clock_ : randomness_;
+  }
+  // The size of all that, as stored. It loads the tables' snapshots.
+  int64_t Bytes() const;
   // What has changed since `marks` were taken, if anything. Reads only the tails of logs.
   std::optional<std::string> ChangeSince(const Json& marks) const;
   // For the versions that the query has read.
@@ -29,7 +36,10 @@ class Inputs {
   std::string definition_;
   std::map<std::string, engine::TableName> tables_;
   std::string files_;
+  std::vector<std::string> patterns_;
   bool has_hidden_input_ = false;
+  std::optional<std::string> clock_;
+  std::optional<std::string> randomness_;
 };
 
 }  // namespace silt::run

@@ -1,145 +1,110 @@
 #include "run/model_run.h"
 
-#include "base/ids.h"
 #include "base/strings.h"
+#include "run/after_commit.h"
+#include "run/agenda.h"
 #include "run/batch_writer.h"
-#include "run/inputs.h"
-#include "table/upkeep.h"
+#include "run/notes.h"
+#include "run/progress_summary.h"
+#include "run/quality.h"
+#include "table/quarantine.h"
 
 namespace silt::run {
 namespace {
 
-// The one batch of a model that has no source.
-class NoSource final : public sources::Feed {
- public:
-  bool Next() override { return !std::exchange(is_done_, true); }
-  std::optional<engine::Relation> Rows() override { return engine::Relation(); }
-  sources::BatchCounts Finish(table::Change& /*change*/, table::Progress& /*progress*/) override {
-    return {};
+int64_t BytesWritten(table::Change& change) {
+  int64_t bytes = 0;
+  for (const delta::FileAction& file : change.transaction().actions().adds) {
+    bytes += file.size_bytes;
   }
-  std::string Close() override { return ""; }
-
- private:
-  bool is_done_ = false;
-};
+  return bytes;
+}
 
 class ModelRun {
  public:
-  // `rebuild_reason` is why the table starts over, if it does.
-  ModelRun(Workspace& workspace, const Step& step, std::optional<std::string>& rebuild_reason,
-           ModelResult& result)
+  // What `orders` ask for only once is taken out of them when that is committed.
+  ModelRun(Workspace& workspace, const Step& step, Orders& orders, ModelResult& result)
       : workspace_(workspace),
         engine_(workspace.engine()),
         step_(step),
-        log_(engine_.warehouse().LogOf(step.model.name)),
-        rebuild_reason_(rebuild_reason),
-        result_(result) {}
+        orders_(orders),
+        result_(result),
+        agenda_(workspace, step, orders) {}
 
   void Run() {
-    engine_.warehouse().Refresh();
-    LoadProgress();
-    std::string trigger;
-    if (!step_.source || step_.kind->traits().replaces_table) {
-      const auto change = FindChange(inputs_.emplace(workspace_, step_));
-      if (!change) {
-        result_.reason = "no input changed";
-        return;
-      }
-      trigger = *change;
+    const int64_t started_micros = workspace_.NowMicros();
+    result_.version = agenda_.version;
+    result_.is_full = result_.is_full || agenda_.is_full;
+    Report();
+    RunStatementsOwed();
+    if (!agenda_.is_idle) {
+      agenda_.intervals ? RunIntervals() : RunFeed(std::nullopt);
+      RunStatementsOwed();
     }
-    const std::unique_ptr<sources::Feed> feed = OpenFeed();
-    while (feed->Next()) {
-      RunBatch(*feed);
+    Report();
+    if (agenda_.is_tick_due) {
+      Note(workspace_, step_, "ticks")
+          .Write({{"build_id", agenda_.progress.build_id}, {"ran_at", started_micros}});
     }
-    std::vector<std::string> reasons = {result_.reason, trigger, feed->Close()};
-    std::erase(reasons, "");
-    result_.reason = Join(reasons, ": ");
   }
 
  private:
-  void LoadProgress() {
-    result_.version = log_.ListTail().LatestVersion();
-    if (result_.version && !rebuild_reason_) {
-      progress_ = table::ReadProgress(log_, *result_.version).value_or(table::Progress());
-      result_.progress = step_.source ? Summarize(progress_.source) : Json();
-    }
-    const std::string source_type = step_.model.source ? step_.model.source->name() : "";
-    if (progress_.id != 0 && step_.source && !step_.kind->traits().replaces_table &&
-        progress_.source_type != source_type) {
-      throw Error(
-          "the table was not built from a source {}, so loading from that now would repeat its "
-          "rows. Rebuild the model with --full-refresh.",
-          source_type);
-    }
-    if (progress_.id == 0) {
-      CheckMayAdopt();
-      progress_.build_id = NewId();
-      result_.reason = rebuild_reason_.value_or(result_.version ? "" : "first build");
-    }
-    progress_.source_type = source_type;
-    replaces_rows_ = rebuild_reason_ || step_.kind->traits().replaces_table;
-    result_.is_full = result_.is_full || replaces_rows_ || progress_.id == 0;
+  void Report() {
+    std::erase(agenda_.reasons, "");
+    result_.reason = Join(agenda_.reasons, ": ");
+    result_.progress = SummarizeProgress(step_, agenda_.progress);
   }
 
-  // Rows that another program has loaded may be the very ones that the source now gives.
-  void CheckMayAdopt() const {
-    constexpr const char* kAdoptProperty = "silt.adopt";
-    const kinds::Traits traits = step_.kind->traits();
-    if (!result_.version || rebuild_reason_ || traits.is_keyed || traits.replaces_table) {
-      return;
-    }
-    const auto adopts = step_.model.properties.find(kAdoptProperty);
-    if ((adopts == step_.model.properties.end() || !EqualsIgnoreCase(adopts->second, "true")) &&
-        !engine_.warehouse().Pinned(log_)->files().empty()) {
-      throw Error(
-          "the table has rows that this model did not load, and appending could repeat them. "
-          "Replace them with --full-refresh, or keep them by adding physical_properties ({} = "
-          "true).",
-          kAdoptProperty);
+  void RunStatementsOwed() const {
+    if (!orders_.trial) {
+      RunOwedStatements(workspace_, step_, agenda_.progress);
     }
   }
 
-  // Empty where the reason has been given already.
-  std::optional<std::string> FindChange(const Inputs& inputs) const {
-    if (progress_.id == 0) {
-      return "";
-    }
-    if (replaces_rows_ && progress_.definition != inputs.definition()) {
-      return "its definition changed";
-    }
-    return inputs.ChangeSince(progress_.inputs);
-  }
-
-  std::unique_ptr<sources::Feed> OpenFeed() const {
-    if (!step_.source) {
-      return std::make_unique<NoSource>();
-    }
-    return step_.source->Open({.engine = engine_,
-                               .target = log_,
-                               .progress = replaces_rows_ ? table::Progress() : progress_,
-                               .replaces_rows = replaces_rows_,
-                               .now_micros = workspace_.NowMicros()});
-  }
-
-  void RunBatch(sources::Feed& feed) {
-    constexpr int kMostRevisions = 8;
-    for (int revision = 0;; ++revision) {
+  void RunIntervals() {
+    IntervalPlan& plan = *agenda_.intervals;
+    while (true) {
+      const TimeRange batch = plan.NextBatch(engine_.memory_limit_bytes());
       try {
-        TryBatch(feed);
+        RunFeed(batch);
+      } catch (const engine::OutOfMemoryError&) {
+        if (plan.Shrink(batch)) {
+          continue;
+        }
+        throw;
+      }
+      RunStatementsOwed();
+      if (plan.todo().empty()) {
         return;
-      } catch (const sources::BatchRevised&) {
-        if (revision == kMostRevisions) {
-          throw;
+      }
+    }
+  }
+
+  void RunFeed(const std::optional<TimeRange>& interval) {
+    constexpr int kMostRevisions = 8;
+    const std::unique_ptr<sources::Feed> feed = agenda_.OpenFeed(interval);
+    while (feed->Next()) {
+      for (int revision = 0;; ++revision) {
+        try {
+          TryBatch(*feed, interval);
+          break;
+        } catch (const sources::BatchRevised&) {
+          if (revision == kMostRevisions) {
+            throw;
+          }
         }
       }
+    }
+    if (const std::string summary = feed->Close(); !interval) {
+      agenda_.reasons.push_back(summary);
     }
   }
 
   // Nothing if the source cannot tell its columns yet.
   static std::optional<kinds::Rows> Bind(sources::Feed& feed, const BatchWriter& writer,
-                                         const engine::Relation& source) {
+                                         const project::Bindings& bindings) {
     try {
-      return writer.Bind(source.sql());
+      return writer.Bind(bindings);
     } catch (const Error& error) {
       if (feed.is_tentative()) {
         return std::nullopt;
@@ -151,111 +116,147 @@ class ModelRun {
     }
   }
 
-  void TryBatch(sources::Feed& feed) {
-    const std::string definition = inputs_ ? inputs_->definition() : step_.model.digest;
-    const BatchWriter writer(workspace_, step_, replaces_rows_, progress_.definition != definition);
-    const std::optional<engine::Relation> source = feed.Rows();
-    const std::optional<kinds::Rows> rows = source ? Bind(feed, writer, *source) : std::nullopt;
+  void TryBatch(sources::Feed& feed, const std::optional<TimeRange>& interval) {
+    const std::string definition =
+        agenda_.inputs ? agenda_.inputs->definition() : step_.model.digest;
+    const bool is_edited = agenda_.progress.definition != definition;
+    const bool has_table = agenda_.version && !agenda_.replaces_rows;
+    // Before the query reads, so that a later rewrite upstream is not taken for seen.
+    agenda_.news();
+    BatchWriter writer(workspace_, step_, agenda_.log, agenda_.replaces_rows, is_edited);
+    project::Bindings bindings = step_.model.Bind(workspace_.NowMicros());
+    bindings.interval = interval;
+    bindings.is_incremental = has_table;
+    engine_.SetClock(bindings.now_micros);
+    // To some kinds, a batch without rows says that all rows are gone.
+    const auto source = feed.is_tentative() && has_table ? std::nullopt : feed.Rows();
+    bindings.source = source ? source->sql() : "";
+    std::optional<kinds::Rows> rows = source ? Bind(feed, writer, bindings) : std::nullopt;
+    Violations violations;
+    Screened screened;
     if (rows) {
-      writer.Prepare(log_, *rows);
+      screened = ApplyRowRules(engine_, step_.model, *rows, violations);
+      writer.Prepare(*rows);
     }
-    table::Change change(engine_, log_);
-    if (!rebuild_reason_) {
-      table::ExpectProgress(change, progress_.id);
+
+    table::Change change(engine_, agenda_.log);
+    if (!orders_.rebuild_reason) {
+      table::ExpectProgress(change, agenda_.progress.id);
     }
     delta::Operation operation{.name = "STREAMING UPDATE"};
     table::RowCounts counts;
-    table::Progress next = progress_;
+    table::Progress next = agenda_.progress;
     if (rows) {
-      counts = writer.Write(change, *rows, operation);
+      counts = writer.Write(change, screened.rows, next.kind, operation);
       next.definition = definition;
-    } else if (change.base() && replaces_rows_) {
+      next.parts = step_.model.parts;
+    } else if (change.base() && agenda_.replaces_rows) {
       counts.deleted = change.ReplaceAll(change.metadata());
     }
     const bool changes_table = !change.empty();
-    const sources::BatchCounts source_counts = feed.Finish(change, next);
-    result_.source.rejected += source_counts.rejected;
+    const sources::BatchEnd end = feed.Finish(change, next);
+    // A table that is only being created has nothing to judge.
+    const bool has_input = !feed.is_tentative() && !(interval && interval->empty());
+    if (rows && has_input && !orders_.trial && (changes_table || is_edited || interval)) {
+      RunAudits(engine_, step_, &change, bindings, violations);
+    }
+    StoreRejects(change, end.rejects, screened.quarantined);
+    result_.source.rejected += end.counts.rejected + screened.rejected;
     if (!rows && !change.base()) {
       return;
     }
-    next.inputs = inputs_ ? inputs_->Marks() : Json();
-    table::WriteProgress(change, next);
-    result_.version = change.Commit(std::move(operation))->version();
+    Commit(change, std::move(operation), std::move(next), bindings);
 
-    progress_ = std::move(next);
-    rebuild_reason_.reset();
-    replaces_rows_ = false;
     result_.status = changes_table ? Status::kChanged : result_.status;
     result_.rows += counts;
-    result_.source.read += source_counts.read;
-    result_.source.rescued += source_counts.rescued;
-    result_.progress = step_.source ? Summarize(progress_.source) : Json();
+    result_.source.read += end.counts.read;
+    result_.source.rescued += end.counts.rescued;
+    for (const auto& [name, count] : violations) {
+      result_.violations[name] += count;
+    }
     feed.Acknowledge();
-    if (counts.total() > 0 && !step_.kind->traits().replaces_table) {
-      table::CompactIfDue(engine_, log_, step_.kind->sort_columns());
+    if (rows) {
+      writer.Settle(*rows, counts.total() > 0);
     }
   }
 
-  // The marks that mean something to a person.
-  static Json Summarize(const Json& marks) {
-    Json summary;
-    for (const auto& [name, value] : marks.items()) {
-      if (value.is_number()) {
-        summary[name] = value;
+  void StoreRejects(const table::Change& change, const std::optional<std::string>& records,
+                    const std::optional<std::string>& rows) const {
+    if (!step_.quarantines() || orders_.trial) {
+      return;
+    }
+    table::Rejections rejections{.starts_over = agenda_.replaces_rows,
+                                 .may_repeat = !step_.source || step_.uses_intervals()};
+    for (const auto* query : {&records, &rows}) {
+      if (*query) {
+        rejections.queries.push_back(**query);
       }
     }
-    return summary;
+    table::Quarantine(change, rejections);
+  }
+
+  void Commit(table::Change& change, delta::Operation operation, table::Progress next,
+              const project::Bindings& bindings) {
+    const News& news = agenda_.news();
+    ScheduleState schedule;
+    TimeRanges written;
+    bool is_restatement = false;
+    if (agenda_.intervals) {
+      schedule = agenda_.intervals->StateAfter(*bindings.interval, BytesWritten(change));
+    }
+    if (agenda_.intervals && !step_.kind->traits().replaces_table) {
+      written = schedule.last;
+      is_restatement = agenda_.intervals->state().is_restating;
+    } else if (!std::exchange(has_told_news_, true)) {
+      const bool is_target = orders_.role == Orders::Role::kBackfill;
+      written = is_target ? TimeRanges(orders_.window->In(bindings.zone)) : schedule.last;
+      written = written.Union(news.rewritten);
+      is_restatement = is_target || news.restated || news.rebuilt;
+    }
+    schedule.ran_micros = bindings.now_micros;
+    next.schedule = schedule.ToJson();
+    next.inputs = agenda_.inputs ? agenda_.inputs->Marks() : Json();
+    TellDownstream(news, table::NextBatch(change), written, is_restatement, next);
+    table::WriteProgress(change, next);
+    result_.version = agenda_.version = change.Commit(std::move(operation))->version();
+
+    agenda_.progress = std::move(next);
+    agenda_.replaces_rows = false;
+    orders_.rebuild_reason.reset();
+    orders_.restarts_source = false;
+    if (agenda_.intervals) {
+      agenda_.intervals->Advance(*bindings.interval, std::move(schedule));
+    }
+    result_.progress = SummarizeProgress(step_, agenda_.progress);
   }
 
   Workspace& workspace_;
   engine::Engine& engine_;
   const Step& step_;
-  delta::Log log_;
-  std::optional<std::string>& rebuild_reason_;
+  Orders& orders_;
   ModelResult& result_;
-  table::Progress progress_;
-  std::optional<Inputs> inputs_;
-  bool replaces_rows_ = false;  // Whether the next batch does.
+  Agenda agenda_;
+  bool has_told_news_ = false;
 };
 
 }  // namespace
 
-void RunStoredModel(Workspace& workspace, const Step& step, bool full_refresh,
-                    ModelResult& result) {
+void RunStoredModel(Workspace& workspace, const Step& step, Orders orders, ModelResult& result) {
   constexpr int kTries = 10;
-  std::optional<std::string> rebuild_reason;
-  if (full_refresh) {
-    rebuild_reason = "full refresh";
-  }
+  const std::shared_ptr<void> clock_reset(
+      nullptr, [&](void* /*nothing*/) { workspace.engine().SetClock(std::nullopt); });
   for (int attempt = 1;; ++attempt) {
     try {
-      ModelRun(workspace, step, rebuild_reason, result).Run();
+      ModelRun(workspace, step, orders, result).Run();
       return;
     } catch (const sources::RebuildNeeded& cause) {
-      rebuild_reason = cause.what();
+      Agenda::Rebuild(step, cause.what(), orders);
     } catch (const delta::ConflictError&) {
       if (attempt >= kTries) {
         throw;
       }
     }
   }
-}
-
-void RunView(Workspace& workspace, const Step& step, bool input_changed, ModelResult& result) {
-  engine::Engine& engine = workspace.engine();
-  const std::string marker =
-      fmt::format("{}/_silt/views/{}", engine.warehouse().root(), Lower(step.model.DisplayName()));
-  const bool is_new = engine.storage().ReadIfPresent(marker) != step.model.digest;
-  if (is_new || input_changed) {
-    // Until it binds, every run tries again.
-    engine.storage().Remove(marker);
-    engine.warehouse().Refresh();
-    engine.Describe(step.model.query);
-    engine.storage().Replace(marker, step.model.digest);
-  }
-  result.status = is_new ? Status::kChanged : Status::kUnchanged;
-  result.is_full = is_new;
-  result.reason = is_new ? "the view is new or edited" : "a view stores nothing";
 }
 
 }  // namespace silt::run

@@ -3,30 +3,11 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "run/make_step.h"
 #include "storage/path.h"
 
 namespace silt::run {
 namespace {
-
-Step MakeStep(project::Model model) {
-  auto kind = kinds::MakeKind(model.kind);
-  const kinds::Traits traits = kind->traits();
-  if (!traits.stores_rows && model.source) {
-    model.source->place().Fail(
-        "a model of kind VIEW, which is the default, stores nothing, so it cannot "
-        "keep what a source gives. Add a kind such as APPEND.");
-  }
-  if (!traits.stores_rows && model.layout_option) {
-    model.layout_option->place().Fail(fmt::format(
-        "{} has no effect on a model of kind VIEW. Remove it, or add a kind such as FULL.",
-        model.layout_option->name()));
-  }
-  auto source = model.source
-                    ? sources::MakeSource(*model.source, {.is_keyed = traits.is_keyed,
-                                                          .replaces_table = traits.replaces_table})
-                    : nullptr;
-  return {std::move(model), std::move(kind), std::move(source)};
-}
 
 bool IsSameFolder(const delta::Log& a, const delta::Log& b) {
   const auto version = b.ListTail().LatestVersion();
@@ -39,14 +20,30 @@ std::vector<engine::TableUse> Step::Inputs() const {
   std::vector<engine::TableUse> inputs =
       source ? source->inputs() : std::vector<engine::TableUse>();
   inputs.insert(inputs.end(), model.facts.tables.begin(), model.facts.tables.end());
+  inputs.insert(inputs.end(), model.audit_inputs.begin(), model.audit_inputs.end());
   return inputs;
 }
 
+bool Step::quarantines() const {
+  return (source && source->quarantines()) ||
+         std::ranges::count(model.row_rules, project::RowRule::Action::kQuarantine,
+                            &project::RowRule::action) > 0;
+}
+
 Pipeline::Pipeline(storage::Storage& storage, const project::Config& config) {
-  for (const std::string& file : project::FindModelFiles(storage, config)) {
+  try {
+    library_ = project::Library::Load(storage, config);
+  } catch (const UsageError& error) {
+    mistakes_.emplace_back(error.what());
+    return;
+  }
+  const auto exists = [&](const std::string& path) {
+    return storage.Stat(storage::Resolve(config.folder, path)).has_value();
+  };
+  for (const std::string& file : project::FindSqlFiles(storage, config, "models")) {
     try {
-      const std::string text = storage.ReadAll(storage::JoinPath(config.folder, file));
-      steps_.push_back(MakeStep(project::Model::Parse(file, text, config)));
+      const std::string text = project::ReadProjectFile(storage, config, file);
+      steps_.push_back(MakeStep(project::Model::Parse(file, text, library_, exists)));
     } catch (const UsageError& error) {
       mistakes_.emplace_back(error.what());
     }

@@ -17,7 +17,11 @@ struct Step {
   std::unique_ptr<sources::Source> source;  // May be null.
 
   bool is_view() const { return !kind->traits().stores_rows; }
-  // The tables that its query and its source read.
+  bool uses_intervals() const {
+    return kind->traits().replaces_intervals || model.uses_interval_macros();
+  }
+  bool quarantines() const;
+  // The tables that its query, its source and its audits read.
   std::vector<engine::TableUse> Inputs() const;
 };
 
@@ -27,10 +31,12 @@ class Pipeline {
   Pipeline() = default;
   Pipeline(storage::Storage& storage, const project::Config& config);
 
+  const project::Library& library() const { return library_; }
   // Those that are free of mistakes.
   const std::vector<Step>& steps() const { return steps_; }
   const Step* Find(const engine::TableName& name) const;
 
+  const std::vector<std::string>& mistakes() const { return mistakes_; }
   // Throws one UsageError with every mistake in the models' files, or else for a fault in how they
   // read each other.
   project::Graph Check(const engine::Warehouse& warehouse) const;
@@ -40,6 +46,7 @@ class Pipeline {
                                             const delta::Log& log) const;
 
  private:
+  project::Library library_;
   std::vector<Step> steps_;
   std::vector<std::string> mistakes_;
 };

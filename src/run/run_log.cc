@@ -42,7 +42,8 @@ Json ModelResult::ToJson() const {
       {"rows_rescued", source.rescued},
       {"version", version ? Json(*version) : Json()},
       {"progress", progress.is_null() ? Json() : Json(ToText(progress))},
-      {"error", TextOrNull(error)}};
+      {"error", TextOrNull(error)},
+      {"violations", violations.empty() ? Json() : Json(ToText(violations))}};
 }
 
 RunLog::RunLog(storage::Storage& storage, const std::string& warehouse)
@@ -102,7 +103,8 @@ std::string RunLog::Query() const {
                                  {"rows_rescued", number},
                                  {"version", number},
                                  {"progress", text},
-                                 {"error", text}};
+                                 {"error", text},
+                                 {"violations", text}};
   // A crash while merging leaves a row in two files, and a power failure may leave a line torn.
   std::map<std::tuple<std::string, std::string, std::string>, Json> rows;
   for (const std::string& name : storage_.List(folder_, "")) {

@@ -14,6 +14,12 @@ namespace silt::run {
 enum class Status : uint8_t { kChanged, kUnchanged, kFailed, kSkipped };
 const char* NameOf(Status status);
 
+// A failure whose message begins with its place in the project.
+class PlacedError : public Error {
+ public:
+  using Error::Error;
+};
+
 // What one run did to one model: a row of silt.runs.
 struct ModelResult {
   std::string run_id;
@@ -25,6 +31,8 @@ struct ModelResult {
   std::string reason;
   sources::BatchCounts source;
   table::RowCounts rows;
+  // How many rows broke each constraint or audit.
+  std::map<std::string, int64_t> violations;
   std::optional<int64_t> version;
   Json progress;
   std::string error;

@@ -5,8 +5,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/strings.h"
-#include "project/variables.h"
+#include "run/check.h"
 #include "run/model_run.h"
+#include "run/notes.h"
+#include "run/view_run.h"
 
 namespace silt::run {
 namespace {
@@ -14,13 +16,13 @@ namespace {
 // The cause of a failure, after the place in the model's file.
 std::string Explain(const Step& step, const std::exception& error) {
   const project::Model& model = step.model;
-  if (dynamic_cast<const UsageError*>(&error) != nullptr) {
+  if (dynamic_cast<const UsageError*>(&error) != nullptr ||
+      dynamic_cast<const PlacedError*>(&error) != nullptr) {
     return error.what();
   }
   project::Place place = model.place;
   if (const auto* sql = dynamic_cast<const engine::SqlError*>(&error)) {
-    place.line =
-        model.query_line + sql->LineIn(model.query, project::kSourcePlaceholder).value_or(1) - 1;
+    place.line = model.query_line + sql->LineIn(model.query, "@").value_or(1) - 1;
   }
   if (const auto* missing = dynamic_cast<const engine::MissingTableError*>(&error)) {
     for (const engine::TableUse& input : step.Inputs()) {
@@ -39,11 +41,16 @@ class Runner {
         states_(workspace.pipeline().steps().size()) {}
 
   std::vector<ModelResult> Run(RunObserver& observer) {
-    const std::vector<size_t> order = graph_.Select(request_.selectors);
+    const std::vector<Selected> order = Select(workspace_.pipeline(), graph_, request_);
     std::vector<std::string> names;
     names.reserve(order.size());
-    for (const size_t index : order) {
-      names.push_back(StepAt(index).model.DisplayName());
+    for (const Selected& selected : order) {
+      names.push_back(StepAt(selected.index).model.DisplayName());
+      for (const Finding& finding : CheckText(StepAt(selected.index))) {
+        if (finding.is_error) {
+          Warn(fmt::format("{}: {}", finding.model, finding.message));
+        }
+      }
     }
     observer.Planned(names);
     const std::string run_id = RunLog::NewRunId();
@@ -51,7 +58,7 @@ class Runner {
       observer.Started(names[i]);
       const auto start = std::chrono::steady_clock::now();
       ModelResult& result = results_.emplace_back(run_id, names[i], workspace_.NowMicros());
-      RunOne(order[i], result);
+      RunOne(order[i].index, order[i].orders, result);
       result.seconds =
           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       if (result.status != Status::kUnchanged || i + 1 == order.size()) {
@@ -83,7 +90,7 @@ class Runner {
     return state;
   }
 
-  void RunOne(size_t index, ModelResult& result) {
+  void RunOne(size_t index, const Orders& orders, ModelResult& result) {
     const Step& step = StepAt(index);
     std::set<size_t> seen;
     State& state = states_[index].emplace(StateOfInputs(index, seen));
@@ -96,8 +103,8 @@ class Runner {
       if (step.is_view()) {
         RunView(workspace_, step, state.changed, result);
       } else {
-        const auto lock = Lock(step);
-        RunStoredModel(workspace_, step, request_.full_refresh, result);
+        const auto lock = LockModel(workspace_, step);
+        RunStoredModel(workspace_, step, orders, result);
         if (!result.version) {
           state.obstacle = result.model + " has no table yet";
         }
@@ -115,17 +122,6 @@ class Runner {
       result.exit_code = known != nullptr ? known->exit_code() : ExitCode::kFailed;
       state.obstacle = result.model + " failed";
     }
-  }
-
-  // It only saves work. What keeps racing runs right is the commit.
-  std::unique_ptr<storage::Lock> Lock(const Step& step) const {
-    engine::Engine& engine = workspace_.engine();
-    auto lock = engine.storage().TryLock(fmt::format("{}/_silt/locks/{}", engine.warehouse().root(),
-                                                     Lower(step.model.DisplayName())));
-    if (!lock) {
-      throw BusyError("another run holds this model; try again when it has ended");
-    }
-    return lock;
   }
 
   void SaveLog(bool is_last) const {

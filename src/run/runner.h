@@ -4,14 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "run/workspace.h"
+#include "run/selection.h"
 
 namespace silt::run {
-
-struct RunRequest {
-  std::vector<std::string> selectors;  // None for all models.
-  bool full_refresh = false;
-};
 
 // Is told how a run goes, on the run's thread.
 class RunObserver {

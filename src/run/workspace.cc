@@ -1,6 +1,7 @@
 #include "run/workspace.h"
 
 #include "base/clock.h"
+#include "run/batch_writer.h"
 #include "statements/session.h"
 
 namespace silt::run {
@@ -26,11 +27,17 @@ Workspace::Workspace(storage::Storage& storage, const WorkspaceOptions& options)
     config();
   }
   statements::DefineFunctions(engine_);
+  for (const auto& [name, macro] : pipeline_.library().macros) {
+    engine_.DefineMacro(name, macro.statement);
+  }
   engine::Warehouse& warehouse = engine_.warehouse();
   warehouse.DefineView({"silt", "runs"}, [this] { return run_log_.Query(); });
   for (const Step& step : pipeline_.steps()) {
     if (step.is_view()) {
-      warehouse.DefineView(step.model.name, [&step] { return step.model.query; });
+      warehouse.DefineView(step.model.name, [this, &step] {
+        return WithDeclaredColumns(
+            step.model, project::ExpandBatchMacros(step.model.query, step.model.Bind(NowMicros())));
+      });
     } else {
       warehouse.Expect(step.model.name);
     }
@@ -48,6 +55,13 @@ const project::Config& Workspace::config() const {
         project::kConfigName, options_.folder);
   }
   return *config_;
+}
+
+table::Progress Workspace::ProgressOf(const Step& step) {
+  const delta::Log log = engine_.warehouse().LogOf(step.model.name);
+  const auto version = log.ListTail().LatestVersion();
+  return version ? table::ReadProgress(log, *version).value_or(table::Progress())
+                 : table::Progress();
 }
 
 int64_t Workspace::NowMicros() const {

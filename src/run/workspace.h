@@ -28,6 +28,8 @@ class Workspace {
   const Pipeline& pipeline() const { return pipeline_; }
   engine::Engine& engine() { return engine_; }
   const RunLog& run_log() const { return run_log_; }
+  // That of the newest version of the model's table. It is empty if there is none.
+  table::Progress ProgressOf(const Step& step);
   // The time that --now has set, or else the real one.
   int64_t NowMicros() const;
 

@@ -2,7 +2,9 @@
 
 #include "table/changes.h"
 
+#include "engine/quote.h"
 #include "sources/table_feed.h"
+#include "table/upsert.h"
 
 namespace silt::sources {
 namespace {
@@ -36,6 +38,13 @@ class Changes final : public Source {
 
   std::vector<engine::TableUse> inputs() const override { return {table_}; }
   bool gives_change_rows() const override { return true; }
+  std::optional<engine::Relation> Sample(engine::Engine& engine,
+                                         const table::Progress& /*progress*/) const override {
+    return engine.Name({fmt::format("SELECT *, '' AS {}, 0::BIGINT AS {} FROM {} LIMIT 0",
+                                    table::kChangeTypeColumn, table::kSequenceColumn,
+                                    engine::QuoteTable(table_.name))},
+                       "source");
+  }
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<ChangesFeed>(request, table_.name);
   }

@@ -11,7 +11,21 @@ std::unique_ptr<Source> MakeSource(const project::Clause& clause, const Consumer
       {"FILES", MakeFiles},
       {"STREAM", MakeStream},
   };
-  return clause.Choose("source", kSources)(clause, consumer);
+  auto source = clause.Choose("source", kSources)(clause, consumer);
+  if (consumer.uses_intervals && !source->takes_intervals()) {
+    clause.place().Fail(fmt::format(
+        "{} gives what is new and not the rows of an interval, so rows outside the interval would "
+        "be lost. Load it with kind APPEND in one model, and select the interval from that in "
+        "another.",
+        clause.name()));
+  }
+  if (consumer.replaces_groups && source->gives_change_rows()) {
+    clause.place().Fail(fmt::format(
+        "{} gives only changed rows, so replacing their partitions would lose the others. Use kind "
+        "INCREMENTAL_BY_UNIQUE_KEY.",
+        clause.name()));
+  }
+  return source;
 }
 
 }  // namespace silt::sources

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/time_ranges.h"
 #include "engine/query_facts.h"
 #include "project/options.h"
 #include "table/progress.h"
@@ -33,10 +34,29 @@ struct BatchCounts {
   int64_t rescued = 0;
 };
 
+struct BatchEnd {
+  BatchCounts counts;
+  // A query for table::Rejections, which can be run for as long as `holder` lives.
+  std::optional<std::string> rejects;
+  std::shared_ptr<void> holder;
+};
+
+// What a run would take in.
+struct Pending {
+  bool has_work = false;
+  std::string summary;  // As in "3 new files".
+  int64_t bytes = 0;
+};
+
 // One run's batches. For each, the calls come in the order in which they stand here.
 class Feed {
  public:
   virtual ~Feed() = default;
+
+  // In place of all the calls below. Neither this nor opening the feed writes anything.
+  virtual Pending Preview() = 0;
+  // Why loading from scratch would not bring what has been loaded, if it would not.
+  virtual std::optional<std::string> WhyNotRepeatable() { return std::nullopt; }
 
   // Moves to the next batch, if there is one.
   virtual bool Next() = 0;
@@ -47,7 +67,7 @@ class Feed {
   // Whether Rows has no data behind it and may lack columns, so that a failure means nothing.
   virtual bool is_tentative() const { return false; }
   // Moves `progress` past the batch, and adds what that needs to `change`.
-  virtual BatchCounts Finish(table::Change& change, table::Progress& progress) = 0;
+  virtual BatchEnd Finish(table::Change& change, table::Progress& progress) = 0;
   // The change has been committed.
   virtual void Acknowledge() {}
 
@@ -61,6 +81,12 @@ struct Consumer {
   bool is_keyed = false;
   // Whether each run needs everything in one batch.
   bool replaces_table = false;
+  // Whether a batch stands for all rows of its partitions, or for all rows that there are.
+  bool replaces_groups = false;
+  bool deletes_missing = false;
+  bool uses_intervals = false;
+
+  bool needs_whole_batches() const { return replaces_groups || deletes_missing; }
 };
 
 struct FeedRequest {
@@ -69,6 +95,12 @@ struct FeedRequest {
   table::Progress progress;  // Empty for a first build.
   bool replaces_rows = false;
   int64_t now_micros = 0;
+  // If the model has intervals, those of the batch.
+  std::optional<TimeRange> interval;
+  // The rows are only compared, so the source must be left as it is.
+  bool is_trial = false;
+  // Whether batches should be as small as they can be.
+  bool takes_small_steps = false;
 };
 
 class Source {
@@ -77,6 +109,16 @@ class Source {
 
   virtual std::vector<engine::TableUse> inputs() const { return {}; }
   virtual bool gives_change_rows() const { return false; }
+  virtual bool quarantines() const { return false; }
+  // Whether it can give the rows of an interval.
+  virtual bool takes_intervals() const { return false; }
+  // How it may lose or repeat rows for its consumer, each with the remedy.
+  virtual std::vector<std::string> Risks() const { return {}; }
+  // No rows, with the columns that @source is known to have. Nothing if they are unknown.
+  virtual std::optional<engine::Relation> Sample(engine::Engine& /*engine*/,
+                                                 const table::Progress& /*progress*/) const {
+    return std::nullopt;
+  }
   // For a kind that replaces its table: changes whenever the rows may have.
   virtual std::string Fingerprint(engine::Engine& /*engine*/) const { return ""; }
   virtual std::unique_ptr<Feed> Open(const FeedRequest& request) const = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/quote.h"
 #include "sources/table_feed.h"
 #include "table/changes.h"
 
@@ -57,6 +58,10 @@ class Stream final : public Source {
         skips_changes_(clause.Flag("skip_change_commits", false)) {}
 
   std::vector<engine::TableUse> inputs() const override { return {table_}; }
+  std::optional<engine::Relation> Sample(engine::Engine& engine,
+                                         const table::Progress& /*progress*/) const override {
+    return engine.Name({fmt::format("FROM {} LIMIT 0", engine::QuoteTable(table_.name))}, "source");
+  }
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<StreamFeed>(request, table_.name, skips_changes_);
   }
@@ -70,6 +75,11 @@ class Stream final : public Source {
 
 std::unique_ptr<Source> MakeStream(const project::Clause& clause, const Consumer& consumer) {
   clause.Allow({"table", "skip_change_commits"});
+  if (consumer.deletes_missing) {
+    clause.place().Fail(
+        "STREAM gives only new rows, so the kind would take all others for deleted. Use source "
+        "CHANGES, or remove the source and select from the table.");
+  }
   return std::make_unique<Stream>(clause, consumer);
 }
 

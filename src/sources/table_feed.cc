@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/strings.h"
+#include "base/units.h"
 
 namespace silt::sources {
 namespace {
@@ -39,23 +40,57 @@ TableFeed::TableFeed(const FeedRequest& request, engine::TableName table, bool f
       follows_rebuilds_(follows_rebuilds),
       mark_(request.progress.source) {}
 
+bool TableFeed::IsAtMark() const {
+  const auto marked = Member<int64_t>(mark_, "version");
+  const delta::Log log = engine_.warehouse().LogOf(table_);
+  return marked && log.ListTail().LatestVersion() == marked &&
+         mark_["commit"] == log.CommitDigest(*marked);
+}
+
+void TableFeed::PinTable() {
+  latest_ = engine_.warehouse().Require(table_);
+  upstream_ = table::ReadProgress(latest_->log(), latest_->version()).value_or(table::Progress());
+  if (!mark_.is_null()) {
+    CheckSameTable();
+  }
+}
+
+Pending TableFeed::Preview() {
+  Pending pending{.summary = Close()};
+  if (IsAtMark()) {
+    return pending;
+  }
+  PinTable();
+  const auto add = [&](const delta::FileAction& file) {
+    pending.has_work = true;
+    pending.bytes += file.deletion_vector && !mark_.is_null() ? 0 : file.size_bytes;
+  };
+  if (mark_.is_null()) {
+    std::ranges::for_each(latest_->files(), add);
+    return {true, "all rows of " + table_name(), pending.bytes};
+  }
+  const int64_t marked = mark_["version"];
+  for (int64_t version = marked + 1; version <= latest_->version(); ++version) {
+    const delta::Actions commit = latest_->log().ReadCommit(version);
+    for (const auto* files : {&commit.adds, &commit.removes}) {
+      std::ranges::for_each(*files | std::views::filter(&delta::FileAction::data_change), add);
+    }
+  }
+  if (pending.has_work) {
+    pending.summary =
+        fmt::format("{} of {}", Counted(latest_->version() - marked, "new version"), table_name());
+  }
+  return pending;
+}
+
 bool TableFeed::Next() {
-  if (std::exchange(is_done_, true)) {
+  if (std::exchange(is_done_, true) || IsAtMark()) {
     return false;
   }
   const auto marked = Member<int64_t>(mark_, "version");
-  const delta::Log log = engine_.warehouse().LogOf(table_);
-  if (marked && log.ListTail().LatestVersion() == marked &&
-      mark_["commit"] == log.CommitDigest(*marked)) {
-    return false;
-  }
-  latest_ = engine_.warehouse().Require(table_);
-  build_id_ = table::ReadProgress(log, latest_->version()).value_or(table::Progress()).build_id;
   std::optional<Batch> batch;
   try {
-    if (marked) {
-      CheckSameTable();
-    }
+    PinTable();
     batch = marked ? ReadSince(latest_, *marked + 1) : ReadAll(latest_);
   } catch (const delta::HistoryGoneError& error) {
     throw Error(
@@ -76,10 +111,14 @@ void TableFeed::CheckSameTable() const {
   const bool is_same = mark_["table_id"] == latest_->metadata().id &&
                        latest_->version() >= marked &&
                        (commit.empty() || mark_["commit"] == commit);
-  const bool was_rebuilt = !build_id_.empty() && !mark_.value("build_id", "").empty() &&
-                           mark_["build_id"] != build_id_ && mark_["name"] == NameDigest(table_);
-  if (was_rebuilt && !follows_rebuilds_) {
-    throw RebuildNeeded("{} was rebuilt", table_name());
+  if (!follows_rebuilds_ && !upstream_.build_id.empty() && !mark_.value("build_id", "").empty() &&
+      mark_["name"] == NameDigest(table_)) {
+    if (mark_["build_id"] != upstream_.build_id) {
+      throw RebuildNeeded("{} was rebuilt", table_name());
+    }
+    if (mark_.value("restatements", "0") != std::to_string(upstream_.restatements)) {
+      throw RebuildNeeded("{} was backfilled", table_name());
+    }
   }
   if (!is_same) {
     throw Error(
@@ -89,13 +128,12 @@ void TableFeed::CheckSameTable() const {
   }
 }
 
-BatchCounts TableFeed::Finish(table::Change& /*change*/, table::Progress& progress) {
-  progress.source = {{"name", NameDigest(table_)},
-                     {"table_id", latest_->metadata().id},
-                     {"build_id", build_id_},
-                     {"version", latest_->version()},
-                     {"commit", latest_->commit_digest()}};
-  return {.read = count_};
+BatchEnd TableFeed::Finish(table::Change& /*change*/, table::Progress& progress) {
+  progress.source = {
+      {"name", NameDigest(table_)},     {"table_id", latest_->metadata().id},
+      {"build_id", upstream_.build_id}, {"restatements", std::to_string(upstream_.restatements)},
+      {"version", latest_->version()},  {"commit", latest_->commit_digest()}};
+  return {{.read = count_}};
 }
 
 std::string TableFeed::Close() {

@@ -15,9 +15,10 @@ class TableFeed : public Feed {
   // rebuilt too.
   TableFeed(const FeedRequest& request, engine::TableName table, bool follows_rebuilds);
 
+  Pending Preview() override;
   bool Next() override;
   std::optional<engine::Relation> Rows() override { return rows_; }
-  BatchCounts Finish(table::Change& change, table::Progress& progress) override;
+  BatchEnd Finish(table::Change& change, table::Progress& progress) override;
   std::string Close() override;
 
  protected:
@@ -34,6 +35,8 @@ class TableFeed : public Feed {
   std::string table_name() const { return engine::DisplayName(table_); }
 
  private:
+  bool IsAtMark() const;
+  void PinTable();
   void CheckSameTable() const;
 
   engine::Engine& engine_;
@@ -42,7 +45,7 @@ class TableFeed : public Feed {
   Json mark_;
   bool is_done_ = false;
   delta::SnapshotPtr latest_;
-  std::string build_id_;
+  table::Progress upstream_;
   std::optional<engine::Relation> rows_;
   int64_t count_ = 0;
 };

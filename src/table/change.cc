@@ -168,12 +168,37 @@ engine::Relation Change::RowsAt(const RowsByFile& rows) const {
 }
 
 engine::Relation Change::RowsExcept(const RowsByFile& rows) const {
+  return engine_.Scan(BaseFilesExcept(rows));
+}
+
+engine::ScanSpec Change::BaseFilesExcept(const RowsByFile& rows) const {
   engine::ScanSpec spec = BaseFiles();
   spec.records_read = true;
   for (const auto& [index, positions] : rows) {
     spec.files[index].without_rows = std::make_shared<delta::RowSet>(positions);
   }
+  return spec;
+}
+
+engine::Relation Change::WithWrittenFiles(engine::ScanSpec spec) const {
+  for (const auto& [file, change_type] : written_) {
+    spec.Add(file);
+  }
   return engine_.Scan(std::move(spec));
+}
+
+engine::Relation Change::WrittenRows() const {
+  return WithWrittenFiles(Layout());
+}
+
+engine::Relation Change::RowsAfter() const {
+  RowsByFile gone = deleted_;
+  Merge(gone, superseded_);
+  return WithWrittenFiles(BaseFilesExcept(gone));
+}
+
+void Change::ClusterBy(const std::vector<std::string>& columns) {
+  clustering_ = {.sort_by = {engine::QuoteNames(columns)}};
 }
 
 int64_t Change::Append(const NewRows& rows, const RowOrder& order) {
@@ -181,7 +206,8 @@ int64_t Change::Append(const NewRows& rows, const RowOrder& order) {
     if (queries.empty()) {
       return int64_t{0};
     }
-    auto files = Write(Checked(engine_, metadata(), UnionAll(queries)), order);
+    auto files =
+        Write(Checked(engine_, metadata(), UnionAll(queries)), clustering_.value_or(order));
     for (const delta::FileAction& file : files) {
       written_.emplace_back(file, change_type);
     }
@@ -216,8 +242,11 @@ void Change::Rearrange(const std::vector<delta::FileAction>& files, const RowOrd
 }
 
 void Change::WriteSideFile(const std::string& path, std::string_view bytes) {
-  uncommitted_paths_.push_back(storage::JoinPath(log().root(), path));
-  log().storage().WriteNew(uncommitted_paths_.back(), bytes);
+  log().storage().WriteNew(ReserveSideFile(path), bytes);
+}
+
+std::string Change::ReserveSideFile(const std::string& path) {
+  return uncommitted_paths_.emplace_back(storage::JoinPath(log().root(), path));
 }
 
 std::vector<delta::FileAction> Change::Write(const std::string& query, const RowOrder& order,

@@ -76,6 +76,12 @@ class Change {
   engine::Relation RowsAt(const RowsByFile& rows) const;
   engine::Relation RowsExcept(const RowsByFile& rows) const;
 
+  // The rows written so far, and the table as it would be if it were committed now.
+  engine::Relation WrittenRows() const;
+  engine::Relation RowsAfter() const;
+
+  // Has Append sort by these columns, whatever order it is asked for.
+  void ClusterBy(const std::vector<std::string>& columns);
   // Returns the number of rows written.
   int64_t Append(const NewRows& rows, const RowOrder& order = {});
   void Delete(const RowsByFile& rows);
@@ -86,6 +92,8 @@ class Change {
 
   // Writes a durable file below the table's root, which is taken away unless the commit is made.
   void WriteSideFile(const std::string& path, std::string_view bytes);
+  // The same for a file that the caller writes. Returns its location.
+  std::string ReserveSideFile(const std::string& path);
 
   // Adds the file metrics to `operation`, commits, pins the result and checkpoints it if that is
   // due. Throws delta::ConflictError if a concurrent commit changed what was read.
@@ -94,6 +102,8 @@ class Change {
  private:
   engine::ScanSpec Layout() const;
   engine::ScanSpec BaseFiles() const;
+  engine::ScanSpec BaseFilesExcept(const RowsByFile& rows) const;
+  engine::Relation WithWrittenFiles(engine::ScanSpec spec) const;
   std::vector<delta::FileAction> Write(const std::string& query, const RowOrder& order,
                                        bool is_change_data = false);
   int64_t AddFiles(std::vector<delta::FileAction> files, bool data_change);
@@ -103,6 +113,7 @@ class Change {
   engine::Engine& engine_;
   delta::Transaction transaction_;
   bool replaces_all_ = false;
+  std::optional<RowOrder> clustering_;
   RowsByFile deleted_;
   RowsByFile superseded_;
   // The files of new rows, each with kInsert or kPostimage.

@@ -74,7 +74,7 @@ class Widener {
     if (stored.id == TypeId::kString && !incoming.IsNested() && incoming.id != TypeId::kBinary) {
       return stored;
     }
-    throw Error(
+    throw NoWiderTypeError(
         "the column {} is {} in the table, and the query now gives {}, which could lose "
         "values. CAST it in the query, or rebuild the table with --full-refresh.",
         place.name(), engine::SqlType(stored), engine::SqlType(incoming));
@@ -112,6 +112,14 @@ bool RecordWidening(const DataType& old_type, DataType& type, delta::Field& owne
   }
   owner.metadata[delta::kTypeChangesKey].push_back(std::move(note));
   return true;
+}
+
+void RewriteFiles(Change& change) {
+  // A file that is added meanwhile would have the old columns.
+  change.engine().warehouse().RecordRead(change.log().root(), delta::AnyFile);
+  if (change.has_rows()) {
+    change.Rearrange(change.base()->files(), {});
+  }
 }
 
 }  // namespace
@@ -159,6 +167,48 @@ void WidenToHold(engine::Engine& engine, const delta::Log& log, const delta::Sch
   }
 }
 
+std::vector<std::string> SchemaDifferences(const delta::Schema& stored,
+                                           const delta::Schema& incoming) {
+  std::vector<std::string> differences;
+  for (const delta::Field& column : incoming) {
+    const delta::Field* old = delta::FindField(stored, column.name);
+    if (old == nullptr) {
+      differences.push_back("adds the column " + column.name);
+    } else if (!column.type.Contains(TypeId::kVoid) && !delta::SameType(old->type, column.type)) {
+      differences.push_back(fmt::format("changes {} from {} to {}", column.name,
+                                        engine::SqlType(old->type), engine::SqlType(column.type)));
+    }
+  }
+  for (const delta::Field& column : stored) {
+    if (delta::FindField(incoming, column.name) == nullptr) {
+      differences.push_back("lacks the column " + column.name);
+    }
+  }
+  return differences;
+}
+
+void SyncColumns(engine::Engine& engine, const delta::Log& log, const delta::Schema& incoming,
+                 bool drops) {
+  Change change(engine, log);
+  delta::Metadata metadata = change.metadata();
+  std::erase_if(metadata.schema, [&](const delta::Field& column) {
+    return drops && delta::FindField(incoming, column.name) == nullptr;
+  });
+  for (delta::Field& column : metadata.schema) {
+    const delta::Field* arriving = delta::FindField(incoming, column.name);
+    if (arriving != nullptr && !arriving->type.Contains(TypeId::kVoid) &&
+        !delta::SameType(column.type, arriving->type)) {
+      column.type = arriving->type;
+    }
+  }
+  if (delta::SameType(DataType::Struct(metadata.schema), DataType::Struct(change.schema()))) {
+    return;
+  }
+  change.SetMetadata(std::move(metadata));
+  RewriteFiles(change);
+  change.Commit({.name = "REPLACE COLUMNS"});
+}
+
 void Retype(Change& change, delta::Schema schema) {
   delta::Metadata metadata = change.metadata();
   delta::Field widened{"", DataType::Struct(schema)};
@@ -166,13 +216,8 @@ void Retype(Change& change, delta::Schema schema) {
                       RecordWidening(DataType::Struct(metadata.schema), widened.type, widened, "");
   metadata.schema = widens ? std::move(widened.type.children) : std::move(schema);
   change.SetMetadata(std::move(metadata));
-  if (widens) {
-    return;
-  }
-  // A file that is added meanwhile would have the old types.
-  change.engine().warehouse().RecordRead(change.log().root(), delta::AnyFile);
-  if (change.has_rows()) {
-    change.Rearrange(change.base()->files(), {});
+  if (!widens) {
+    RewriteFiles(change);
   }
 }
 

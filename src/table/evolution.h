@@ -8,6 +8,11 @@
 // Changes a table's schema so that it can hold rows of another.
 namespace silt::table {
 
+class NoWiderTypeError : public Error {
+ public:
+  using Error::Error;
+};
+
 // The columns as a new table stores them. One that is known only to be NULL becomes text, until
 // values of another type arrive.
 delta::Schema Storable(delta::Schema columns);
@@ -16,10 +21,20 @@ delta::Schema Storable(delta::Schema columns);
 std::vector<std::string> AddMissingFields(delta::Schema& stored, const delta::Schema& incoming);
 
 // Widens the table's types as far as is needed for it to take `incoming` without loss, in a commit
-// of its own that changes no row. Throws if there is no such type. Whole numbers become text only
-// if `numbers_may_become_text`.
+// of its own that changes no row. Throws NoWiderTypeError if there is no such type. Whole numbers
+// become text only if `numbers_may_become_text`.
 void WidenToHold(engine::Engine& engine, const delta::Log& log, const delta::Schema& incoming,
                  bool numbers_may_become_text);
+
+// How `incoming` differs from `stored`, as in "adds the column a". A column known only to be NULL
+// may have any type.
+std::vector<std::string> SchemaDifferences(const delta::Schema& stored,
+                                           const delta::Schema& incoming);
+
+// Gives the table's columns the types that they have in `incoming` and, if `drops`, drops those
+// that it lacks. That rewrites the files, in a commit of its own.
+void SyncColumns(engine::Engine& engine, const delta::Log& log, const delta::Schema& incoming,
+                 bool drops);
 
 // Gives the table these types for its fields. It does so by type widening if the table has that
 // switched on and it suffices, and else by rewriting the files.

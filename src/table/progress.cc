@@ -47,7 +47,12 @@ Progress ReadRecord(const delta::Log& log, const std::string& name) {
           .inputs = record.at("inputs"),
           .source_type = record.at("source_type"),
           .source = record.at("source"),
-          .state_files = record.at("state_files")};
+          .state_files = record.at("state_files"),
+          .kind = {record.value("kind", Json()), record.value("kind_files", Json::object())},
+          .parts = record.value("parts", Json()),
+          .schedule = record.value("schedule", Json()),
+          .restatements = record.value("restatements", int64_t{0}),
+          .lineage = record.value("lineage", Json())};
 }
 
 std::map<std::string, int64_t> ModificationTimes(const delta::Log& log, const char* folder) {
@@ -70,6 +75,18 @@ int64_t CurrentId(const Change& change) {
 }
 
 }  // namespace
+
+int64_t Progress::batch() const {
+  return id >> kRandomBits;
+}
+
+std::vector<std::string> Progress::AllFiles() const {
+  std::vector<std::string> names = state_files;
+  for (const auto& [purpose, list] : kind.segments) {
+    names.insert(names.end(), list.begin(), list.end());
+  }
+  return names;
+}
 
 std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version) {
   if (const auto txn_version = log.TransactionVersion(kAppId, version)) {
@@ -107,16 +124,27 @@ void WriteProgress(Change& change, Progress& progress) {
                  {"inputs", progress.inputs},
                  {"source", progress.source},
                  {"source_type", progress.source_type},
-                 {"state_files", progress.state_files}};
+                 {"state_files", progress.state_files},
+                 {"kind", progress.kind.marks},
+                 {"kind_files", progress.kind.segments},
+                 {"parts", progress.parts},
+                 {"schedule", progress.schedule},
+                 {"restatements", progress.restatements},
+                 {"lineage", progress.lineage}};
   record["checksum"] = Checksum(record);
   change.WriteSideFile(storage::JoinPath(kRecordFolder, RecordName(progress.id)), ToText(record));
   change.transaction().SetAppVersion(kAppId, progress.id);
 }
 
 std::string WriteStateFile(Change& change, std::string_view ending, std::string_view bytes) {
-  const std::string name = NewId().append(ending);
-  change.WriteSideFile(storage::JoinPath(kStateFolder, name), bytes);
+  std::string name;
+  change.log().storage().WriteNew(ReserveStateFile(change, ending, name), bytes);
   return name;
+}
+
+std::string ReserveStateFile(Change& change, std::string_view ending, std::string& name) {
+  name = NewId().append(ending);
+  return change.ReserveSideFile(storage::JoinPath(kStateFolder, name));
 }
 
 std::string StateFilePath(const delta::Log& log, const std::string& name) {
@@ -143,7 +171,7 @@ std::vector<std::string> StaleProgressFiles(const delta::Snapshot& latest, int64
       continue;
     }
     try {
-      const auto files = ReadRecord(log, name).state_files;
+      const auto files = ReadRecord(log, name).AllFiles();
       needed.insert(files.begin(), files.end());
     } catch (const storage::StorageError&) {
       throw;

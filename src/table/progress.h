@@ -13,6 +13,12 @@ namespace silt::table {
 
 inline constexpr int kStateFormat = 1;
 
+// What a kind keeps from batch to batch.
+struct KindState {
+  Json marks;
+  std::map<std::string, std::vector<std::string>> segments;  // Lists for StateRows, by name.
+};
+
 struct Progress {
   int64_t id = 0;          // The version in the commit's txn action, or 0 before the first.
   std::string build_id;    // Changes when the table is rebuilt from scratch.
@@ -21,6 +27,15 @@ struct Progress {
   std::string source_type;
   Json source;  // The source's own marks.
   std::vector<std::string> state_files;
+  KindState kind;
+  Json parts;     // Digests of the parts of the definition.
+  Json schedule;  // Finished intervals, and when the model ran.
+  // How many backfills have reached the table, and what run/lineage.h tells its dependants.
+  int64_t restatements = 0;
+  Json lineage;
+
+  int64_t batch() const;
+  std::vector<std::string> AllFiles() const;
 };
 
 // As of `version`, or nothing if no model has committed to the table. Throws if the record is
@@ -35,6 +50,8 @@ void WriteProgress(Change& change, Progress& progress);
 
 // Immutable files for state that is too large for the record, which lists their names.
 std::string WriteStateFile(Change& change, std::string_view ending, std::string_view bytes);
+// For one that the caller writes. Returns its location.
+std::string ReserveStateFile(Change& change, std::string_view ending, std::string& name);
 std::string StateFilePath(const delta::Log& log, const std::string& name);
 
 // The records and state files that were written before `cutoff_ms` and that no version since needs.

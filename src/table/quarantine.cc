@@ -6,15 +6,21 @@
 #include "table/upkeep.h"
 
 namespace silt::table {
+namespace {
 
-void Quarantine(const Change& change, const std::optional<std::string>& query, bool starts_over) {
+delta::Log QuarantineOf(const Change& change) {
+  return {change.log().storage(), change.log().codec(),
+          change.log().root() + std::string(kQuarantineSuffix)};
+}
+
+}  // namespace
+
+void Quarantine(const Change& change, const Rejections& rejections) {
   using delta::TypeId;
   constexpr const char* kAppId = "silt-quarantine";
   engine::Engine& engine = change.engine();
-  const delta::Log log(change.log().storage(), change.log().codec(),
-                       change.log().root() + std::string(kQuarantineSuffix));
   const int64_t batch = NextBatch(change);
-  Change side(engine, log);
+  Change side(engine, QuarantineOf(change));
   if (!side.base()) {
     side.ReplaceAll({.schema = {{"reason", {TypeId::kString}},
                                 {"record", {TypeId::kString}},
@@ -22,22 +28,37 @@ void Quarantine(const Change& change, const std::optional<std::string>& query, b
                                 {"line", {TypeId::kLong}},
                                 {"batch", {TypeId::kLong}},
                                 {"rejected_at", {TypeId::kTimestamp}}}});
-  } else if (starts_over) {
+  } else if (rejections.starts_over) {
     side.ReplaceAll(side.metadata());
   } else if (side.base()->TransactionVersion(kAppId) >= batch) {
     DeleteWhere(side, "quarantine", fmt::format("batch >= {}", batch));
   }
   int64_t rows = 0;
-  if (query) {
-    const std::string stamped =
-        fmt::format("SELECT *, {} AS batch, now() AS rejected_at FROM ({})", batch, *query);
-    rows = side.Append(
-        {.inserted = {RowsByName(engine, side.schema(), engine.Describe(stamped), stamped)}});
+  for (std::string query : rejections.queries) {
+    const engine::Relation earlier = rejections.may_repeat ? side.Rows() : engine::Relation();
+    if (rejections.may_repeat) {
+      query = fmt::format(
+          "SELECT reason, record FROM ({}) EXCEPT ALL SELECT reason, record FROM {} WHERE batch < "
+          "{}",
+          query, earlier.sql(), batch);
+    }
+    query = fmt::format("SELECT *, {} AS batch, now() AS rejected_at FROM ({})", batch, query);
+    rows += side.Append(
+        {.inserted = {RowsByName(engine, side.schema(), engine.Describe(query), query)}});
   }
   if (!side.empty()) {
     side.transaction().SetAppVersion(kAppId, batch);
     side.Commit({.name = "WRITE", .metrics = {{"numOutputRows", rows}}});
-    CompactIfDue(engine, log, {});
+    CompactIfDue(engine, side.log(), {});
+  }
+}
+
+void RewindQuarantine(const Change& change, int64_t batch) {
+  Change side(change.engine(), QuarantineOf(change));
+  const int64_t rows =
+      side.base() ? DeleteWhere(side, "quarantine", fmt::format("batch > {}", batch)) : 0;
+  if (rows > 0) {
+    side.Commit({.name = "DELETE", .metrics = {{"numDeletedRows", rows}}});
   }
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "table/change.h"
 
@@ -10,12 +10,23 @@ namespace silt::table {
 
 inline constexpr std::string_view kQuarantineSuffix = "__quarantine";
 
+struct Rejections {
+  // Each gives any of the columns reason, record, file_path and line.
+  std::vector<std::string> queries;
+  // Whether all earlier rows go.
+  bool starts_over = false;
+  // Whether the model may read the same row again, so that one already there is not added.
+  bool may_repeat = false;
+};
+
 // Stores what the batch of `change` rejected in the model's quarantine table, which is made if need
-// be. `query` gives any of the columns reason, record, file_path and line.
+// be.
 //
 // This is a commit of its own, made before the model's. Its rows carry the batch's number, so that
-// those of a batch that was never committed are replaced by the next try. With `starts_over`, all
-// earlier rows go too.
-void Quarantine(const Change& change, const std::optional<std::string>& query, bool starts_over);
+// those of a batch that was never committed are replaced by the next try.
+void Quarantine(const Change& change, const Rejections& rejections);
+
+// Deletes what the batches after this one rejected, if the model has a quarantine table.
+void RewindQuarantine(const Change& change, int64_t batch);
 
 }  // namespace silt::table

@@ -4,6 +4,7 @@
 
 #include "base/strings.h"
 #include "engine/quote.h"
+#include "table/edit.h"
 #include "table/upsert_batch.h"
 
 namespace silt::table {
@@ -58,7 +59,7 @@ class Matcher {
     const std::string verdict = by_order.empty()
                                     ? std::to_string(kUndecided)
                                     : fmt::format("CASE {} ELSE {} END", by_order, int{kUndecided});
-    if (!rule_.takes_change_rows) {
+    if (!rule_.has_deletes()) {
       return verdict;
     }
     const std::string is_older =
@@ -158,19 +159,13 @@ class Matcher {
 
 }  // namespace
 
-RowCounts Upsert(Change& change, const UpsertRule& rule, const delta::Schema& query_columns,
-                 const std::string& query) {
-  const UpsertBatch batch(change, rule, query_columns, query);
+RowCounts Upsert(Change& change, const UpsertRule& rule, const UpsertBatch& batch) {
   if (batch.size() == 0) {
-    return {};
+    return {.deleted = rule.deletes_missing ? DeleteWhere(change, "t", "true") : 0};
   }
-  std::vector<std::string> outputs;
-  for (const delta::Field& column : change.schema()) {
-    outputs.push_back(batch.Column("b", column.name) + " AS " + engine::QuoteName(column.name));
-  }
-  const std::string rows =
-      fmt::format("SELECT {} FROM {} b WHERE {}", Join(outputs, ", "), batch.sql(),
-                  rule.takes_change_rows ? "NOT b.is_delete" : "true");
+  const std::string rows = fmt::format(
+      "SELECT {} FROM {} b WHERE {}", batch.Outputs("b", delta::FieldNames(change.schema())),
+      batch.sql(), rule.has_deletes() ? "NOT b.is_delete" : "true");
   const RowOrder by_key{.sort_by = {engine::QuoteNames(rule.keys)}};
   if (!change.has_rows()) {
     change.engine().warehouse().RecordRead(change.log().root(), delta::AnyFile);
@@ -179,7 +174,14 @@ RowCounts Upsert(Change& change, const UpsertRule& rule, const delta::Schema& qu
 
   const Matcher matcher(change, rule, batch);
   const RowsByFile replaced = matcher.RowsWith(kReplace);
-  const RowsByFile removed = rule.takes_change_rows ? matcher.RowsWith(kRemove) : RowsByFile();
+  const RowsByFile removed = rule.has_deletes() ? matcher.RowsWith(kRemove) : RowsByFile();
+  RowsByFile missing;
+  if (rule.deletes_missing) {
+    const RowsByFile matched =
+        change.engine().CollectRows("SELECT file, position FROM " + matcher.sql());
+    missing = FindRows(change.engine(), change.RowsExcept(matched), "t", std::nullopt);
+  }
+  change.Delete(missing);
   change.Supersede(replaced);
   change.Delete(removed);
   const std::string replacing =
@@ -190,7 +192,9 @@ RowCounts Upsert(Change& change, const UpsertRule& rule, const delta::Schema& qu
                                               rows, matcher.sql())},
                      .updated = {fmt::format("{} AND b.rowid IN ({})", rows, replacing)}},
                     by_key);
-  return {.inserted = written - updated, .updated = updated, .deleted = CountRows(removed)};
+  return {.inserted = written - updated,
+          .updated = updated,
+          .deleted = CountRows(removed) + CountRows(missing)};
 }
 
 }  // namespace silt::table

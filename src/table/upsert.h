@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,12 +16,24 @@ struct UpsertRule {
   std::vector<std::string> order_by;
   // Whether the rows have kChangeTypeColumn and kSequenceColumn, which are applied and not stored.
   bool takes_change_rows = false;
+  // SQL over the query's columns, for rows that stand for the deletion of their key.
+  std::optional<std::string> delete_when;
+  // Whether keys that the batch lacks are deleted.
+  bool deletes_missing = false;
+
+  bool has_deletes() const { return takes_change_rows || delete_when; }
 };
 
-// Makes the table hold, for each key in `query`, the newest row. NULL keys equal each other, a NULL
-// in order_by is oldest, and a row that the table already holds is not written. Throws if rows of
-// the query share a key, differ, and tie for newest.
-RowCounts Upsert(Change& change, const UpsertRule& rule, const delta::Schema& query_columns,
-                 const std::string& query);
+// Rows of one batch share a key and differ, and nothing says which is newer.
+class KeyTieError : public Error {
+ public:
+  using Error::Error;
+};
+
+class UpsertBatch;
+
+// Makes the table hold, for each key in the batch, the newest row. NULL keys equal each other, a
+// NULL in order_by is oldest, and a row that the table already holds is not written.
+RowCounts Upsert(Change& change, const UpsertRule& rule, const UpsertBatch& batch);
 
 }  // namespace silt::table

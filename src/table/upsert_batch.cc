@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "engine/quote.h"
 #include "table/constraints.h"
+#include "table/edit.h"
 
 namespace silt::table {
 
@@ -19,11 +20,22 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Sc
     columns.push_back(*delta::FindField(query_columns, kSequenceColumn));
     names.insert(names.end(), {"change_type", "sequence"});
   }
+  std::string rows = RowsByName(engine_, columns, query_columns, query);
+  if (rule.delete_when) {
+    const std::string deletes = engine::Enclose(*rule.delete_when) + " IS TRUE";
+    rows = fmt::format("SELECT * {} FROM {} AS source",
+                       rule.takes_change_rows
+                           ? fmt::format("REPLACE (if({0} AND {1} <> {2}, {3}, {1}) AS {1})",
+                                         deletes, kChangeTypeColumn, engine::QuoteText(kPreimage),
+                                         engine::QuoteText(kDelete))
+                           : fmt::format(", {}, false", deletes),
+                       engine::Enclose(rows));
+    if (!rule.takes_change_rows) {
+      names.insert(names.end(), {"is_delete", "is_reborn"});
+    }
+  }
   rows_ = engine_.Materialize(
-      fmt::format("FROM {} AS batch({})",
-                  engine::Enclose(RowsByName(engine_, columns, query_columns, query)),
-                  Join(names, ", ")),
-      &size_);
+      fmt::format("FROM {} AS batch({})", engine::Enclose(rows), Join(names, ", ")), &size_);
   if (size_ == 0) {
     return;
   }
@@ -35,7 +47,50 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Sc
 }
 
 std::string UpsertBatch::Column(std::string_view alias, std::string_view name) const {
-  return fmt::format("{}.c{}", alias, delta::FindField(schema_, name) - schema_.data());
+  return fmt::format("{}.c{}", alias, &RequireColumn(schema_, name) - schema_.data());
+}
+
+std::string UpsertBatch::Outputs(std::string_view alias,
+                                 const std::vector<std::string>& names) const {
+  std::vector<std::string> outputs;
+  outputs.reserve(names.size());
+  for (const std::string& name : names) {
+    outputs.push_back(Column(alias, name) + " AS " + engine::QuoteName(name));
+  }
+  return Join(outputs, ", ");
+}
+
+void UpsertBatch::ApplyTombstones(StateRows& tombstones) {
+  if (size_ == 0) {
+    return;
+  }
+  std::vector<std::string> names = rule_.keys;
+  std::vector<std::string> same_key;
+  std::vector<std::string> order;
+  for (const std::string& key : rule_.keys) {
+    same_key.push_back(Column("r", key) + " IS NOT DISTINCT FROM " + engine::QuoteColumn("d", key));
+  }
+  for (const std::string& name : rule_.order_by) {
+    order.push_back(engine::QuoteColumn("d", name));
+    if (!ContainsIgnoreCase(names, name)) {
+      names.push_back(name);
+    }
+  }
+  if (!tombstones.empty()) {
+    rows_ = engine_.Materialize(
+        fmt::format("FROM {} r ANTI JOIN {} d ON {} AND {} > {}", sql(), tombstones.sql(),
+                    Join(same_key, " AND "), SortKey(order), SortKey(Columns("r", rule_.order_by))),
+        &size_);
+  }
+  const std::string deletions =
+      fmt::format("SELECT {} FROM {} r WHERE is_delete", Outputs("r", names), sql());
+  if (engine_.QueryInteger(fmt::format("SELECT count(*) FROM ({})", deletions)) > 0) {
+    tombstones.Add(deletions, [&](const std::string& rows) {
+      return fmt::format(
+          "FROM {} d QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {} DESC) = 1", rows,
+          engine::QuoteNames(rule_.keys), SortKey(order));
+    });
+  }
 }
 
 bool UpsertBatch::HasNullIn(const std::string& key) const {
@@ -152,7 +207,7 @@ std::string UpsertBatch::ShowKey(std::string_view clauses) const {
 }
 
 void UpsertBatch::FailOnTie() const {
-  throw Error(
+  throw KeyTieError(
       "rows of this batch share the key {} and differ, {}. Mend the input, or name {} in "
       "order_by that says which row is newer.",
       ShowKey("GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL LIMIT 1"),

@@ -3,15 +3,17 @@
 #include <string>
 #include <vector>
 
+#include "table/state_rows.h"
 #include "table/upsert.h"
 
 namespace silt::table {
 
 // The rows of an upsert, reduced to one for each key. The table's columns are named c0, c1 and so
-// on, so that no name of the user's can hide `rowid`. With change rows there are two more:
+// on, so that no name of the user's can hide `rowid`. If the rule has deletes there are two more:
 // `is_delete`, and `is_reborn` for a key that was deleted and inserted again.
 class UpsertBatch {
  public:
+  // Throws if rows of the query share a key, differ, and tie for newest.
   UpsertBatch(Change& change, const UpsertRule& rule, const delta::Schema& query_columns,
               const std::string& query);
 
@@ -19,9 +21,15 @@ class UpsertBatch {
   int64_t size() const { return size_; }
   // alias.cN for the table's column `name`.
   std::string Column(std::string_view alias, std::string_view name) const;
+  // These columns for a SELECT list, under the table's names.
+  std::string Outputs(std::string_view alias, const std::vector<std::string>& names) const;
   bool HasNullIn(const std::string& key) const;
   // As "id = 7", for the first row that these clauses of a SELECT leave.
   std::string ShowKey(std::string_view clauses) const;
+
+  // Leaves out rows that are older than a deletion of their key, and adds the batch's deletions to
+  // `tombstones`. Only for a rule with order_by and deletes.
+  void ApplyTombstones(StateRows& tombstones);
 
   // SQL for one value that sorts as these do together, with NULL lowest.
   static std::string SortKey(const std::vector<std::string>& values);

@@ -5,8 +5,9 @@ namespace silt::project {
 namespace {
 
 Model Parsed(const std::string& text) {
-  const Config config{.variables = {{"word", {"it's"}}, {"count", {"-3"}}, {"zip", {"01067"}}}};
-  return Model::Parse("m.sql", text, config);
+  const Library library{
+      .scope = {.variables = {{"word", {"it's"}}, {"count", {"-3"}}, {"zip", {"01067"}}}}};
+  return Model::Parse("m.sql", text, library);
 }
 
 TEST(Model, VariablesStayValues) {

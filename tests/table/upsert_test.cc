@@ -1,6 +1,7 @@
 #include "table/upsert.h"
 
 #include "support/fixtures.h"
+#include "table/upsert_batch.h"
 
 namespace silt::table {
 namespace {
@@ -16,7 +17,8 @@ class UpsertTest : public testing::EngineTest, public ::testing::WithParamInterf
 
   std::string Apply(const UpsertRule& rule, const std::string& query) {
     Change change(engine, Table("t")->log());
-    const RowCounts counts = Upsert(change, rule, engine.Describe(query), query);
+    const RowCounts counts =
+        Upsert(change, rule, UpsertBatch(change, rule, engine.Describe(query), query));
     change.Commit({});
     return fmt::format("+{} ~{} -{}", counts.inserted, counts.updated, counts.deleted);
   }
@@ -59,7 +61,8 @@ TEST_P(UpsertTest, ALostRaceLeavesNoFiles) {
     rival.Remove(change.base()->files()[0], true);
     rival.Commit({}, nullptr);
     before = listing();
-    Upsert(change, {.keys = {"id"}}, engine.Describe(query), query);
+    const UpsertRule rule{.keys = {"id"}};
+    Upsert(change, rule, UpsertBatch(change, rule, engine.Describe(query), query));
     EXPECT_THROW(change.Commit({}), delta::ConflictError);
   }
   EXPECT_EQ(listing(), before);

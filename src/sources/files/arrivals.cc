@@ -65,7 +65,7 @@ class Comparison {
     if (known == nullptr || (known->flags & LoadedFile::kUnreadable) != 0 ||
         (!has_grown && (rules_.root_moved || IsExpired(*known)))) {
       arrivals.to_load.push_back({std::string(path), info, format});
-    } else if (has_grown && !LastLineGrew(path, *known)) {
+    } else if (has_grown && !rules_.consumer.needs_whole_batches() && !LastLineGrew(path, *known)) {
       arrivals.to_load.push_back({std::string(path), info, format, known->lines});
     } else {
       HandleRewritten({std::string(path), info, format}, *known, has_grown);
@@ -95,7 +95,8 @@ class Comparison {
       // Its lines no longer count, so it must not pass for grown later.
       known.digest = {};
       Record(file.path, file.info, known);
-    } else if (rules_.options.on_change || (rules_.is_keyed && !last_line_grew)) {
+    } else if (rules_.options.on_change || rules_.consumer.needs_whole_batches() ||
+               (rules_.consumer.is_keyed && !last_line_grew)) {
       arrivals.to_load.push_back(std::move(file));
     } else {
       throw Error(

@@ -6,7 +6,6 @@
 #include "sources/files/arrivals.h"
 #include "sources/files/batch.h"
 #include "storage/path.h"
-#include "table/quarantine.h"
 
 namespace silt::sources {
 namespace files {
@@ -24,12 +23,39 @@ class FilesFeed final : public Feed {
         schema_(Member<Json>(request.progress.source, "schema").value_or(Json())),
         replaces_rows_(request.replaces_rows),
         is_first_(request.progress.id == 0),
+        cleans_(options.cleaning != Cleaning::kOff && !request.is_trial),
+        most_files_(request.takes_small_steps ? 1 : options.max_files_per_batch),
+        needs_whole_batches_(consumer.needs_whole_batches()),
         now_ms_(request.now_micros / 1000) {
     CheckFolders();
     const bool root_moved =
         Member<std::string>(request.progress.source, "root").value_or(root_digest_) != root_digest_;
-    arrivals_ = FindArrivals(landing_, pattern_, ledger_,
-                             {options, consumer.is_keyed, root_moved, now_ms_});
+    arrivals_ = FindArrivals(landing_, pattern_, ledger_, {options, consumer, root_moved, now_ms_});
+  }
+
+  Pending Preview() override {
+    Pending pending{.has_work = !arrivals_.to_load.empty()};
+    pending.summary = pending.has_work ? Counted(std::ssize(arrivals_.to_load), "file") : Idle();
+    for (const InputFile& file : arrivals_.to_load) {
+      pending.bytes += file.info.size_bytes;
+    }
+    return pending;
+  }
+
+  std::optional<std::string> WhyNotRepeatable() override {
+    std::set<std::string_view> gone;
+    std::ranges::copy(std::views::keys(ledger_.all()), std::inserter(gone, gone.end()));
+    pattern_.Find(IsFinishedName, [&](std::string_view path, const storage::FileInfo& /*info*/) {
+      gone.erase(path);
+    });
+    if (!gone.empty()) {
+      return fmt::format("{} that it loaded, such as {}, {} gone",
+                         Counted(std::ssize(gone), "file"), landing_.Show(*gone.begin()),
+                         gone.size() == 1 ? "is" : "are");
+    }
+    return options_.on_change
+               ? std::optional<std::string>("on_change lets files change once loaded")
+               : std::nullopt;
   }
 
   bool Next() override {
@@ -54,11 +80,8 @@ class FilesFeed final : public Feed {
   bool LookCloser() override { return batch_->LookCloser(); }
   bool is_tentative() const override { return files_.empty(); }
 
-  BatchCounts Finish(table::Change& change, table::Progress& progress) override {
+  BatchEnd Finish(table::Change& change, table::Progress& progress) override {
     const BatchOutcome outcome = batch_->Finish();
-    if (options_.quarantines) {
-      table::Quarantine(change, outcome.rejects->Query(), replaces_rows_);
-    }
     Ledger::Entries entries = arrivals_.rechecked;
     int64_t file_count = std::ssize(ledger_.all());
     loaded_.clear();
@@ -77,9 +100,11 @@ class FilesFeed final : public Feed {
         loaded_.empty() || outcome.shape.ToSchema().empty() ? schema_ : outcome.shape.Save();
     progress.source = {{"root", root_digest_}, {"schema", next_schema_}, {"files", file_count}};
     progress.state_files = ledger_.Stage(change, entries);
-    return {.read = outcome.rows,
-            .rejected = outcome.rejects->count(),
-            .rescued = outcome.rescued_rows};
+    return {{.read = outcome.rows,
+             .rejected = outcome.rejects->count(),
+             .rescued = outcome.rescued_rows},
+            outcome.rejects->Query(),
+            outcome.rejects};
   }
 
   void Acknowledge() override {
@@ -88,17 +113,13 @@ class FilesFeed final : public Feed {
     replaces_rows_ = false;
     arrivals_.rechecked.clear();
     loaded_count_ += std::ssize(loaded_);
-    if (options_.cleaning != Cleaning::kOff && options_.retention_ms == 0) {
+    if (cleans_ && options_.retention_ms == 0) {
       std::ranges::move(loaded_, std::back_inserter(arrivals_.to_clean));
     }
   }
 
   std::string Close() override {
-    std::string summary =
-        loaded_count_ > 0 ? Counted(loaded_count_, "file") : "no new files in " + options_.path;
-    if (loaded_count_ == 0 && !landing_.storage.Stat(landing_.root)) {
-      summary = landing_.Show("") + " does not exist";
-    }
+    std::string summary = loaded_count_ > 0 ? Counted(loaded_count_, "file") : Idle();
     if (const int64_t cleaned = CleanAway(landing_, options_, arrivals_.to_clean)) {
       summary += fmt::format(", {} {}", FormatCount(cleaned),
                              options_.cleaning == Cleaning::kDelete ? "deleted" : "archived");
@@ -107,6 +128,11 @@ class FilesFeed final : public Feed {
   }
 
  private:
+  std::string Idle() const {
+    return landing_.storage.Stat(landing_.root) ? "no new files in " + options_.path
+                                                : landing_.Show("") + " does not exist";
+  }
+
   // What lands in the source's own folder would be loaded as new.
   void CheckFolders() const {
     const auto refuse_inside = [&](const std::string& folder, std::string_view what) {
@@ -127,8 +153,8 @@ class FilesFeed final : public Feed {
   // replaced in one batch, so that no reader sees a part of it.
   std::vector<InputFile> TakeBatch() {
     constexpr int64_t kDefaultMostFiles = 1000;
-    const int64_t most_files =
-        options_.max_files_per_batch.value_or(replaces_rows_ ? INT64_MAX : kDefaultMostFiles);
+    const int64_t most_files = most_files_.value_or(
+        replaces_rows_ || needs_whole_batches_ ? INT64_MAX : kDefaultMostFiles);
     std::vector<InputFile> files;
     int64_t bytes = 0;
     while (next_file_ < arrivals_.to_load.size() && std::ssize(files) < most_files &&
@@ -168,6 +194,9 @@ class FilesFeed final : public Feed {
   Json schema_;
   bool replaces_rows_;
   bool is_first_;
+  bool cleans_;
+  std::optional<int64_t> most_files_;
+  bool needs_whole_batches_;
   int64_t now_ms_;
   int64_t listed_ms_ = NowMillis();
   Arrivals arrivals_;
@@ -184,6 +213,37 @@ class Files final : public Source {
  public:
   Files(const project::Clause& clause, const Consumer& consumer)
       : options_(Options::Read(clause, consumer)), consumer_(consumer) {}
+
+  bool quarantines() const override { return options_.quarantines; }
+
+  std::vector<std::string> Risks() const override {
+    if (options_.on_change != OnChange::kReload || consumer_.is_keyed ||
+        consumer_.replaces_groups) {
+      return {};
+    }
+    return {
+        "on_change reload under APPEND adds the rows of a rewritten file a second time, as "
+        "duplicates. Use kind INCREMENTAL_BY_UNIQUE_KEY."};
+  }
+
+  std::optional<engine::Relation> Sample(engine::Engine& engine,
+                                         const table::Progress& progress) const override {
+    const auto schema = Member<Json>(progress.source, "schema");
+    if (!schema) {
+      return std::nullopt;
+    }
+    struct Holder {
+      Landing landing;
+      std::unique_ptr<Batch> batch;
+      std::optional<engine::Relation> rows;
+    };
+    const auto holder = std::make_shared<Holder>(Landing{engine.storage()});
+    holder->batch =
+        MakeRecordBatch({engine, holder->landing, options_, {}, Shape(options_, *schema)});
+    holder->rows = holder->batch->Rows();
+    return holder->rows ? std::optional(engine::Relation(holder->rows->sql(), holder))
+                        : std::nullopt;
+  }
 
   std::string Fingerprint(engine::Engine& engine) const override {
     return storage::Pattern(engine.storage(), engine.warehouse().base_folder(), options_.path)

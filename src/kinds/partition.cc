@@ -1,0 +1,69 @@
+// INCREMENTAL_BY_PARTITION: a batch replaces the partitions that its rows fall in.
+
+#include "engine/quote.h"
+#include "kinds/kind.h"
+#include "table/constraints.h"
+#include "table/keys.h"
+
+namespace silt::kinds {
+namespace {
+
+class ByPartition final : public Kind {
+ public:
+  ByPartition(const project::Clause& clause, project::Option option)
+      : option_(std::move(option)),
+        keys_(option_.Names()),
+        traits_(WithCommonOptions(clause, {.replaces_groups = true,
+                                           .batch_dependence = "each batch replaced its partitions",
+                                           .redo = Redo::kOverwritesLaterRows})) {}
+
+  Traits traits() const override { return traits_; }
+  std::vector<std::string> sort_columns() const override { return keys_; }
+
+  delta::Schema TableColumns(delta::Schema columns) const override {
+    RequireColumns(option_, keys_, columns);
+    return columns;
+  }
+
+  // The rows are written first, so that the query runs once and need not be held.
+  table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& /*state*/,
+                         delta::Operation& operation) const override {
+    engine::Engine& engine = change.engine();
+    table::RowCounts counts;
+    counts.inserted = change.Append(
+        {.inserted = {table::RowsByName(engine, change.schema(), rows.columns, rows.query)}},
+        {.sort_by = {engine::QuoteNames(keys_)}});
+    const engine::Relation partitions = engine.Materialize(fmt::format(
+        "SELECT DISTINCT {} FROM {}", engine::QuoteNames(keys_), change.WrittenRows().sql()));
+    const table::RowsByFile replaced = engine.CollectRows(
+        fmt::format("SELECT t.{}, t.{} FROM {} t JOIN {} p ON {}", engine::kFileColumn,
+                    engine::kRowColumn, change.Rows().sql(), partitions.sql(),
+                    table::KeyCondition(engine, keys_, "t", "p", partitions.sql())));
+    change.Delete(replaced);
+    counts.deleted = table::CountRows(replaced);
+    operation = {"WRITE",
+                 {{"mode", "Overwrite"}, {"partitionBy", ToText(keys_)}},
+                 {{"numOutputRows", counts.inserted}, {"numDeletedRows", counts.deleted}}};
+    return counts;
+  }
+
+ private:
+  project::Option option_;
+  std::vector<std::string> keys_;
+  Traits traits_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kind> MakePartition(const project::Model& model) {
+  model.kind.Allow({"partition_key", "lookback", "batch_size", "disable_restatement"});
+  const project::Option* key = model.kind.Find("partition_key");
+  key = key != nullptr ? key : model.header.Find("partitioned_by");
+  if (key == nullptr) {
+    model.kind.place().Fail(
+        "INCREMENTAL_BY_PARTITION needs partitions. Add partitioned_by (day) to the header.");
+  }
+  return std::make_unique<ByPartition>(model.kind, *key);
+}
+
+}  // namespace silt::kinds

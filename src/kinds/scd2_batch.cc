@@ -1,0 +1,244 @@
+#include "kinds/scd2_batch.h"
+
+#include "base/strings.h"
+#include "engine/quote.h"
+#include "table/constraints.h"
+#include "table/keys.h"
+#include "table/upsert.h"
+
+namespace silt::kinds {
+namespace {
+
+using engine::QuoteColumn;
+using engine::QuoteName;
+
+class VersionWriter {
+ public:
+  VersionWriter(table::Change& change, const VersionRule& rule, const Rows& rows)
+      : change_(change),
+        engine_(change.engine()),
+        rule_(rule),
+        rows_(rows),
+        columns_(change.schema()),
+        time_type_(delta::FindField(columns_, rule.valid_from)->type),
+        now_(engine::Cast(engine::QuoteTime(*rows.bindings.now_micros), time_type_)),
+        keys_(engine::QuoteNames(rule.keys)) {
+    std::erase_if(columns_, [&](const delta::Field& column) {
+      return ContainsIgnoreCase({rule.valid_from, rule.valid_to}, column.name);
+    });
+  }
+
+  table::RowCounts Run() {
+    rows_.are_changes ? ReadChangeRows() : ReadPlainRows();
+    CheckDates();
+    ReadStored();
+    const engine::Relation added = engine_.Materialize(NewVersions());
+    const engine::Relation closings = engine_.Materialize(Closings(added));
+    const table::RowsByFile closed =
+        engine_.CollectRows("SELECT __silt_at_file, __silt_at_row FROM " + closings.sql());
+    change_.Supersede(closed);
+    const engine::Relation old_rows = change_.RowsAt(closed);
+    const std::string updated = fmt::format(
+        "SELECT t.* REPLACE (c.__silt_until AS {}) FROM {} t JOIN {} c "
+        "ON t.{} = c.__silt_at_file AND t.{} = c.__silt_at_row",
+        QuoteName(rule_.valid_to), old_rows.sql(), closings.sql(), engine::kFileColumn,
+        engine::kRowColumn);
+    const std::string inserted = fmt::format(
+        "SELECT {} FROM {}", engine::QuoteNames(delta::FieldNames(change_.schema())), added.sql());
+    const int64_t written =
+        change_.Append({.inserted = {inserted}, .updated = {updated}}, {.sort_by = {keys_}});
+    return {.inserted = written - table::CountRows(closed), .updated = table::CountRows(closed)};
+  }
+
+ private:
+  bool is_dated() const { return !rule_.updated_at.empty(); }
+  // What tells the batch's versions apart.
+  std::string VersionKey() const {
+    return is_dated() ? keys_ + ", " + QuoteName(rule_.updated_at) : keys_;
+  }
+  std::string TimeOf(std::string_view alias) const {
+    return is_dated() ? fmt::format("{}::TIMESTAMPTZ", QuoteColumn(alias, rule_.updated_at)) : now_;
+  }
+  std::string SameKey(std::string_view left, std::string_view right) const {
+    std::vector<std::string> tests;
+    tests.reserve(rule_.keys.size());
+    for (const std::string& key : rule_.keys) {
+      tests.push_back(QuoteColumn(left, key) + " IS NOT DISTINCT FROM " + QuoteColumn(right, key));
+    }
+    return Join(tests, " AND ");
+  }
+
+  void ReadPlainRows() {
+    versions_ = engine_.Materialize(
+        "SELECT DISTINCT * FROM " +
+        engine::Enclose(table::RowsByName(engine_, columns_, rows_.columns, rows_.query)));
+    batch_keys_ = engine_.Materialize(
+        fmt::format("SELECT DISTINCT {}, false AS __silt_gone FROM {}", keys_, versions_.sql()));
+    const auto tie = engine_.ShowRows(
+        fmt::format("SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1 ORDER BY ALL",
+                    VersionKey(), versions_.sql()),
+        1);
+    if (!tie.empty()) {
+      throw Error(
+          "rows of this batch share {} and differ, with nothing to order them. Mend the input, or "
+          "{}.",
+          tie[0],
+          is_dated() ? "keep one of them with QUALIFY"
+                     : "name in updated_at_name a column that dates the rows");
+    }
+  }
+
+  void ReadChangeRows() {
+    delta::Schema columns = columns_;
+    columns.push_back({table::kChangeTypeColumn, {delta::TypeId::kString}});
+    columns.push_back(*delta::FindField(rows_.columns, table::kSequenceColumn));
+    const engine::Relation changes = engine_.Materialize(fmt::format(
+        "SELECT *, {} IN ({}, {}) AS __silt_gone FROM {}", table::kChangeTypeColumn,
+        engine::QuoteText(table::kDelete), engine::QuoteText(table::kPreimage),
+        engine::Enclose(table::RowsByName(engine_, columns, rows_.columns, rows_.query))));
+    const auto last_by = [&](const std::string& key) {
+      return fmt::format("row_number() OVER (PARTITION BY {} ORDER BY {} DESC, __silt_gone) = 1",
+                         key, table::kSequenceColumn);
+    };
+    batch_keys_ = engine_.Materialize(fmt::format("SELECT {}, __silt_gone FROM {} QUALIFY {}",
+                                                  keys_, changes.sql(), last_by(keys_)));
+    versions_ = engine_.Materialize(
+        fmt::format("SELECT {} FROM {} WHERE {} QUALIFY {} AND NOT __silt_gone",
+                    engine::QuoteNames(delta::FieldNames(columns_)), changes.sql(),
+                    is_dated() ? "NOT __silt_gone" : "true", last_by(VersionKey())));
+  }
+
+  void CheckDates() const {
+    const auto undated =
+        is_dated() ? engine_.ShowRows(fmt::format("SELECT {} FROM {} WHERE {} IS NULL", keys_,
+                                                  versions_.sql(), QuoteName(rule_.updated_at)),
+                                      1)
+                   : std::vector<std::string>();
+    if (!undated.empty()) {
+      throw Error("{} is NULL for {}, so that version has no date. Give it one with coalesce().",
+                  rule_.updated_at, undated[0]);
+    }
+  }
+
+  std::vector<std::string> Compared() const {
+    if (!rule_.compares_columns || !rule_.compared.empty()) {
+      return rule_.compared;
+    }
+    std::vector<std::string> names = delta::FieldNames(columns_);
+    std::erase_if(names, [&](const std::string& name) {
+      return ContainsIgnoreCase(rule_.keys, name) || EqualsIgnoreCase(name, rule_.updated_at) ||
+             delta::FindField(rows_.columns, name) == nullptr;
+    });
+    return names;
+  }
+
+  // The last version of each of the batch's keys, with only the columns that decide.
+  void ReadStored() {
+    std::vector<std::string> names = rule_.keys;
+    std::vector<std::string> others = Compared();
+    others.insert(others.end(), {rule_.valid_from, rule_.valid_to, rule_.updated_at});
+    for (const std::string& name : others) {
+      if (!name.empty() && !ContainsIgnoreCase(names, name)) {
+        names.push_back(name);
+      }
+    }
+    stored_ = engine_.Materialize(fmt::format(
+        "SELECT {0}, t.{1} AS __silt_at_file, t.{2} AS __silt_at_row, k.__silt_gone, "
+        "{3} IS NULL AS __silt_open FROM {4} t JOIN {5} k ON {6} "
+        "QUALIFY row_number() OVER (PARTITION BY {7} ORDER BY {3} DESC NULLS FIRST, {8} DESC) = 1",
+        table::QualifiedNames("t", names), engine::kFileColumn, engine::kRowColumn,
+        QuoteColumn("t", rule_.valid_to), change_.Rows().sql(), batch_keys_.sql(),
+        table::KeyCondition(engine_, rule_.keys, "t", "k", batch_keys_.sql()),
+        table::QualifiedNames("t", rule_.keys), QuoteColumn("t", rule_.valid_from)));
+  }
+
+  // Over the batch's version v and the stored s, in the window w of v's key.
+  std::string IsNewVersion() const {
+    if (!rule_.compares_columns) {
+      return "true";
+    }
+    std::string from_stored = "s.__silt_open IS NOT TRUE";
+    std::string from_previous = "false";
+    for (const std::string& name : Compared()) {
+      const std::string value = QuoteColumn("v", name);
+      from_stored += fmt::format(" OR {} IS DISTINCT FROM {}", value, QuoteColumn("s", name));
+      from_previous += fmt::format(" OR {0} IS DISTINCT FROM lag({0}) OVER w", value);
+    }
+    return fmt::format("if(row_number() OVER w = 1, {}, {})", from_stored, from_previous);
+  }
+
+  // A key that was closed comes back with the batch's newest row, however old that is.
+  std::string IsNotOld() const {
+    if (!is_dated()) {
+      return "true";
+    }
+    return fmt::format("{0} IS NULL OR {1} {2} {0} OR (NOT s.__silt_open AND v.__silt_is_newest)",
+                       TimeOf("s"), TimeOf("v"), rule_.compares_columns ? ">=" : ">");
+  }
+
+  std::string NewVersions() const {
+    const std::string valid_from = QuoteName(rule_.valid_from);
+    const std::string valid_to = QuoteName(rule_.valid_to);
+    const std::string window =
+        fmt::format("PARTITION BY {} ORDER BY {}", table::QualifiedNames("v", rule_.keys),
+                    is_dated() ? TimeOf("v") : "v.__silt_is_newest");
+    const std::string changed = fmt::format(
+        "SELECT v.*, {0} AS __silt_at, s.__silt_open IS NULL AS __silt_is_new_key "
+        "FROM (SELECT *, {1} = max({1}) OVER (PARTITION BY {2}) AS __silt_is_newest FROM {3} v) v "
+        "LEFT JOIN {4} s ON {5} WHERE {6} WINDOW w AS ({7}) QUALIFY {8}",
+        engine::Cast(fmt::format("greatest({}, s.{}, s.{})", TimeOf("v"), valid_from, valid_to),
+                     time_type_),
+        TimeOf("v"), keys_, versions_.sql(), stored_.sql(), SameKey("v", "s"), IsNotOld(), window,
+        IsNewVersion());
+    const bool from_epoch =
+        rule_.new_keys_from_epoch || (rule_.first_load_from_epoch && !change_.has_rows());
+    return fmt::format(
+        "SELECT v.*, if({0} AND v.__silt_is_new_key AND row_number() OVER w = 1, "
+        "least(v.__silt_at, {1}), v.__silt_at) AS {2}, "
+        "coalesce(lead(v.__silt_at) OVER w, if(k.__silt_gone, greatest({3}, v.__silt_at), NULL)) "
+        "AS {4} FROM ({5}) v JOIN {6} k ON {7} WINDOW w AS ({8})",
+        from_epoch, engine::Cast(engine::QuoteTime(0), time_type_), valid_from, now_, valid_to,
+        changed, batch_keys_.sql(), SameKey("v", "k"), window);
+  }
+
+  // The positions of the open versions that end, and when.
+  std::string Closings(const engine::Relation& added) {
+    std::string closings = fmt::format(
+        "SELECT __silt_at_file, __silt_at_row, coalesce(v.__silt_at, greatest({0}, s.{1})) AS "
+        "__silt_until FROM {2} s LEFT JOIN (SELECT {3}, min(__silt_at) AS __silt_at FROM {4} GROUP "
+        "BY "
+        "ALL) v ON {5} WHERE s.__silt_open AND (v.__silt_at IS NOT NULL OR s.__silt_gone)",
+        now_, QuoteName(rule_.valid_from), stored_.sql(), keys_, added.sql(), SameKey("v", "s"));
+    if (rule_.closes_missing && !rows_.are_changes) {
+      all_rows_ = change_.Rows();
+      closings += fmt::format(
+          " UNION ALL SELECT t.{}, t.{}, greatest({}, t.{}) FROM {} t ANTI JOIN {} k ON {} "
+          "WHERE t.{} IS NULL",
+          engine::kFileColumn, engine::kRowColumn, now_, QuoteName(rule_.valid_from),
+          all_rows_.sql(), batch_keys_.sql(), SameKey("t", "k"), QuoteName(rule_.valid_to));
+    }
+    return closings;
+  }
+
+  table::Change& change_;
+  engine::Engine& engine_;
+  const VersionRule& rule_;
+  const Rows& rows_;
+  delta::Schema columns_;  // Without the two of validity.
+  delta::DataType time_type_;
+  std::string now_;
+  std::string keys_;
+  engine::Relation versions_;
+  // With __silt_gone, for those whose last change row is a deletion.
+  engine::Relation batch_keys_;
+  engine::Relation stored_;
+  engine::Relation all_rows_;
+};
+
+}  // namespace
+
+table::RowCounts WriteVersions(table::Change& change, const VersionRule& rule, const Rows& rows) {
+  return VersionWriter(change, rule, rows).Run();
+}
+
+}  // namespace silt::kinds

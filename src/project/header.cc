@@ -1,0 +1,110 @@
+#include "project/header.h"
+
+#include <algorithm>
+
+#include "engine/definitions.h"
+
+namespace silt::project {
+namespace {
+
+Clause ReadNested(const Option& option) {
+  std::optional<Clause> clause;
+  option.Read([&](engine::TokenReader& reader) { clause = Clause::Read(reader, option.place()); });
+  SILT_CHECK(clause.has_value());
+  return *clause;
+}
+
+delta::Schema ReadColumns(const Option& option) {
+  delta::Schema columns;
+  option.Read([&](engine::TokenReader& reader) {
+    reader.Expect("(");
+    do {
+      std::string name = reader.Name();
+      if (delta::FindField(columns, name) != nullptr) {
+        reader.Fail(fmt::format("{} is given twice", name));
+      }
+      columns.push_back({std::move(name), engine::ReadType(reader)});
+      columns.back().nullable = !reader.Accept("NOT NULL");
+    } while (reader.Accept(",") && !reader.Sees(")"));
+    reader.Expect(")");
+  });
+  return columns;
+}
+
+void ReadLayout(const Clause& header, Model& model) {
+  if (const Option* columns = header.Find("columns")) {
+    model.columns = ReadColumns(*columns);
+  }
+  if (const Option* properties = header.Find("physical_properties")) {
+    properties->Read(
+        [&](engine::TokenReader& reader) { model.properties = engine::ReadProperties(reader); });
+  }
+  if (const Option* columns = header.Find("partitioned_by")) {
+    model.partitioned_by = columns->Names();
+  }
+  if (const Option* columns = header.Find("clustered_by")) {
+    model.clustered_by = columns->Names();
+  }
+  const std::vector<std::string> modes = {"add_new_columns", "fail", "ignore", "sync"};
+  model.on_schema_change = static_cast<SchemaChange>(
+      std::ranges::find(modes, header.Choice("on_schema_change", modes)) - modes.begin());
+}
+
+}  // namespace
+
+void ReadHeader(const Clause& header, Model& model) {
+  header.Allow({"name",
+                "source",
+                "kind",
+                "description",
+                "owner",
+                "tags",
+                "columns",
+                "depends_on",
+                "partitioned_by",
+                "clustered_by",
+                "physical_properties",
+                "on_schema_change",
+                "start",
+                "end",
+                "cron",
+                "interval_unit",
+                "timezone",
+                "allow_partials",
+                "grain",
+                "audits",
+                "constraints"});
+  model.header = header;
+  model.place = header.place();
+  model.kind = Clause("VIEW", header.place());
+  const Option& name = header.Require("name", "silver.payments");
+  model.name = name.DottedName();
+  if (const auto fault = engine::NameFault(model.name)) {
+    name.place().Fail(fmt::format("{} cannot name a model: {}", model.DisplayName(), *fault));
+  }
+  if (const Option* source = header.Find("source")) {
+    model.source = ReadNested(*source);
+  }
+  if (const Option* kind = header.Find("kind")) {
+    model.kind = ReadNested(*kind);
+  }
+  if (const Option* description = header.Find("description")) {
+    model.description = description->Text();
+  }
+  if (const Option* owner = header.Find("owner")) {
+    owner->Text();
+  }
+  if (const Option* tags = header.Find("tags")) {
+    tags->Names();
+  }
+  ReadLayout(header, model);
+  model.schedule = Schedule::Read(header);
+  if (const Option* grain = header.Find("grain")) {
+    model.audits.push_back(GrainAudit(*grain));
+  }
+  if (const Option* constraints = header.Find("constraints")) {
+    model.row_rules = ReadRowRules(*constraints);
+  }
+}
+
+}  // namespace silt::project

@@ -1,0 +1,48 @@
+#include "run/after_commit.h"
+
+#include "run/intervals.h"
+#include "run/notes.h"
+#include "statements/session.h"
+
+namespace silt::run {
+
+void RunStatements(Workspace& workspace, const Step& step, const project::Bindings& bindings) {
+  statements::Session session(workspace.engine());
+  for (const project::Piece& piece : step.model.statements) {
+    try {
+      // An @IF may have left nothing of it.
+      const std::string sql = project::ExpandBatchMacros(piece.text, bindings);
+      for (const std::string_view statement : engine::SplitStatements(sql)) {
+        if (const statements::Outcome outcome = session.Execute(statement); outcome.query) {
+          workspace.engine().Execute(*outcome.query);
+        }
+      }
+    } catch (const Error& error) {
+      throw PlacedError(
+          "{}: {}\nThe model's rows are committed. The statements after its query run again with "
+          "the next run.",
+          piece.place.ToString(), error.what());
+    }
+  }
+}
+
+void RunOwedStatements(Workspace& workspace, const Step& step, const table::Progress& progress) {
+  if (step.model.statements.empty() || progress.id == 0) {
+    return;
+  }
+  const Note note(workspace, step, "statements");
+  const ScheduleState state = ScheduleState::FromJson(progress.schedule);
+  if (note.Read() == progress.id || (step.uses_intervals() && state.last.empty())) {
+    return;
+  }
+  project::Bindings bindings = step.model.Bind(state.ran_micros.value_or(workspace.NowMicros()));
+  bindings.is_incremental = progress.batch() > 1 && !step.kind->traits().replaces_table;
+  if (step.uses_intervals()) {
+    bindings.interval = state.last.ranges()[0];
+  }
+  RunStatements(workspace, step, bindings);
+  note.Write(progress.id);
+  workspace.engine().warehouse().Refresh();
+}
+
+}  // namespace silt::run

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "run/workspace.h"
+
+namespace silt::run {
+
+// Runs the statements that follow the model's query. Throws PlacedError.
+void RunStatements(Workspace& workspace, const Step& step, const project::Bindings& bindings);
+
+// Runs them for the commit that has this progress, unless they are known to have run for it. So
+// they run at least once, also if a run is killed after its commit.
+void RunOwedStatements(Workspace& workspace, const Step& step, const table::Progress& progress);
+
+}  // namespace silt::run

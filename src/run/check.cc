@@ -1,0 +1,218 @@
+#include "run/check.h"
+
+#include "base/strings.h"
+#include "base/units.h"
+#include "delta/history.h"
+#include "delta/properties.h"
+#include "engine/quote.h"
+#include "run/batch_writer.h"
+
+namespace silt::run {
+namespace {
+
+// The checks that need the types of a model's inputs, or its tables' history. Models must come each
+// after those that it reads.
+class ProjectCheck {
+ public:
+  ProjectCheck(Workspace& workspace, std::vector<Finding>& findings)
+      : workspace_(workspace), engine_(workspace.engine()), findings_(findings) {}
+
+  void Visit(const Step& step, bool is_selected) {
+    std::vector<Finding> found = CheckText(step);
+    step_ = &step;
+    found_ = &found;
+    CheckDateMacros();
+    CheckRetention();
+    // A trap is often why the query does not bind, and says more.
+    Bind(found.empty());
+    if (is_selected) {
+      findings_.insert(findings_.end(), found.begin(), found.end());
+    }
+  }
+
+ private:
+  void Add(bool is_error, int line, std::string_view message) {
+    found_->push_back({is_error, step_->model.DisplayName(),
+                       fmt::format("{}:{}: {}", step_->model.place.file, line, message)});
+  }
+
+  std::optional<delta::Schema> ColumnsOf(const std::string& from) const {
+    try {
+      return engine_.Describe("FROM " + from);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  // Nothing if it cannot be told.
+  std::optional<bool> IsTimestamp(const engine::Operand& operand) const {
+    const engine::QueryFacts& facts = step_->model.facts;
+    if (!operand.cast.empty()) {
+      return operand.cast.starts_with("TIMESTAMP") || operand.cast == "DATETIME";
+    }
+    std::vector<std::string> inputs;
+    for (const engine::TableUse& use : facts.tables) {
+      inputs.push_back(engine::QuoteTable(use.name));
+    }
+    std::ranges::transform(facts.files, std::back_inserter(inputs), engine::QuoteText);
+    std::optional<bool> is_timestamp;
+    for (const engine::NamedOutput& output : facts.outputs) {
+      if (EqualsIgnoreCase(output.name, operand.column) && output.value.cast == "DATE") {
+        return false;
+      }
+      if (EqualsIgnoreCase(output.name, operand.column) && !output.value.cast.empty()) {
+        is_timestamp = IsTimestamp(output.value);
+      }
+    }
+    for (const std::string& input : inputs) {
+      const delta::Schema columns = ColumnsOf(input).value_or(delta::Schema());
+      if (const delta::Field* column = delta::FindField(columns, operand.column)) {
+        is_timestamp = is_timestamp.value_or(false) || column->type.IsTimestamp();
+      }
+    }
+    return is_timestamp;
+  }
+
+  void CheckDateMacros() {
+    for (const engine::Comparison& test : step_->model.facts.comparisons) {
+      const std::string& column = test.left.column;
+      const std::string macro = ReplaceAll(test.right.column, project::kMacroPrefix, "@");
+      const bool is_upper_bound =
+          macro == "@end_ds" || macro == "@end_date" ||
+          (!test.allows_less && (macro == "@start_ds" || macro == "@start_date"));
+      if (!is_upper_bound || !test.allows_equal || (column.empty() && test.left.cast.empty())) {
+        continue;
+      }
+      const std::optional<bool> is_timestamp = IsTimestamp(test.left);
+      const std::string name = Lower(column);
+      const bool sounds_so = name.ends_with("_at") || name.ends_with("ts") ||
+                             name.ends_with("time") || name.ends_with("timestamp");
+      if (is_timestamp.value_or(sounds_so)) {
+        Add(is_timestamp.has_value(), test.line,
+            fmt::format(
+                "{0} {1} a timestamp, and {2} stands for midnight, so the rest of that day is "
+                "lost. Write {0} >= @interval_start AND {0} < @interval_end, or use "
+                "@start_ts and @end_ts.",
+                column.empty() ? "the value" : column, is_timestamp ? "is" : "seems to be", macro));
+      }
+    }
+  }
+
+  // The time since the oldest commit that the model has not read.
+  int64_t LagMillis(const delta::SnapshotPtr& table) const {
+    const auto read = sources::VersionRead(workspace_.ProgressOf(*step_));
+    if (!table || !read || *read >= table->version()) {
+      return 0;
+    }
+    const auto times_ms = delta::CommitTimes(*table, *read + 1);
+    return times_ms.empty() ? 0 : (workspace_.NowMicros() / 1000) - times_ms.begin()->second;
+  }
+
+  void CheckRetention() {
+    const auto& cron = step_->model.schedule.cron;
+    for (const engine::TableUse& input :
+         step_->source ? step_->source->inputs() : std::vector<engine::TableUse>()) {
+      const delta::SnapshotPtr table =
+          engine_.warehouse().Pinned(engine_.warehouse().LogOf(input.name));
+      delta::Metadata metadata = table ? table->metadata() : delta::Metadata();
+      if (const Step* writer = workspace_.pipeline().Find(input.name)) {
+        for (const auto& [name, value] : writer->model.properties) {
+          metadata.configuration[name] = value;
+        }
+      }
+      const int64_t lag_ms =
+          std::max(LagMillis(table), cron ? cron->longest_gap_micros() / 1000 : 0);
+      for (const char* property :
+           {delta::property::kFileRetention, delta::property::kLogRetention}) {
+        if (const int64_t kept_ms = delta::Number(metadata, property); kept_ms < lag_ms) {
+          Add(false, input.line,
+              fmt::format("the retention of {} is {} ({}), and this model's lag reaches {}. A "
+                          "VACUUM or clean-up from outside the project would take changes that it "
+                          "has not read. Run it more often, or raise that property.",
+                          engine::DisplayName(input.name), FormatDuration(kept_ms), property,
+                          FormatDuration(lag_ms)));
+          break;
+        }
+      }
+    }
+  }
+
+  // Binds the query where all that it reads is known. For the models after it, its table then has
+  // the columns that the query gives.
+  void Bind(bool reports) {
+    const project::Model& model = step_->model;
+    const bool is_known = std::ranges::all_of(model.facts.tables, [&](const engine::TableUse& use) {
+      return !unknown_.contains(workspace_.pipeline().Find(use.name));
+    });
+    unknown_.insert(step_);
+    try {
+      const table::Progress progress = workspace_.ProgressOf(*step_);
+      const auto source =
+          step_->source ? step_->source->Sample(engine_, progress) : engine::Relation();
+      if (!source) {
+        return;
+      }
+      project::Bindings bindings = model.Bind(workspace_.NowMicros());
+      bindings.source = source->sql();
+      bindings.interval = TimeRange{0, kMicrosPerDay};
+      const delta::Log log = engine_.warehouse().LogOf(model.name);
+      const BatchWriter writer(workspace_, *step_, log, true, true);
+      const delta::Schema columns = writer.TableColumns(writer.Bind(bindings));
+      unknown_.erase(step_);
+      if (!step_->is_view()) {
+        stand_ins_.push_back(engine_.Scan({.log = log, .schema = columns}));
+      }
+    } catch (const engine::SqlError& error) {
+      // A source or a file may yet bring what is missing.
+      if (reports && is_known && !step_->source && model.facts.files.empty() &&
+          !model.facts.has_hidden_input) {
+        Add(true, model.query_line + error.LineIn(model.query, "@").value_or(1) - 1, error.what());
+      }
+    } catch (const UsageError& error) {
+      if (reports && is_known && !step_->source) {
+        found_->push_back({true, model.DisplayName(), error.what()});
+      }
+    } catch (const Error&) {
+      return;  // An input is not there yet.
+    }
+    if (!unknown_.contains(step_) && !step_->is_view()) {
+      shadows_.push_back(engine_.warehouse().Shadow(model.name, "FROM " + stand_ins_.back().sql()));
+    }
+  }
+
+  Workspace& workspace_;
+  engine::Engine& engine_;
+  std::vector<Finding>& findings_;
+  const Step* step_ = nullptr;
+  std::vector<Finding>* found_ = nullptr;
+  // Models whose columns cannot be told.
+  std::set<const Step*> unknown_;
+  std::vector<engine::Relation> stand_ins_;
+  std::vector<std::shared_ptr<void>> shadows_;
+};
+
+}  // namespace
+
+std::vector<Finding> CheckProject(Workspace& workspace, const std::vector<std::string>& selectors) {
+  workspace.config();
+  const Pipeline& pipeline = workspace.pipeline();
+  std::vector<Finding> findings;
+  for (const std::string& mistake : pipeline.mistakes()) {
+    findings.push_back({true, "", mistake});
+  }
+  if (!findings.empty()) {
+    for (const Step& step : pipeline.steps()) {
+      std::ranges::move(CheckText(step), std::back_inserter(findings));
+    }
+    return findings;
+  }
+  const project::Graph graph = pipeline.Check(workspace.engine().warehouse());
+  const std::vector<size_t> selected = graph.Select(selectors);
+  ProjectCheck check(workspace, findings);
+  for (const size_t index : graph.Select({})) {
+    check.Visit(pipeline.steps()[index], std::ranges::count(selected, index) > 0);
+  }
+  return findings;
+}
+
+}  // namespace silt::run

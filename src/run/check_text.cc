@@ -1,0 +1,154 @@
+#include "base/strings.h"
+#include "run/check.h"
+
+namespace silt::run {
+namespace {
+
+bool IsMacro(const engine::Operand& operand, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(names, [&](std::string_view name) {
+    return operand.column == std::string(project::kMacroPrefix).append(name);
+  });
+}
+
+bool Reads(const engine::Gathering& gathering, std::string_view table) {
+  return std::ranges::any_of(gathering.tables, [&](const engine::TableName& name) {
+    return EqualsIgnoreCase(Join(name, "."), table);
+  });
+}
+
+class TextCheck {
+ public:
+  explicit TextCheck(const Step& step)
+      : step_(step), model_(step.model), traits_(step.kind->traits()) {}
+
+  std::vector<Finding> Run() {
+    CheckTimeColumn();
+    CheckBounds();
+    CheckGatherings();
+    CheckAppend();
+    for (const std::string& risk :
+         step_.source ? step_.source->Risks() : std::vector<std::string>()) {
+      Add(false, model_.source->place().line, risk);
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  void Add(bool is_error, int line, std::string_view message) {
+    findings_.push_back({is_error, model_.DisplayName(),
+                         fmt::format("{}:{}: {}", model_.place.file, line, message)});
+  }
+
+  void CheckTimeColumn() {
+    const project::Option* option = step_.kind->time_option();
+    if (option == nullptr || !traits_.replaces_intervals) {
+      return;
+    }
+    const std::string column = option->Names()[0];
+    for (const engine::NamedOutput& output : model_.facts.outputs) {
+      const bool is_clock = output.value.reads_clock || output.value.column.starts_with(fmt::format(
+                                                            "{}execution_", project::kMacroPrefix));
+      if (EqualsIgnoreCase(output.name, column) && is_clock) {
+        Add(true, output.line,
+            fmt::format(
+                "the time column {} comes from the clock, so it never falls in a finished "
+                "interval, "
+                "and the table stays empty. Use a time from the data. To load what has newly "
+                "arrived, use source FILES with kind APPEND or INCREMENTAL_BY_UNIQUE_KEY.",
+                column));
+      }
+    }
+    const std::string query = project::ExpandBatchMacros(model_.query, {.is_incremental = true});
+    const bool filters = query != project::ExpandBatchMacros(
+                                      model_.query, {.is_incremental = true,
+                                                     .interval = TimeRange{0, kMicrosPerDay}});
+    if (!filters && !model_.source) {
+      Add(false, model_.query_line,
+          fmt::format("the query has no interval filter, so each batch may read all of its input. "
+                      "Add WHERE {0} >= @interval_start AND {0} < @interval_end to what it reads.",
+                      column));
+    }
+  }
+
+  void CheckBounds() {
+    if (!step_.uses_intervals()) {
+      return;
+    }
+    for (const engine::Comparison& test : model_.facts.comparisons) {
+      if (test.allows_equal || !test.allows_less) {
+        continue;
+      }
+      if (IsMacro(test.right, {"end_ds", "end_date"})) {
+        const std::string macro = test.right.column.substr(project::kMacroPrefix.size());
+        Add(true, test.line,
+            fmt::format("@{0} is the last day of the interval, so < @{0} loses that day. Write <= "
+                        "@{0} for a date, or < @interval_end.",
+                        macro));
+      }
+      if (IsMacro(test.left,
+                  {"start_ds", "start_date", "start_ts", "start_dt", "interval_start"}) &&
+          traits_.replaces_intervals) {
+        Add(true, test.line,
+            fmt::format("> @{} loses the rows at the very start of each interval. Write >=.",
+                        test.left.column.substr(project::kMacroPrefix.size())));
+      }
+    }
+  }
+
+  void CheckGatherings() {
+    bool has_source_finding = !model_.source || traits_.replaces_table || step_.uses_intervals() ||
+                              traits_.replaces_groups || traits_.deletes_missing ||
+                              traits_.gathers_across_batches ||
+                              model_.kind.Find("when_matched") != nullptr;
+    for (const engine::Gathering& gathering : model_.facts.gatherings) {
+      if (gathering.what == "max()" &&
+          (Reads(gathering, project::kThisPlaceholder) || Reads(gathering, model_.DisplayName()))) {
+        Add(false, gathering.line,
+            "the query reads its mark from its own table, so it misses rows that arrive late or "
+            "tie "
+            "with the mark, and all deletes. Let silt keep the mark: use source STREAM, CHANGES or "
+            "FILES, or kind INCREMENTAL_BY_TIME_RANGE with a lookback.");
+      }
+      // An upsert settles between batches what these settle within one.
+      const bool only_picks = gathering.what == "DISTINCT" || gathering.what == "QUALIFY";
+      if (!has_source_finding && Reads(gathering, project::kSourcePlaceholder) &&
+          !(only_picks && traits_.is_keyed)) {
+        has_source_finding = true;
+        Add(false, gathering.line,
+            only_picks
+                ? fmt::format(
+                      "{} over @source sees one batch only, so APPEND stores duplicates that "
+                      "arrive in different batches. Use kind INCREMENTAL_BY_UNIQUE_KEY.",
+                      gathering.what)
+                : fmt::format(
+                      "the aggregate {} over @source sees one batch only, and not the rows "
+                      "of earlier runs. Store the rows in this model, and aggregate them in "
+                      "another of kind MATERIALIZED_VIEW or FULL.",
+                      gathering.what));
+      }
+    }
+  }
+
+  void CheckAppend() {
+    if (model_.kind.name() == "APPEND" && traits_.keeps_history && !model_.source &&
+        !step_.uses_intervals() && !model_.self_line && !model_.facts.clock) {
+      Add(false, model_.kind.place().line,
+          "APPEND without a source adds all rows of its query again whenever an input changes, as "
+          "duplicates. Add a source such as STREAM or FILES, or use kind FULL or "
+          "INCREMENTAL_BY_UNIQUE_KEY.");
+    }
+  }
+
+  const Step& step_;
+  const project::Model& model_;
+  kinds::Traits traits_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> CheckText(const Step& step) {
+  return TextCheck(step).Run();
+}
+
+}  // namespace silt::run

@@ -1,0 +1,81 @@
+#include "run/make_step.h"
+
+namespace silt::run {
+namespace {
+
+void Refuse(const project::Clause& clause, std::initializer_list<std::string_view> options,
+            std::string_view why) {
+  for (const std::string_view name : options) {
+    if (const project::Option* option = clause.Find(name)) {
+      option->place().Fail(fmt::format("{} has no effect {}", name, why));
+    }
+  }
+}
+
+void CheckView(const project::Model& model) {
+  if (model.source) {
+    model.source->place().Fail(
+        "a model of kind VIEW, which is the default, stores nothing, so it cannot "
+        "keep what a source gives. Add a kind such as APPEND.");
+  }
+  if (model.uses_interval_macros()) {
+    model.place.Fail(
+        "a model of kind VIEW, which is the default, has no intervals for its time macros. Add a "
+        "kind such as INCREMENTAL_BY_TIME_RANGE.");
+  }
+  Refuse(model.header,
+         {"partitioned_by", "clustered_by", "physical_properties", "on_schema_change",
+          "constraints", "cron", "start", "end", "timezone"},
+         "on a model of kind VIEW. Remove it, or add a kind such as FULL.");
+}
+
+void CheckSchedule(const Step& step) {
+  const project::Model& model = step.model;
+  const kinds::Traits traits = step.kind->traits();
+  if (step.uses_intervals()) {
+    if (traits.redo == kinds::Redo::kRepeatsRows) {
+      Refuse(model.header, {"allow_partials"},
+             "with this kind, which cannot write an interval twice. Remove it.");
+    }
+    return;
+  }
+  constexpr const char* kNoIntervals =
+      "on a model without intervals. Remove it, or filter the query with time macros such as "
+      "@start_ds and @end_ds.";
+  Refuse(model.kind, {"lookback", "batch_size"}, kNoIntervals);
+  Refuse(model.header, {"interval_unit", "allow_partials"}, kNoIntervals);
+  if (!model.schedule.cron) {
+    Refuse(model.header, {"start", "end"}, kNoIntervals);
+  }
+  const auto is_execution = [](const std::string& name) { return name.starts_with("execution_"); };
+  if (!model.schedule.cron && std::ranges::none_of(model.batch_macros, is_execution)) {
+    Refuse(model.header, {"timezone"}, kNoIntervals);
+  }
+}
+
+}  // namespace
+
+Step MakeStep(project::Model model) {
+  auto kind = kinds::MakeKind(model);
+  Step step{std::move(model), std::move(kind)};
+  const kinds::Traits traits = step.kind->traits();
+  if (!traits.stores_rows) {
+    CheckView(step.model);
+  }
+  if (traits.replaces_table) {
+    Refuse(step.model.header, {"on_schema_change"},
+           "with a kind that replaces its table, columns and all. Remove it.");
+  }
+  if (step.model.source) {
+    step.source =
+        sources::MakeSource(*step.model.source, {.is_keyed = traits.is_keyed,
+                                                 .replaces_table = traits.replaces_table,
+                                                 .replaces_groups = traits.replaces_groups,
+                                                 .deletes_missing = traits.deletes_missing,
+                                                 .uses_intervals = step.uses_intervals()});
+  }
+  CheckSchedule(step);
+  return step;
+}
+
+}  // namespace silt::run

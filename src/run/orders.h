@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/clock.h"
+#include "base/time_ranges.h"
+#include "base/time_zone.h"
+#include "delta/log.h"
+
+namespace silt::run {
+
+// --start and --end, which each model reads in its own time zone.
+struct Window {
+  ParsedTime start;
+  ParsedTime end;
+
+  TimeRange In(const TimeZone& zone) const { return {zone.Resolve(start), zone.Resolve(end)}; }
+};
+
+// A recomputation into another table, which leaves the model's own and its source as they are.
+struct Trial {
+  delta::Log log;
+  TimeRanges intervals;
+  bool takes_small_steps = false;
+};
+
+// What one model is asked to do.
+struct Orders {
+  enum class Role : uint8_t {
+    kRun,
+    kBackfill,  // Redo the window.
+    kFollow,    // Take up a backfill of a model upstream.
+  };
+
+  Role role = Role::kRun;
+  std::optional<Window> window;
+  // Why the table starts over, if it does.
+  std::optional<std::string> rebuild_reason;
+  // Whether the source starts over while the rows stay.
+  bool restarts_source = false;
+  std::optional<Trial> trial;
+  // For a preview: what a backfill upstream will have redone by the time that this model runs.
+  TimeRanges assumed_backfill;
+};
+
+}  // namespace silt::run

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "run/workspace.h"
+
+namespace silt::run {
+
+// The one stored model of that name. Throws UsageError.
+const Step& StoredModel(Workspace& workspace, const std::string& name);
+
+// Gives the model the rows and the progress of that version, and returns the new version.
+int64_t RewindModel(Workspace& workspace, const Step& step, int64_t version);
+
+}  // namespace silt::run

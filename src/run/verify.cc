@@ -1,0 +1,218 @@
+#include "run/verify.h"
+
+#include <array>
+
+#include "base/ids.h"
+#include "base/strings.h"
+#include "engine/quote.h"
+#include "run/agenda.h"
+#include "run/model_run.h"
+#include "storage/path.h"
+#include "table/bags.h"
+#include "table/constraints.h"
+#include "table/evolution.h"
+#include "table/upsert.h"
+
+namespace silt::run {
+namespace {
+
+using Outcome = Verdict::Outcome;
+
+class Verifier {
+ public:
+  Verifier(Workspace& workspace, const Step& step)
+      : workspace_(workspace),
+        engine_(workspace.engine()),
+        step_(step),
+        log_(engine_.warehouse().LogOf(step.model.name)) {}
+
+  Verdict Run() {
+    engine_.warehouse().Refresh();
+    stored_ = engine_.warehouse().Pinned(log_);
+    if (!stored_) {
+      return {.outcome = Outcome::kUnverifiable, .detail = "it has not been built yet"};
+    }
+    progress_ = table::ReadProgress(log_, stored_->version()).value_or(table::Progress());
+    Verdict verdict = Try(false);
+    // A later file may have replaced what an earlier one brought, which one batch cannot show.
+    const kinds::Traits traits = step_.kind->traits();
+    if (verdict.outcome != Outcome::kEqual && step_.source && step_.source->inputs().empty() &&
+        (traits.is_keyed || traits.replaces_groups)) {
+      Verdict stepwise = Try(true);
+      if (stepwise.outcome == Outcome::kEqual || verdict.outcome == Outcome::kFailed) {
+        verdict = std::move(stepwise);
+      }
+    }
+    if (verdict.outcome == Outcome::kEqual) {
+      return verdict;
+    }
+    if (const auto obstacle = Obstacle(verdict)) {
+      return {.outcome = Outcome::kUnverifiable, .detail = *obstacle};
+    }
+    if (verdict.outcome == Outcome::kDiffers) {
+      verdict.detail += Hint();
+    }
+    return verdict;
+  }
+
+ private:
+  Verdict Try(bool takes_small_steps) {
+    Trial trial{{log_.storage(), log_.codec(), storage::JoinPath(engine_.ScratchFolder(), NewId())},
+                WrittenIntervals(),
+                takes_small_steps};
+    Verdict verdict;
+    try {
+      ModelResult result;
+      RunStoredModel(workspace_, step_, {.trial = trial}, result);
+      verdict = Compare(engine_.warehouse().Pinned(trial.log));
+    } catch (const Error& error) {
+      lacks_table_ = dynamic_cast<const engine::MissingTableError*>(&error) != nullptr;
+      has_tie_ = dynamic_cast<const table::KeyTieError*>(&error) != nullptr;
+      verdict = {.outcome = Outcome::kFailed, .detail = error.what()};
+    }
+    log_.storage().Remove(trial.log.root());
+    return verdict;
+  }
+
+  TimeRanges WrittenIntervals() const {
+    const ScheduleState state = ScheduleState::FromJson(progress_.schedule);
+    return state.done.Union(state.last).Union(state.backfill);
+  }
+
+  // Sums of floating-point numbers depend on their order, so the last digits do not count.
+  static std::string Rounded(const delta::Schema& schema, const std::string& rows) {
+    std::vector<std::string> outputs;
+    for (const delta::Field& column : schema) {
+      const std::string name = engine::QuoteName(column.name);
+      const int digits = column.type.id == delta::TypeId::kFloat ? 4 : 9;
+      outputs.push_back(column.type.IsFloating()
+                            ? fmt::format("printf('%.{1}e', {0})::DOUBLE AS {0}", name, digits)
+                            : name);
+    }
+    return fmt::format("(SELECT {} FROM {})", Join(outputs, ", "), rows);
+  }
+
+  Verdict Compare(const delta::SnapshotPtr& recomputed) const {
+    const delta::Schema& schema = stored_->schema();
+    engine::ScanSpec spec = engine::ScanSpec::LayoutOf(*stored_);
+    const engine::Relation table = engine_.Scan(engine::ScanSpec::Of(stored_));
+    const engine::Relation fresh =
+        engine_.Scan(recomputed ? engine::ScanSpec::Of(recomputed) : spec);
+    delta::Schema columns = schema;
+    const delta::Schema& fresh_columns = recomputed ? recomputed->schema() : schema;
+    if (step_.model.on_schema_change != project::SchemaChange::kIgnore) {
+      table::AddMissingFields(columns, fresh_columns);
+    }
+    const std::string plus =
+        engine::Enclose(table::RowsByName(engine_, columns, fresh_columns, "FROM " + fresh.sql()));
+    const std::string minus =
+        engine::Enclose(table::RowsByName(engine_, columns, schema, "FROM " + table.sql()));
+    const std::vector<std::string> names = delta::FieldNames(columns);
+    int64_t count = 0;
+    engine::Relation differences =
+        engine_.Materialize(table::BagDifference(names, plus, minus), &count);
+    if (count > 0 &&
+        std::ranges::any_of(columns, [](const auto& c) { return c.type.IsFloating(); })) {
+      const auto side = [&](std::string_view sign) {
+        return Rounded(columns, fmt::format("(SELECT *, unnest(range({}{})) FROM {})", sign,
+                                            table::kWeightColumn, differences.sql()));
+      };
+      differences = engine_.Materialize(table::BagDifference(names, side(""), side("-")), &count);
+    }
+    Verdict verdict{.outcome = count > 0 ? Outcome::kDiffers : Outcome::kEqual,
+                    .rows = table::CountLiveRows(engine_, engine::ScanSpec::Of(stored_))};
+    const auto collect = [&](char sign, int64_t& total, std::vector<std::string>& examples) {
+      constexpr int kMostShown = 10;
+      const std::string rows =
+          fmt::format("FROM {} WHERE {} {} 0", differences.sql(), table::kWeightColumn, sign);
+      total =
+          engine_.QueryInteger(fmt::format("SELECT sum(abs({})) {}", table::kWeightColumn, rows));
+      examples = engine_.ShowRows(
+          fmt::format("SELECT {} {} ORDER BY ALL", engine::QuoteNames(names), rows), kMostShown);
+    };
+    collect('>', verdict.missing, verdict.missing_rows);
+    collect('<', verdict.extra, verdict.extra_rows);
+    return verdict;
+  }
+
+  // Why a recomputation need not equal a table that is right.
+  std::optional<std::string> Obstacle(const Verdict& verdict) const {
+    const kinds::Traits traits = step_.kind->traits();
+    if (const auto cause = Inputs(workspace_, step_).volatile_call()) {
+      return fmt::format("its query uses {}, which gives another value each time", *cause);
+    }
+    if (verdict.outcome == Outcome::kFailed && lacks_table_) {
+      return "an input is gone: " + verdict.detail;
+    }
+    if (verdict.outcome == Outcome::kFailed && has_tie_ && progress_.batch() > 1) {
+      return "a key has several rows, and only the order of the batches told which is newer";
+    }
+    if (step_.source && !traits.replaces_table) {
+      try {
+        const Orders orders;
+        if (auto cause = Agenda(workspace_, step_, orders).OpenFeed({})->WhyNotRepeatable()) {
+          return cause;
+        }
+      } catch (const Error& error) {
+        return error.what();
+      }
+    }
+    if (traits.batch_dependence != nullptr && progress_.batch() > 1 &&
+        (step_.source || traits.keeps_history || !traits.deletes_missing)) {
+      return traits.batch_dependence;
+    }
+    return std::nullopt;
+  }
+
+  std::string Hint() const {
+    try {
+      const Orders orders;
+      Agenda agenda(workspace_, step_, orders);
+      if (!agenda.is_idle && !agenda.intervals && agenda.OpenFeed({})->Preview().has_work) {
+        return "it has input that it has not taken in yet, so run it first";
+      }
+      if (!agenda.EditedParts().empty()) {
+        return "its definition has changed since it last ran";
+      }
+    } catch (const Error& error) {
+      return error.what();
+    }
+    return step_.uses_intervals() ? "silt backfill or --full-refresh mends it"
+                                  : "--full-refresh mends it";
+  }
+
+  Workspace& workspace_;
+  engine::Engine& engine_;
+  const Step& step_;
+  delta::Log log_;
+  delta::SnapshotPtr stored_;
+  table::Progress progress_;
+  bool lacks_table_ = false;
+  bool has_tie_ = false;
+};
+
+}  // namespace
+
+const char* Verdict::outcome_name() const {
+  constexpr std::array kNames = {"equal", "differs", "unverifiable", "failed"};
+  return kNames.at(static_cast<size_t>(outcome));
+}
+
+Json Verdict::ToJson() const {
+  return {{"model", model}, {"result", outcome_name()}, {"detail", detail},
+          {"rows", rows},   {"missing", missing},       {"missing_rows", missing_rows},
+          {"extra", extra}, {"extra_rows", extra_rows}};
+}
+
+Verdict VerifyModel(Workspace& workspace, const Step& step) {
+  Verdict verdict;
+  try {
+    verdict = Verifier(workspace, step).Run();
+  } catch (const Error& error) {
+    verdict = {.outcome = Outcome::kFailed, .detail = error.what()};
+  }
+  verdict.model = step.model.DisplayName();
+  return verdict;
+}
+
+}  // namespace silt::run

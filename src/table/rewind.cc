@@ -1,0 +1,48 @@
+#include "table/rewind.h"
+
+#include "base/ids.h"
+#include "table/progress.h"
+#include "table/quarantine.h"
+#include "table/restore.h"
+
+namespace silt::table {
+
+int64_t Rewind(engine::Engine& engine, const delta::Log& log, int64_t version) {
+  Change change(engine, log);
+  if (version > change.base()->version()) {
+    throw Error("there is no version {}: the newest is {}. DESCRIBE HISTORY lists them.", version,
+                change.base()->version());
+  }
+  const delta::SnapshotPtr target = log.At(version);
+  std::optional<Progress> progress;
+  try {
+    progress = ReadProgress(log, version);
+  } catch (const storage::StorageError&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error("the progress of version {} cannot be read. Choose a later version. Cause: {}",
+                version, error.what());
+  }
+  if (!progress) {
+    throw Error(
+        "version {} was written before the model first ran. Choose a later version, or start "
+        "over with --full-refresh.",
+        version);
+  }
+  for (const std::string& name : progress->AllFiles()) {
+    if (!log.storage().Stat(StateFilePath(log, name))) {
+      throw Error("the state of version {} was vacuumed away. Choose a later version.", version);
+    }
+  }
+  const RestoreCounts counts = Restore(change, target);
+  RewindQuarantine(change, progress->batch());
+  progress->build_id = NewId();
+  WriteProgress(change, *progress);
+  return change
+      .Commit({"RESTORE",
+               {{"version", std::to_string(version)}, {"withProgress", "true"}},
+               {{"numRestoredFiles", counts.restored_files}}})
+      ->version();
+}
+
+}  // namespace silt::table

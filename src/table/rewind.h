@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+#include "engine/engine.h"
+
+namespace silt::table {
+
+// Gives a model's table the rows and the progress that it had at `version`, in one new commit,
+// whose version is returned. Its dependants take it for rebuilt. Throws, having changed nothing, if
+// a file or the state of that version is gone.
+int64_t Rewind(engine::Engine& engine, const delta::Log& log, int64_t version);
+
+}  // namespace silt::table

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "table/change.h"
+
+namespace silt::table {
+
+// Rows that a source or a kind keeps from batch to batch, as Parquet segments among the table's
+// state files. They become current with the progress record that lists the segments.
+class StateRows {
+ public:
+  // Gives a query over `rows`, which is SQL to follow FROM, that leaves out those not needed again.
+  using Reducer = std::function<std::string(const std::string& rows)>;
+
+  // `segments` is the list in the next progress record, which the calls below edit.
+  StateRows(Change& change, std::vector<std::string>& segments)
+      : change_(change), segments_(segments) {}
+
+  bool empty() const { return segments_.empty(); }
+  // What to write after FROM, unless it is empty. Throws if a segment is missing.
+  std::string sql() const { return Read(0); }
+
+  // Writes a segment and merges it with the last ones of like size, so that there are few, and a
+  // row is rewritten only a few times.
+  void Add(const std::string& query, const Reducer& reduce);
+  void Replace(const std::string& query);
+
+ private:
+  std::string Read(size_t first) const;
+  int64_t SizeOf(size_t index) const;
+  std::string Write(const std::string& query);
+
+  Change& change_;
+  std::vector<std::string>& segments_;
+};
+
+}  // namespace silt::table
