@@ -154,11 +154,8 @@ class VersionWriter {
 
   // Over the batch's version v and the stored s, in the window w of v's key.
   std::string IsNewVersion() const {
-    if (!rule_.compares_columns) {
-      return "true";
-    }
-    std::string from_stored = "s.__silt_open IS NOT TRUE";
-    std::string from_previous = "false";
+    std::string from_previous = rule_.compares_columns ? "false" : "true";
+    std::string from_stored = from_previous + " OR s.__silt_open IS NOT TRUE";
     for (const std::string& name : Compared()) {
       const std::string value = QuoteColumn("v", name);
       from_stored += fmt::format(" OR {} IS DISTINCT FROM {}", value, QuoteColumn("s", name));

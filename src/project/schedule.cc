@@ -103,7 +103,9 @@ int64_t Schedule::Floor(int64_t micros) const {
   const int64_t local = zone.ToLocal(micros);
   if (unit < Unit::kDay) {
     const int64_t length = MinutesAsMicros(FactsOf(unit).shortest_minutes);
-    return micros - (local - (FloorDivide(local, length) * length));
+    const int64_t start = micros - (local - (FloorDivide(local, length) * length));
+    // A clock change of a part of the unit may lie in between.
+    return start == micros ? start : Floor(start);
   }
   using namespace std::chrono;
   year_month_day date{sys_days(days(FloorDivide(local, kMicrosPerDay)))};
