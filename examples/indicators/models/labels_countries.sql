@@ -1,0 +1,1 @@
+MODEL (name labels.countries, kind SEED (path 'seeds/countries.csv', header true));

@@ -1,0 +1,1 @@
+MODEL (name labels.indicators, kind SEED (path 'seeds/indicators.csv', header true));

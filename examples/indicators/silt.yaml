@@ -1,0 +1,4 @@
+name: indicators
+warehouse: warehouse
+variables:
+  landing: landing
