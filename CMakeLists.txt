@@ -70,7 +70,8 @@ silt_layer(sources O2 USES project LIBRARIES simdjson::simdjson Snappy::snappy Z
 target_compile_definitions(silt_sources PRIVATE ZLIB_CONST)
 silt_layer(kinds O1 USES project)
 silt_layer(run O1 USES sources kinds statements)
-silt_layer(cli O1 USES run LIBRARIES ${EDIT_LIBRARY})
+silt_layer(importers O1 USES run LIBRARIES yaml-cpp::yaml-cpp)
+silt_layer(cli O1 USES run importers LIBRARIES ${EDIT_LIBRARY})
 
 # `silt init` writes the payments example, which is compiled in.
 set(example ${CMAKE_SOURCE_DIR}/examples/payments)

@@ -22,7 +22,13 @@ struct SqlOptions {
   std::optional<std::string> output;
 };
 
+struct ImportOptions {
+  std::string tool;  // dbt or sqlmesh
+  std::string folder;
+};
+
 ExitCode Init(const std::string& folder, const CommonOptions& common);
+ExitCode Import(const ImportOptions& options, const CommonOptions& common);
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common);
 ExitCode Plan(const run::RunRequest& request, const CommonOptions& common);
 ExitCode Rewind(const std::string& model, int64_t version, const CommonOptions& common);

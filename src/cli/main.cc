@@ -147,6 +147,18 @@ class CommandLine {
         [this] { return Init(folder_.value_or(common_.project.value_or(".")), common_); })
         .add_option("DIR", folder_, "Where to write it (default: the current folder)")
         ->type_name("");
+
+    CLI::App& import =
+        Add("import", "Convert a SQLMesh or dbt project, and list what is left to do",
+            "silt import dbt ../shop\nsilt import sqlmesh ../shop --project lake",
+            [this] { return Import(import_, common_); });
+    import.add_option("TOOL", import_.tool, "sqlmesh or dbt")
+        ->required()
+        ->type_name("")
+        ->transform(CLI::IsMember({"sqlmesh", "dbt"}, CLI::ignore_case).description(""));
+    import.add_option("DIR", import_.folder, "The folder of the project to convert")
+        ->required()
+        ->type_name("");
   }
 
   void AddRunCommands() {
@@ -219,6 +231,7 @@ class CommandLine {
   CommonOptions common_;
   run::RunRequest request_;
   SqlOptions sql_;
+  ImportOptions import_;
   std::optional<std::string> folder_;
   std::optional<ParsedTime> start_;
   std::optional<ParsedTime> end_;

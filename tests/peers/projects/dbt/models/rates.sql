@@ -1,0 +1,2 @@
+{{ config(alias='exchange_rates') }}
+select * from {{ source('files', 'rates') }}

@@ -1,0 +1,1 @@
+select * from {{ source('raw', 'orders') }} where ordered_at >= '{{ var("start_date") }}'

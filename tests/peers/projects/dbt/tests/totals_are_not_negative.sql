@@ -1,0 +1,1 @@
+select * from {{ ref('customer_totals') }} where paid_cents < 0

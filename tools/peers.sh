@@ -1,0 +1,17 @@
+# Installs SQLMesh and dbt-duckdb under .dev/, for tests/peers. Sourced after tools/environment.sh.
+
+peers_dir=$state/peers
+
+# In an environment of their own, since they pin many libraries.
+install_peers() {
+  echo "Installing SQLMesh and dbt-duckdb" >&2
+  rm -rf "$peers_dir"
+  "$env_dir/bin/python" -m venv "$peers_dir"
+  pip_in "$peers_dir" install --no-compile --requirement tools/peers-requirements.txt
+}
+
+need_peers() {
+  need_python
+  once peers tools/peers-requirements.txt
+  export PEERS_PYTHON=$peers_dir/bin/python
+}
