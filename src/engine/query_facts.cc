@@ -61,6 +61,12 @@ Operand OperandOf(const ParsedExpression& expression) {
     operand.cast = Upper(ReplaceAll(cast.cast_type.ToString(), "\"", ""));
     return operand;
   }
+  if (expression.GetExpressionClass() == ExpressionClass::FUNCTION &&
+      BareName(expression) == "date_trunc") {
+    const auto& arguments = expression.Cast<duckdb::FunctionExpression>().children;
+    return {.reads_clock = !arguments.empty() && OperandOf(*arguments.back()).reads_clock,
+            .truncated_to = arguments.empty() ? "" : Lower(TextOf(*arguments[0]).value_or(""))};
+  }
   const auto is_column = [](const ParsedExpression& part) {
     return part.GetExpressionClass() == ExpressionClass::COLUMN_REF && !IsClockCall(part);
   };
@@ -115,7 +121,10 @@ class Walker {
     if (IsClockCall(expression) && !facts_.clock) {
       facts_.clock = name;
     }
-    NoteComparison(expression);
+    facts_.clock_calls += IsClockCall(expression) ? 1 : 0;
+    if (is_in_where_) {
+      NoteComparison(expression);
+    }
     ParsedExpressionIterator::EnumerateChildren(expression,
                                                 [this](ParsedExpression& child) { Visit(child); });
   }
@@ -154,11 +163,17 @@ class Walker {
     for (const auto& output : select.select_list) {
       const int line = LineOf(output->GetQueryLocation());
       if (output->HasAlias()) {
-        facts_.outputs.push_back({output->GetAlias(), OperandOf(*output), line});
+        int clock_calls = 0;
+        Contains(*output, [&](const ParsedExpression& part) {
+          clock_calls += IsClockCall(part) ? 1 : 0;
+          return false;
+        });
+        facts_.outputs.push_back({output->GetAlias(), OperandOf(*output), clock_calls, line});
       }
       Contains(*output, [&](const ParsedExpression& part) {
         if (part.GetExpressionClass() == ExpressionClass::WINDOW) {
-          facts_.gatherings.push_back({"a window function", tables, line});
+          facts_.gatherings.push_back(
+              {part.Cast<duckdb::WindowExpression>().function_name + "() OVER", tables, line});
         } else if (part.GetExpressionClass() == ExpressionClass::FUNCTION &&
                    IsCommonAggregate(BareName(part))) {
           facts_.gatherings.push_back(
@@ -183,15 +198,18 @@ class Walker {
 
   void VisitSelect(duckdb::SelectNode& select) {
     const size_t first_read = reads_.size();
+    const bool was_in_where = std::exchange(is_in_where_, false);
     Visit(*select.from_table);
     NoteOutputs(select, ReadsSince(first_read));
     VisitAll(select.select_list);
     VisitAll(select.groups.group_expressions);
     for (auto* clause : {&select.where_clause, &select.having, &select.qualify}) {
+      is_in_where_ = clause == &select.where_clause;
       if (*clause) {
         Visit(**clause);
       }
     }
+    is_in_where_ = was_in_where;
   }
 
   void VisitAll(duckdb::vector<duckdb::unique_ptr<ParsedExpression>>& expressions) {
@@ -275,6 +293,7 @@ class Walker {
 
   std::string_view sql_;
   QueryFacts& facts_;
+  bool is_in_where_ = false;
   std::vector<std::string> ctes_;
   // Each use of a table so far, also by way of a common table expression.
   std::vector<TableName> reads_;
@@ -323,6 +342,7 @@ void QueryFacts::Include(const QueryFacts& other, std::optional<int> line) {
   has_hidden_input = has_hidden_input || other.has_hidden_input;
   functions.insert(other.functions.begin(), other.functions.end());
   table_functions.insert(other.table_functions.begin(), other.table_functions.end());
+  clock_calls += line ? other.clock_calls : 0;
   clock = clock ? clock : other.clock;
   randomness = randomness ? randomness : other.randomness;
   normal_form += other.normal_form;

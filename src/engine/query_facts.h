@@ -18,12 +18,13 @@ struct TableUse {
 
 // One side of a comparison, with casts taken off.
 struct Operand {
-  std::string column;  // Its name, if the operand is only a column.
-  std::string cast;    // The outermost type that it was cast to, in upper case.
-  bool reads_clock = false;
+  std::string column;        // Its name, if the operand is only a column.
+  std::string cast;          // The outermost type that it was cast to, in upper case.
+  bool reads_clock = false;  // And no column.
+  std::string truncated_to;  // The unit, if it is a call of date_trunc.
 };
 
-// `left` is less than `right`, or equal to it if that is allowed. BETWEEN gives two.
+// In a WHERE, `left` is less than `right`, or equal to it if that is allowed. BETWEEN gives two.
 struct Comparison {
   Operand left;
   Operand right;
@@ -36,6 +37,7 @@ struct Comparison {
 struct NamedOutput {
   std::string name;
   Operand value;
+  int clock_calls = 0;
   int line = 1;
 };
 
@@ -61,6 +63,7 @@ struct QueryFacts {
   std::optional<std::string> randomness;
 
   std::vector<Comparison> comparisons;
+  int clock_calls = 0;
   std::vector<NamedOutput> outputs;
   std::vector<Gathering> gatherings;
   // The same for queries that differ only in comments, spacing and the case of keywords.

@@ -29,6 +29,8 @@ std::vector<MergeClause> ReadMatchedClauses(engine::TokenReader& reader) {
       clause.takes_all_columns = reader.Accept("*");
       for (bool more = !clause.takes_all_columns; more;) {
         std::vector<std::string> path = reader.DottedName();
+        path.erase(path.begin(),
+                   path.begin() + (path.size() > 1 && EqualsIgnoreCase(path[0], "target") ? 1 : 0));
         reader.Expect("=");
         clause.assignments.push_back({std::move(path), std::string(reader.Until({",", "WHEN"}))});
         more = reader.Accept(",") && !reader.Sees("WHEN");

@@ -12,6 +12,12 @@ namespace {
 using engine::QuoteColumn;
 using engine::QuoteName;
 
+// Where rows are dated by their data and come by interval, so is their absence.
+int64_t TimeOfBatch(const VersionRule& rule, const project::Bindings& bindings) {
+  return bindings.interval && !rule.updated_at.empty() ? bindings.interval->start_micros
+                                                       : *bindings.now_micros;
+}
+
 class VersionWriter {
  public:
   VersionWriter(table::Change& change, const VersionRule& rule, const Rows& rows)
@@ -21,7 +27,7 @@ class VersionWriter {
         rows_(rows),
         columns_(change.schema()),
         time_type_(delta::FindField(columns_, rule.valid_from)->type),
-        now_(engine::Cast(engine::QuoteTime(*rows.bindings.now_micros), time_type_)),
+        now_(engine::Cast(engine::QuoteTime(TimeOfBatch(rule, rows.bindings)), time_type_)),
         keys_(engine::QuoteNames(rule.keys)) {
     std::erase_if(columns_, [&](const delta::Field& column) {
       return ContainsIgnoreCase({rule.valid_from, rule.valid_to}, column.name);

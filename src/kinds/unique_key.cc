@@ -31,6 +31,10 @@ class UniqueKey final : public Kind {
                                          .batch_dependence = BatchDependence(),
                                          .redo = rule_.order_by.empty() ? Redo::kOverwritesLaterRows
                                                                         : Redo::kReplacesRows});
+    // Its clauses may add up, unless a lookback says that a row can be applied twice.
+    if (clause.Find("when_matched") != nullptr && traits_.lookback == 0) {
+      traits_.redo = Redo::kRepeatsRows;
+    }
   }
 
   Traits traits() const override { return traits_; }

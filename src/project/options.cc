@@ -99,6 +99,9 @@ std::vector<std::string> Option::Names() const {
     do {
       const bool is_string = reader.Peek().kind == engine::TokenKind::kString;
       names.push_back(is_string ? reader.Next().Value() : reader.Name());
+      if (reader.Sees("(") || reader.Sees("::")) {
+        reader.Fail("it takes plain columns. Give the expression a name in the query.");
+      }
     } while (is_list && reader.Accept(",") && !reader.Peek().Closes());
     if (is_list && !reader.Accept("]")) {
       reader.Expect(")");

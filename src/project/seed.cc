@@ -14,7 +14,8 @@ std::string SeedPath(const Model& model, const Option& option,
   const std::string beside = storage::JoinPath(storage::ParentOf(model.place.file), path);
   if (!exists(path) && (path.starts_with('/') || !exists(beside))) {
     option.place().Fail(fmt::format(
-        "there is no file {}. The path of a seed starts at the project's folder.", path));
+        "there is no file {}, or it is empty. The path of a seed starts at the project's folder.",
+        path));
   }
   return exists(path) ? path : beside;
 }
@@ -36,14 +37,23 @@ void ExpandSeed(Model& model, const Option* columns,
       model.source->Add(option);
     }
   }
+  // A hint takes only values that it holds exactly, where a FLOAT is expected to round.
+  std::vector<std::string> hints;
+  std::vector<std::string> casts;
+  for (const delta::Field& column : std::exchange(model.columns, {})) {
+    const std::string name = engine::QuoteName(column.name);
+    const bool rounds = column.type.id == delta::TypeId::kFloat;
+    hints.push_back(name + " " + (rounds ? "DOUBLE" : engine::SqlType(column.type)));
+    casts.push_back(engine::Cast(name, column.type) + " AS " + name);
+  }
   if (columns != nullptr) {
-    model.columns.clear();
-    model.source->Add({"schema_hints", columns->value(), columns->place()});
+    model.source->Add({"schema_hints", "(" + Join(hints, ", ") + ")", columns->place()});
   }
   model.kind = Clause("SEED", model.kind.place());
   model.query = fmt::format(
-      "SELECT * EXCLUDE (_rescued_data) FROM @source WHERE CASE WHEN _rescued_data IS NULL THEN "
+      "SELECT * EXCLUDE (_rescued_data) {} FROM @source WHERE CASE WHEN _rescued_data IS NULL THEN "
       "true ELSE error({} || _rescued_data) END",
+      casts.empty() ? "" : "REPLACE (" + Join(casts, ", ") + ")",
       engine::QuoteText("a value of the seed does not fit its column. Mend the file, or the type "
                         "in `columns`: "));
   model.query_line = model.kind.place().line;

@@ -207,6 +207,7 @@ class Expander {
   }
 
   std::string If() {
+    const bool is_item = reader_.Previous().IsAny({",", "(", "SELECT", "DISTINCT", "BY"});
     reader_.Expect("@ IF (");
     const std::string condition = Argument(true);
     const bool is_open = bindings_ == nullptr &&
@@ -226,6 +227,10 @@ class Expander {
     nested_in_open_if_ = was_nested;
     if (is_open) {
       return fmt::format("@IF({},{},{})", condition, first, second);
+    }
+    // An item of a list that comes to nothing takes its comma with it.
+    if (is_item && nesting_ == 0 && Trim(first + second).empty()) {
+      reader_.Accept(",");
     }
     return std::string(std::ranges::count(condition, '\n'), '\n') + " " + first + second + " ";
   }

@@ -1,5 +1,6 @@
 #include "run/after_commit.h"
 
+#include "base/hash.h"
 #include "run/intervals.h"
 #include "run/notes.h"
 #include "statements/session.h"
@@ -32,7 +33,12 @@ void RunOwedStatements(Workspace& workspace, const Step& step, const table::Prog
   }
   const Note note(workspace, step, "statements");
   const ScheduleState state = ScheduleState::FromJson(progress.schedule);
-  if (note.Read() == progress.id || (step.uses_intervals() && state.last.empty())) {
+  std::string text;
+  for (const project::Piece& piece : step.model.statements) {
+    text += piece.text;
+  }
+  const Json done = {progress.id, HashBytes(text).Hex()};
+  if (note.Read() == done || (step.uses_intervals() && state.last.empty())) {
     return;
   }
   project::Bindings bindings = step.model.Bind(state.ran_micros.value_or(workspace.NowMicros()));
@@ -41,7 +47,7 @@ void RunOwedStatements(Workspace& workspace, const Step& step, const table::Prog
     bindings.interval = state.last.ranges()[0];
   }
   RunStatements(workspace, step, bindings);
-  note.Write(progress.id);
+  note.Write(done);
   workspace.engine().warehouse().Refresh();
 }
 

@@ -103,7 +103,8 @@ void Agenda::CheckMayAdopt() const {
   if ((adopts == step_.model.properties.end() || !EqualsIgnoreCase(adopts->second, "true")) &&
       !workspace_.engine().warehouse().Pinned(log)->files().empty()) {
     throw Error(
-        "the table has rows that this model did not load, and appending could repeat them. "
+        "the table has rows that this model did not load as it is defined now, and appending could "
+        "repeat them. "
         "Replace them with --full-refresh, or keep them by adding physical_properties ({} = "
         "true).",
         kAdoptProperty);
@@ -115,7 +116,7 @@ const News& Agenda::news() {
     news_ = LookUpstream(workspace_, step_, progress);
     if (!orders_.assumed_backfill.empty()) {
       news_->rewritten = news_->rewritten.Union(orders_.assumed_backfill);
-      news_->restated = "a model that it reads";
+      news_->restated = news_->writer = "a table that it reads";
     }
   }
   return *news_;
@@ -169,6 +170,9 @@ std::optional<std::string> Agenda::FindChange() {
     return "";
   }
   if (replaces_rows && progress.definition != inputs->definition()) {
+    is_redefined = std::ranges::any_of(EditedParts(), [](const std::string& part) {
+      return part != "description" && part != "layout";
+    });
     return "its definition changed";
   }
   if (orders_.role == Orders::Role::kBackfill) {
@@ -201,19 +205,29 @@ void Agenda::PlanWholeQuery() {
   }
 }
 
-void Agenda::PlanIntervals() {
-  const ScheduleState state = ScheduleState::FromJson(progress.schedule);
+void Agenda::CheckMayContinue(const ScheduleState& state) {
   const bool can_redo = traits_.redo != kinds::Redo::kRepeatsRows;
-  if (progress.id != 0 && !replaces_rows && !traits_.keeps_history) {
-    if (news().rebuilt && !traits_.replaces_intervals) {
-      throw sources::RebuildNeeded("{} was rebuilt", *news().rebuilt);
-    }
-    if (news().restated && !can_redo && !news().rewritten.Intersection(state.done).empty()) {
-      throw sources::RebuildNeeded("{} was backfilled", *news().restated);
-    }
-  }
-  if (progress.id != 0 && !can_redo && !traits_.is_keyed && state.done.empty()) {
+  if (!can_redo && !traits_.is_keyed && state.cut != CutOf(step_)) {
     CheckMayAdopt();
+  }
+  if (replaces_rows || traits_.keeps_history) {
+    return;
+  }
+  if (news().rebuilt && !traits_.replaces_intervals) {
+    throw sources::RebuildNeeded("{} was rebuilt", *news().rebuilt);
+  }
+  if (!can_redo && !news().rewritten.Intersection(state.done).empty()) {
+    throw sources::RebuildNeeded("{} wrote finished intervals again", news().writer);
+  }
+}
+
+void Agenda::PlanIntervals() {
+  ScheduleState state = ScheduleState::FromJson(progress.schedule);
+  if (progress.id != 0) {
+    CheckMayContinue(state);
+  } else if (version && !step_.model.schedule.start_micros) {
+    state.first_micros =
+        ScheduleState::FromJson(workspace_.ProgressOf(step_).schedule).first_micros;
   }
   Orders orders = orders_;
   // A rebuild that a backfill brings about covers all that is due.

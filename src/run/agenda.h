@@ -31,7 +31,8 @@ class Agenda {
   bool replaces_rows = false;  // Whether the next batch does.
   bool is_full = false;
   bool is_idle = false;
-  bool is_tick_due = false;  // Whether the model has a cron, and has not run since its last tick.
+  bool is_redefined = false;  // Whether an edit may change any of the table's rows.
+  bool is_tick_due = false;   // Whether the model has a cron, and has not run since its last tick.
   std::vector<std::string> reasons;
   std::optional<Inputs> inputs;
   std::optional<IntervalPlan> intervals;
@@ -41,6 +42,7 @@ class Agenda {
   void CheckMayAdopt() const;
   bool WaitsForTick();
   std::optional<std::string> FindChange();
+  void CheckMayContinue(const ScheduleState& state);
   void PlanIntervals();
   void PlanWholeQuery();
   void Idle(std::string reason);

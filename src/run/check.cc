@@ -22,6 +22,8 @@ class ProjectCheck {
     step_ = &step;
     found_ = &found;
     CheckDateMacros();
+    CheckZone();
+    CheckParents();
     CheckRetention();
     // A trap is often why the query does not bind, and says more.
     Bind(found.empty());
@@ -45,7 +47,7 @@ class ProjectCheck {
   }
 
   // Nothing if it cannot be told.
-  std::optional<bool> IsTimestamp(const engine::Operand& operand) const {
+  std::optional<bool> IsTimestamp(const engine::Operand& operand, bool heeds_aliases = true) const {
     const engine::QueryFacts& facts = step_->model.facts;
     if (!operand.cast.empty()) {
       return operand.cast.starts_with("TIMESTAMP") || operand.cast == "DATETIME";
@@ -57,10 +59,12 @@ class ProjectCheck {
     std::ranges::transform(facts.files, std::back_inserter(inputs), engine::QuoteText);
     std::optional<bool> is_timestamp;
     for (const engine::NamedOutput& output : facts.outputs) {
-      if (EqualsIgnoreCase(output.name, operand.column) && output.value.cast == "DATE") {
+      if (EqualsIgnoreCase(output.name, operand.column) && output.value.cast == "DATE" &&
+          heeds_aliases) {
         return false;
       }
-      if (EqualsIgnoreCase(output.name, operand.column) && !output.value.cast.empty()) {
+      if (EqualsIgnoreCase(output.name, operand.column) && !output.value.cast.empty() &&
+          heeds_aliases) {
         is_timestamp = IsTimestamp(output.value);
       }
     }
@@ -94,6 +98,82 @@ class ProjectCheck {
                 "lost. Write {0} >= @interval_start AND {0} < @interval_end, or use "
                 "@start_ts and @end_ts.",
                 column.empty() ? "the value" : column, is_timestamp ? "is" : "seems to be", macro));
+      }
+    }
+  }
+
+  // Timestamps are in UTC and days are the zone's, so neither may stand in for the other.
+  void CheckZone() {
+    const project::Model& model = step_->model;
+    const std::string zone = model.schedule.zone.name();
+    if (zone == "UTC" || !step_->uses_intervals()) {
+      return;
+    }
+    const auto check_cast = [&](const engine::Operand& value, int line) {
+      if (value.cast == "DATE" && !value.column.empty() &&
+          IsTimestamp({.column = value.column}, false)
+              .value_or(value.column.starts_with(project::kMacroPrefix))) {
+        Add(true, line,
+            fmt::format(
+                "the date of a timestamp is its day in UTC, and the intervals are days in {0}, "
+                "so rows are lost between them. Write ({1}::TIMESTAMPTZ AT TIME ZONE {2})::DATE.",
+                zone, ReplaceAll(value.column, project::kMacroPrefix, "@"),
+                engine::QuoteText(zone)));
+      }
+    };
+    const project::Option* time = step_->kind->time_option();
+    for (const engine::NamedOutput& output : model.facts.outputs) {
+      if (time != nullptr && EqualsIgnoreCase(output.name, time->Names()[0])) {
+        check_cast(output.value, output.line);
+      }
+    }
+    for (const engine::Comparison& test : model.facts.comparisons) {
+      const std::string macro = ReplaceAll(test.right.column, project::kMacroPrefix, "@");
+      if (macro == "@end_ds" || macro == "@end_date") {
+        check_cast(test.left, test.line);
+      } else if ((macro == "@interval_end" || macro == "@end_ts" || macro == "@end_dt") &&
+                 IsTimestamp(test.left) == false) {
+        Add(true, test.line,
+            fmt::format("{} is a date, and {} is an instant in UTC, which is not midnight in {}. "
+                        "Write BETWEEN @start_ds AND @end_ds.",
+                        test.left.column, macro, zone));
+      }
+    }
+  }
+
+  void CheckParents() {
+    const project::Model& model = step_->model;
+    for (const engine::TableUse& input : step_->Inputs()) {
+      const Step* parent = workspace_.pipeline().Find(input.name);
+      if (parent == nullptr) {
+        continue;
+      }
+      const kinds::Traits traits = parent->kind->traits();
+      const bool rewrites = traits.lookback > 0 || parent->model.schedule.allows_partials;
+      const bool is_streamed = model.source && model.source->name() == "STREAM" &&
+                               !model.source->Flag("skip_change_commits", false) &&
+                               input.name == step_->source->inputs()[0].name;
+      if (is_streamed && rewrites) {
+        Add(false, input.line,
+            fmt::format("{} writes intervals again, at which STREAM stops. Use source CHANGES.",
+                        parent->model.DisplayName()));
+      } else if (rewrites && step_->uses_intervals() && model.kind.name() == "APPEND") {
+        Add(false, input.line,
+            fmt::format("{} writes intervals again, and each time this model is rebuilt. Use kind "
+                        "INCREMENTAL_BY_TIME_RANGE.",
+                        parent->model.DisplayName()));
+      }
+      const auto& cron = parent->model.schedule.cron;
+      const int64_t interval_micros =
+          model.schedule.Widen({0, 1}).end_micros - model.schedule.Floor(0);
+      if (cron && step_->uses_intervals() && !parent->uses_intervals() &&
+          cron->longest_gap_micros() >
+              std::max(interval_micros * (1 + step_->kind->traits().lookback),
+                       model.schedule.cron ? model.schedule.cron->shortest_gap_micros() : 0)) {
+        Add(false, input.line,
+            fmt::format("{} runs less often than this model's intervals end, so they are written "
+                        "before their rows are there. Give both the same cron, or add a lookback.",
+                        parent->model.DisplayName()));
       }
     }
   }
@@ -177,6 +257,30 @@ class ProjectCheck {
     }
     if (!unknown_.contains(step_) && !step_->is_view()) {
       shadows_.push_back(engine_.warehouse().Shadow(model.name, "FROM " + stand_ins_.back().sql()));
+    }
+    if (!unknown_.contains(step_) && !step_->source) {
+      BindRules();
+    }
+  }
+
+  void BindRules() {
+    project::Bindings bindings = step_->model.Bind(0);
+    bindings.interval = TimeRange{0, kMicrosPerDay};
+    const auto bind = [&](const std::string& query, const project::Place& place,
+                          const std::string& name) {
+      try {
+        engine_.Describe(project::ExpandBatchMacros(query, bindings));
+      } catch (const engine::SqlError& error) {
+        Add(true, place.line, fmt::format("in {}: {}", name, error.what()));
+      } catch (const Error&) {
+        return;  // A table that it reads is not there yet.
+      }
+    };
+    for (const project::Audit& audit : step_->model.audits) {
+      bind(audit.query, audit.place, audit.name);
+    }
+    for (const project::RowRule& rule : step_->model.row_rules) {
+      bind("FROM @this_model WHERE " + engine::Enclose(rule.condition), rule.place, rule.name);
     }
   }
 

@@ -24,6 +24,7 @@ class TextCheck {
   std::vector<Finding> Run() {
     CheckTimeColumn();
     CheckBounds();
+    CheckGrouping();
     CheckGatherings();
     CheckAppend();
     for (const std::string& risk :
@@ -45,10 +46,16 @@ class TextCheck {
       return;
     }
     const std::string column = option->Names()[0];
+    std::vector<std::string> names = {column};
+    for (const engine::NamedOutput& output : std::views::reverse(model_.facts.outputs)) {
+      if (ContainsIgnoreCase(names, output.name)) {
+        names.push_back(output.value.column);
+      }
+    }
     for (const engine::NamedOutput& output : model_.facts.outputs) {
       const bool is_clock = output.value.reads_clock || output.value.column.starts_with(fmt::format(
                                                             "{}execution_", project::kMacroPrefix));
-      if (EqualsIgnoreCase(output.name, column) && is_clock) {
+      if (ContainsIgnoreCase(names, output.name) && is_clock) {
         Add(true, output.line,
             fmt::format(
                 "the time column {} comes from the clock, so it never falls in a finished "
@@ -74,7 +81,19 @@ class TextCheck {
     if (!step_.uses_intervals()) {
       return;
     }
+    const bool is_closed_above =
+        !traits_.replaces_intervals &&
+        std::ranges::any_of(model_.facts.comparisons, [](const engine::Comparison& test) {
+          return test.allows_equal && IsMacro(test.right, {"interval_end"});
+        });
+    is_open_below_ = std::ranges::any_of(model_.facts.comparisons, [](const auto& test) {
+      return !test.allows_equal && IsMacro(test.left, {"interval_start"});
+    });
     for (const engine::Comparison& test : model_.facts.comparisons) {
+      if (test.left.column.empty() || test.right.column.empty()) {
+        continue;
+      }
+      CheckRepeats(test);
       if (test.allows_equal || !test.allows_less) {
         continue;
       }
@@ -87,10 +106,62 @@ class TextCheck {
       }
       if (IsMacro(test.left,
                   {"start_ds", "start_date", "start_ts", "start_dt", "interval_start"}) &&
-          traits_.replaces_intervals) {
+          !is_closed_above) {
         Add(true, test.line,
             fmt::format("> @{} loses the rows at the very start of each interval. Write >=.",
                         test.left.column.substr(project::kMacroPrefix.size())));
+      }
+    }
+  }
+
+  void CheckRepeats(const engine::Comparison& test) {
+    const bool is_day = IsMacro(test.right, {"start_ds", "start_date", "end_ds", "end_date"});
+    if (is_day && !test.allows_less && traits_.batch_size != 1 && !model_.self_line) {
+      Add(true, test.line,
+          "a batch may have several intervals, of which = takes only one day. Write BETWEEN "
+          "@start_ds AND @end_ds, or set batch_size 1.");
+    }
+    if (model_.kind.name() != "APPEND") {
+      return;
+    }
+    if (test.allows_equal && IsMacro(test.right, {"interval_end"}) && !is_open_below_) {
+      Add(false, test.line,
+          "@interval_end belongs to the next interval, so APPEND stores duplicates of the rows at "
+          "that time. Write < @interval_end.");
+    }
+    if (is_day && model_.schedule.unit < project::Schedule::Unit::kDay) {
+      Add(false, test.line,
+          "the intervals are shorter than the day that this takes, so APPEND stores duplicates. "
+          "Use @interval_start and @interval_end, or set interval_unit day.");
+    }
+  }
+
+  // A time column or partition that spans several intervals.
+  void CheckGrouping() {
+    using Unit = project::Schedule::Unit;
+    static const std::map<std::string, Unit> kUnits = {{"day", Unit::kDay},
+                                                       {"week", Unit::kMonth},
+                                                       {"month", Unit::kMonth},
+                                                       {"quarter", Unit::kYear},
+                                                       {"year", Unit::kYear}};
+    if (!step_.uses_intervals() || !(traits_.replaces_intervals || traits_.replaces_groups)) {
+      return;
+    }
+    const bool takes_whole_batch =
+        std::ranges::any_of(model_.facts.comparisons, [](const auto& test) {
+          return test.left.column.starts_with(project::kMacroPrefix) && !test.right.column.empty();
+        });
+    for (const engine::NamedOutput& output : model_.facts.outputs) {
+      const auto unit = kUnits.find(output.value.truncated_to);
+      if (unit != kUnits.end() && unit->second > model_.schedule.unit &&
+          (takes_whole_batch || traits_.replaces_intervals) &&
+          ContainsIgnoreCase(step_.kind->sort_columns(), output.name)) {
+        Add(false, output.line,
+            fmt::format(
+                "{} stands for a whole {}, and a batch sees only some intervals of it, so the "
+                "rows of the others are lost. Keep the model by day and sum it up in "
+                "another, or raise interval_unit.",
+                output.name, unit->first));
       }
     }
   }
@@ -110,7 +181,8 @@ class TextCheck {
             "FILES, or kind INCREMENTAL_BY_TIME_RANGE with a lookback.");
       }
       // An upsert settles between batches what these settle within one.
-      const bool only_picks = gathering.what == "DISTINCT" || gathering.what == "QUALIFY";
+      const bool only_picks = gathering.what == "DISTINCT" || gathering.what == "QUALIFY" ||
+                              gathering.what == "row_number() OVER";
       if (!has_source_finding && Reads(gathering, project::kSourcePlaceholder) &&
           !(only_picks && traits_.is_keyed)) {
         has_source_finding = true;
@@ -142,6 +214,7 @@ class TextCheck {
   const Step& step_;
   const project::Model& model_;
   kinds::Traits traits_;
+  bool is_open_below_ = false;
   std::vector<Finding> findings_;
 };
 

@@ -6,10 +6,10 @@ namespace silt::run {
 namespace {
 
 // With no `start`, a model begins where it first began, or else with `fallback_micros`.
-TimeRange LifeOf(const project::Schedule& schedule, const TimeRanges& done,
+TimeRange LifeOf(const project::Schedule& schedule, const ScheduleState& state,
                  int64_t fallback_micros) {
-  const int64_t start = schedule.start_micros.value_or(
-      done.empty() ? fallback_micros : done.ranges()[0].start_micros);
+  const int64_t start =
+      schedule.start_micros.value_or(state.first_micros.value_or(fallback_micros));
   return {schedule.Floor(start), schedule.end_micros
                                      ? schedule.Widen({start, *schedule.end_micros}).end_micros
                                      : kAllTime.end_micros};
@@ -36,20 +36,30 @@ ScheduleState ScheduleState::FromJson(const Json& json) {
           .backfill = ranges("backfill"),
           .last = ranges("last"),
           .bytes_per_interval = json.at("bytes_per_interval"),
-          .ran_micros = Member<int64_t>(json, "ran_at")};
+          .ran_micros = Member<int64_t>(json, "ran_at"),
+          .first_micros = Member<int64_t>(json, "first"),
+          .cut = json.at("cut")};
 }
 
 Json ScheduleState::ToJson() const {
   Json json = {{"done", done.ToJson()},        {"redo", redo.ToJson()},
                {"is_restating", is_restating}, {"backfill", backfill.ToJson()},
                {"last", last.ToJson()},        {"bytes_per_interval", bytes_per_interval}};
+  json["cut"] = cut;
+  SetIfPresent(json, "first", first_micros);
   SetIfPresent(json, "ran_at", ran_micros);
   return json;
 }
 
+std::string CutOf(const Step& step) {
+  const project::Schedule& schedule = step.model.schedule;
+  return fmt::format("{} {} {}", step.model.kind.name(), schedule.zone.name(),
+                     static_cast<int>(schedule.unit));
+}
+
 TimeRanges UnfinishedIntervals(const Step& step, const table::Progress& progress) {
-  const TimeRanges done = ScheduleState::FromJson(progress.schedule).done;
-  return TimeRanges(LifeOf(step.model.schedule, done, 0)).Without(done);
+  const ScheduleState state = ScheduleState::FromJson(progress.schedule);
+  return TimeRanges(LifeOf(step.model.schedule, state, 0)).Without(state.done).Union(state.redo);
 }
 
 IntervalPlan::IntervalPlan(const Step& step, ScheduleState state, const Orders& orders,
@@ -61,10 +71,18 @@ IntervalPlan::IntervalPlan(const Step& step, ScheduleState state, const Orders& 
   const TimeZone& zone = schedule_.zone;
   const int64_t yesterday =
       (FloorDivide(zone.ToLocal(now_micros), kMicrosPerDay) - 1) * kMicrosPerDay;
-  life_ = LifeOf(schedule_, state_.done, zone.FromLocal(yesterday));
+  life_ = LifeOf(schedule_, state_, zone.FromLocal(yesterday));
   if (orders.window && !schedule_.start_micros) {
     life_.start_micros =
         std::min(life_.start_micros, schedule_.Floor(orders.window->In(zone).start_micros));
+  }
+  state_.first_micros = life_.start_micros;
+  state_.cut = CutOf(step);
+  // Its rows for an interval may rest on those before.
+  if (step.model.self_line) {
+    traits_.batch_size = traits_.batch_size.value_or(1);
+    traits_.redo = traits_.redo == kinds::Redo::kRepeatsRows ? traits_.redo
+                                                             : kinds::Redo::kOverwritesLaterRows;
   }
   const bool waits_for_tick = schedule_.cron && !orders.window;
   due_end_micros_ = std::min(
@@ -103,6 +121,10 @@ void IntervalPlan::PlanRun(const Orders& orders, const News& news) {
     to_mark_ =
         to_mark_.Intersection(TimeRanges(schedule_.Widen(orders.window->In(schedule_.zone))));
   }
+  // History must be written in order.
+  if (traits_.keeps_history && traits_.is_keyed && !to_mark_.empty()) {
+    to_mark_.Add({life_.start_micros, to_mark_.ranges()[0].start_micros});
+  }
   if (!orders.window || !can_redo) {
     to_mark_ = to_mark_.Without(state_.done);
   }
@@ -112,7 +134,9 @@ void IntervalPlan::PlanRun(const Orders& orders, const News& news) {
     waits_upstream_ = !early.empty();
     to_mark_ = to_mark_.Without(early);
   }
-  todo_ = to_mark_;
+  state_.is_restating |= orders.window && !to_mark_.Intersection(state_.done).empty();
+  // What is done may have been cut in another zone or unit.
+  todo_ = can_redo ? Widened(schedule_, to_mark_) : to_mark_;
   for (const TimeRange& range : to_mark_.ranges()) {
     todo_.Add({schedule_.Step(range.start_micros, -traits_.lookback, life_.start_micros),
                range.start_micros});
@@ -145,7 +169,7 @@ void IntervalPlan::AddPartial() {
 
 void IntervalPlan::TakeAllAtOnce() {
   to_mark_ = todo_ = TimeRanges({life_.start_micros, due_end_micros_});
-  state_ = {};
+  state_ = {.first_micros = state_.first_micros, .cut = state_.cut};
 }
 
 std::string IntervalPlan::IdleReason() const {
@@ -191,7 +215,7 @@ ScheduleState IntervalPlan::StateAfter(const TimeRange& batch, int64_t bytes) co
   next.last = TimeRanges(batch);
   next.done = next.done.Union(to_mark_.Intersection(next.last));
   next.redo = next.redo.Without(next.last);
-  next.is_restating = next.is_restating && !next.redo.empty();
+  next.is_restating = next.is_restating && !todo_.Without(next.last).empty();
   if (bytes > 0 && !batch.empty()) {
     next.bytes_per_interval =
         std::max(1 + (bytes / schedule_.Count(next.last)), next.bytes_per_interval / 2);

@@ -18,10 +18,17 @@ struct ScheduleState {
   TimeRanges last;      // What the last batch wrote.
   int64_t bytes_per_interval = 0;
   std::optional<int64_t> ran_micros;
+  // Where a model without `start` began. It outlasts a rebuild.
+  std::optional<int64_t> first_micros;
+  // The kind, zone and unit under which the intervals were written.
+  std::string cut;
 
   static ScheduleState FromJson(const Json& json);
   Json ToJson() const;
 };
+
+// ScheduleState::cut for the model as it is now.
+std::string CutOf(const Step& step);
 
 // The intervals between a model's start and end that it has not finished, future ones too.
 TimeRanges UnfinishedIntervals(const Step& step, const table::Progress& progress);

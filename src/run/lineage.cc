@@ -55,8 +55,28 @@ void Compare(const std::string& name, const Json& seen, const table::Progress& u
   for (const Json& entry : PartOf(upstream, "writes", Json::array())) {
     if (entry[0] > seen["batch"]) {
       news.rewritten = news.rewritten.Union(TimeRanges::FromJson(entry[1]));
+      news.writer = name;
     }
   }
+}
+
+TimeRanges UnfinishedUpstream(Workspace& workspace, const Step& step) {
+  std::set<const Step*> ancestors;
+  for (std::vector<const Step*> next = {&step}; !next.empty();) {
+    std::set<const Step*> parents;
+    CollectParents(workspace.pipeline(), next.back()->Inputs(), parents);
+    next.pop_back();
+    std::ranges::copy_if(parents, std::back_inserter(next),
+                         [&](const Step* parent) { return ancestors.insert(parent).second; });
+  }
+  TimeRanges unfinished;
+  for (const Step* ancestor : ancestors) {
+    if (ancestor->uses_intervals()) {
+      unfinished =
+          unfinished.Union(UnfinishedIntervals(*ancestor, workspace.ProgressOf(*ancestor)));
+    }
+  }
+  return unfinished;
 }
 
 }  // namespace
@@ -68,12 +88,13 @@ News LookUpstream(Workspace& workspace, const Step& step, const table::Progress&
                  follows_source ? step.source->inputs() : step.model.facts.tables, parents);
   const Json seen = PartOf(progress, "seen", Json::object());
   News news{.seen = Json::object()};
+  const kinds::Traits traits = step.kind->traits();
+  if (step.uses_intervals() && (traits.redo == kinds::Redo::kRepeatsRows || traits.keeps_history)) {
+    news.unfinished = UnfinishedUpstream(workspace, step);
+  }
   for (const Step* parent : parents) {
     const table::Progress upstream = workspace.ProgressOf(*parent);
     const std::string name = parent->model.DisplayName();
-    if (parent->uses_intervals()) {
-      news.unfinished = news.unfinished.Union(UnfinishedIntervals(*parent, upstream));
-    }
     if (upstream.id == 0) {
       continue;
     }

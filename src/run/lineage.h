@@ -14,10 +14,12 @@ namespace silt::run {
 // What the models upstream have done since a progress record was written.
 struct News {
   TimeRanges rewritten;
+  std::string writer;  // Of some of those ranges.
   // The name of one that was rebuilt or rewound, and of one that a backfill has reached.
   std::optional<std::string> rebuilt;
   std::optional<std::string> restated;
-  // Intervals that they have yet to write.
+  // For a model that cannot write an interval twice: those that any model above it has yet to
+  // write.
   TimeRanges unfinished;
   Json seen;
 };

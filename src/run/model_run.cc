@@ -210,7 +210,7 @@ class ModelRun {
     } else if (!std::exchange(has_told_news_, true)) {
       const bool is_target = orders_.role == Orders::Role::kBackfill;
       written = is_target ? TimeRanges(orders_.window->In(bindings.zone)) : schedule.last;
-      written = written.Union(news.rewritten);
+      written = agenda_.is_redefined ? TimeRanges(kAllTime) : written.Union(news.rewritten);
       is_restatement = is_target || news.restated || news.rebuilt;
     }
     schedule.ran_micros = bindings.now_micros;

@@ -41,7 +41,8 @@ struct Orders {
   // Whether the source starts over while the rows stay.
   bool restarts_source = false;
   std::optional<Trial> trial;
-  // For a preview: what a backfill upstream will have redone by the time that this model runs.
+  // What a backfill has redone upstream that no progress record tells of, as in a preview or in a
+  // table that no model writes.
   TimeRanges assumed_backfill;
 };
 

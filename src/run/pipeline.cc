@@ -38,7 +38,8 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config) {
     return;
   }
   const auto exists = [&](const std::string& path) {
-    return storage.Stat(storage::Resolve(config.folder, path)).has_value();
+    const auto info = storage.Stat(storage::Resolve(config.folder, path));
+    return info && (info->is_folder || info->size_bytes > 0);
   };
   for (const std::string& file : project::FindSqlFiles(storage, config, "models")) {
     try {
@@ -85,6 +86,12 @@ project::Graph Pipeline::Check(const engine::Warehouse& warehouse) const {
       }
       std::vector<std::string> others = graph.Names();
       std::erase(others, step.model.DisplayName());
+      // raw.orders is no misspelling of main.orders.
+      std::erase_if(others, [&](const std::string& other) {
+        const std::string schema = Split(other, '.')[0];
+        return input.name.size() > 1 && !EqualsIgnoreCase(schema, input.name[0]) &&
+               !NearestWord(input.name[0], {schema});
+      });
       if (const auto meant = NearestWord(engine::DisplayName(input.name), others)) {
         project::Place{file, input.line}.Fail(
             fmt::format("there is no model or table {}. Did you mean {}?",

@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "run/agenda.h"
 #include "run/batch_writer.h"
+#include "run/undo.h"
 #include "run/view_run.h"
 #include "table/evolution.h"
 
@@ -17,6 +18,7 @@ using PlanAction = ModelPlan::Action;
 struct Ahead {
   std::optional<std::string> changed;
   std::optional<std::string> rebuilt;
+  bool redefined = false;
   TimeRanges backfilled;
 };
 
@@ -51,11 +53,13 @@ class Planner {
   void PlanStored() {
     const kinds::Traits traits = step_.kind->traits();
     const bool reads_whole = !step_.source || traits.replaces_table;
-    orders_.assumed_backfill = ahead_.rebuilt ? TimeRanges(kAllTime) : ahead_.backfilled;
+    const bool redoes_all = ahead_.rebuilt || (ahead_.redefined && step_.uses_intervals());
+    const TimeRanges redone = redoes_all ? TimeRanges(kAllTime) : ahead_.backfilled;
+    orders_.assumed_backfill = orders_.assumed_backfill.Union(redone);
     const bool is_streamed =
         !reads_whole && !step_.source->inputs().empty() && !step_.source->gives_change_rows();
     try {
-      if (is_streamed && !orders_.assumed_backfill.empty()) {
+      if (is_streamed && !redone.empty()) {
         throw sources::RebuildNeeded("{} will be {}", *ahead_.changed,
                                      ahead_.rebuilt ? "rebuilt" : "backfilled");
       }
@@ -76,6 +80,9 @@ class Planner {
       ahead_.changed = plan_.model;
     }
     if (orders_.rebuild_reason) {
+      if (const auto loss = WhatRebuildLoses(workspace_, step_)) {
+        plan_.reason += "; " + *loss;
+      }
       ahead_.rebuilt = plan_.model;
     }
   }
@@ -95,6 +102,9 @@ class Planner {
     } else if (!agenda.is_idle) {
       pending = agenda.OpenFeed(std::nullopt)->Preview();
       pending.bytes += agenda.inputs ? agenda.inputs->Bytes() : 0;
+      if (agenda.is_redefined) {
+        ahead_.redefined = true;
+      }
       if (orders_.role == Orders::Role::kBackfill) {
         ahead_.backfilled.Add(orders_.window->In(step_.model.schedule.zone));
       }
@@ -179,6 +189,7 @@ std::vector<ModelPlan> PlanModels(Workspace& workspace, const RunRequest& reques
     for (const size_t parent : graph.ParentsOf(index)) {
       ahead.changed = ahead.changed ? ahead.changed : after[parent].changed;
       ahead.rebuilt = ahead.rebuilt ? ahead.rebuilt : after[parent].rebuilt;
+      ahead.redefined |= after[parent].redefined;
       ahead.backfilled = ahead.backfilled.Union(after[parent].backfilled);
     }
     plans.push_back(Planner(workspace, pipeline.steps()[index], orders, ahead).Run());

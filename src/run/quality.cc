@@ -96,7 +96,7 @@ Screened ApplyRowRules(engine::Engine& engine, const project::Model& model, kind
       throw PlacedError(
           "{}: the constraint {} ({}) is broken by {}, such as:{}Nothing of the batch was "
           "committed. "
-          "Mend the input or the query, or choose ON VIOLATION QUARANTINE.",
+          "Mend the row or leave it out in the query, or choose ON VIOLATION QUARANTINE.",
           rule.place.ToString(), rule.name, Trim(rule.condition), Counted(count(i), "row"),
           Examples(engine,
                    fmt::format("SELECT {} FROM {} WHERE __silt_breaks_{}", columns, marked, i)));

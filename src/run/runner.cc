@@ -8,6 +8,7 @@
 #include "run/check.h"
 #include "run/model_run.h"
 #include "run/notes.h"
+#include "run/undo.h"
 #include "run/view_run.h"
 
 namespace silt::run {
@@ -104,6 +105,10 @@ class Runner {
         RunView(workspace_, step, state.changed, result);
       } else {
         const auto lock = LockModel(workspace_, step);
+        if (const auto loss =
+                orders.rebuild_reason ? WhatRebuildLoses(workspace_, step) : std::nullopt) {
+          Warn(fmt::format("{}: {}. silt rewind undoes the refresh.", result.model, *loss));
+        }
         RunStoredModel(workspace_, step, orders, result);
         if (!result.version) {
           state.obstacle = result.model + " has no table yet";
@@ -117,8 +122,14 @@ class Runner {
       state.obstacle = "another run holds " + result.model;
     } catch (const std::exception& error) {
       const auto* known = dynamic_cast<const Error*>(&error);
-      result.status = Status::kFailed;
       result.error = Explain(step, error);
+      if (result.status == Status::kChanged && result.is_full && result.rows.deleted > 0 &&
+          !step.kind->traits().replaces_table) {
+        result.error +=
+            "\nThe table holds the first batches of its rebuild. The next run goes on from there, "
+            "and silt rewind goes back.";
+      }
+      result.status = Status::kFailed;
       result.exit_code = known != nullptr ? known->exit_code() : ExitCode::kFailed;
       state.obstacle = result.model + " failed";
     }

@@ -1,5 +1,7 @@
 #include "run/selection.h"
 
+#include "base/strings.h"
+
 namespace silt::run {
 namespace {
 
@@ -17,40 +19,68 @@ void CheckMayBackfill(const Step& step) {
     throw UsageError(
         "{0} {1}, so a range of time cannot be redone there. Use silt rewind, or rebuild it with: "
         "silt run {0}+ --full-refresh",
-        name, step.uses_intervals() ? "only adds rows" : "has no intervals");
+        name, step.uses_intervals() ? "adds to what it has stored" : "has no intervals");
   }
+}
+
+// A table that no model stores has nothing to redo, so the range goes to the models that read it.
+std::vector<Selected> SelectBackfill(const Pipeline& pipeline, const project::Graph& graph,
+                                     const RunRequest& request) {
+  std::vector<std::string> targets;
+  std::vector<std::string> reached;
+  std::vector<std::string> readers;
+  for (std::string name : request.selectors) {
+    name.resize(name.size() - (name.ends_with('+') ? 1 : 0));
+    const size_t known = readers.size();
+    const Step* named = pipeline.Find(Split(name, '.'));
+    for (const Step& step : pipeline.steps()) {
+      const auto is_it = [&](const engine::TableUse& use) {
+        return EqualsIgnoreCase(engine::DisplayName(use.name), name);
+      };
+      if ((named == nullptr || named->is_view()) && std::ranges::any_of(step.Inputs(), is_it)) {
+        reached.push_back(readers.emplace_back(step.model.DisplayName() + "+"));
+      }
+    }
+    if (readers.size() == known) {
+      reached.push_back(targets.emplace_back(name) + "+");
+    }
+  }
+  const auto among = [&](const std::vector<std::string>& selectors) {
+    return selectors.empty() ? std::vector<size_t>() : graph.Select(selectors);
+  };
+  const std::vector<size_t> redone = among(targets);
+  const std::vector<size_t> told = among(readers);
+  std::vector<Selected> selected;
+  for (const size_t index : graph.Select(reached)) {
+    const Step& step = pipeline.steps()[index];
+    Orders orders{.role = Orders::Role::kFollow};
+    if (std::ranges::count(redone, index) > 0 && !step.is_view()) {
+      CheckMayBackfill(step);
+      orders = {.role = Orders::Role::kBackfill, .window = request.window};
+    } else if (std::ranges::count(told, index) > 0) {
+      orders.assumed_backfill.Add(request.window->In(step.model.schedule.zone));
+    }
+    selected.push_back({index, std::move(orders)});
+  }
+  return selected;
 }
 
 }  // namespace
 
 std::vector<Selected> Select(const Pipeline& pipeline, const project::Graph& graph,
                              const RunRequest& request) {
-  std::vector<std::string> selectors = request.selectors;
-  for (std::string& selector : selectors) {
-    selector += request.is_backfill && !selector.ends_with('+') ? "+" : "";
+  if (request.window && request.window->In(TimeZone()).empty()) {
+    throw UsageError("--end must lie after --start, since the range does not include its end");
   }
-  std::vector<std::string> targets = request.selectors;
-  for (std::string& target : targets) {
-    target.resize(target.size() - (target.ends_with('+') ? 1 : 0));
+  if (request.is_backfill) {
+    return SelectBackfill(pipeline, graph, request);
   }
-  const std::vector<size_t> redone = graph.Select(targets);
   std::vector<Selected> selected;
-  for (const size_t index : graph.Select(selectors)) {
-    const Step& step = pipeline.steps()[index];
-    Orders orders{.window = request.window};
-    if (request.window && request.window->In(step.model.schedule.zone).empty()) {
-      throw UsageError("--end must lie after --start, since the range does not include its end");
-    }
+  for (const size_t index : graph.Select(request.selectors)) {
+    selected.push_back({index, {.window = request.window}});
     if (request.full_refresh) {
-      orders.rebuild_reason = "full refresh";
+      selected.back().orders.rebuild_reason = "full refresh";
     }
-    if (request.is_backfill && std::ranges::count(redone, index) > 0) {
-      CheckMayBackfill(step);
-      orders.role = Orders::Role::kBackfill;
-    } else if (request.is_backfill) {
-      orders = {.role = Orders::Role::kFollow};
-    }
-    selected.push_back({index, std::move(orders)});
   }
   return selected;
 }

@@ -21,19 +21,33 @@ const Step& StoredModel(Workspace& workspace, const std::string& name) {
   return step;
 }
 
-int64_t RewindModel(Workspace& workspace, const Step& step, int64_t version) {
-  engine::Engine& engine = workspace.engine();
-  const auto lock = LockModel(workspace, step);
-  const delta::Log log = engine.warehouse().Require(step.model.name)->log();
-  const Orders orders;
-  try {
-    if (const auto cause = Agenda(workspace, step, orders).OpenFeed({})->WhyNotRepeatable()) {
-      Warn(fmt::format("the next run may not bring back all that is rewound: {}", *cause));
-    }
-  } catch (const Error& error) {
-    Warn(fmt::format("the model's source could not be looked at: {}", error.what()));
+std::optional<std::string> WhatRebuildLoses(Workspace& workspace, const Step& step) {
+  const kinds::Traits traits = step.kind->traits();
+  if (traits.replaces_table || !workspace.engine().warehouse().HasTable(step.model.name)) {
+    return std::nullopt;
   }
-  return table::Rewind(engine, log, version);
+  if (traits.keeps_history) {
+    return "its history cannot be built again";
+  }
+  try {
+    const Orders orders;
+    const auto cause = step.source
+                           ? Agenda(workspace, step, orders).OpenFeed({})->WhyNotRepeatable()
+                           : std::nullopt;
+    return cause ? std::optional("not all rows may come back, since " + *cause) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // Starting over is the remedy for such errors.
+  }
+}
+
+int64_t RewindModel(Workspace& workspace, const Step& step, int64_t version) {
+  const auto lock = LockModel(workspace, step);
+  engine::Warehouse& warehouse = workspace.engine().warehouse();
+  warehouse.Require(step.model.name);
+  if (const auto loss = WhatRebuildLoses(workspace, step)) {
+    Warn(fmt::format("{}: {}", step.model.DisplayName(), *loss));
+  }
+  return table::Rewind(workspace.engine(), warehouse.LogOf(step.model.name), version);
 }
 
 }  // namespace silt::run

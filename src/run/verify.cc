@@ -39,9 +39,15 @@ class Verifier {
     if (verdict.outcome != Outcome::kEqual && step_.source && step_.source->inputs().empty() &&
         (traits.is_keyed || traits.replaces_groups)) {
       Verdict stepwise = Try(true);
-      if (stepwise.outcome == Outcome::kEqual || verdict.outcome == Outcome::kFailed) {
+      if (verdict.outcome == Outcome::kFailed ||
+          (stepwise.outcome == Outcome::kEqual && !traits.deletes_missing)) {
         verdict = std::move(stepwise);
       }
+    }
+    if (verdict.outcome == Outcome::kEqual && !left_out_.empty()) {
+      return {.outcome = Outcome::kUnverifiable,
+              .detail = fmt::format("the clock gives {}; the other columns are equal",
+                                    Join(left_out_, " and "))};
     }
     if (verdict.outcome == Outcome::kEqual) {
       return verdict;
@@ -50,7 +56,7 @@ class Verifier {
       return {.outcome = Outcome::kUnverifiable, .detail = *obstacle};
     }
     if (verdict.outcome == Outcome::kDiffers) {
-      verdict.detail += Hint();
+      verdict.detail += Hint(verdict);
     }
     return verdict;
   }
@@ -64,7 +70,11 @@ class Verifier {
     try {
       ModelResult result;
       RunStoredModel(workspace_, step_, {.trial = trial}, result);
+      left_out_.clear();
       verdict = Compare(engine_.warehouse().Pinned(trial.log));
+      if (verdict.outcome == Outcome::kDiffers && !(left_out_ = ClockColumns()).empty()) {
+        verdict = Compare(engine_.warehouse().Pinned(trial.log));
+      }
     } catch (const Error& error) {
       lacks_table_ = dynamic_cast<const engine::MissingTableError*>(&error) != nullptr;
       has_tie_ = dynamic_cast<const table::KeyTieError*>(&error) != nullptr;
@@ -72,6 +82,31 @@ class Verifier {
     }
     log_.storage().Remove(trial.log.root());
     return verdict;
+  }
+
+  // If the query uses the clock for nothing but these columns.
+  std::vector<std::string> ClockColumns() const {
+    const engine::QueryFacts& facts = step_.model.facts;
+    std::vector<std::string> names;
+    int calls = 0;
+    for (const engine::NamedOutput& output : facts.outputs) {
+      const std::vector<engine::Token> tokens = engine::Tokenize(step_.model.query);
+      const auto is_use = [&](const engine::Token& token) {
+        return EqualsIgnoreCase(token.Value(), output.name);
+      };
+      if (output.clock_calls > 0 && delta::FindField(stored_->schema(), output.name) != nullptr &&
+          std::ranges::count_if(tokens, is_use) == 1) {
+        names.push_back(output.name);
+        calls += output.clock_calls;
+      }
+    }
+    const auto is_view = [&](const engine::TableUse& use) {
+      return engine_.warehouse().HasView(use.name);
+    };
+    const bool is_all = calls == facts.clock_calls && !facts.randomness &&
+                        std::ranges::none_of(facts.tables, is_view) &&
+                        names.size() < stored_->schema().size();
+    return is_all ? names : std::vector<std::string>();
   }
 
   TimeRanges WrittenIntervals() const {
@@ -103,6 +138,8 @@ class Verifier {
     if (step_.model.on_schema_change != project::SchemaChange::kIgnore) {
       table::AddMissingFields(columns, fresh_columns);
     }
+    std::erase_if(columns,
+                  [&](const delta::Field& c) { return ContainsIgnoreCase(left_out_, c.name); });
     const std::string plus =
         engine::Enclose(table::RowsByName(engine_, columns, fresh_columns, "FROM " + fresh.sql()));
     const std::string minus =
@@ -138,7 +175,7 @@ class Verifier {
   // Why a recomputation need not equal a table that is right.
   std::optional<std::string> Obstacle(const Verdict& verdict) const {
     const kinds::Traits traits = step_.kind->traits();
-    if (const auto cause = Inputs(workspace_, step_).volatile_call()) {
+    if (const auto cause = Inputs(workspace_, step_).volatile_call(); cause && left_out_.empty()) {
       return fmt::format("its query uses {}, which gives another value each time", *cause);
     }
     if (verdict.outcome == Outcome::kFailed && lacks_table_) {
@@ -164,12 +201,15 @@ class Verifier {
     return std::nullopt;
   }
 
-  std::string Hint() const {
+  std::string Hint(const Verdict& verdict) const {
     try {
       const Orders orders;
       Agenda agenda(workspace_, step_, orders);
       if (!agenda.is_idle && !agenda.intervals && agenda.OpenFeed({})->Preview().has_work) {
         return "it has input that it has not taken in yet, so run it first";
+      }
+      if (agenda.is_idle && !agenda.intervals && step_.model.schedule.cron && !agenda.is_tick_due) {
+        return "its inputs may have changed since the last tick of its cron";
       }
       if (!agenda.EditedParts().empty()) {
         return "its definition has changed since it last ran";
@@ -177,8 +217,13 @@ class Verifier {
     } catch (const Error& error) {
       return error.what();
     }
-    return step_.uses_intervals() ? "silt backfill or --full-refresh mends it"
-                                  : "--full-refresh mends it";
+    const kinds::Traits traits = step_.kind->traits();
+    if (traits.is_keyed && !step_.source && !traits.deletes_missing && verdict.missing == 0) {
+      return "an upsert keeps the keys that its query no longer gives, unless it has "
+             "delete_missing";
+    }
+    return traits.replaces_intervals ? "silt backfill or --full-refresh mends it"
+                                     : "--full-refresh mends it";
   }
 
   Workspace& workspace_;
@@ -187,6 +232,7 @@ class Verifier {
   delta::Log log_;
   delta::SnapshotPtr stored_;
   table::Progress progress_;
+  std::vector<std::string> left_out_;
   bool lacks_table_ = false;
   bool has_tie_ = false;
 };

@@ -1,6 +1,7 @@
 // OPTIMIZE, VACUUM and RESTORE.
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "delta/history.h"
@@ -8,6 +9,7 @@
 #include "engine/quote.h"
 #include "statements/statement.h"
 #include "table/optimize.h"
+#include "table/progress.h"
 #include "table/restore.h"
 #include "table/vacuum.h"
 
@@ -98,7 +100,13 @@ Outcome Restore(Statement& statement) {
       "SELECT coalesce({}, error('RESTORE needs a version or a time, and got NULL'))",
       by_version ? moment + "::BIGINT" : fmt::format("epoch_us({}::TIMESTAMPTZ)", moment)));
   const int64_t version = by_version ? number : delta::VersionAt(*change.base(), number);
-  const table::RestoreCounts counts = table::Restore(change, change.log().At(version));
+  const delta::SnapshotPtr target = change.log().At(version);
+  const table::RestoreCounts counts = table::Restore(change, target);
+  if (table::ProgressId(*target) != table::ProgressId(*change.base())) {
+    Warn(
+        "the table's model keeps its progress, so it will not load the rows taken back again. "
+        "silt rewind restores both.");
+  }
   change.Commit({.name = "RESTORE",
                  .parameters = {{"version", std::to_string(version)}},
                  .metrics = {{"numRestoredFiles", counts.restored_files},

@@ -71,7 +71,7 @@ int64_t BatchOf(const std::string& record_name) {
 }
 
 int64_t CurrentId(const Change& change) {
-  return change.base() ? change.base()->TransactionVersion(kAppId).value_or(0) : 0;
+  return change.base() ? ProgressId(*change.base()) : 0;
 }
 
 }  // namespace
@@ -102,6 +102,10 @@ std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version) {
         log.root());
   }
   return std::nullopt;
+}
+
+int64_t ProgressId(const delta::Snapshot& table) {
+  return table.TransactionVersion(kAppId).value_or(0);
 }
 
 int64_t NextBatch(const Change& change) {

@@ -41,6 +41,8 @@ struct Progress {
 // As of `version`, or nothing if no model has committed to the table. Throws if the record is
 // damaged or of a newer format, since starting afresh would repeat rows.
 std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version);
+// Progress::id at that version.
+int64_t ProgressId(const delta::Snapshot& table);
 // The number, counted from 1, of the batch that the change would commit.
 int64_t NextBatch(const Change& change);
 // Throws delta::ConflictError unless the change starts from the record with this id.

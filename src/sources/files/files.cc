@@ -217,6 +217,14 @@ class Files final : public Source {
   bool quarantines() const override { return options_.quarantines; }
 
   std::vector<std::string> Risks() const override {
+    if (consumer_.deletes_missing && !options_.max_files_per_batch &&
+        (!FormatOfName(options_.path) ||
+         options_.path.find_first_of("*?[{") != std::string::npos)) {
+      return {
+          "a batch holds only the files that are new, so the keys of all other files count as "
+          "deleted. Name one file or, if each file is a complete export, set max_files_per_batch "
+          "1."};
+    }
     if (options_.on_change != OnChange::kReload || consumer_.is_keyed ||
         consumer_.replaces_groups) {
       return {};
