@@ -24,7 +24,8 @@ def layer_faults() -> list[str]:
     pattern = r"^silt_layer\((\w+) \w+(?: USES ([a-z ]+))?"
     for name, uses in re.findall(pattern, (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE):
         below[name] = {name}.union(*(below[used] for used in uses.split()))
-    below["engine"] = below["engine"] | {"duckdb"}
+    for layer in ("engine", "views"):
+        below[layer] = below[layer] | {"duckdb"}
     faults = []
     for layer, allowed in below.items():
         for path in (ROOT / "src" / layer).rglob("*.[ch]*"):

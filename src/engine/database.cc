@@ -12,6 +12,7 @@
 #include "engine/dialect.h"
 #include "engine/file_system.h"
 #include "engine/file_writer.h"
+#include "engine/functions.h"
 #include "engine/quote.h"
 #include "engine/table_entry.h"
 #include "engine/table_functions.h"
@@ -106,6 +107,7 @@ void Database::Open() {
   instance.GetFileSystem().RegisterSubSystem(MakeStorageFileSystem(*this));
   RegisterCatalog(*this, instance);
   RegisterScanFunction(loader);
+  RegisterScalarFunctions(loader);
   RegisterFileWriter(*this, loader);
   RegisterTableFunctions(*this, loader);
 

@@ -72,6 +72,7 @@ class Database {
 
   std::map<std::string, TableFunction> table_functions;
   std::map<std::string, std::string> macros;
+  std::map<std::string, FunctionFacts> known_functions;
   FileWriteJob* write_job = nullptr;
   std::atomic<int64_t> files_opened = 0;
 

@@ -7,6 +7,7 @@
 #include "engine/database.h"
 #include "engine/file_system.h"
 #include "engine/file_writer.h"
+#include "engine/functions.h"
 #include "engine/quote.h"
 #include "engine/types.h"
 
@@ -292,6 +293,14 @@ std::map<size_t, delta::RowSet> Engine::CollectRows(std::string_view query) {
 void Engine::DefineTableFunction(std::string name, TableFunction function) {
   SILT_CHECK(database_->open_connection() == nullptr);
   database_->table_functions[std::move(name)] = std::move(function);
+}
+
+const FunctionFacts& Engine::LookUpFunction(const std::string& name) {
+  auto& known = database_->known_functions;
+  const auto found = known.find(name);
+  return found != known.end()
+             ? found->second
+             : known.emplace(name, DescribeFunction(*database_, name)).first->second;
 }
 
 void Engine::DefineMacro(std::string name, std::string statement) {

@@ -93,6 +93,22 @@ struct Expansion {
   std::vector<Relation> relations;
 };
 
+// average(sum DECIMAL(38, s), count, is_narrow) gives just what avg does for values with that sum.
+// They are narrow if they fit 16 bits.
+inline constexpr const char* kAverageFunction = "__silt_average";
+
+struct FunctionFacts {
+  enum class Kind : uint8_t { kPlain, kVolatile, kAggregate, kMacro };
+  struct Overload {
+    std::vector<std::string> parameters;
+    std::string body;
+    bool is_typed = false;
+  };
+
+  Kind kind = Kind::kPlain;
+  std::vector<Overload> overloads;  // Of a macro.
+};
+
 struct Argument {
   std::optional<std::string> text;
   bool is_integer = false;
@@ -137,6 +153,9 @@ class Engine {
   std::vector<delta::FileAction> WriteFiles(std::string_view query, const WriteSpec& spec);
   // Gathers a query's (kFileColumn, kRowColumn) pairs by file.
   std::map<size_t, delta::RowSet> CollectRows(std::string_view query);
+
+  // `name` is in lower case. One that is no scalar or aggregate function counts as plain.
+  const FunctionFacts& LookUpFunction(const std::string& name);
 
   // Only before the first query.
   void DefineTableFunction(std::string name, TableFunction function);

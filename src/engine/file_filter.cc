@@ -305,4 +305,38 @@ delta::ReadSet MakeFileFilter(duckdb::ClientContext& context, const ScanSpec& sp
   return builder.Build();
 }
 
+duckdb::unique_ptr<TableFilter> MakeRangeFilter(const ScanSpec& spec, const delta::Field& column) {
+  const auto found = spec.wanted_ranges.find(column.name);
+  if (found == spec.wanted_ranges.end()) {
+    return nullptr;
+  }
+  auto any = duckdb::make_uniq<duckdb::ConjunctionOrFilter>();
+  for (const auto& [least, greatest] : found->second) {
+    auto both = duckdb::make_uniq<duckdb::ConjunctionAndFilter>();
+    for (const auto& [text, comparison] :
+         {std::pair(least, ExpressionType::COMPARE_GREATERTHANOREQUALTO),
+          {greatest, ExpressionType::COMPARE_LESSTHANOREQUALTO}}) {
+      Value value(text);
+      if (!value.DefaultTryCastAs(ToDuckDbType(column.type))) {
+        return nullptr;
+      }
+      both->child_filters.push_back(duckdb::make_uniq<duckdb::ConstantFilter>(comparison, value));
+    }
+    any->child_filters.push_back(std::move(both));
+  }
+  return duckdb::make_uniq<duckdb::OptionalFilter>(std::move(any));
+}
+
+delta::ReadSet MakeRangeTest(duckdb::ClientContext& context, const ScanSpec& spec) {
+  duckdb::vector<duckdb::column_t> column_ids;
+  duckdb::TableFilterSet filters;
+  for (size_t i = 0; i < spec.schema.size(); ++i) {
+    column_ids.push_back(i);
+    if (auto filter = MakeRangeFilter(spec, spec.schema[i])) {
+      filters.filters[i] = std::move(filter);
+    }
+  }
+  return MakeFileFilter(context, spec, column_ids, filters);
+}
+
 }  // namespace silt::engine

@@ -13,4 +13,10 @@ delta::ReadSet MakeFileFilter(duckdb::ClientContext& context, const ScanSpec& sp
                               const duckdb::vector<duckdb::column_t>& column_ids,
                               const duckdb::TableFilterSet& filters);
 
+// A filter for the column's ScanSpec::wanted_ranges, which only prunes. Null if it has none.
+duckdb::unique_ptr<duckdb::TableFilter> MakeRangeFilter(const ScanSpec& spec,
+                                                        const delta::Field& column);
+// Whether a file may hold rows in those ranges.
+delta::ReadSet MakeRangeTest(duckdb::ClientContext& context, const ScanSpec& spec);
+
 }  // namespace silt::engine

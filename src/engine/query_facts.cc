@@ -121,6 +121,8 @@ class Walker {
     if (IsClockCall(expression) && !facts_.clock) {
       facts_.clock = name;
     }
+    facts_.reads_time_of_day |=
+        IsClockCall(expression) && name != "current_date" && name != "today";
     facts_.clock_calls += IsClockCall(expression) ? 1 : 0;
     if (is_in_where_) {
       NoteComparison(expression);
@@ -343,6 +345,7 @@ void QueryFacts::Include(const QueryFacts& other, std::optional<int> line) {
   functions.insert(other.functions.begin(), other.functions.end());
   table_functions.insert(other.table_functions.begin(), other.table_functions.end());
   clock_calls += line ? other.clock_calls : 0;
+  reads_time_of_day |= other.reads_time_of_day;
   clock = clock ? clock : other.clock;
   randomness = randomness ? randomness : other.randomness;
   normal_form += other.normal_form;

@@ -60,6 +60,7 @@ struct QueryFacts {
   std::set<std::string> table_functions;
   // The first of now() and its kin, and of random() and its kin.
   std::optional<std::string> clock;
+  bool reads_time_of_day = false;  // As opposed to only the date.
   std::optional<std::string> randomness;
 
   std::vector<Comparison> comparisons;

@@ -172,10 +172,10 @@ class Reader final : public MultiFileReader {
     return duckdb::make_uniq<Reader>(entry_, spec_);
   }
 
-  duckdb::shared_ptr<MultiFileList> CreateFileList(ClientContext& /*context*/,
+  duckdb::shared_ptr<MultiFileList> CreateFileList(ClientContext& context,
                                                    const duckdb::vector<std::string>& /*paths*/,
                                                    const duckdb::FileGlobInput& /*glob*/) override {
-    return duckdb::make_shared_ptr<FileList>(spec_, Ordinals(delta::AnyFile));
+    return duckdb::make_shared_ptr<FileList>(spec_, Ordinals(context, delta::AnyFile));
   }
 
   bool Bind(duckdb::MultiFileOptions& options, MultiFileList& /*files*/,
@@ -198,7 +198,7 @@ class Reader final : public MultiFileReader {
       const delta::ReadSet may_match = MakeFileFilter(context, spec_, column_ids, filters);
       RecordRead(may_match);
       is_filtered_ = true;
-      return duckdb::make_uniq<FileList>(spec_, Ordinals(may_match));
+      return duckdb::make_uniq<FileList>(spec_, Ordinals(context, may_match));
     });
   }
 
@@ -229,7 +229,7 @@ class Reader final : public MultiFileReader {
                  nullptr);
 
     duckdb::vector<Column> columns = table_columns;
-    const auto file_filters = filters ? filters->Copy() : nullptr;
+    auto file_filters = filters ? filters->Copy() : nullptr;
     entry_.database().Guard([&] {
       reader.deletion_filter = MakeRowFilter(file);
       for (size_t i = 0; i < column_ids.size(); ++i) {
@@ -237,9 +237,11 @@ class Reader final : public MultiFileReader {
         if (id == kMetadataColumnId) {
           data.constant_map.Add(duckdb::MultiFileGlobalIndex(i),
                                 MetadataValue(spec_, *file.action));
-        } else if (!duckdb::IsVirtualColumn(id) &&
-                   !FitColumn(spec_.schema[id], *file.action, i, data, columns[id]) &&
-                   file_filters) {
+        } else if (duckdb::IsVirtualColumn(id)) {
+          continue;
+        } else if (FitColumn(spec_.schema[id], *file.action, i, data, columns[id])) {
+          AddFilter(file_filters, i, MakeRangeFilter(spec_, spec_.schema[id]));
+        } else if (file_filters) {
           ApplyAfterConversion(*file_filters, i, columns[id].type);
         }
       }
@@ -252,11 +254,14 @@ class Reader final : public MultiFileReader {
   using MultiFileReader::CreateFileList;
 
  private:
-  std::vector<size_t> Ordinals(const delta::ReadSet& wanted) const {
+  std::vector<size_t> Ordinals(ClientContext& context, const delta::ReadSet& wanted) const {
+    const delta::ReadSet in_range =
+        spec_.wanted_ranges.empty() ? delta::AnyFile : MakeRangeTest(context, spec_);
     std::vector<size_t> ordinals;
     for (size_t i = 0; i < spec_.files.size(); ++i) {
       const ScanFile& file = spec_.files[i];
-      if ((!file.only_rows || !file.only_rows->empty()) && wanted(*file.action)) {
+      if ((!file.only_rows || !file.only_rows->empty()) && wanted(*file.action) &&
+          in_range(*file.action)) {
         ordinals.push_back(i);
       }
     }
@@ -295,6 +300,14 @@ class Reader final : public MultiFileReader {
     column = Fit(field, stored, spec_.mapping);
     return stored != nullptr && stored->type == column.type &&
            (spec_.mapping == delta::ColumnMapping::kNone || !field.type.IsNested());
+  }
+
+  static void AddFilter(duckdb::unique_ptr<duckdb::TableFilterSet>& filters, size_t index,
+                        duckdb::unique_ptr<duckdb::TableFilter> filter) {
+    if (filter) {
+      filters = filters ? std::move(filters) : duckdb::make_uniq<duckdb::TableFilterSet>();
+      filters->PushFilter(duckdb::ColumnIndex(index), std::move(filter));
+    }
   }
 
   // DuckDB would convert the filter to the file's type, which rounds its constants and fails on a

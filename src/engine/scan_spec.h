@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -25,6 +26,9 @@ struct ScanFile {
   std::string stand_in;
 };
 
+// Pairs of a least and a greatest value, as text.
+using ValueRanges = std::vector<std::pair<std::string, std::string>>;
+
 // Parquet files to read as one relation. Files that statistics or partition values rule out are
 // skipped, columns that a file lacks are NULL, and narrower types are widened.
 struct ScanSpec {
@@ -36,6 +40,8 @@ struct ScanSpec {
   std::vector<ScanFile> files;
   // Whether a commit to this table depends on what the scan would find.
   bool records_read = false;
+  // By column. Files and row groups with no value in these ranges may be skipped.
+  std::map<std::string, ValueRanges> wanted_ranges;
 
   // The table's layout, with no files yet.
   static ScanSpec LayoutOf(const delta::Snapshot& snapshot);

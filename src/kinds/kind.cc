@@ -13,6 +13,7 @@ std::unique_ptr<Kind> MakeKind(const project::Model& model) {
       {"INCREMENTAL_BY_PARTITION", MakePartition},
       {"INCREMENTAL_BY_TIME_RANGE", MakeTimeRange},
       {"INCREMENTAL_BY_UNIQUE_KEY", MakeUniqueKey},
+      {"MATERIALIZED_VIEW", MakeMaterializedView},
       {"SCD_TYPE_2", MakeScd2},
       {"SCD_TYPE_2_BY_COLUMN", MakeScd2},
       {"SCD_TYPE_2_BY_TIME", MakeScd2},

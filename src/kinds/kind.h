@@ -23,6 +23,8 @@ struct Traits {
   bool stores_rows = true;
   // Each run gives all the rows, and the table is emptied for them.
   bool replaces_table = false;
+  // The table equals the query after each run, and the kind decides how much of that to run.
+  bool mirrors_query = false;
   // It changes rows in place, by key. It applies change rows and does not store their two columns.
   bool is_keyed = false;
   // A batch takes the place of all rows of the groups that it has rows for.
@@ -44,12 +46,26 @@ struct Traits {
   std::optional<int64_t> batch_size;
 };
 
+// How a kind that mirrors its query refreshes it, and why.
+struct Strategy {
+  bool is_incremental = false;
+  std::string reason;
+  std::optional<int64_t> bytes_to_read;
+};
+
 // One batch of a model's query.
 struct Rows {
   std::string query;
   delta::Schema columns;
   bool are_changes = false;
   project::Bindings bindings;
+
+  // The rest is for a kind that mirrors its query, which gets it without the model's constraints.
+  // Applies those to new rows, once.
+  std::function<std::string(const std::string& query)> admit;
+  std::string is_admitted = "true";  // SQL for whether they let a row through.
+  std::function<void(const Strategy&)> report;
+  bool is_trial = false;  // Whether the query must be run as it is written.
 };
 
 class Kind {
@@ -74,6 +90,21 @@ class Kind {
   virtual std::string current_condition() const { return "true"; }
   // The option that names the column which places a row in time.
   virtual const project::Option* time_option() const { return nullptr; }
+
+  // For a kind that mirrors its query: what Write would do; whether another program has changed the
+  // rows; and up to which version it has read the changes of a table.
+  virtual std::optional<Strategy> Preview(engine::Engine& /*engine*/, const delta::Log& /*log*/,
+                                          const Rows& /*rows*/,
+                                          const table::KindState& /*state*/) const {
+    return std::nullopt;
+  }
+  virtual bool WasEdited(const delta::Log& /*log*/, const table::KindState& /*state*/) const {
+    return false;
+  }
+  virtual std::optional<int64_t> VersionRead(const table::KindState& /*state*/,
+                                             const std::string& /*table_id*/) const {
+    return std::nullopt;
+  }
 };
 
 // Throws UsageError if the model's clause is wrong.
@@ -81,6 +112,7 @@ std::unique_ptr<Kind> MakeKind(const project::Model& model);
 
 std::unique_ptr<Kind> MakeAppend(const project::Model& model);
 std::unique_ptr<Kind> MakeFull(const project::Model& model);
+std::unique_ptr<Kind> MakeMaterializedView(const project::Model& model);
 std::unique_ptr<Kind> MakePartition(const project::Model& model);
 std::unique_ptr<Kind> MakeScd2(const project::Model& model);
 std::unique_ptr<Kind> MakeTimeRange(const project::Model& model);

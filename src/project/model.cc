@@ -49,7 +49,10 @@ void AnalyzeModel(const Library& library, Model& model) {
   const bool keeps_rows =
       !ContainsIgnoreCase({"VIEW", "FULL", "MATERIALIZED_VIEW"}, model.kind.name());
   model.facts = AnalyzeTemplate(model.query, {file, model.query_line}, keeps_rows);
+  const size_t own_length = model.facts.normal_form.size();
   library.IncludeMacros(model.facts, model.query_line);
+  model.parts["macros"] = HashBytes(model.facts.normal_form.substr(own_length)).Hex();
+  model.facts.normal_form.resize(own_length);
   const std::optional<int> source_line = TakeUses(model.facts.tables, kSourcePlaceholder);
   if (source_line && !model.source) {
     Place{file, *source_line}.Fail(
@@ -81,6 +84,7 @@ void AnalyzeModel(const Library& library, Model& model) {
     if (macro.starts_with("execution_") && !model.facts.clock &&
         Lower(model.query).find(macro) != std::string::npos) {
       model.facts.clock = "@" + macro;
+      model.facts.reads_time_of_day = true;
     }
   }
 }
@@ -111,13 +115,16 @@ std::vector<std::string> AnalyzeQuality(const Library& library, Model& model) {
 
 void TakeDigests(const std::vector<std::string>& quality, Model& model) {
   const auto digest = [](const Json& value) { return HashBytes(ToText(value)).Hex(); };
-  model.parts = {{"source", digest(model.source ? model.source->NormalForm() : "")},
-                 {"kind", digest(model.kind.NormalForm())},
-                 {"query", digest(model.facts.normal_form)},
-                 {"columns", digest(delta::SchemaToJson(model.columns))},
-                 {"description", digest(model.description.value_or(""))},
-                 {"layout", digest({model.partitioned_by, model.clustered_by, model.properties})},
-                 {"quality rules", digest(quality)}};
+  // How a view is refreshed has no bearing on its rows.
+  const bool is_mirror = model.kind.name() == "MATERIALIZED_VIEW";
+  model.parts.insert(
+      {{"source", digest(model.source ? model.source->NormalForm() : "")},
+       {"kind", digest(is_mirror ? model.kind.name() : model.kind.NormalForm())},
+       {"query", digest(model.facts.normal_form)},
+       {"columns", digest(delta::SchemaToJson(model.columns))},
+       {"description", digest(model.description.value_or(""))},
+       {"layout", digest({model.partitioned_by, model.clustered_by, model.properties})},
+       {"quality rules", digest(quality)}});
   model.digest = digest(model.parts);
 }
 

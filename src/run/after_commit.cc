@@ -8,6 +8,9 @@
 namespace silt::run {
 
 void RunStatements(Workspace& workspace, const Step& step, const project::Bindings& bindings) {
+  if (!step.model.statements.empty()) {
+    workspace.run_pins.clear();
+  }
   statements::Session session(workspace.engine());
   for (const project::Piece& piece : step.model.statements) {
     try {

@@ -83,6 +83,11 @@ void Agenda::LoadProgress() {
     progress.build_id = NewId();
     reasons.push_back(orders_.rebuild_reason.value_or(version ? "" : "first build"));
   }
+  // What another kind has kept means nothing to this one.
+  if (progress.kind_name != step_.model.kind.name()) {
+    progress.kind = {};
+  }
+  progress.kind_name = step_.model.kind.name();
   if (orders_.restarts_source) {
     progress.source = nullptr;
     progress.state_files.clear();
@@ -148,7 +153,8 @@ bool Agenda::WaitsForTick() {
     ran = std::max(ran, Member<int64_t>(note, "ran_at"));
   }
   const int64_t tick = schedule.cron->LastTick(now_micros_, schedule.zone);
-  const bool is_edited = traits_.replaces_table && progress.parts != Json(step_.model.parts);
+  const bool is_edited = (traits_.replaces_table || traits_.mirrors_query) &&
+                         progress.parts != Json(step_.model.parts);
   is_tick_due = ran < tick || ran > now_micros_ || is_edited;
   if (step_.uses_intervals() || orders_.rebuild_reason) {
     return !is_tick_due;
@@ -169,7 +175,7 @@ std::optional<std::string> Agenda::FindChange() {
   if (progress.id == 0) {
     return "";
   }
-  if (replaces_rows && progress.definition != inputs->definition()) {
+  if ((replaces_rows || traits_.mirrors_query) && progress.definition != inputs->definition()) {
     is_redefined = std::ranges::any_of(EditedParts(), [](const std::string& part) {
       return part != "description" && part != "layout";
     });
@@ -181,6 +187,14 @@ std::optional<std::string> Agenda::FindChange() {
   if (auto change = inputs->ChangeSince(progress.inputs)) {
     return change;
   }
+  if (traits_.mirrors_query &&
+      inputs->SeesTimePass(ScheduleState::FromJson(progress.schedule).ran_micros.value_or(0),
+                           now_micros_)) {
+    return "the clock has moved on";
+  }
+  if (step_.kind->WasEdited(log, progress.kind)) {
+    return "its table changed";
+  }
   if (is_tick_due && inputs->reads_clock()) {
     return "its cron is due, and it reads the clock";
   }
@@ -190,7 +204,8 @@ std::optional<std::string> Agenda::FindChange() {
 
 void Agenda::PlanWholeQuery() {
   const auto change = FindChange();
-  if (change && !replaces_rows && !traits_.keeps_history && progress.id != 0) {
+  if (change && !replaces_rows && !traits_.mirrors_query && !traits_.keeps_history &&
+      progress.id != 0) {
     if (news().rebuilt) {
       throw sources::RebuildNeeded("{} was rebuilt", *news().rebuilt);
     }
@@ -200,6 +215,7 @@ void Agenda::PlanWholeQuery() {
   }
   if (change) {
     reasons.push_back(*change);
+    inputs->PinAsBefore();
   } else {
     Idle("no input changed");
   }

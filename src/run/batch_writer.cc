@@ -151,12 +151,20 @@ delta::Schema BatchWriter::TableColumns(const kinds::Rows& rows) const {
   return step_.kind->TableColumns(std::move(columns));
 }
 
-void BatchWriter::Prepare(const kinds::Rows& rows) const {
+void BatchWriter::Prepare(const kinds::Rows& rows) {
   const delta::SnapshotPtr table = replaces_rows_ ? nullptr : engine_.warehouse().Pinned(log_);
   if (!table || model_.on_schema_change == SchemaChange::kIgnore) {
     return;
   }
   const delta::Schema columns = TableColumns(rows);
+  if (step_.kind->traits().mirrors_query) {
+    replaces_rows_ =
+        delta::FieldNames(table->schema()) != delta::FieldNames(columns) ||
+        !delta::SameType(delta::DataType::Struct(table->schema()),
+                         delta::DataType::Struct(table::Storable(columns))) ||
+        table->metadata().partition_columns != LayoutColumns("partitioned_by", columns);
+    return;
+  }
   if (model_.on_schema_change == SchemaChange::kFail) {
     if (const auto changes = table::SchemaDifferences(table->schema(), columns); !changes.empty()) {
       throw Error(
@@ -181,6 +189,7 @@ table::RowCounts BatchWriter::Write(table::Change& change, const kinds::Rows& ro
                                     table::KindState& state, delta::Operation& operation) const {
   int64_t replaced = 0;
   if (replaces_rows_ || !change.base()) {
+    state = {};
     replaced = change.ReplaceAll(NewMetadata(change, TableColumns(rows)));
   } else {
     change.SetMetadata(EvolvedMetadata(change, TableColumns(rows)));
@@ -216,7 +225,8 @@ delta::Metadata BatchWriter::NewMetadata(const table::Change& change,
   metadata.schema = table::Storable(columns);
   KeepIdentities(metadata.schema, change.schema());
   metadata.partition_columns = LayoutColumns("partitioned_by", metadata.schema);
-  if (step_.kind->traits().is_keyed && workspace_.config().deletion_vectors) {
+  const kinds::Traits traits = step_.kind->traits();
+  if ((traits.is_keyed || traits.mirrors_query) && workspace_.config().deletion_vectors) {
     metadata.configuration.try_emplace(delta::property::kDeletionVectors, "true");
   }
   ApplySettings(metadata);

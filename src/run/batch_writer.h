@@ -24,7 +24,7 @@ class BatchWriter {
   kinds::Rows Bind(const project::Bindings& bindings) const;
   delta::Schema TableColumns(const kinds::Rows& rows) const;
   // Must come before the Change is begun, since it may commit wider types.
-  void Prepare(const kinds::Rows& rows) const;
+  void Prepare(const kinds::Rows& rows);
   table::RowCounts Write(table::Change& change, const kinds::Rows& rows, table::KindState& state,
                          delta::Operation& operation) const;
   // After the commit: drops the columns that on_schema_change says to, and compacts.

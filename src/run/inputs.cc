@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "storage/pattern.h"
+#include "table/quarantine.h"
 
 namespace silt::run {
 namespace {
@@ -41,6 +42,7 @@ void Inputs::Add(const Step& step) {
   definition_ += step.model.digest;
   has_hidden_input_ = has_hidden_input_ || step.model.facts.has_hidden_input;
   clock_ = clock_ ? clock_ : step.model.facts.clock;
+  reads_time_of_day_ |= step.model.facts.reads_time_of_day;
   randomness_ = randomness_ ? randomness_ : step.model.facts.randomness;
   for (const std::string& path : step.model.facts.files) {
     patterns_.push_back(path);
@@ -75,6 +77,22 @@ std::optional<std::string> Inputs::ChangeSince(const Json& marks) const {
     }
   }
   return std::nullopt;
+}
+
+bool Inputs::SeesTimePass(int64_t then_micros, int64_t now_micros) const {
+  const int64_t unit = reads_time_of_day_ ? 1 : kMicrosPerDay;
+  return clock_ && FloorDivide(then_micros, unit) != FloorDivide(now_micros, unit);
+}
+
+void Inputs::PinAsBefore() const {
+  engine::Warehouse& warehouse = workspace_.engine().warehouse();
+  for (const auto& [key, name] : tables_) {
+    if (workspace_.pipeline().Find(name) == nullptr && !key.ends_with(table::kQuarantineSuffix)) {
+      delta::SnapshotPtr& first = workspace_.run_pins[key];
+      first = first ? first : warehouse.Require(name);
+      warehouse.Pin(first);
+    }
+  }
 }
 
 int64_t Inputs::Bytes() const {

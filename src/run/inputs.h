@@ -18,6 +18,10 @@ class Inputs {
   // Of the model's definition and those of the views that it reads.
   const std::string& definition() const { return definition_; }
   bool reads_clock() const { return clock_.has_value(); }
+  // Whether what it reads of the clock differs between these times.
+  bool SeesTimePass(int64_t then_micros, int64_t now_micros) const;
+  // Has the warehouse pin the tables that no model writes as this run first saw them.
+  void PinAsBefore() const;
   // A function whose value differs from run to run, if any is called.
   std::optional<std::string> volatile_call() const {
     return clock_ ? "the clock, as " + *clock_ : randomness_;
@@ -39,6 +43,7 @@ class Inputs {
   std::vector<std::string> patterns_;
   bool has_hidden_input_ = false;
   std::optional<std::string> clock_;
+  bool reads_time_of_day_ = false;
   std::optional<std::string> randomness_;
 };
 

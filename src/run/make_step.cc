@@ -62,9 +62,9 @@ Step MakeStep(project::Model model) {
   if (!traits.stores_rows) {
     CheckView(step.model);
   }
-  if (traits.replaces_table) {
+  if (traits.replaces_table || traits.mirrors_query) {
     Refuse(step.model.header, {"on_schema_change"},
-           "with a kind that replaces its table, columns and all. Remove it.");
+           "with a kind whose table always has the columns of its query. Remove it.");
   }
   if (step.model.source) {
     step.source =

@@ -135,7 +135,7 @@ class ModelRun {
     Violations violations;
     Screened screened;
     if (rows) {
-      screened = ApplyRowRules(engine_, step_.model, *rows, violations);
+      Screen(*rows, screened, violations);
       writer.Prepare(*rows);
     }
 
@@ -147,7 +147,7 @@ class ModelRun {
     table::RowCounts counts;
     table::Progress next = agenda_.progress;
     if (rows) {
-      counts = writer.Write(change, screened.rows, next.kind, operation);
+      counts = writer.Write(change, *rows, next.kind, operation);
       next.definition = definition;
       next.parts = step_.model.parts;
     } else if (change.base() && agenda_.replaces_rows) {
@@ -178,6 +178,28 @@ class ModelRun {
     if (rows) {
       writer.Settle(*rows, counts.total() > 0);
     }
+  }
+
+  // Has the rows go through the model's constraints.
+  void Screen(kinds::Rows& rows, Screened& screened, Violations& violations) {
+    const auto admit = [this, rows, &screened, &violations](const std::string& query) {
+      kinds::Rows some = rows;
+      some.query = query;
+      violations.clear();
+      screened = ApplyRowRules(engine_, step_.model, std::move(some), violations);
+      return screened.rows.query;
+    };
+    if (!step_.kind->traits().mirrors_query) {
+      rows.query = admit(rows.query);
+      return;
+    }
+    rows.admit = admit;
+    rows.is_admitted = PassesRowRules(engine_, step_.model, rows);
+    rows.is_trial = orders_.trial.has_value();
+    rows.report = [this](const kinds::Strategy& strategy) {
+      result_.is_full = !strategy.is_incremental;
+      agenda_.reasons.push_back(strategy.reason);
+    };
   }
 
   void StoreRejects(const table::Change& change, const std::optional<std::string>& records,
@@ -252,6 +274,7 @@ void RunStoredModel(Workspace& workspace, const Step& step, Orders orders, Model
     } catch (const sources::RebuildNeeded& cause) {
       Agenda::Rebuild(step, cause.what(), orders);
     } catch (const delta::ConflictError&) {
+      workspace.run_pins.clear();
       if (attempt >= kTries) {
         throw;
       }

@@ -110,17 +110,26 @@ std::optional<int64_t> Pipeline::OldestVersionInUse(const engine::Warehouse& war
         mistakes_.front());
   }
   std::optional<int64_t> oldest;
+  std::optional<std::string> table_id;
   for (const Step& step : steps_) {
     const auto follows = [&](const engine::TableUse& input) {
       return IsSameFolder(warehouse.LogOf(input.name), log);
     };
-    if (!step.source || std::ranges::none_of(step.source->inputs(), follows)) {
+    const bool mirrors = step.kind->traits().mirrors_query;
+    if (!mirrors && (!step.source || std::ranges::none_of(step.source->inputs(), follows))) {
       continue;
     }
     const delta::Log reader = warehouse.LogOf(step.model.name);
     const auto version = reader.ListTail().LatestVersion();
     const auto progress = version ? table::ReadProgress(reader, *version) : std::nullopt;
-    if (const auto read = progress ? sources::VersionRead(*progress) : std::nullopt) {
+    if (!progress) {
+      continue;
+    }
+    if (mirrors && !table_id) {
+      table_id = log.Latest()->metadata().id;
+    }
+    if (const auto read = mirrors ? step.kind->VersionRead(progress->kind, *table_id)
+                                  : sources::VersionRead(*progress)) {
       oldest = std::min(oldest.value_or(*read), *read);
     }
   }

@@ -41,7 +41,7 @@ class Pipeline {
   // read each other.
   project::Graph Check(const engine::Warehouse& warehouse) const;
 
-  // The oldest version of the table that a model's source has read up to.
+  // The oldest version of the table that a model has read the changes up to.
   std::optional<int64_t> OldestVersionInUse(const engine::Warehouse& warehouse,
                                             const delta::Log& log) const;
 

@@ -109,11 +109,23 @@ class Planner {
         ahead_.backfilled.Add(orders_.window->In(step_.model.schedule.zone));
       }
     }
+    std::optional<kinds::Strategy> strategy;
+    if (step_.kind->traits().mirrors_query && !agenda.is_idle &&
+        (agenda.version || !ahead_.changed)) {
+      const BatchWriter writer(workspace_, step_, agenda.log, agenda.replaces_rows, true);
+      strategy = step_.kind->Preview(workspace_.engine(), agenda.log,
+                                     writer.Bind(step_.model.Bind(workspace_.NowMicros())),
+                                     agenda.progress.kind);
+      pending = {true, (strategy->is_incremental ? "incremental, " : "") + strategy->reason,
+                 strategy->bytes_to_read.value_or(pending.bytes)};
+    }
     agenda.reasons.push_back(pending.summary);
     std::erase(agenda.reasons, "");
     plan_.reason = Join(agenda.reasons, ": ");
     if (pending.has_work || (agenda.replaces_rows && !agenda.is_idle && agenda.version)) {
-      plan_.action = agenda.replaces_rows ? PlanAction::kRebuild : PlanAction::kUpdate;
+      plan_.action = agenda.replaces_rows || (strategy && !strategy->is_incremental)
+                         ? PlanAction::kRebuild
+                         : PlanAction::kUpdate;
       plan_.action = agenda.version ? plan_.action : PlanAction::kBuild;
       plan_.bytes_to_read = pending.bytes;
     }

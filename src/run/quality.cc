@@ -115,6 +115,17 @@ Screened ApplyRowRules(engine::Engine& engine, const project::Model& model, kind
   return result;
 }
 
+std::string PassesRowRules(engine::Engine& engine, const project::Model& model,
+                           const kinds::Rows& rows) {
+  std::string passes = "true";
+  for (const project::RowRule& rule : model.row_rules) {
+    if (rule.action == RuleAction::kDrop || rule.action == RuleAction::kQuarantine) {
+      passes += " AND NOT (" + Breaks(engine, rule, rows) + ")";
+    }
+  }
+  return passes;
+}
+
 void RunAudits(engine::Engine& engine, const Step& step, const table::Change* change,
                const project::Bindings& bindings, Violations& violations) {
   std::string failures;

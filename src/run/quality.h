@@ -25,6 +25,10 @@ struct Screened {
 Screened ApplyRowRules(engine::Engine& engine, const project::Model& model, kinds::Rows rows,
                        Violations& violations);
 
+// SQL for whether a row is neither dropped nor quarantined.
+std::string PassesRowRules(engine::Engine& engine, const project::Model& model,
+                           const kinds::Rows& rows);
+
 // Looks at the table as `change` would leave it or, if that is null, at the model's view. Throws if
 // a blocking audit finds rows.
 void RunAudits(engine::Engine& engine, const Step& step, const table::Change* change,

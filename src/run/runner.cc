@@ -54,6 +54,7 @@ class Runner {
       }
     }
     observer.Planned(names);
+    workspace_.run_pins.clear();
     const std::string run_id = RunLog::NewRunId();
     for (size_t i = 0; i < order.size(); ++i) {
       observer.Started(names[i]);

@@ -14,7 +14,7 @@ void CheckMayBackfill(const Step& step) {
         "--full-refresh",
         name, name);
   }
-  if (!traits.replaces_table &&
+  if (!traits.replaces_table && !traits.mirrors_query &&
       (!step.uses_intervals() || traits.redo == kinds::Redo::kRepeatsRows)) {
     throw UsageError(
         "{0} {1}, so a range of time cannot be redone there. Use silt rewind, or rebuild it with: "

@@ -23,7 +23,8 @@ const Step& StoredModel(Workspace& workspace, const std::string& name) {
 
 std::optional<std::string> WhatRebuildLoses(Workspace& workspace, const Step& step) {
   const kinds::Traits traits = step.kind->traits();
-  if (traits.replaces_table || !workspace.engine().warehouse().HasTable(step.model.name)) {
+  if (traits.replaces_table || traits.mirrors_query ||
+      !workspace.engine().warehouse().HasTable(step.model.name)) {
     return std::nullopt;
   }
   if (traits.keeps_history) {

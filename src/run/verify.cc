@@ -147,14 +147,15 @@ class Verifier {
     const std::vector<std::string> names = delta::FieldNames(columns);
     int64_t count = 0;
     engine::Relation differences =
-        engine_.Materialize(table::BagDifference(names, plus, minus), &count);
+        engine_.Materialize(table::SumWeights(names, table::Weighted(names, plus, minus)), &count);
     if (count > 0 &&
         std::ranges::any_of(columns, [](const auto& c) { return c.type.IsFloating(); })) {
       const auto side = [&](std::string_view sign) {
         return Rounded(columns, fmt::format("(SELECT *, unnest(range({}{})) FROM {})", sign,
                                             table::kWeightColumn, differences.sql()));
       };
-      differences = engine_.Materialize(table::BagDifference(names, side(""), side("-")), &count);
+      differences = engine_.Materialize(
+          table::SumWeights(names, table::Weighted(names, side(""), side("-"))), &count);
     }
     Verdict verdict{.outcome = count > 0 ? Outcome::kDiffers : Outcome::kEqual,
                     .rows = table::CountLiveRows(engine_, engine::ScanSpec::Of(stored_))};

@@ -33,6 +33,9 @@ class Workspace {
   // The time that --now has set, or else the real one.
   int64_t NowMicros() const;
 
+  // The versions of other programs' tables that this run reads, so that its models agree.
+  std::map<std::string, delta::SnapshotPtr> run_pins;
+
  private:
   WorkspaceOptions options_;
   std::optional<project::Config> config_;

@@ -8,9 +8,12 @@ namespace silt::table {
 
 inline constexpr const char* kWeightColumn = "__silt_weight";
 
-// A query for the rows of which `plus` and `minus` hold different numbers, each once, with the
-// difference in kWeightColumn. Both are SQL to follow FROM, and have these columns.
-std::string BagDifference(const std::vector<std::string>& columns, const std::string& plus,
-                          const std::string& minus);
+// A query for the rows of `plus` with the weight 1, and those of `minus` with -1. Both are SQL to
+// follow FROM, and have these columns.
+std::string Weighted(const std::vector<std::string>& columns, const std::string& plus,
+                     const std::string& minus);
+
+// Each of the query's rows once, with the sum of its weights, unless that is 0.
+std::string SumWeights(const std::vector<std::string>& columns, const std::string& query);
 
 }  // namespace silt::table

@@ -249,6 +249,26 @@ std::optional<engine::Expansion> ChangeRows(engine::Engine& engine,
   return changes;
 }
 
+SignedFiles ChangedFiles(const delta::Snapshot& latest, int64_t first,
+                         const std::function<void(const delta::Metadata&)>& on_metadata) {
+  SignedFiles files{engine::ScanSpec::LayoutOf(latest), engine::ScanSpec::LayoutOf(latest)};
+  for (int64_t version = first; version <= latest.version(); ++version) {
+    delta::Actions commit = latest.log().ReadCommit(version);
+    if (!commit.metadata.is_null()) {
+      on_metadata(delta::MetadataFromJson(commit.metadata));
+    }
+    commit.change_files.clear();
+    for (Piece& piece : PiecesOf(latest, version, commit)) {
+      engine::ScanSpec& spec =
+          piece.change_type == std::string_view(kInsert) ? files.added : files.removed;
+      spec.Add(std::move(piece.file)).only_rows = std::move(piece.only_rows);
+    }
+  }
+  RequireFiles(files.added);
+  RequireFiles(files.removed);
+  return files;
+}
+
 engine::Expansion RowsAsInserts(engine::Engine& engine, const delta::SnapshotPtr& snapshot) {
   engine::ScanSpec spec = ChangeLayout(*snapshot);
   for (const FileAction& file : snapshot->files()) {

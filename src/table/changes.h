@@ -21,6 +21,17 @@ std::optional<engine::Expansion> ChangeRows(engine::Engine& engine,
 // The table's rows as change rows that insert them.
 engine::Expansion RowsAsInserts(engine::Engine& engine, const delta::SnapshotPtr& snapshot);
 
+// The rows that came and went, as files and parts of files. A row that was only copied is in both.
+struct SignedFiles {
+  engine::ScanSpec added;
+  engine::ScanSpec removed;
+
+  bool empty() const { return added.files.empty() && removed.files.empty(); }
+};
+// From `first` up to `latest`. `on_metadata` is called for each commit that sets that.
+SignedFiles ChangedFiles(const delta::Snapshot& latest, int64_t first,
+                         const std::function<void(const delta::Metadata&)>& on_metadata);
+
 // Throws delta::HistoryGoneError unless the scan's files are all there.
 void RequireFiles(const engine::ScanSpec& spec);
 

@@ -48,6 +48,7 @@ Progress ReadRecord(const delta::Log& log, const std::string& name) {
           .source_type = record.at("source_type"),
           .source = record.at("source"),
           .state_files = record.at("state_files"),
+          .kind_name = record.value("kind_name", ""),
           .kind = {record.value("kind", Json()), record.value("kind_files", Json::object())},
           .parts = record.value("parts", Json()),
           .schedule = record.value("schedule", Json()),
@@ -104,6 +105,10 @@ std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version) {
   return std::nullopt;
 }
 
+bool HasProgress(const delta::Actions& commit) {
+  return std::ranges::count(commit.transactions, kAppId, &delta::SetTransaction::app_id) > 0;
+}
+
 int64_t ProgressId(const delta::Snapshot& table) {
   return table.TransactionVersion(kAppId).value_or(0);
 }
@@ -129,6 +134,7 @@ void WriteProgress(Change& change, Progress& progress) {
                  {"source", progress.source},
                  {"source_type", progress.source_type},
                  {"state_files", progress.state_files},
+                 {"kind_name", progress.kind_name},
                  {"kind", progress.kind.marks},
                  {"kind_files", progress.kind.segments},
                  {"parts", progress.parts},

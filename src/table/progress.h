@@ -27,6 +27,7 @@ struct Progress {
   std::string source_type;
   Json source;  // The source's own marks.
   std::vector<std::string> state_files;
+  std::string kind_name;
   KindState kind;
   Json parts;     // Digests of the parts of the definition.
   Json schedule;  // Finished intervals, and when the model ran.
@@ -41,6 +42,8 @@ struct Progress {
 // As of `version`, or nothing if no model has committed to the table. Throws if the record is
 // damaged or of a newer format, since starting afresh would repeat rows.
 std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version);
+// Whether a model made this commit, with a record of its own.
+bool HasProgress(const delta::Actions& commit);
 // Progress::id at that version.
 int64_t ProgressId(const delta::Snapshot& table);
 // The number, counted from 1, of the batch that the change would commit.

@@ -38,7 +38,7 @@ void StateRows::Add(const std::string& query, const Reducer& reduce) {
     bytes += SizeOf(--first);
   }
   if (first + 1 < segments_.size()) {
-    const std::string merged = Write(reduce(Read(first)));
+    const std::string merged = Write(reduce(Read(first), first == 0));
     change_.log().storage().Remove(StateFilePath(change_.log(), segments_.back()));
     segments_.resize(first);
     segments_.push_back(merged);

@@ -13,7 +13,8 @@ namespace silt::table {
 class StateRows {
  public:
   // Gives a query over `rows`, which is SQL to follow FROM, that leaves out those not needed again.
-  using Reducer = std::function<std::string(const std::string& rows)>;
+  // `are_all` says that no older segment remains.
+  using Reducer = std::function<std::string(const std::string& rows, bool are_all)>;
 
   // `segments` is the list in the next progress record, which the calls below edit.
   StateRows(Change& change, std::vector<std::string>& segments)

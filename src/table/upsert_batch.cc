@@ -85,7 +85,7 @@ void UpsertBatch::ApplyTombstones(StateRows& tombstones) {
   const std::string deletions =
       fmt::format("SELECT {} FROM {} r WHERE is_delete", Outputs("r", names), sql());
   if (engine_.QueryInteger(fmt::format("SELECT count(*) FROM ({})", deletions)) > 0) {
-    tombstones.Add(deletions, [&](const std::string& rows) {
+    tombstones.Add(deletions, [&](const std::string& rows, bool /*are_all*/) {
       return fmt::format(
           "FROM {} d QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {} DESC) = 1", rows,
           engine::QuoteNames(rule_.keys), SortKey(order));

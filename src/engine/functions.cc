@@ -1,0 +1,85 @@
+#include "engine/functions.h"
+
+#include <cmath>
+
+#include "duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp"
+#include "duckdb/catalog/catalog_entry/scalar_macro_catalog_entry.hpp"
+#include "duckdb/common/vector_operations/ternary_executor.hpp"
+#include "duckdb/function/scalar_macro_function.hpp"
+
+namespace silt::engine {
+namespace {
+
+using duckdb::hugeint_t;
+
+// DuckDB's avg divides in long double, but for values that it holds in 16 bits.
+void Average(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/,
+             duckdb::Vector& result) {
+  const duckdb::LogicalType& type = arguments.data[0].GetType();
+  if (type.id() != duckdb::LogicalTypeId::DECIMAL ||
+      type.InternalType() != duckdb::PhysicalType::INT128) {
+    throw duckdb::InvalidInputException("this function is for silt's own use");
+  }
+  const auto scale = duckdb::Hugeint::Cast<double>(
+      duckdb::Hugeint::POWERS_OF_TEN[duckdb::DecimalType::GetScale(type)]);
+  duckdb::TernaryExecutor::Execute<hugeint_t, int64_t, bool, double>(
+      arguments.data[0], arguments.data[1], arguments.data[2], result, arguments.size(),
+      [&](hugeint_t sum, int64_t count, bool is_narrow) {
+        return is_narrow ? duckdb::Hugeint::Cast<double>(sum) / (static_cast<double>(count) * scale)
+                         : static_cast<double>(duckdb::Hugeint::Cast<long double>(sum) /
+                                               (static_cast<long double>(count) * scale));
+      });
+}
+
+FunctionFacts FactsOf(duckdb::CatalogEntry& entry) {
+  using Kind = FunctionFacts::Kind;
+  if (entry.type == duckdb::CatalogType::AGGREGATE_FUNCTION_ENTRY) {
+    return {Kind::kAggregate};
+  }
+  if (entry.type == duckdb::CatalogType::SCALAR_FUNCTION_ENTRY) {
+    const auto& overloads = entry.Cast<duckdb::ScalarFunctionCatalogEntry>().functions.functions;
+    const bool is_stable =
+        std::ranges::any_of(overloads, [](const duckdb::ScalarFunction& function) {
+          return function.GetStability() == duckdb::FunctionStability::CONSISTENT;
+        });
+    return {is_stable ? Kind::kPlain : Kind::kVolatile};
+  }
+  if (entry.type != duckdb::CatalogType::MACRO_ENTRY) {
+    return {};
+  }
+  FunctionFacts facts{Kind::kMacro};
+  for (const auto& macro : entry.Cast<duckdb::ScalarMacroCatalogEntry>().macros) {
+    FunctionFacts::Overload& overload = facts.overloads.emplace_back();
+    for (const auto& parameter : macro->parameters) {
+      overload.parameters.push_back(parameter->GetName());
+    }
+    overload.body = macro->Cast<duckdb::ScalarMacroFunction>().expression->ToString();
+    overload.is_typed = std::ranges::any_of(macro->types, [](const duckdb::LogicalType& type) {
+      return type.id() != duckdb::LogicalTypeId::UNKNOWN;
+    });
+  }
+  return facts;
+}
+
+}  // namespace
+
+void RegisterScalarFunctions(duckdb::ExtensionLoader& loader) {
+  using duckdb::LogicalType;
+  loader.RegisterFunction(duckdb::ScalarFunction(
+      kAverageFunction, {LogicalType::ANY, LogicalType::BIGINT, LogicalType::BOOLEAN},
+      LogicalType::DOUBLE, Average));
+}
+
+FunctionFacts DescribeFunction(Database& database, const std::string& name) {
+  FunctionFacts facts;
+  duckdb::ClientContext& context = *database.connection().context;
+  context.RunFunctionInTransaction([&] {
+    const duckdb::EntryLookupInfo lookup(duckdb::CatalogType::SCALAR_FUNCTION_ENTRY, name);
+    auto entry = duckdb::Catalog::GetEntry(context, INVALID_CATALOG, INVALID_SCHEMA, lookup,
+                                           duckdb::OnEntryNotFound::RETURN_NULL);
+    facts = entry ? FactsOf(*entry) : FunctionFacts();
+  });
+  return facts;
+}
+
+}  // namespace silt::engine

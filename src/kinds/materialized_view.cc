@@ -1,0 +1,87 @@
+// MATERIALIZED_VIEW: the table equals its query, which views/ refreshes from its inputs' changes.
+
+#include "kinds/kind.h"
+#include "views/inputs.h"
+#include "views/refresh.h"
+
+namespace silt::kinds {
+namespace {
+
+class MaterializedView final : public Kind {
+ public:
+  explicit MaterializedView(const project::Model& model)
+      : definition_(model.parts.at("quality rules")) {
+    const std::vector<std::string> modes = {"auto", "incremental", "full"};
+    mode_ = static_cast<views::Mode>(std::ranges::find(modes, model.kind.Choice("refresh", modes)) -
+                                     modes.begin());
+    if (model.facts.clock && model.facts.clock->starts_with('@')) {
+      obstacle_ = *model.facts.clock + ", in place of which current_date or now() would do";
+    }
+    // A plain macro stays a call in the plan.
+    definition_ += model.parts.at("macros");
+  }
+
+  Traits traits() const override { return {.mirrors_query = true, .redo = Redo::kReplacesRows}; }
+
+  table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
+                         delta::Operation& operation) const override {
+    table::RowCounts counts;
+    const views::Choice choice = views::Refresh(change, RequestFor(rows), state, counts);
+    rows.report({choice.is_incremental, choice.reason});
+    operation = {"REFRESH MATERIALIZED VIEW",
+                 {{"strategy", choice.is_incremental ? "incremental" : "full"}},
+                 {{"numOutputRows", counts.inserted}, {"numDeletedRows", counts.deleted}}};
+    return counts;
+  }
+
+  std::optional<Strategy> Preview(engine::Engine& engine, const delta::Log& log, const Rows& rows,
+                                  const table::KindState& state) const override {
+    const views::Choice choice = views::Preview(engine, log, RequestFor(rows), state);
+    return Strategy{choice.is_incremental, choice.reason, choice.bytes_to_read};
+  }
+
+  bool WasEdited(const delta::Log& log, const table::KindState& state) const override {
+    return views::WasEdited(log, state);
+  }
+
+  std::optional<int64_t> VersionRead(const table::KindState& state,
+                                     const std::string& table_id) const override {
+    return views::VersionRead(state.marks, table_id);
+  }
+
+ private:
+  views::Request RequestFor(const Rows& rows) const {
+    return {.query = rows.query,
+            .columns = rows.columns,
+            .mode = rows.is_trial ? views::Mode::kFull : mode_,
+            .now_micros = *rows.bindings.now_micros,
+            .definition = definition_,
+            .obstacle = obstacle_,
+            .admit = rows.admit,
+            .is_admitted = rows.is_admitted};
+  }
+
+  views::Mode mode_;
+  std::string definition_;
+  std::optional<std::string> obstacle_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kind> MakeMaterializedView(const project::Model& model) {
+  model.kind.Allow({"refresh"});
+  if (model.source) {
+    model.source->place().Fail(
+        "a MATERIALIZED_VIEW finds its inputs' changes by itself. Remove the source, and select "
+        "from "
+        "the table.");
+  }
+  if (model.uses_interval_macros()) {
+    model.kind.place().Fail(
+        "a MATERIALIZED_VIEW has no intervals. Remove the time macros, or use kind "
+        "INCREMENTAL_BY_TIME_RANGE.");
+  }
+  return std::make_unique<MaterializedView>(model);
+}
+
+}  // namespace silt::kinds

@@ -1,0 +1,80 @@
+#include "table/difference.h"
+
+#include "engine/quote.h"
+#include "table/bags.h"
+#include "table/constraints.h"
+#include "table/keys.h"
+
+namespace silt::table {
+
+Difference::Difference(Change& change, const std::string& weighted, bool has_removals)
+    : change_(&change),
+      names_(delta::FieldNames(change.schema())),
+      has_removals_(has_removals),
+      is_removed_(fmt::format("{} < 0", kWeightColumn)) {
+  const std::string columns = engine::QuoteNames(names_);
+  rows_ =
+      change.engine().Materialize(has_removals ? SumWeights(names_, weighted) : weighted, &count_);
+  added_ = fmt::format(
+      "SELECT {0} FROM {1} WHERE {2} = 1 UNION ALL "
+      "SELECT {0} FROM (SELECT *, unnest(range({2})) AS __silt_copy FROM {1} WHERE {2} > 1)",
+      columns, rows_.sql(), kWeightColumn);
+}
+
+Difference Difference::Between(Change& change, const std::string& new_rows,
+                               const std::string& old_rows) {
+  return {change,
+          Weighted(delta::FieldNames(change.schema()), engine::Enclose(new_rows),
+                   engine::Enclose(old_rows)),
+          true};
+}
+
+void Difference::Screen(const std::function<std::string(const std::string&)>& admit,
+                        const std::string& condition) {
+  added_ = admit(added_);
+  is_removed_ += " AND " + engine::Enclose(condition);
+}
+
+// Of equal rows, as many go as the weight says.
+RowsByFile Difference::FindRemoved() const {
+  engine::Engine& engine = change_->engine();
+  int64_t count = 0;
+  const engine::Relation removed =
+      engine.Materialize(fmt::format("SELECT *, row_number() OVER () AS __silt_id FROM {} WHERE {}",
+                                     rows_.sql(), is_removed_),
+                         &count);
+  if (count == 0) {
+    return {};
+  }
+  const RowsByFile found = engine.CollectRows(
+      fmt::format("SELECT t.{}, t.{} FROM {} t JOIN {} r ON {} "
+                  "QUALIFY row_number() OVER (PARTITION BY r.__silt_id) <= -r.{}",
+                  engine::kFileColumn, engine::kRowColumn, change_->Rows().sql(), removed.sql(),
+                  KeyCondition(engine, names_, "t", "r", removed.sql()), kWeightColumn));
+  if (CountRows(found) !=
+      engine.QueryInteger(fmt::format("SELECT -sum({}) FROM {}", kWeightColumn, removed.sql()))) {
+    throw RowsNotThere("its table lacks rows that its changes take away");
+  }
+  return found;
+}
+
+RowCounts Difference::Apply() {
+  if (count_ == 0) {
+    return {};
+  }
+  const RowsByFile removed = has_removals_ ? FindRemoved() : RowsByFile();
+  const int64_t inserted = change_->Append({.inserted = {added_}});
+  change_->Delete(removed);
+  return {.inserted = inserted, .deleted = CountRows(removed)};
+}
+
+RowCounts MakeEqual(Change& change, const std::string& query) {
+  const engine::Relation stored = change.Rows();
+  if (!change.has_rows()) {
+    change.engine().warehouse().RecordRead(change.log().root(), delta::AnyFile);
+    return {.inserted = change.Append({.inserted = {query}})};
+  }
+  return Difference::Between(change, query, "FROM " + stored.sql()).Apply();
+}
+
+}  // namespace silt::table
