@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import files, log, upsert
+from benchmarks import files, log, upsert, views
 from benchmarks.measure import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
@@ -15,7 +15,37 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "json": files.load_json,
     "csv": files.load_csv,
     "many-files": files.few_among_many,
+    "views": views.against_duckdb,
+    "views-auto": views.choice_of_strategy,
 }
+
+
+def query_numbers(text: str) -> tuple[int, ...]:
+    numbers = tuple(map(int, text.split(",")))
+    if not all(1 <= number <= 22 for number in numbers):
+        raise argparse.ArgumentTypeError("the queries are numbered from 1 to 22")
+    return numbers
+
+
+def percentages(text: str) -> tuple[float, ...]:
+    shares = tuple(map(float, text.split(",")))
+    if not all(0 < share <= 50 for share in shares):
+        raise argparse.ArgumentTypeError("a share is above 0 and at most 50")
+    return shares
+
+
+def absolute(text: str) -> Path:
+    return Path(text).resolve()
+
+
+def add_view_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("views and views-auto").add_argument
+    add("--queries", type=query_numbers, default=(), help="as in 1,3,18 (default: all)")
+    add("--shares", type=percentages, default=(), help="for views-auto, in percent, as in 0.1,10")
+    add("--keys", choices=["contiguous", "scattered"], help="for views (default: both)")
+    add("--keep", type=absolute, metavar="DIR", help="reuse tables, views and DuckDB's times here")
+    add("--rebuild", action="store_true", help="build the kept views again")
+    add("--tpch-data", type=absolute, metavar="DIR", help="tpchgen-cli's Parquet for this scale")
 
 
 def main() -> None:
@@ -29,14 +59,16 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
     parser.add_argument("--scale", type=float, default=1, help="share of the full data size")
     parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of")
+    add_view_options(parser)
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")
+    options = {key: value for key, value in vars(arguments).items() if key != "names"}
     for name in arguments.names or BENCHMARKS:
         print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
         # Beside the build, since the system's temporary folder may be in memory.
         with tempfile.TemporaryDirectory(dir=ROOT / "build", prefix="bench-") as folder:
-            BENCHMARKS[name](Bench(Path(folder), arguments.scale, arguments.repeats))
+            BENCHMARKS[name](Bench(Path(folder), **options))
 
 
 main()

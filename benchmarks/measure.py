@@ -51,6 +51,13 @@ class Bench:
     folder: Path
     scale: float
     repeats: int
+    # The rest is for the benchmarks of views. `./dev bench --help` describes it.
+    queries: tuple[int, ...] = ()
+    shares: tuple[float, ...] = ()
+    keys: str | None = None
+    keep: Path | None = None
+    rebuild: bool = False
+    tpch_data: Path | None = None
 
     def scaled(self, count: int) -> int:
         return max(1, int(count * self.scale))

@@ -55,6 +55,9 @@ install_headers() {
     --requirement tools/duckdb-source.txt
   tar -xzf "$state"/duckdb/*.tar.gz -C "$state/duckdb" --strip-components 4 \
     --wildcards '*/external/duckdb/src/include'
+  # The TPC-H queries, for the benchmarks.
+  tar -xzf "$state"/duckdb/*.tar.gz -C "$state/duckdb" --strip-components 6 \
+    --wildcards '*/external/duckdb/extension/tpch/dbgen/queries'
   rm "$state"/duckdb/*.tar.gz
 }
 
@@ -66,6 +69,7 @@ install_python() {
 need_toolchain() {
   once toolchain environment.yml
   export PATH=$env_dir/bin:$PATH
+  [ -d "$state/duckdb/queries" ] || rm -f "$state/headers.stamp"
   once headers tools/duckdb-source.txt
 }
 
