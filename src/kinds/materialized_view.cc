@@ -73,8 +73,7 @@ std::unique_ptr<Kind> MakeMaterializedView(const project::Model& model) {
   if (model.source) {
     model.source->place().Fail(
         "a MATERIALIZED_VIEW finds its inputs' changes by itself. Remove the source, and select "
-        "from "
-        "the table.");
+        "from the table.");
   }
   if (model.uses_interval_macros()) {
     model.kind.place().Fail(

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/clock.h"
+#include "base/strings.h"
 #include "delta/deletion_vector.h"
 #include "delta/history.h"
 #include "delta/properties.h"
@@ -256,6 +257,14 @@ SignedFiles ChangedFiles(const delta::Snapshot& latest, int64_t first,
     delta::Actions commit = latest.log().ReadCommit(version);
     if (!commit.metadata.is_null()) {
       on_metadata(delta::MetadataFromJson(commit.metadata));
+    }
+    const Json metrics = commit.commit_info.is_object()
+                             ? commit.commit_info.value("operationMetrics", Json())
+                             : Json();
+    for (const char* name : {"numCopiedRows", "numTargetRowsCopied"}) {
+      if (metrics.is_object() && metrics.value(name, Json()).is_string()) {
+        files.copied_rows += ParseInteger(metrics[name].get<std::string>()).value_or(0);
+      }
     }
     commit.change_files.clear();
     for (Piece& piece : PiecesOf(latest, version, commit)) {

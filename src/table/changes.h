@@ -25,6 +25,7 @@ engine::Expansion RowsAsInserts(engine::Engine& engine, const delta::SnapshotPtr
 struct SignedFiles {
   engine::ScanSpec added;
   engine::ScanSpec removed;
+  int64_t copied_rows = 0;  // As far as the commits say.
 
   bool empty() const { return added.files.empty() && removed.files.empty(); }
 };

@@ -7,51 +7,51 @@
 namespace silt::views {
 namespace {
 
-// Relative to reading one value from a file.
-constexpr double kHoldCost = 6;  // Of a changed value that is hashed and put in a temporary table.
-constexpr double kStateCost = 25;  // Of a value that is merged into state and written.
-constexpr double kTextCost = 3;
-constexpr double kSecondsPerValue = 5e-9;
-
 class WorkEstimator {
  public:
   WorkEstimator(const Plan& plan, const Inputs& inputs) : plan_(plan), inputs_(inputs) {}
 
-  Work Run(double view_rows) {
+  Forecast Run(double view_rows) {
     for (const Node* node : plan_.order) {
       Visit(*node);
     }
-    const double width = Width(*plan_.root);
-    work_.full += view_rows * width * kHoldCost * 2;
-    work_.incremental += shares_[plan_.root] > 0 ? view_rows * width : 0;
-    if (plan_.keyed_window != nullptr) {
-      work_.incremental += view_rows * width * kHoldCost * 2 * shares_[plan_.root];
-    }
-    return work_;
+    const double values = view_rows * Width(*plan_.root);
+    const double share = shares_[plan_.root];
+    full_.read += values;
+    full_.held += 2 * values;
+    incremental_.read += share > 0 ? values : 0;
+    incremental_.held += 2 * values * std::min(share, 1.0);
+    Work build = full_;
+    build.held += state_values_;
+    return {incremental_, full_, build, changed_rows_, input_rows_};
   }
 
  private:
   double Width(const Node& node) const {
+    constexpr double kTextWidth = 3;
     double width = 0;
     for (const ColumnId column : node.outputs) {
       const delta::DataType& type = plan_.types.at(column).stored;
-      width += type.id == delta::TypeId::kString || type.IsNested() ? kTextCost : 1;
+      width += type.id == delta::TypeId::kString || type.IsNested() ? kTextWidth : 1;
     }
     return width;
   }
 
-  double RowsOf(const Node& node) const { return EstimateRows(inputs_, node, {}).rows; }
+  Estimate Of(const Node& node) const { return EstimateRows(inputs_, node, {}); }
+  double ChangedValues(const Node& node) {
+    return shares_[&node] * Of(node).rows * (Width(node) + 1);
+  }
 
   // The values in the tables below, or in the state that stands for them.
-  double ReadingCost(const Node& node) const {
+  double StoredValues(const Node& node) const {
     if (node.kind == Node::Kind::kScan || plan_.HasState(node)) {
-      return RowsOf(node) * Width(node);
+      return Of(node).rows * Width(node);
     }
-    double cost = 0;
+    double values = 0;
     for (const Node* input : node.inputs) {
-      cost += ReadingCost(*input);
+      values += StoredValues(*input);
     }
-    return cost;
+    return values;
   }
 
   // The share of `partner` that is left after pruning by the changes to a column of `changed`.
@@ -61,109 +61,120 @@ class WorkEstimator {
     const Node* to = ScanBehind(partner, partner_column);
     const auto spans =
         to != nullptr ? SpansOf(inputs_.Latest(*to), to->fields.at(partner_column)) : std::nullopt;
-    if (from == nullptr || !spans || inputs_.Changes(*from).empty()) {
+    if (from == nullptr || !spans || spans->empty() || inputs_.Changes(*from).empty()) {
       return 1;
     }
-    std::vector<FileSpan> touched;
-    for (const auto* spec : {&inputs_.Changes(*from).added, &inputs_.Changes(*from).removed}) {
-      const auto some = SpansOf(*spec, from->fields.at(changed_column));
-      if (!some) {
-        return 1;
+    const double range = std::ranges::max(*spans, {}, &FileSpan::greatest).greatest -
+                         std::ranges::min(*spans, {}, &FileSpan::least).least + 1;
+    // Deleted rows are taken to lie as close together as the added ones do.
+    const table::SignedFiles& changes = inputs_.Changes(*from);
+    const auto touched = SpansOf(changes.added.files.empty() ? changes.removed : changes.added,
+                                 from->fields.at(changed_column));
+    double share = touched ? 0 : 1;
+    for (const FileSpan& span : touched.value_or(std::vector<FileSpan>())) {
+      share += (span.greatest - span.least + 1) / range;
+    }
+    return std::min(share * (changes.added.files.empty() || changes.removed.files.empty() ? 1 : 2),
+                    1.0);
+  }
+
+  // The share of `partner` that the other inputs' changes make the join read.
+  double ShareReached(const Node& join, const Node& partner) {
+    std::optional<double> by_key;
+    bool is_reached = false;
+    for (const Node* other : join.inputs) {
+      if (other == &partner || shares_[other] == 0) {
+        continue;
       }
-      touched.insert(touched.end(), some->begin(), some->end());
-    }
-    double all = 1;
-    double read = 0;
-    for (const FileSpan& span : *spans) {
-      all += span.rows;
-      const auto overlaps = [&](const FileSpan& other) {
-        return other.least <= span.greatest && span.least <= other.greatest;
-      };
-      read += std::ranges::any_of(touched, overlaps) ? span.rows : 0;
-    }
-    return read / all;
-  }
-
-  void Read(double cost) {
-    constexpr double kBytesPerValue = 3;
-    work_.incremental += cost;
-    work_.bytes += static_cast<int64_t>(cost * kBytesPerValue);
-  }
-
-  void VisitJoin(const Node& node) {
-    double changed_rows = 0;
-    for (const Node* input : node.inputs) {
-      changed_rows = std::max(changed_rows, shares_[input] * RowsOf(*input));
-    }
-    for (const Node* partner : node.inputs) {
-      double share = 0;
-      for (const Node* other : node.inputs) {
-        double reached = other != partner && shares_[other] > 0 ? 1 : 0;
-        for (const KeyPair& key : node.keys) {
-          for (const auto& [ours, theirs] :
-               {std::pair(key.left, key.right), {key.right, key.left}}) {
-            if (reached > 0 && other->Offers({ours}) && partner->Offers({theirs})) {
-              reached = std::min(reached, ShareRead(*other, ours, *partner, theirs));
-            }
+      is_reached = true;
+      for (const KeyPair& key : join.keys) {
+        for (const auto& [ours, theirs] : {std::pair(key.left, key.right), {key.right, key.left}}) {
+          if (other->Offers({ours}) && partner.Offers({theirs})) {
+            by_key = std::min(by_key.value_or(1), ShareRead(*other, ours, partner, theirs));
           }
         }
-        share = std::max(share, reached);
       }
-      Read(share * ReadingCost(*partner));
-      work_.incremental += changed_rows * (Width(node) + 2) * kHoldCost;
     }
+    return is_reached ? by_key.value_or(1) : 0;
   }
 
-  // Returns the share of its groups that have changed.
+  // Returns the share of its rows that change.
+  double VisitJoin(const Node& node) {
+    std::vector<const Node*> steps(node.inputs.begin(), node.inputs.end());
+    std::ranges::sort(steps, {}, [&](const Node* input) {
+      return std::pair(shares_[input] == 0, Of(*input).kept);
+    });
+    double share = 0;
+    double rows = 0;
+    for (const Node* input : steps) {
+      const Estimate estimate = Of(*input);
+      incremental_.read += ShareReached(node, *input) * StoredValues(*input);
+      incremental_.held += ChangedValues(*input);
+      full_.joined += estimate.rows * Width(*input);
+      share = std::max(share, shares_[input]);
+      rows = std::max(rows, estimate.rows / estimate.kept);
+    }
+    for (const Node* input : steps) {
+      rows *= Of(*input).kept;
+      incremental_.held += input == steps[0] ? 0 : share * rows * (Width(node) + 2);
+    }
+    if (node.kind == Node::Kind::kSideJoin && node.presence == nullptr) {
+      incremental_.held += 3 * ChangedValues(*node.inputs[1]);
+    }
+    return share;
+  }
+
+  // Returns the share of its groups that change.
   double VisitGroups(const Node& node, double share) {
     const Node& input = *node.inputs[0];
     Columns keys;
     std::ranges::transform(node.keys, std::back_inserter(keys), &KeyPair::left);
     const Estimate estimate = EstimateRows(inputs_, input, keys);
-    const double groups = keys.empty() ? 1 : estimate.rows / std::max(estimate.rows_per_key, 1.0);
-    const double touched = std::min(1.0, share * std::max(estimate.rows_per_key, 1.0));
     const double pruned = keys.empty() ? 1 : ShareRead(input, keys[0], input, keys[0]);
+    const double touched = std::max(
+        share, std::min(pruned, 1 - std::exp(-share * std::max(estimate.rows_per_key, 1.0))));
     const bool merges = node.kind == Node::Kind::kAggregate &&
                         std::ranges::count(node.calls, Call::Merge::kNever, &Call::merge) == 0;
+    const double values = estimate.rows * Width(input);
     if (plan_.HasState(node)) {
-      const double state =
-          (node.kind == Node::Kind::kAggregate ? groups : estimate.rows) * Width(node);
-      work_.building_state += state * kHoldCost;
-      work_.incremental += share > 0 ? state * (pruned + (touched * kStateCost)) : 0;
+      const double state = Of(node).rows * Width(node);
+      state_values_ += state;
+      full_.grouped += state;
+      incremental_.read += share > 0 ? state * pruned : 0;
+      incremental_.joined += share * values;
+      incremental_.held += 5 * touched * state;
     }
     if (!merges && share > 0) {
-      Read(pruned * ReadingCost(input) *
-           (node.kind == Node::Kind::kWindow && &node != plan_.keyed_window ? 2 : 1));
-      work_.incremental += touched * estimate.rows * Width(input) * kHoldCost;
+      const double passes = node.kind == Node::Kind::kWindow && &node != plan_.keyed_window ? 2 : 1;
+      incremental_.read += passes * pruned * StoredValues(input);
+      incremental_.held += passes * touched * values;
     }
-    work_.full += estimate.rows * Width(input) * (merges ? 1 : kHoldCost);
-    return touched;
+    (merges ? full_.joined : full_.held) += values;
+    return std::min(2 * touched, 2.0);
   }
 
   void Visit(const Node& node) {
     double share = 0;
     for (const Node* input : node.inputs) {
-      share += shares_[input];
+      share = std::max(share, shares_[input]);
     }
     if (node.kind == Node::Kind::kScan) {
-      const double rows = RowsOf(node);
-      const double changed =
-          CountRows(inputs_.Changes(node).added) + CountRows(inputs_.Changes(node).removed);
-      share = changed / rows;
-      work_.full += rows * Width(node);
-      Read(changed * Width(node));
-      work_.incremental += changed * Width(node) * kHoldCost;
-      work_.changed_rows += changed;
-      work_.input_rows += rows;
+      const table::SignedFiles& changes = inputs_.Changes(node);
+      const double rows = Of(node).rows;
+      const double read = CountRows(changes.added) + CountRows(changes.removed);
+      const double copied = std::min(2.0 * static_cast<double>(changes.copied_rows), read);
+      share = (read - copied) / rows;
+      full_.read += rows * Width(node);
+      incremental_.read += read * Width(node);
+      incremental_.joined += copied * Width(node);
+      changed_rows_ += read - copied;
+      input_rows_ += rows;
     } else if (node.kind == Node::Kind::kFilter && node.predicates[0].reads_clock) {
       constexpr double kAssumedShare = 0.01;
       share += kAssumedShare;
-      Read(kAssumedShare * ReadingCost(node));
+      incremental_.read += kAssumedShare * StoredValues(node);
     } else if (node.kind == Node::Kind::kJoin || node.kind == Node::Kind::kSideJoin) {
-      VisitJoin(node);
-      for (const Node* input : node.inputs) {
-        work_.full += RowsOf(*input) * 2;
-      }
+      share = VisitJoin(node);
     } else if (node.kind == Node::Kind::kAggregate || node.kind == Node::Kind::kWindow) {
       share = VisitGroups(node, share);
     }
@@ -172,16 +183,18 @@ class WorkEstimator {
 
   const Plan& plan_;
   const Inputs& inputs_;
-  Work work_;
+  Work incremental_;
+  Work full_;
+  double state_values_ = 0;
+  double changed_rows_ = 0;
+  double input_rows_ = 0;
   // Of each node's rows that change.
   std::map<const Node*, double> shares_;
 };
 
-double WorkOf(Timings::Way way, const Work& work) {
-  if (way == Timings::Way::kIncremental) {
-    return work.incremental;
-  }
-  return work.full + (way == Timings::Way::kBuild ? work.building_state : 0);
+double SecondsOf(Timings::Way way, const Forecast& forecast) {
+  const std::array ways = {&forecast.incremental, &forecast.full, &forecast.build};
+  return ways.at(static_cast<size_t>(way))->Seconds() + 1e-9;
 }
 
 std::string KeyOfWay(Timings::Way way) {
@@ -191,28 +204,41 @@ std::string KeyOfWay(Timings::Way way) {
 
 }  // namespace
 
-Work EstimateWork(const Plan& plan, const Inputs& inputs, double view_rows) {
+double Work::Seconds() const {
+  return 1e-9 * ((3 * read) + (2 * joined) + (40 * held) + (20 * grouped));
+}
+
+Forecast EstimateWork(engine::Engine& engine, const Plan& plan, Inputs& inputs, double view_rows) {
+  constexpr double kLeastSeconds = 0.1;
+  const Forecast rough = WorkEstimator(plan, inputs).Run(view_rows);
+  const double incremental = rough.incremental.Seconds();
+  if (rough.full.Seconds() < kLeastSeconds ||
+      (incremental > 0 && incremental < rough.full.Seconds() / 8)) {
+    return rough;
+  }
+  SampleFilters(engine, plan, inputs);
   return WorkEstimator(plan, inputs).Run(view_rows);
 }
 
-// By the past refresh that was most alike in its work. One of another way tells at least how fast
-// the machine is.
-double Timings::Seconds(Way way, const Work& work) const {
-  const double wanted = WorkOf(way, work) + 1;
-  for (const Way known : {way, Way::kBuild}) {
-    const Json samples = record_.is_object() ? record_.value(KeyOfWay(known), Json()) : Json();
-    const auto distance = [&](const Json& sample) {
-      return std::abs(std::log(sample[0].get<double>() / wanted));
-    };
-    if (!samples.empty()) {
-      const Json nearest = std::ranges::min(samples, {}, distance);
-      return wanted * nearest[1].get<double>() / nearest[0].get<double>();
-    }
+// By the past refresh that was most alike in its work. A build tells only how fast the machine is,
+// and so counts for both ways or for neither.
+double Timings::Seconds(Way way, const Forecast& forecast) const {
+  const double wanted = SecondsOf(way, forecast);
+  const auto samples_of = [&](Way known) {
+    return record_.is_object() ? record_.value(KeyOfWay(known), Json()) : Json();
+  };
+  const Way other = way == Way::kFull ? Way::kIncremental : Way::kFull;
+  const Json samples = samples_of(way).empty() ? samples_of(Way::kBuild) : samples_of(way);
+  if (samples.empty() || (samples_of(way).empty() && samples_of(other).empty())) {
+    return wanted;
   }
-  return wanted * kSecondsPerValue;
+  const Json nearest = std::ranges::min(samples, {}, [&](const Json& sample) {
+    return std::abs(std::log(sample[0].get<double>() / wanted));
+  });
+  return wanted * nearest[1].get<double>() / nearest[0].get<double>();
 }
 
-void Timings::Add(Way way, const Work& work, double seconds) {
+void Timings::Add(Way way, const Forecast& forecast, double seconds) {
   // Shorter times are mostly the fixed cost of statements.
   constexpr double kLeastSeconds = 0.25;
   constexpr size_t kMostSamples = 8;
@@ -220,7 +246,7 @@ void Timings::Add(Way way, const Work& work, double seconds) {
     return;
   }
   Json& samples = record_[KeyOfWay(way)];
-  samples.push_back({WorkOf(way, work) + 1, seconds});
+  samples.push_back({SecondsOf(way, forecast), seconds});
   if (samples.size() > kMostSamples) {
     samples.erase(0);
   }

@@ -1,7 +1,10 @@
 #include "views/estimates.h"
 
+#include "base/clock.h"
 #include "base/strings.h"
 #include "delta/statistics.h"
+#include "engine/quote.h"
+#include "engine/tokens.h"
 
 namespace silt::views {
 namespace {
@@ -21,20 +24,39 @@ size_t StepFor(const engine::ScanSpec& spec) {
   return 1 + (spec.files.size() / kSampledFiles);
 }
 
-// A whole number can have no more values than its range holds. Any other column is taken for a key.
-Estimate EstimateScan(const Inputs& inputs, const Node& scan, const Columns& key) {
-  const engine::ScanSpec spec = inputs.Latest(scan);
-  const double rows = std::max(CountRows(spec), 1.0);
+bool IsCode(const engine::ScanSpec& spec, const std::string& column) {
+  constexpr size_t kMostCharacters = 9;
+  const delta::Field& field = *delta::FindField(spec.schema, column);
+  auto statistics = delta::Statistics::Parse(spec.files.empty() ? "" : spec.files[0].action->stats);
+  const delta::ColumnStatistics& found =
+      statistics.columns[{delta::PhysicalName(field, spec.mapping)}];
+  const auto is_word = [](const std::optional<delta::Bound>& bound) {
+    return bound && bound->text.size() <= kMostCharacters &&
+           std::ranges::count_if(bound->text, IsDigit) < 2;
+  };
+  return is_word(found.min) && is_word(found.max);
+}
+
+// A whole number or a date can have no more values than its range holds. Text whose least and
+// greatest are short is taken for a code, and any other column for a key.
+double CountValues(const Inputs& inputs, const Node& node, const Columns& key, double rows) {
   double values = 1;
-  for (const ColumnId column : key) {
-    const auto spans =
-        scan.fields.contains(column) ? SpansOf(spec, scan.fields.at(column)) : std::nullopt;
+  for (ColumnId column : key) {
+    const Node* scan = ScanBehind(node, column);
+    if (scan == nullptr) {
+      constexpr double kComputedValues = 1000;
+      values *= std::min(rows, kComputedValues);
+      continue;
+    }
+    const engine::ScanSpec spec = inputs.Latest(*scan);
+    const auto spans = SpansOf(spec, scan->fields.at(column));
+    const double own_rows = std::max(CountRows(spec), 1.0);
     values *= spans && !spans->empty()
-                  ? std::ranges::max(*spans, {}, &FileSpan::greatest).greatest -
-                        std::ranges::min(*spans, {}, &FileSpan::least).least + 1
-                  : rows;
+                  ? std::min(own_rows, std::ranges::max(*spans, {}, &FileSpan::greatest).greatest -
+                                           std::ranges::min(*spans, {}, &FileSpan::least).least + 1)
+                  : (IsCode(spec, scan->fields.at(column)) ? std::min(own_rows, 10.0) : own_rows);
   }
-  return {rows, std::max(rows / values, 1.0)};
+  return std::clamp(values, 1.0, std::max(rows, 1.0));
 }
 
 }  // namespace
@@ -56,9 +78,17 @@ std::optional<std::vector<FileSpan>> SpansOf(const engine::ScanSpec& spec,
     auto statistics = delta::Statistics::Parse(spec.files[i].action->stats);
     const delta::ColumnStatistics& found =
         statistics.columns[{delta::PhysicalName(field, spec.mapping)}];
-    const auto least = found.min ? ParseInteger(found.min->text) : std::nullopt;
-    const auto greatest = found.max ? ParseInteger(found.max->text) : std::nullopt;
-    if (!field.type.IsInteger() || !least || !greatest) {
+    const auto number = [&](const std::optional<delta::Bound>& bound) -> std::optional<int64_t> {
+      if (const auto day = bound && field.type.id == delta::TypeId::kDate
+                               ? ParseIsoTime(bound->text)
+                               : std::nullopt) {
+        return day->micros / kMicrosPerDay;
+      }
+      return bound && field.type.IsInteger() ? ParseInteger(bound->text) : std::nullopt;
+    };
+    const auto least = number(found.min);
+    const auto greatest = number(found.max);
+    if (!least || !greatest) {
       return std::nullopt;
     }
     spans.push_back(
@@ -86,7 +116,8 @@ const Node* ScanBehind(const Node& node, ColumnId& column) {
 Estimate EstimateRows(const Inputs& inputs, const Node& node, const Columns& key) {
   using enum Node::Kind;
   if (node.kind == kScan) {
-    return EstimateScan(inputs, node, key);
+    const double rows = std::max(CountRows(inputs.Latest(node)), 1.0);
+    return {rows, rows / CountValues(inputs, node, key, rows)};
   }
   if (node.kind == kConstant || (node.kind == kAggregate && node.keys.empty())) {
     return {};
@@ -101,13 +132,62 @@ Estimate EstimateRows(const Inputs& inputs, const Node& node, const Columns& key
     const double groups = std::max(input.rows / std::max(input.rows_per_key, 1.0), 1.0);
     return {groups, key.empty() ? groups : 1};
   }
-  Estimate most{0, 0};
+  // Each row of a join's largest input is taken to meet one of each other.
+  Estimate all{0, 0};
   for (size_t i = 0; i < (node.kind == kSideJoin ? 1 : node.inputs.size()); ++i) {
-    const Estimate input = EstimateRows(inputs, *node.inputs[i], key);
-    most = {std::max(most.rows, input.rows), std::max(most.rows_per_key, input.rows_per_key)};
+    const Estimate input = EstimateRows(inputs, *node.inputs[i], {});
+    all.rows =
+        node.kind == kUnion ? all.rows + input.rows : std::max(all.rows, input.rows / input.kept);
+    all.kept *= node.kind == kUnion ? 1 : input.kept;
   }
-  const double share = node.kind == kFilter && node.inputs[0]->kind != kFilter ? kFilterShare : 1;
-  return {most.rows * share, most.rows_per_key * share};
+  if (node.kind == kFilter) {
+    const auto sampled = inputs.filter_shares.find(&node);
+    const double assumed = node.inputs[0]->kind == kFilter ? 1 : kFilterShare;
+    all.kept *= sampled != inputs.filter_shares.end() ? sampled->second : assumed;
+  }
+  return {all.rows * all.kept, all.rows * all.kept / CountValues(inputs, node, key, all.rows),
+          all.kept};
+}
+
+void SampleFilters(engine::Engine& engine, const Plan& plan, Inputs& inputs) {
+  constexpr int kSampledRows = 8192;
+  for (const Node* scan : plan.order) {
+    std::vector<const Node*> filters;
+    std::string condition = "true";
+    std::string counts = "count(*)";
+    ColumnSet columns;
+    for (const Node* node : plan.order) {
+      if (scan->kind == Node::Kind::kScan && node->kind == Node::Kind::kFilter &&
+          !node->predicates[0].reads_clock &&
+          node->inputs[0] == (filters.empty() ? scan : filters.back())) {
+        filters.push_back(node);
+        condition += " AND " + node->predicates[0].sql;
+        counts += ", count(*) FILTER (" + condition + ")";
+        columns.insert(node->predicates[0].columns.begin(), node->predicates[0].columns.end());
+      }
+    }
+    if (columns.empty()) {
+      continue;
+    }
+    std::vector<std::string> outputs;
+    for (const ColumnId column : columns) {
+      outputs.push_back(engine::QuoteName(scan->fields.at(column)) + " AS " + NameOf(column));
+    }
+    engine::ScanSpec spec = inputs.Latest(*scan);
+    spec.files.erase(spec.files.begin(), spec.files.end() - (spec.files.empty() ? 0 : 1));
+    const engine::Relation rows = engine.Scan(std::move(spec));
+    try {
+      const engine::Row row =
+          engine.Query(fmt::format("SELECT {} FROM (SELECT {} FROM {} LIMIT {})", counts,
+                                   Join(outputs, ", "), rows.sql(), kSampledRows))[0];
+      for (size_t i = 0; i < filters.size(); ++i) {
+        inputs.filter_shares[filters[i]] =
+            (std::stod(*row[i + 1]) + 0.5) / (std::stod(*row[i]) + 0.5);
+      }
+    } catch (const engine::SqlError&) {
+      continue;  // The refresh meets that row too, or has no need to.
+    }
+  }
 }
 
 }  // namespace silt::views

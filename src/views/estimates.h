@@ -9,15 +9,19 @@ struct Estimate {
   double rows = 1;
   // How many of them share one value of the columns asked about.
   double rows_per_key = 1;
+  // The share of the tables' rows that filters leave.
+  double kept = 1;
 };
 
 Estimate EstimateRows(const Inputs& inputs, const Node& node, const Columns& key);
+// Runs the filters that stand right on tables over their first rows, for the estimates that follow.
+void SampleFilters(engine::Engine& engine, const Plan& plan, Inputs& inputs);
 double CountRows(const engine::ScanSpec& spec);
 
 // The scan that gives this column of the node unchanged, if one does.
 const Node* ScanBehind(const Node& node, ColumnId& column);
 
-// The least and greatest value of a whole-number column in each file, where statistics say.
+// The least and greatest value of a whole number or a date in each file, where statistics say.
 struct FileSpan {
   double least = 0;
   double greatest = 0;

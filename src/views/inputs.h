@@ -36,6 +36,9 @@ class Inputs {
     return engine::ScanSpec::Of(TableOf(scan).latest);
   }
 
+  // The share of its input that each sampled filter keeps.
+  std::map<const Node*, double> filter_shares;
+
  private:
   struct Table {
     std::string name;

@@ -31,7 +31,7 @@ class Decision {
     } else if (Derive(engine)) {
       const delta::SnapshotPtr view = engine.warehouse().Pinned(log);
       const auto obstacle = Follow(log, state);
-      work = EstimateWork(*plan, *inputs, view ? CountRows(engine::ScanSpec::Of(view)) : 0);
+      work = EstimateWork(engine, *plan, *inputs, view ? CountRows(engine::ScanSpec::Of(view)) : 0);
       obstacle ? StartOver(*obstacle) : Weigh();
     }
   }
@@ -60,7 +60,7 @@ class Decision {
   std::string reason;
   std::optional<Plan> plan;
   std::optional<Inputs> inputs;
-  Work work;
+  Forecast work;
 
  private:
   bool Derive(engine::Engine& engine) {
@@ -272,10 +272,13 @@ class Refresher {
 
 Choice Preview(engine::Engine& engine, const delta::Log& log, const Request& request,
                const table::KindState& state) {
+  constexpr double kBytesPerValue = 3;
   const Decision decision(engine, log, request, state);
   const bool is_incremental = decision.way == Way::kIncremental;
   return {is_incremental, decision.reason,
-          is_incremental ? std::optional(decision.work.bytes) : std::nullopt};
+          is_incremental ? std::optional<int64_t>(
+                               std::llround(kBytesPerValue * decision.work.incremental.read))
+                         : std::nullopt};
 }
 
 Choice Refresh(table::Change& change, const Request& request, table::KindState& state,
