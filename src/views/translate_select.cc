@@ -130,6 +130,18 @@ Call Translator::ToCall(duckdb::FunctionExpression& function) {
 
 // A union with an aggregate for each set. `keys` and `calls` get its columns, and the keys gain one
 // that says which of them each row is not grouped by.
+// Columns with equal values may be one column of the plan, but a grouping set can hold just one.
+void Translator::SeparateTwins(Rel& rel) {
+  ColumnSet seen;
+  for (NamedColumn& column : rel.columns) {
+    if (!column.is_merged && !seen.insert(column.id).second) {
+      Columns copy;
+      rel.node = build_.Compute(rel.node, {{NameOf(column.id), {column.id}}}, copy);
+      column.id = copy[0];
+    }
+  }
+}
+
 Node* Translator::GroupBySets(Select& select, Columns& keys, std::vector<Call>& calls) {
   std::vector<Node*> inputs;
   std::vector<std::vector<Expression>> branches;
@@ -141,7 +153,7 @@ Node* Translator::GroupBySets(Select& select, Columns& keys, std::vector<Call>& 
     std::vector<Expression>& values = branches.emplace_back();
     uint64_t absent = 0;
     for (size_t i = 0; i < keys.size(); ++i) {
-      const bool is_grouped = std::ranges::count(own_keys, keys[i]) > 0;
+      const bool is_grouped = set.contains(i);
       absent |= is_grouped ? 0 : uint64_t{1} << (i % 63);
       values.push_back(is_grouped ? Expression::Of(keys[i])
                                   : Expression{"CAST(NULL AS " + build_.TypeOf(keys[i]).sql + ")"});
@@ -260,7 +272,10 @@ Rel Translator::SelectOf(duckdb::SelectNode& query, const Names* outer, Correlat
   if (query.sample) {
     throw Underivable("a sample");
   }
-  const Rel from = From(*query.from_table, outer);
+  Rel from = From(*query.from_table, outer);
+  if (query.groups.grouping_sets.size() > 1) {
+    SeparateTwins(from);
+  }
   Select select{.node = from.node, .names = {.columns = from.columns, .outer = outer}};
   ReadOutputs(query, select);
   Resolve(engine_, select.names, query.where_clause);

@@ -85,6 +85,7 @@ class Translator {
   void ResolveHaving(Select& select, SyntaxPtr having);
   bool Aggregates(Select& select);
   void Group(Select& select);
+  void SeparateTwins(Rel& rel);
   Node* GroupBySets(Select& select, Columns& keys, std::vector<Call>& calls);
   Call ToCall(duckdb::FunctionExpression& function);
   void AddWindows(Select& select);
