@@ -13,7 +13,7 @@
 #include "engine/file_system.h"
 #include "engine/file_writer.h"
 #include "engine/functions.h"
-#include "engine/join_filters.h"
+#include "engine/optimizer_mends.h"
 #include "engine/quote.h"
 #include "engine/table_entry.h"
 #include "engine/table_functions.h"
@@ -106,7 +106,7 @@ void Database::Open() {
   duckdb::DatabaseInstance& instance = *duckdb_->instance;
   duckdb::ExtensionLoader loader(instance, "silt");
   instance.GetFileSystem().RegisterSubSystem(MakeStorageFileSystem(*this));
-  FenceJoinFilters(instance.config);
+  MendOptimizer(instance.config);
   RegisterCatalog(*this, instance);
   RegisterScanFunction(loader);
   RegisterScalarFunctions(loader);

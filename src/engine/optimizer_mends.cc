@@ -1,0 +1,104 @@
+#include "engine/optimizer_mends.h"
+
+#include <set>
+
+#include "duckdb/optimizer/optimizer_extension.hpp"
+#include "duckdb/planner/expression/bound_columnref_expression.hpp"
+#include "duckdb/planner/expression/bound_constant_expression.hpp"
+#include "duckdb/planner/expression/bound_operator_expression.hpp"
+#include "duckdb/planner/operator/logical_comparison_join.hpp"
+#include "duckdb/planner/operator/logical_distinct.hpp"
+#include "duckdb/planner/operator/logical_get.hpp"
+
+namespace silt::engine {
+namespace {
+
+using duckdb::LogicalOperator;
+using duckdb::LogicalOperatorType;
+
+struct FilterTargets {
+  std::set<const duckdb::DynamicTableFilterSet*> open;
+  std::set<const duckdb::DynamicTableFilterSet*> fenced;
+};
+
+bool ChoosesAmongRows(const LogicalOperator& step) {
+  return step.type == LogicalOperatorType::LOGICAL_LIMIT ||
+         step.type == LogicalOperatorType::LOGICAL_TOP_N ||
+         (step.type == LogicalOperatorType::LOGICAL_DISTINCT &&
+          step.Cast<duckdb::LogicalDistinct>().distinct_type == duckdb::DistinctType::DISTINCT_ON);
+}
+
+// It hands a join's keys to a scan even below a LIMIT or a DISTINCT ON, which then choose among the
+// wrong rows. This takes those filters back.
+FilterTargets FenceBelow(LogicalOperator& step) {
+  FilterTargets targets;
+  for (const auto& child : step.children) {
+    FilterTargets below = FenceBelow(*child);
+    targets.open.merge(below.open);
+    targets.fenced.merge(below.fenced);
+  }
+  if (step.type == LogicalOperatorType::LOGICAL_GET) {
+    targets.open.insert(step.Cast<duckdb::LogicalGet>().dynamic_filters.get());
+  } else if (ChoosesAmongRows(step)) {
+    targets.fenced.merge(targets.open);
+  } else if (step.type == LogicalOperatorType::LOGICAL_COMPARISON_JOIN) {
+    if (const auto& pushdown = step.Cast<duckdb::LogicalComparisonJoin>().filter_pushdown) {
+      std::erase_if(pushdown->probe_info, [&](const duckdb::JoinFilterPushdownFilter& filter) {
+        return targets.fenced.contains(filter.dynamic_filters.get());
+      });
+    }
+  }
+  return targets;
+}
+
+// Where a correlated EXISTS is a value and not a filter, it takes a <> b for true if a is NULL.
+// This hides the comparison from it. `filtering` are the tables of the columns that are filters
+// above.
+void HideInequalities(LogicalOperator& step, std::set<duckdb::idx_t> filtering, bool hides) {
+  using duckdb::ExpressionType;
+  for (auto& test : step.expressions) {
+    if (step.type != LogicalOperatorType::LOGICAL_FILTER) {
+      break;
+    }
+    const duckdb::Expression& plain =
+        test->type == ExpressionType::OPERATOR_NOT
+            ? *test->Cast<duckdb::BoundOperatorExpression>().children[0]
+            : *test;
+    if (plain.type == ExpressionType::BOUND_COLUMN_REF) {
+      filtering.insert(plain.Cast<duckdb::BoundColumnRefExpression>().binding.table_index);
+    } else if (hides && (plain.type == ExpressionType::COMPARE_NOTEQUAL ||
+                         (&plain != test.get() && plain.type == ExpressionType::COMPARE_EQUAL))) {
+      auto hidden = duckdb::make_uniq<duckdb::BoundOperatorExpression>(
+          ExpressionType::OPERATOR_COALESCE, duckdb::LogicalType::BOOLEAN);
+      hidden->children.push_back(std::move(test));
+      hidden->children.push_back(
+          duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value::BOOLEAN(false)));
+      test = std::move(hidden);
+    }
+  }
+  bool is_value = false;
+  if (step.type == LogicalOperatorType::LOGICAL_DELIM_JOIN) {
+    const auto& join = step.Cast<duckdb::LogicalComparisonJoin>();
+    is_value = join.join_type == duckdb::JoinType::MARK && !filtering.contains(join.mark_index);
+  }
+  for (size_t i = 0; i < step.children.size(); ++i) {
+    HideInequalities(*step.children[i], filtering, hides || (is_value && i == 1));
+  }
+}
+
+}  // namespace
+
+void MendOptimizer(duckdb::DBConfig& config) {
+  duckdb::OptimizerExtension extension;
+  extension.pre_optimize_function = [](duckdb::OptimizerExtensionInput& /*input*/,
+                                       duckdb::unique_ptr<LogicalOperator>& plan) {
+    HideInequalities(*plan, {}, false);
+  };
+  extension.optimize_function = [](duckdb::OptimizerExtensionInput& /*input*/,
+                                   duckdb::unique_ptr<LogicalOperator>& plan) {
+    FenceBelow(*plan);
+  };
+  duckdb::OptimizerExtension::Register(config, std::move(extension));
+}
+
+}  // namespace silt::engine
