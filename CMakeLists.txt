@@ -26,6 +26,10 @@ find_library(EDIT_LIBRARY edit REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_path(DUCKDB_INCLUDE_DIR duckdb/common/multi_file/multi_file_reader.hpp REQUIRED)
 
+# The databases' libraries are loaded on first use. This one lies in a folder of its own.
+find_library(MARIADB_LIBRARY mariadb PATH_SUFFIXES mariadb REQUIRED)
+cmake_path(GET MARIADB_LIBRARY PARENT_PATH CMAKE_BUILD_RPATH)
+
 add_library(silt_common INTERFACE)
 target_include_directories(silt_common INTERFACE src)
 target_link_libraries(silt_common INTERFACE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
@@ -58,7 +62,7 @@ function(silt_layer name level)
 endfunction()
 
 # From the bottom up. A layer includes only headers of the layers that it uses.
-silt_layer(base O2 LIBRARIES ${XXHASH_LIBRARY})
+silt_layer(base O2 LIBRARIES ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
 silt_layer(storage O2 USES base)
 silt_layer(delta O2 USES storage LIBRARIES roaring::roaring ZLIB::ZLIB)
 silt_layer(engine O2 USES delta LIBRARIES ${DUCKDB_LIBRARY} OWN_PRECOMPILED_HEADER)

@@ -18,6 +18,9 @@ dependencies:
   - croaring=4.7
   - fmt=12
   - libedit=3.1
+  - libpq=18
+  - libsqlite=3
+  - mariadb-connector-c=3.4
   - nlohmann_json=3.12
   - simdjson=4.6
   - snappy=1.2

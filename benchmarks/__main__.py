@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import files, log, upsert, views
+from benchmarks import files, log, postgres, upsert, views
 from benchmarks.measure import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
@@ -15,6 +15,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "json": files.load_json,
     "csv": files.load_csv,
     "many-files": files.few_among_many,
+    "postgres": postgres.replicate,
     "views": views.against_duckdb,
     "views-auto": views.choice_of_strategy,
 }

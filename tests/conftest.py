@@ -1,7 +1,20 @@
 import pytest
 from harness import Project
+from servers import Mysql, Postgres
 
 
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with Mysql() as server:
+        yield server

@@ -27,6 +27,15 @@ class Project:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
+    def connect(self, url):
+        """Sets the connection `db`."""
+        self.write("silt.yaml", f"warehouse: warehouse\nconnections:\n  db: {url}\n")
+
+    def mirror(self, name, source, kind="INCREMENTAL_BY_UNIQUE_KEY (unique_key id)"):
+        """Adds a model that takes all columns of its source."""
+        header = f"MODEL (name {name}, source {source}, kind {kind});"
+        self.write(f"models/{name}.sql", f"{header}\nSELECT * FROM @source;\n")
+
     def table_path(self, name):
         return self.folder.joinpath("warehouse", *name.split("."))
 

@@ -66,6 +66,14 @@ install_python() {
   pip_in "$env_dir" install --requirement tools/requirements.txt
 }
 
+install_servers() {
+  create_environment "$state/servers" tools/servers-environment.yml
+}
+
+need_servers() {
+  once servers tools/servers-environment.yml
+}
+
 need_toolchain() {
   once toolchain environment.yml
   export PATH=$env_dir/bin:$PATH

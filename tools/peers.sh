@@ -1,4 +1,5 @@
-# Installs SQLMesh and dbt-duckdb under .dev/, for tests/peers. Sourced after tools/environment.sh.
+# Installs SQLMesh and dbt-duckdb for tests/peers, and dlt for the benchmarks, under .dev/. Sourced
+# after tools/environment.sh.
 
 peers_dir=$state/peers
 
@@ -14,4 +15,17 @@ need_peers() {
   need_python
   once peers tools/peers-requirements.txt
   export PEERS_PYTHON=$peers_dir/bin/python
+}
+
+install_dlt() {
+  echo "Installing dlt" >&2
+  rm -rf "$state/dlt"
+  "$env_dir/bin/python" -m venv "$state/dlt"
+  pip_in "$state/dlt" install --requirement tools/dlt-requirements.txt
+}
+
+need_dlt() {
+  need_python
+  once dlt tools/dlt-requirements.txt
+  export DLT_PYTHON=$state/dlt/bin/python
 }

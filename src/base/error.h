@@ -21,6 +21,12 @@ class Error : public std::runtime_error {
   virtual ExitCode exit_code() const { return ExitCode::kFailed; }
 };
 
+// It may pass, as a lost connection does, so the work is tried again.
+class TransientError : public Error {
+ public:
+  using Error::Error;
+};
+
 // The command line or the project is wrong.
 class UsageError : public Error {
  public:

@@ -32,6 +32,7 @@ ExitCode Import(const ImportOptions& options, const CommonOptions& common);
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common);
 ExitCode Plan(const run::RunRequest& request, const CommonOptions& common);
 ExitCode Rewind(const std::string& model, int64_t version, const CommonOptions& common);
+ExitCode Drop(const std::string& model, bool is_confirmed, const CommonOptions& common);
 ExitCode Verify(const std::vector<std::string>& selectors, bool is_strict,
                 const CommonOptions& common);
 ExitCode Check(const std::vector<std::string>& selectors, bool is_strict,

@@ -193,6 +193,12 @@ class CommandLine {
         ->required()
         ->type_name("N")
         ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
+
+    CLI::App& drop = Add("drop", "Remove a model's table, progress and replication slot",
+                         "silt drop bronze.orders --yes",
+                         [this] { return Drop(model_, is_confirmed_, common_); });
+    drop.add_option("MODEL", model_, "Which model")->required()->type_name("");
+    drop.add_flag("--yes", is_confirmed_, "Do not ask");
   }
 
   void AddProofCommands() {
@@ -239,6 +245,7 @@ class CommandLine {
   int64_t version_ = 0;
   bool is_dry_run_ = false;
   bool is_strict_ = false;
+  bool is_confirmed_ = false;
 };
 
 }  // namespace

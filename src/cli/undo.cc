@@ -1,5 +1,10 @@
 #include "run/undo.h"
 
+#include <unistd.h>
+
+#include <iostream>
+
+#include "base/strings.h"
 #include "cli/commands.h"
 
 namespace silt::cli {
@@ -14,9 +19,34 @@ ExitCode Rewind(const std::string& model, int64_t version, const CommonOptions& 
   } else {
     fmt::print(
         "{} has the rows and the progress of version {} again, as version {}. It and its "
-        "dependants "
-        "go on from there with the next run.\n",
+        "dependants go on from there with the next run.\n",
         name, version, committed);
+  }
+  return ExitCode::kDone;
+}
+
+ExitCode Drop(const std::string& model, bool is_confirmed, const CommonOptions& common) {
+  const auto workspace = OpenWorkspace(common);
+  const run::Step& step = run::StoredModel(*workspace, model);
+  const std::string name = step.model.DisplayName();
+  if (!is_confirmed && isatty(STDIN_FILENO) == 0) {
+    throw UsageError("this would delete {} with all of its rows and history. Add --yes to confirm.",
+                     name);
+  }
+  if (!is_confirmed) {
+    fmt::print(stderr, "Delete {} with all of its rows and history? [y/N] ", name);
+    std::string answer;
+    std::getline(std::cin, answer);
+    if (!ContainsIgnoreCase({"y", "yes"}, Trim(answer))) {
+      throw Error("nothing was dropped");
+    }
+  }
+  const std::vector<std::string> dropped = run::DropModel(*workspace, step);
+  if (common.json) {
+    fmt::print("{}\n", ToText({{"model", name}, {"dropped", dropped}}));
+  } else {
+    fmt::print("Dropped {}. The next run builds {} again, unless you delete {}.\n",
+               dropped.empty() ? "nothing" : Join(dropped, ", "), name, step.model.place.file);
   }
   return ExitCode::kDone;
 }

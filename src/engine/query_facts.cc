@@ -208,6 +208,7 @@ class Walker {
     for (auto* clause : {&select.where_clause, &select.having, &select.qualify}) {
       is_in_where_ = clause == &select.where_clause;
       if (*clause) {
+        facts_.filters_rows = true;
         Visit(**clause);
       }
     }
@@ -227,6 +228,7 @@ class Walker {
         break;
       case TableReferenceType::JOIN: {
         auto& join = table.Cast<duckdb::JoinRef>();
+        facts_.filters_rows = true;
         Visit(*join.left);
         Visit(*join.right);
         if (join.condition) {

@@ -63,6 +63,8 @@ struct QueryFacts {
   bool reads_time_of_day = false;  // As opposed to only the date.
   std::optional<std::string> randomness;
 
+  // Whether it has a WHERE, HAVING, QUALIFY or join.
+  bool filters_rows = false;
   std::vector<Comparison> comparisons;
   int clock_calls = 0;
   std::vector<NamedOutput> outputs;

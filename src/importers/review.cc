@@ -97,8 +97,8 @@ class Reviewer {
     ConvertedModel& model = conversion_.models[index];
     const auto exists = [&](const std::string& file) { return conversion_.files.contains(file); };
     try {
-      steps_.push_back(
-          run::MakeStep(project::Model::Parse(model.file, model.text, library_, exists)));
+      steps_.push_back(run::MakeStep(
+          project::Model::Parse(model.file, model.text, library_, exists), library_.connections));
       model.name = NameAsSql(steps_.back().model.name);
       return true;
     } catch (const UsageError& error) {

@@ -3,12 +3,15 @@
 #include <map>
 
 #include "base/strings.h"
+#include "engine/quote.h"
+#include "table/upsert.h"
 
 namespace silt::kinds {
 
 std::unique_ptr<Kind> MakeKind(const project::Model& model) {
   static const std::map<std::string, std::unique_ptr<Kind> (*)(const project::Model&)> kKinds = {
       {"APPEND", MakeAppend},
+      {"APPLY_CHANGES", MakeApplyChanges},
       {"FULL", MakeFull},
       {"INCREMENTAL_BY_PARTITION", MakePartition},
       {"INCREMENTAL_BY_TIME_RANGE", MakeTimeRange},
@@ -43,6 +46,13 @@ void RequireColumns(const project::Option& option, const std::vector<std::string
                                       Suggest(name, delta::FieldNames(columns))));
     }
   }
+}
+
+std::string SinceTruncation(const Rows& rows) {
+  return rows.truncations.empty()
+             ? rows.query
+             : fmt::format("FROM {} WHERE {} > {}", engine::Enclose(rows.query),
+                           table::kSequenceColumn, rows.truncations.back());
 }
 
 delta::Operation MergeOperation(const std::vector<std::string>& keys,

@@ -35,6 +35,8 @@ struct Traits {
   bool replaces_intervals = false;
   // The table is history that its inputs cannot give again. Only the user may have it rebuilt.
   bool keeps_history = false;
+  // It has a row for each version of a key.
+  bool keeps_versions = false;
   // Its query's aggregates also see the rows of earlier batches.
   bool gathers_across_batches = false;
   // Why the table may depend on how its input was cut into batches, if it may.
@@ -53,12 +55,22 @@ struct Strategy {
   std::optional<int64_t> bytes_to_read;
 };
 
+// Rows that seemed distinct were not. They must be offered again, without that.
+class NotDistinct : public Error {
+ public:
+  using Error::Error;
+};
+
 // One batch of a model's query.
 struct Rows {
   std::string query;
   delta::Schema columns;
   bool are_changes = false;
   project::Bindings bindings;
+  // Whether all are inserts, and a kind may try to take their keys for distinct.
+  bool seem_distinct = false;
+  // The values of _sequence at which all rows were deleted, in order.
+  std::vector<int64_t> truncations;
 
   // The rest is for a kind that mirrors its query, which gets it without the model's constraints.
   // Applies those to new rows, once.
@@ -111,6 +123,7 @@ class Kind {
 std::unique_ptr<Kind> MakeKind(const project::Model& model);
 
 std::unique_ptr<Kind> MakeAppend(const project::Model& model);
+std::unique_ptr<Kind> MakeApplyChanges(const project::Model& model);
 std::unique_ptr<Kind> MakeFull(const project::Model& model);
 std::unique_ptr<Kind> MakeMaterializedView(const project::Model& model);
 std::unique_ptr<Kind> MakePartition(const project::Model& model);
@@ -126,6 +139,8 @@ Traits WithCommonOptions(const project::Clause& clause, Traits traits);
 // Throws, at the option's place, unless the query gives these columns.
 void RequireColumns(const project::Option& option, const std::vector<std::string>& names,
                     const delta::Schema& columns);
+// The query without the change rows that a truncation has made void.
+std::string SinceTruncation(const Rows& rows);
 delta::Operation MergeOperation(const std::vector<std::string>& keys,
                                 const table::RowCounts& counts);
 

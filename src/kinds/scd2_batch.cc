@@ -98,10 +98,11 @@ class VersionWriter {
     delta::Schema columns = columns_;
     columns.push_back({table::kChangeTypeColumn, {delta::TypeId::kString}});
     columns.push_back(*delta::FindField(rows_.columns, table::kSequenceColumn));
-    const engine::Relation changes = engine_.Materialize(fmt::format(
-        "SELECT *, {} IN ({}, {}) AS __silt_gone FROM {}", table::kChangeTypeColumn,
-        engine::QuoteText(table::kDelete), engine::QuoteText(table::kPreimage),
-        engine::Enclose(table::RowsByName(engine_, columns, rows_.columns, rows_.query))));
+    const engine::Relation changes = engine_.Materialize(
+        fmt::format("SELECT *, {} IN ({}, {}) AS __silt_gone FROM {}", table::kChangeTypeColumn,
+                    engine::QuoteText(table::kDelete), engine::QuoteText(table::kPreimage),
+                    engine::Enclose(table::RowsByName(engine_, columns, rows_.columns,
+                                                      SinceTruncation(rows_)))));
     const auto last_by = [&](const std::string& key) {
       return fmt::format("row_number() OVER (PARTITION BY {} ORDER BY {} DESC, __silt_gone) = 1",
                          key, table::kSequenceColumn);
@@ -212,7 +213,7 @@ class VersionWriter {
         "BY "
         "ALL) v ON {5} WHERE s.__silt_open AND (v.__silt_at IS NOT NULL OR s.__silt_gone)",
         now_, QuoteName(rule_.valid_from), stored_.sql(), keys_, added.sql(), SameKey("v", "s"));
-    if (rule_.closes_missing && !rows_.are_changes) {
+    if (rows_.are_changes ? !rows_.truncations.empty() : rule_.closes_missing) {
       all_rows_ = change_.Rows();
       closings += fmt::format(
           " UNION ALL SELECT t.{}, t.{}, greatest({}, t.{}) FROM {} t ANTI JOIN {} k ON {} "

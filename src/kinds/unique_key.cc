@@ -1,8 +1,10 @@
 // INCREMENTAL_BY_UNIQUE_KEY: keeps the newest row of each key.
 
 #include "base/strings.h"
+#include "engine/quote.h"
 #include "kinds/custom_merge.h"
 #include "kinds/kind.h"
+#include "table/constraints.h"
 
 namespace silt::kinds {
 namespace {
@@ -49,12 +51,21 @@ class UniqueKey final : public Kind {
 
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
                          delta::Operation& operation) const override {
+    if (rows.seem_distinct && !change.has_rows() && !rule_.delete_when && !merge_) {
+      const table::RowCounts counts = Stream(change, rows);
+      operation = MergeOperation(rule_.keys, counts);
+      return counts;
+    }
     table::UpsertRule rule = rule_;
     rule.takes_change_rows = rows.are_changes;
+    if (!rows.truncations.empty()) {
+      rule.deletes_missing = true;
+      rule.order_by.clear();
+    }
     if (rule.delete_when) {
       rule.delete_when = project::ExpandBatchMacros(*rule.delete_when, rows.bindings);
     }
-    table::UpsertBatch batch(change, rule, rows.columns, rows.query);
+    table::UpsertBatch batch(change, rule, rows.columns, SinceTruncation(rows));
     // Change rows come in order, so nothing older can follow a deletion.
     if (rule.delete_when && !rule.order_by.empty() && !rows.are_changes) {
       const Json shape = {rule.keys, rule.order_by};
@@ -71,6 +82,20 @@ class UniqueKey final : public Kind {
   }
 
  private:
+  // Into an empty table, without holding the rows.
+  table::RowCounts Stream(table::Change& change, const Rows& rows) const {
+    engine::Engine& engine = change.engine();
+    engine.warehouse().RecordRead(change.log().root(), delta::AnyFile);
+    const int64_t count = change.Append(
+        {.inserted = {table::RowsByName(engine, change.schema(), rows.columns, rows.query)}});
+    const engine::Relation written = change.WrittenRows();
+    if (engine.QueryInteger(fmt::format("SELECT count(*) FROM (SELECT DISTINCT {} FROM {})",
+                                        engine::QuoteNames(rule_.keys), written.sql())) != count) {
+      throw NotDistinct("the rows share keys");
+    }
+    return {.inserted = count};
+  }
+
   const char* BatchDependence() const {
     if (merge_) {
       return "when_matched and merge_filter act on what earlier batches left";
@@ -98,8 +123,7 @@ std::unique_ptr<Kind> MakeUniqueKey(const project::Model& model) {
         ->place()
         .Fail(
             "the query gives only a part of the rows each time, so delete_missing would delete all "
-            "the "
-            "others. Limit it with merge_filter or, if each interval holds all rows, set "
+            "the others. Limit it with merge_filter or, if each interval holds all rows, set "
             "batch_size 1.");
   }
   return kind;

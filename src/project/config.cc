@@ -37,11 +37,24 @@ Setting SettingOf(const YAML::Node& key, const YAML::Node& value) {
   return {.raw = value.Scalar(), .is_quoted = value.Tag() == "!", .line = key.Mark().line + 1};
 }
 
+Connection ConnectionOf(const YAML::Node& name, const YAML::Node& value) {
+  Connection connection{name.Scalar()};
+  if (!value.IsMap()) {
+    connection.settings["url"] = SettingOf(name, value);
+    return connection;
+  }
+  ForEachEntry(value, connection.name, [&](const YAML::Node& key, const YAML::Node& part) {
+    connection.settings[key.Scalar()] = SettingOf(key, part);
+  });
+  return connection;
+}
+
 struct Settings {
   Setting name;
   Setting warehouse{.raw = "warehouse"};
   Setting deletion_vectors{.raw = "true"};
   std::map<std::string, Setting> variables;
+  Connections connections;
 
   void Take(const YAML::Node& key, const YAML::Node& value) {
     const std::string& word = key.Scalar();
@@ -56,8 +69,9 @@ struct Settings {
         variables[Lower(variable.Scalar())] = SettingOf(variable, setting);
       });
     } else if (word == "connections") {
-      // Only a source that names a connection looks inside it.
-      ForEachEntry(value, word, [](const YAML::Node& /*name*/, const YAML::Node& /*setting*/) {});
+      ForEachEntry(value, word, [&](const YAML::Node& connection, const YAML::Node& parts) {
+        connections[Lower(connection.Scalar())] = ConnectionOf(connection, parts);
+      });
     } else {
       Fail(key, fmt::format("there is no setting {}. {}", word,
                             Suggest(word, {"name", "warehouse", "variables", "connections",
@@ -136,7 +150,8 @@ std::optional<Config> Config::Load(storage::Storage& storage, const std::string&
                 .name = settings.name.Resolve(),
                 .warehouse = storage::Resolve(folder, settings.warehouse.Resolve()),
                 .deletion_vectors = EqualsIgnoreCase(vectors, "true"),
-                .variables = std::move(settings.variables)};
+                .variables = std::move(settings.variables),
+                .connections = std::move(settings.connections)};
 }
 
 }  // namespace silt::project

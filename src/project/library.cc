@@ -105,7 +105,7 @@ void TakeAudits(std::vector<Piece>& pieces, AuditDefinitions& audits) {
 }
 
 Library Library::Load(storage::Storage& storage, const Config& config) {
-  Library library{.scope = {.variables = config.variables}};
+  Library library{.scope = {.variables = config.variables}, .connections = config.connections};
   const std::vector<Piece> macros = PiecesIn(storage, config, "macros");
   for (const Piece& piece : macros) {
     library.scope.macros.insert(MacroNameIn(piece));

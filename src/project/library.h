@@ -46,8 +46,8 @@ using AuditDefinitions = std::map<std::string, AuditDefinition>;
 // Moves the audits among `pieces` into `audits`.
 void TakeAudits(std::vector<Piece>& pieces, AuditDefinitions& audits);
 
-// What all models of a project can use: its variables, macros/*.sql and audits/*.sql. Names are in
-// lower case.
+// What all models of a project can use: its variables, connections, macros/*.sql and audits/*.sql.
+// Names are in lower case.
 struct Library {
   struct Macro {
     std::string statement;
@@ -58,6 +58,7 @@ struct Library {
   Scope scope;
   std::map<std::string, Macro> macros;
   AuditDefinitions audits;
+  Connections connections;
 
   // Throws UsageError.
   static Library Load(storage::Storage& storage, const Config& config);

@@ -283,13 +283,15 @@ std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& 
   if (!step_.source) {
     return std::make_unique<NoSource>();
   }
+  project::Bindings bindings = step_.model.Bind(now_micros_);
+  bindings.interval = interval;
   return step_.source->Open(
       {.engine = workspace_.engine(),
        .target = log,
        .progress = replaces_rows ? table::Progress() : progress,
        .replaces_rows = replaces_rows,
        .now_micros = now_micros_,
-       .interval = interval,
+       .bindings = bindings,
        .is_trial = orders_.trial.has_value(),
        .takes_small_steps = orders_.trial && orders_.trial->takes_small_steps});
 }

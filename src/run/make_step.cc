@@ -55,7 +55,7 @@ void CheckSchedule(const Step& step) {
 
 }  // namespace
 
-Step MakeStep(project::Model model) {
+Step MakeStep(project::Model model, const project::Connections& connections) {
   auto kind = kinds::MakeKind(model);
   Step step{std::move(model), std::move(kind)};
   const kinds::Traits traits = step.kind->traits();
@@ -67,12 +67,18 @@ Step MakeStep(project::Model model) {
            "with a kind whose table always has the columns of its query. Remove it.");
   }
   if (step.model.source) {
-    step.source =
-        sources::MakeSource(*step.model.source, {.is_keyed = traits.is_keyed,
-                                                 .replaces_table = traits.replaces_table,
-                                                 .replaces_groups = traits.replaces_groups,
-                                                 .deletes_missing = traits.deletes_missing,
-                                                 .uses_intervals = step.uses_intervals()});
+    const project::Option* time = step.kind->time_option();
+    step.source = sources::MakeSource(
+        *step.model.source,
+        {.is_keyed = traits.is_keyed,
+         .replaces_table = traits.replaces_table,
+         .replaces_groups = traits.replaces_groups,
+         .deletes_missing = traits.deletes_missing,
+         .uses_intervals = step.uses_intervals(),
+         .mirrors_source = traits.is_keyed && !traits.keeps_history && !traits.keeps_versions,
+         .time_column = time != nullptr ? std::optional(*time) : std::nullopt,
+         .model = step.model.DisplayName(),
+         .connections = connections});
   }
   CheckSchedule(step);
   return step;

@@ -1,12 +1,17 @@
 #include "run/model_run.h"
 
+#include <thread>
+
+#include "base/log.h"
 #include "base/strings.h"
+#include "base/units.h"
 #include "run/after_commit.h"
 #include "run/agenda.h"
 #include "run/batch_writer.h"
 #include "run/notes.h"
 #include "run/progress_summary.h"
 #include "run/quality.h"
+#include "run/removals.h"
 #include "table/quarantine.h"
 
 namespace silt::run {
@@ -20,6 +25,42 @@ int64_t BytesWritten(table::Change& change) {
   return bytes;
 }
 
+// Lowers the memory limit for as long as the result lives.
+std::shared_ptr<void> SpillEarly(engine::Engine& engine) {
+  const int64_t usual = engine.memory_limit_bytes();
+  const auto set = [&engine](int64_t bytes) {
+    engine.Query(fmt::format("SET memory_limit = '{}B'", bytes));
+  };
+  const int64_t threads = engine.QueryInteger("SELECT current_setting('threads')");
+  set(std::min(usual, std::max<int64_t>(512, 128 * threads) * kMebibyte));
+  return {nullptr, [set, usual](void* /*nothing*/) {
+            try {
+              set(usual);
+            } catch (const Error& error) {
+              Warn(error.what());
+            }
+          }};
+}
+
+class BackOff {
+ public:
+  // Returns false instead if it has waited long enough with the table at this version.
+  bool Wait(std::optional<int64_t> version) {
+    constexpr int kMostPauses = 6;
+    constexpr auto kFirstPause = std::chrono::milliseconds(100);
+    pauses_ = std::exchange(version_, version) == version ? pauses_ : 0;
+    if (pauses_ == kMostPauses) {
+      return false;
+    }
+    std::this_thread::sleep_for(kFirstPause * (1U << pauses_++));
+    return true;
+  }
+
+ private:
+  std::optional<int64_t> version_;
+  unsigned pauses_ = 0;
+};
+
 class ModelRun {
  public:
   // What `orders` ask for only once is taken out of them when that is committed.
@@ -29,7 +70,10 @@ class ModelRun {
         step_(step),
         orders_(orders),
         result_(result),
-        agenda_(workspace, step, orders) {}
+        agenda_(workspace, step, orders),
+        may_be_distinct_(std::ranges::none_of(step.model.facts.outputs, [](const auto& output) {
+          return EqualsIgnoreCase(output.name, table::kChangeTypeColumn);
+        })) {}
 
   void Run() {
     const int64_t started_micros = workspace_.NowMicros();
@@ -85,13 +129,22 @@ class ModelRun {
     const std::unique_ptr<sources::Feed> feed = agenda_.OpenFeed(interval);
     while (feed->Next()) {
       for (int revision = 0;; ++revision) {
+        const bool spills_early = may_spill_early_ && feed->has_unbounded_batches();
         try {
+          const std::shared_ptr<void> limit = spills_early ? SpillEarly(engine_) : nullptr;
           TryBatch(*feed, interval);
           break;
         } catch (const sources::BatchRevised&) {
           if (revision == kMostRevisions) {
             throw;
           }
+        } catch (const kinds::NotDistinct&) {
+          may_be_distinct_ = false;
+        } catch (const engine::OutOfMemoryError&) {
+          if (!spills_early) {
+            throw;
+          }
+          may_spill_early_ = false;
         }
       }
     }
@@ -101,10 +154,18 @@ class ModelRun {
   }
 
   // Nothing if the source cannot tell its columns yet.
-  static std::optional<kinds::Rows> Bind(sources::Feed& feed, const BatchWriter& writer,
-                                         const project::Bindings& bindings) {
+  std::optional<kinds::Rows> Bind(sources::Feed& feed, const BatchWriter& writer,
+                                  const project::Bindings& bindings) const {
     try {
-      return writer.Bind(bindings);
+      kinds::Rows rows = writer.Bind(bindings);
+      rows.seem_distinct = may_be_distinct_ && feed.is_whole_table();
+      if (const auto key = feed.partial_key(); rows.are_changes && !key.empty()) {
+        // Also where there are none, so that a key that will not do is refused from the start.
+        const std::string with_removals = WithRemovals(step_, rows, key);
+        rows.query = feed.is_whole_table() ? rows.query : with_removals;
+      }
+      rows.truncations = feed.truncations();
+      return rows;
     } catch (const Error& error) {
       if (feed.is_tentative()) {
         return std::nullopt;
@@ -258,6 +319,8 @@ class ModelRun {
   Orders& orders_;
   ModelResult& result_;
   Agenda agenda_;
+  bool may_be_distinct_;
+  bool may_spill_early_ = true;
   bool has_told_news_ = false;
 };
 
@@ -267,7 +330,8 @@ void RunStoredModel(Workspace& workspace, const Step& step, Orders orders, Model
   constexpr int kTries = 10;
   const std::shared_ptr<void> clock_reset(
       nullptr, [&](void* /*nothing*/) { workspace.engine().SetClock(std::nullopt); });
-  for (int attempt = 1;; ++attempt) {
+  BackOff back_off;
+  for (int conflicts = 0;;) {
     try {
       ModelRun(workspace, step, orders, result).Run();
       return;
@@ -275,9 +339,14 @@ void RunStoredModel(Workspace& workspace, const Step& step, Orders orders, Model
       Agenda::Rebuild(step, cause.what(), orders);
     } catch (const delta::ConflictError&) {
       workspace.run_pins.clear();
-      if (attempt >= kTries) {
+      if (++conflicts >= kTries) {
         throw;
       }
+    } catch (const TransientError& error) {
+      if (!back_off.Wait(result.version)) {
+        throw;
+      }
+      Warn(fmt::format("{}: {}; trying again", step.model.DisplayName(), error.what()));
     }
   }
 }

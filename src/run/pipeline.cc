@@ -44,7 +44,8 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config) {
   for (const std::string& file : project::FindSqlFiles(storage, config, "models")) {
     try {
       const std::string text = project::ReadProjectFile(storage, config, file);
-      steps_.push_back(MakeStep(project::Model::Parse(file, text, library_, exists)));
+      steps_.push_back(
+          MakeStep(project::Model::Parse(file, text, library_, exists), library_.connections));
     } catch (const UsageError& error) {
       mistakes_.emplace_back(error.what());
     }

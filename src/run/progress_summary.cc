@@ -7,7 +7,7 @@ namespace silt::run {
 Json SummarizeProgress(const Step& step, const table::Progress& progress) {
   Json summary;
   for (const auto& [name, value] : progress.source.items()) {
-    if (value.is_number()) {
+    if (value.is_number() || name == "mark" || name == "position") {
       summary[name] = value;
     }
   }

@@ -1,8 +1,11 @@
 #include "run/undo.h"
 
 #include "base/log.h"
+#include "base/strings.h"
 #include "run/agenda.h"
 #include "run/notes.h"
+#include "table/drop.h"
+#include "table/quarantine.h"
 #include "table/rewind.h"
 
 namespace silt::run {
@@ -49,6 +52,27 @@ int64_t RewindModel(Workspace& workspace, const Step& step, int64_t version) {
     Warn(fmt::format("{}: {}", step.model.DisplayName(), *loss));
   }
   return table::Rewind(workspace.engine(), warehouse.LogOf(step.model.name), version);
+}
+
+std::vector<std::string> DropModel(Workspace& workspace, const Step& step) {
+  const auto lock = LockModel(workspace, step);
+  engine::Engine& engine = workspace.engine();
+  std::vector<std::string> dropped;
+  engine::TableName quarantine = step.model.name;
+  quarantine.back() += table::kQuarantineSuffix;
+  for (const engine::TableName& name : {quarantine, step.model.name}) {
+    if (engine.warehouse().HasTable(name)) {
+      table::DropTable(engine, name);
+      dropped.push_back("the table " + Join(name, "."));
+    }
+  }
+  for (const char* topic : {"ticks", "statements"}) {
+    Note(workspace, step, topic).Remove();
+  }
+  if (step.source) {
+    std::ranges::copy(step.source->Drop(engine), std::back_inserter(dropped));
+  }
+  return dropped;
 }
 
 }  // namespace silt::run

@@ -16,4 +16,7 @@ std::optional<std::string> WhatRebuildLoses(Workspace& workspace, const Step& st
 // Gives the model the rows and the progress of that version, and returns the new version.
 int64_t RewindModel(Workspace& workspace, const Step& step, int64_t version);
 
+// Removes the model's tables and notes, and what its source has made. Returns what those were.
+std::vector<std::string> DropModel(Workspace& workspace, const Step& step);
+
 }  // namespace silt::run

@@ -72,7 +72,10 @@ class Verifier {
       RunStoredModel(workspace_, step_, {.trial = trial}, result);
       left_out_.clear();
       verdict = Compare(engine_.warehouse().Pinned(trial.log));
-      if (verdict.outcome == Outcome::kDiffers && !(left_out_ = ClockColumns()).empty()) {
+      if (verdict.outcome == Outcome::kDiffers) {
+        left_out_ = ClockColumns();
+      }
+      if (!left_out_.empty()) {
         verdict = Compare(engine_.warehouse().Pinned(trial.log));
       }
     } catch (const Error& error) {

@@ -4,12 +4,20 @@
 
 namespace silt::sources {
 
+void RefuseReplacing(const project::Clause& clause, const Consumer& consumer) {
+  if (consumer.replaces_table || consumer.deletes_missing) {
+    clause.place().Fail(fmt::format(
+        "{} gives only what changed, and this kind would take that for all rows. Use kind "
+        "INCREMENTAL_BY_UNIQUE_KEY without delete_missing, which applies its deletions.",
+        clause.name()));
+  }
+}
+
 std::unique_ptr<Source> MakeSource(const project::Clause& clause, const Consumer& consumer) {
   using Maker = std::unique_ptr<Source> (*)(const project::Clause&, const Consumer&);
   static const std::map<std::string, Maker> kSources = {
-      {"CHANGES", MakeChanges},
-      {"FILES", MakeFiles},
-      {"STREAM", MakeStream},
+      {"CDC", MakeCdc},           {"CHANGES", MakeChanges}, {"FILES", MakeFiles},
+      {"SNAPSHOT", MakeSnapshot}, {"STREAM", MakeStream},   {"TABLE", MakeTable},
   };
   auto source = clause.Choose("source", kSources)(clause, consumer);
   if (consumer.uses_intervals && !source->takes_intervals()) {

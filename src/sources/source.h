@@ -8,6 +8,8 @@
 
 #include "base/time_ranges.h"
 #include "engine/query_facts.h"
+#include "project/batch_macros.h"
+#include "project/connection.h"
 #include "project/options.h"
 #include "table/progress.h"
 
@@ -66,6 +68,14 @@ class Feed {
   virtual bool LookCloser() { return false; }
   // Whether Rows has no data behind it and may lack columns, so that a failure means nothing.
   virtual bool is_tentative() const { return false; }
+  // Whether the batch is all rows of a table, and so likely to have each key once.
+  virtual bool is_whole_table() const { return false; }
+  // Whether a batch may be of any size, however often the model runs.
+  virtual bool has_unbounded_batches() const { return false; }
+  // Unless change rows show all of a row that was removed, the columns that they show of it.
+  virtual std::vector<std::string> partial_key() const { return {}; }
+  // The places among the batch's change rows at which all rows were deleted.
+  virtual std::vector<int64_t> truncations() const { return {}; }
   // Moves `progress` past the batch, and adds what that needs to `change`.
   virtual BatchEnd Finish(table::Change& change, table::Progress& progress) = 0;
   // The change has been committed.
@@ -75,7 +85,7 @@ class Feed {
   virtual std::string Close() = 0;
 };
 
-// What the source needs to know of the model's kind.
+// What the source needs to know of its model.
 struct Consumer {
   // Whether loading a row again replaces it.
   bool is_keyed = false;
@@ -85,6 +95,12 @@ struct Consumer {
   bool replaces_groups = false;
   bool deletes_missing = false;
   bool uses_intervals = false;
+  // Whether the table holds only the source's current rows, so that loading them again loses
+  // nothing.
+  bool mirrors_source = false;
+  std::optional<project::Option> time_column;
+  std::string model;
+  project::Connections connections;
 
   bool needs_whole_batches() const { return replaces_groups || deletes_missing; }
 };
@@ -95,8 +111,8 @@ struct FeedRequest {
   table::Progress progress;  // Empty for a first build.
   bool replaces_rows = false;
   int64_t now_micros = 0;
-  // If the model has intervals, those of the batch.
-  std::optional<TimeRange> interval;
+  // With the batch's intervals, if the model has any.
+  project::Bindings bindings;
   // The rows are only compared, so the source must be left as it is.
   bool is_trial = false;
   // Whether batches should be as small as they can be.
@@ -122,6 +138,8 @@ class Source {
   // For a kind that replaces its table: changes whenever the rows may have.
   virtual std::string Fingerprint(engine::Engine& /*engine*/) const { return ""; }
   virtual std::unique_ptr<Feed> Open(const FeedRequest& request) const = 0;
+  // Removes what it has made outside the warehouse, and says what that was.
+  virtual std::vector<std::string> Drop(engine::Engine& /*engine*/) const { return {}; }
 };
 
 // Throws UsageError if the clause is wrong, or has no meaning for the consumer.
@@ -130,8 +148,14 @@ std::unique_ptr<Source> MakeSource(const project::Clause& clause, const Consumer
 // How far a source with this progress has read its table, if it follows one.
 std::optional<int64_t> VersionRead(const table::Progress& progress);
 
+// For a source of change rows. Throws UsageError if the consumer would take them for all rows.
+void RefuseReplacing(const project::Clause& clause, const Consumer& consumer);
+
+std::unique_ptr<Source> MakeCdc(const project::Clause& clause, const Consumer& consumer);
 std::unique_ptr<Source> MakeChanges(const project::Clause& clause, const Consumer& consumer);
 std::unique_ptr<Source> MakeFiles(const project::Clause& clause, const Consumer& consumer);
+std::unique_ptr<Source> MakeSnapshot(const project::Clause& clause, const Consumer& consumer);
 std::unique_ptr<Source> MakeStream(const project::Clause& clause, const Consumer& consumer);
+std::unique_ptr<Source> MakeTable(const project::Clause& clause, const Consumer& consumer);
 
 }  // namespace silt::sources

@@ -2,12 +2,12 @@
 
 #include <fnmatch.h>
 
-#include "base/ids.h"
 #include "base/strings.h"
 #include "engine/quote.h"
 #include "statements/definitions.h"
 #include "storage/path.h"
 #include "table/constraints.h"
+#include "table/drop.h"
 #include "table/evolution.h"
 
 namespace silt::statements {
@@ -121,24 +121,11 @@ Outcome Drop(Statement& statement) {
   const engine::TableName name = statement.TableName();
   statement.ExpectEnd();
   engine::Warehouse& warehouse = statement.warehouse();
-  // The log is not read, so that a damaged table can be dropped too.
-  if (!warehouse.HasTable(name)) {
-    if (!may_be_absent) {
-      warehouse.Require(name);
-    }
-    return {};
+  if (warehouse.HasTable(name)) {
+    table::DropTable(statement.engine(), name);
+  } else if (!may_be_absent) {
+    warehouse.Require(name);
   }
-  const std::string root = warehouse.LogOf(name).root();
-  if (storage::Relative(warehouse.root(), root) == root) {
-    throw Error(
-        "{} lies outside the warehouse, and silt deletes no such table. If you mean it, "
-        "delete the folder.",
-        root);
-  }
-  // Moved aside first, so that a crash leaves no half of a table.
-  const std::string trash = storage::JoinPath(storage::ParentOf(root), ".dropped-" + NewId());
-  statement.engine().storage().MoveIfAbsent(root, trash);
-  statement.engine().storage().Remove(trash);
   return {};
 }
 

@@ -4,9 +4,11 @@
 
 namespace silt::table {
 
-int64_t StateRows::SizeOf(size_t index) const {
-  const std::string path = StateFilePath(change_.log(), segments_[index]);
-  const auto info = change_.log().storage().Stat(path);
+namespace {
+
+int64_t SegmentBytes(const delta::Log& log, const std::string& segment) {
+  const std::string path = StateFilePath(log, segment);
+  const auto info = log.storage().Stat(path);
   if (!info) {
     throw Error(
         "the state file {} is missing. Restore it from a backup, or rebuild the model with "
@@ -16,11 +18,21 @@ int64_t StateRows::SizeOf(size_t index) const {
   return info->size_bytes;
 }
 
+}  // namespace
+
+int64_t StateRows::SizeOf(size_t index) const {
+  return SegmentBytes(change_.log(), segments_[index]);
+}
+
 std::string StateRows::Read(size_t first) const {
+  return Read(change_.log(), std::span(segments_).subspan(first));
+}
+
+std::string StateRows::Read(const delta::Log& log, std::span<const std::string> segments) {
   std::vector<std::string> paths;
-  for (size_t i = first; i < segments_.size(); ++i) {
-    SizeOf(i);
-    paths.push_back(StateFilePath(change_.log(), segments_[i]));
+  for (const std::string& segment : segments) {
+    SegmentBytes(log, segment);
+    paths.push_back(StateFilePath(log, segment));
   }
   return engine::Engine::ReadParquetFiles(paths);
 }

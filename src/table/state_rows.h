@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ class StateRows {
   bool empty() const { return segments_.empty(); }
   // What to write after FROM, unless it is empty. Throws if a segment is missing.
   std::string sql() const { return Read(0); }
+  static std::string Read(const delta::Log& log, std::span<const std::string> segments);
 
   // Writes a segment and merges it with the last ones of like size, so that there are few, and a
   // row is rewritten only a few times.

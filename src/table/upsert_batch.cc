@@ -12,6 +12,7 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Sc
     : engine_(change.engine()), schema_(change.schema()), rule_(rule) {
   delta::Schema columns = schema_;
   std::vector<std::string> names;
+  std::vector<std::string> unstored;
   for (size_t i = 0; i < columns.size(); ++i) {
     names.push_back(fmt::format("c{}", i));
   }
@@ -20,10 +21,17 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Sc
     columns.push_back(*delta::FindField(query_columns, kSequenceColumn));
     names.insert(names.end(), {"change_type", "sequence"});
   }
+  for (const delta::Field& column : rule.delete_when ? query_columns : delta::Schema()) {
+    if (delta::FindField(columns, column.name) == nullptr) {
+      unstored.push_back(column.name);
+      columns.push_back(column);
+    }
+  }
   std::string rows = RowsByName(engine_, columns, query_columns, query);
   if (rule.delete_when) {
     const std::string deletes = engine::Enclose(*rule.delete_when) + " IS TRUE";
-    rows = fmt::format("SELECT * {} FROM {} AS source",
+    rows = fmt::format("SELECT * {} {} FROM {} AS source",
+                       unstored.empty() ? "" : "EXCLUDE (" + engine::QuoteNames(unstored) + ")",
                        rule.takes_change_rows
                            ? fmt::format("REPLACE (if({0} AND {1} <> {2}, {3}, {1}) AS {1})",
                                          deletes, kChangeTypeColumn, engine::QuoteText(kPreimage),

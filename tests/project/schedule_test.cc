@@ -50,7 +50,7 @@ TEST(Schedule, IntervalsCoverTimeWithoutOverlap) {
 }
 
 TEST(TimeRanges, AgreeWithSetsOfInstants) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto draw = [&](std::bitset<64>& bits) {
     TimeRanges ranges;
     for (int i = 0; i < 4; ++i) {

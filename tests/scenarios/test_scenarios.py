@@ -43,17 +43,19 @@ def parse(path):
     return [step for step in steps if step.directive != "#"]
 
 
-def install_commands(folder):
-    """Returns an environment with silt, python and edit-log on its PATH."""
+def install_commands(folder, databases):
+    """Returns an environment with the commands of README.md on its PATH."""
     folder.mkdir()
     (folder / "silt").symlink_to(SILT.resolve())
     for name, command in {
         "python": [sys.executable],
         "edit-log": [sys.executable, str(HERE / "edit_log.py")],
+        **{name: database.client for name, database in databases.items()},
     }.items():
         (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
         (folder / name).chmod(0o755)
-    return {**ENVIRONMENT, "PATH": f"{folder}:{ENVIRONMENT['PATH']}"}
+    urls = {f"{name.upper()}_URL": database.url for name, database in databases.items()}
+    return {**ENVIRONMENT, **urls, "PATH": f"{folder}:{ENVIRONMENT['PATH']}"}
 
 
 def play(step, project, environment):
@@ -125,9 +127,14 @@ def compare_with_polars(project, scratch):
 @pytest.mark.parametrize(
     "path", sorted(HERE.glob("*/*.scenario")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
-def test_scenario(path, tmp_path):
+def test_scenario(path, tmp_path, request):
     project = Project(tmp_path / "project")
-    environment = install_commands(tmp_path / "bin")
+    databases = {
+        name: request.getfixturevalue(name).new_database()
+        for name in ("postgres", "mysql")
+        if f"{name.upper()}_URL" in path.read_text(encoding="utf-8")
+    }
+    environment = install_commands(tmp_path / "bin", databases)
     faults = [
         f"{path.relative_to(HERE)}:{step.line}: {fault}"
         for step in parse(path)

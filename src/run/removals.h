@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "run/pipeline.h"
+
+namespace silt::run {
+
+// Some sources give only the key of a row that was deleted, and nothing of what an update replaced.
+// A filter in the model's query would drop the first, and hide that the second has left the table.
+// So their removals go around the query.
+//
+// Returns the query with those removals, for a source whose key is `source_key`. Throws if the
+// kind's key does not follow from that.
+std::string WithRemovals(const Step& step, const kinds::Rows& rows,
+                         const std::vector<std::string>& source_key);
+
+}  // namespace silt::run

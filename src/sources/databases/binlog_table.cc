@@ -1,0 +1,207 @@
+#include "sources/databases/binlog_table.h"
+
+#include <bit>
+
+#include "base/strings.h"
+#include "sources/databases/binlog_values.h"
+
+namespace silt::sources::databases {
+namespace {
+
+using Code = MysqlType::Code;
+
+enum OptionalSubject : uint8_t {
+  kSignedness = 1,
+  kDefaultCollation,
+  kCollations,
+  kColumnNames,
+  kSetLabels,
+  kEnumLabels,
+  kDefaultLabelCollation = 10,
+  kLabelCollations,
+};
+
+bool IsOneOf(const MysqlType& type, std::initializer_list<Code> codes) {
+  return std::ranges::count(codes, type.code) > 0;
+}
+
+bool HasCharacters(const MysqlType& type) {
+  return IsOneOf(type,
+                 {Code::kVarchar, Code::kVarString, Code::kString, Code::kBlob, Code::kVector});
+}
+
+int IntegerBytes(const MysqlType& type) {
+  constexpr std::array kBytes = {0, 1, 2, 4, 0, 0, 0, 0, 8, 3};
+  return type.code < kBytes.size() ? kBytes.at(type.code) : 0;
+}
+
+}  // namespace
+
+void BinlogTable::ReadDetails(MysqlType& type, ByteReader& details) {
+  if (IsOneOf(type, {Code::kFloat, Code::kDouble, Code::kBlob, Code::kGeometry, Code::kJson,
+                     Code::kVector, Code::kTime2, Code::kDateTime2, Code::kTimestamp2})) {
+    type.scale = std::min<int>(details.Byte(), 6);
+  } else if (type.code == Code::kVarchar) {
+    type.size = static_cast<int>(details.LittleEndian(2));
+    type.scale = type.size > 255 ? 2 : 1;
+  } else if (type.code == Code::kDecimal) {
+    type.size = details.Byte();
+    type.scale = details.Byte();
+  } else if (type.code == Code::kBit) {
+    const int spare_bits = details.Byte();
+    type.size = std::min(details.Byte() + (spare_bits > 0 ? 1 : 0), 8);
+  } else if (type.code == Code::kString) {
+    // The real type, two bits of which are the inverted high bits of the size.
+    const unsigned real = details.Byte();
+    type.size = static_cast<int>(details.Byte() | (((real & 0x30U) ^ 0x30U) << 4U));
+    type.code = real | 0x30U;
+    type.scale = type.size > 255 ? 2 : 1;
+  } else if (IntegerBytes(type) == 0 && !IsOneOf(type, {Code::kDate, Code::kYear})) {
+    throw Error(
+        "the binary log has a column of type {}, which silt cannot read. Use source TABLE or "
+        "SNAPSHOT.",
+        type.code);
+  }
+}
+
+// One for each column, or a default and then pairs of an index and an exception.
+void BinlogTable::ReadCollations(ByteReader reader, bool has_default, bool is_for_labels) {
+  std::vector<MysqlType*> types;
+  for (Field& field : fields_) {
+    if (is_for_labels ? IsOneOf(field.type, {Code::kEnum, Code::kSet})
+                      : HasCharacters(field.type)) {
+      types.push_back(&field.type);
+    }
+  }
+  const uint64_t usual = has_default ? reader.Packed() : 0;
+  for (MysqlType* type : types) {
+    type->collation = has_default ? usual : reader.Packed();
+  }
+  while (has_default && !reader.empty()) {
+    const uint64_t index = reader.Packed();
+    const uint64_t collation = reader.Packed();
+    if (index < types.size()) {
+      types[index]->collation = collation;
+    }
+  }
+}
+
+void BinlogTable::ReadOptional(uint8_t subject, ByteReader reader) {
+  if (subject == kDefaultCollation || subject == kCollations || subject == kDefaultLabelCollation ||
+      subject == kLabelCollations) {
+    return ReadCollations(reader, subject == kDefaultCollation || subject == kDefaultLabelCollation,
+                          subject >= kDefaultLabelCollation);
+  }
+  unsigned bit = 0;
+  uint8_t signs = 0;
+  for (Field& field : fields_) {
+    MysqlType& type = field.type;
+    if (subject == kSignedness &&
+        (IntegerBytes(type) > 0 ||
+         IsOneOf(type, {Code::kYear, Code::kFloat, Code::kDouble, Code::kDecimal}))) {
+      signs = bit % 8 == 0 ? reader.Byte() : signs;
+      type.is_unsigned = (signs & (0x80U >> (bit++ % 8))) != 0;
+    } else if (subject == kColumnNames) {
+      columns_.push_back({std::string(reader.Take(reader.Packed()))});
+    } else if ((subject == kSetLabels && type.code == Code::kSet) ||
+               (subject == kEnumLabels && type.code == Code::kEnum)) {
+      for (uint64_t count = reader.Packed(); count > 0; --count) {
+        field.labels.emplace_back(reader.Take(reader.Packed()));
+      }
+    }
+  }
+}
+
+BinlogTable::BinlogTable(ByteReader reader, Converter convert) : convert_(std::move(convert)) {
+  for (const unsigned char code : reader.Take(reader.Packed())) {
+    fields_.push_back({{code}});
+  }
+  ByteReader details(reader.Take(reader.Packed()));
+  for (Field& field : fields_) {
+    ReadDetails(field.type, details);
+  }
+  reader.Take((fields_.size() + 7) / 8);
+  while (!reader.empty()) {
+    const uint8_t subject = reader.Byte();
+    ReadOptional(subject, ByteReader(reader.Take(reader.Packed())));
+  }
+  if (columns_.size() != fields_.size()) {
+    throw Error(
+        "a part of the binary log was written without the names of columns. Set "
+        "binlog_row_metadata = "
+        "FULL, and load the table again with --full-refresh.");
+  }
+  for (size_t i = 0; i < fields_.size(); ++i) {
+    columns_[i].type = fields_[i].type.Stored();
+  }
+}
+
+std::string BinlogTable::ReadScalar(const Field& field, ByteReader& reader) const {
+  const MysqlType& type = field.type;
+  if (const int size = IntegerBytes(type)) {
+    const unsigned spare_bits = 64 - (8 * size);
+    const uint64_t bits = reader.LittleEndian(size);
+    return type.is_unsigned
+               ? std::to_string(bits)
+               : std::to_string(static_cast<int64_t>(bits << spare_bits) >> spare_bits);
+  }
+  switch (type.code) {
+    case Code::kFloat:
+      return fmt::format(
+          "{}", double{std::bit_cast<float>(static_cast<uint32_t>(reader.LittleEndian(4)))});
+    case Code::kDouble:
+      return fmt::format("{}", std::bit_cast<double>(reader.LittleEndian(8)));
+    case Code::kDecimal:
+      return ReadBinlogDecimal(reader, type.size, type.scale);
+    case Code::kBit:
+      return std::to_string(reader.BigEndian(type.size));
+    case Code::kYear: {
+      const int year = reader.Byte();
+      return std::to_string(year == 0 ? 0 : 1900 + year);
+    }
+    case Code::kDate: {
+      const uint64_t bits = reader.LittleEndian(3);
+      return fmt::format("{:04}-{:02}-{:02}", bits >> 9U, (bits >> 5U) & 15U, bits & 31U);
+    }
+    case Code::kDateTime2:
+      return ReadBinlogDateTime(reader, type.scale);
+    case Code::kTimestamp2:
+      return ReadBinlogTimestamp(reader, type.scale);
+    case Code::kTime2:
+      return ReadBinlogTime(reader, type.scale);
+    case Code::kJson:
+      return BinlogJsonText(reader.Take(reader.LittleEndian(type.scale)));
+    default:
+      break;
+  }
+  const uint64_t number = reader.LittleEndian(std::min(type.size, 8));
+  std::vector<std::string> chosen;
+  for (size_t i = 0; i < field.labels.size(); ++i) {
+    if (type.code == Code::kEnum ? number == i + 1 : i < 64 && ((number >> i) & 1U) != 0) {
+      chosen.push_back(field.labels[i]);
+    }
+  }
+  return convert_(type.collation, Join(chosen, ","));
+}
+
+void BinlogTable::ReadRow(ByteReader& reader, std::string& line) const {
+  const std::string_view nulls = reader.Take((fields_.size() + 7) / 8);
+  for (size_t i = 0; i < fields_.size(); ++i) {
+    const MysqlType& type = fields_[i].type;
+    if (((static_cast<unsigned char>(nulls[i / 8]) >> (i % 8)) & 1U) != 0) {
+      AddNull(line);
+    } else if (!HasCharacters(type) && type.code != Code::kGeometry) {
+      AddField(line, ReadScalar(fields_[i], reader));
+    } else if (const std::string_view bytes = reader.Take(reader.LittleEndian(type.scale));
+               columns_[i].type.id != delta::TypeId::kBinary) {
+      AddField(line, convert_(type.collation, bytes));
+    } else {
+      // The log leaves out the zeros that fill a BINARY(n).
+      std::string padded(bytes);
+      padded.resize(std::max<size_t>(bytes.size(), type.code == Code::kString ? type.size : 0));
+      AddBinary(line, padded);
+    }
+  }
+}
+
+}  // namespace silt::sources::databases

@@ -1,0 +1,42 @@
+#include "sources/databases/client.h"
+
+#include "base/strings.h"
+#include "sources/databases/mysql.h"
+#include "sources/databases/postgres.h"
+
+namespace silt::sources::databases {
+
+Client::Product ProductOf(const project::Address& address) {
+  if (address.scheme == "postgresql" || address.scheme == "postgres") {
+    return Client::Product::kPostgres;
+  }
+  if (address.scheme != "mysql" && address.scheme != "sqlite") {
+    throw UsageError(
+        "the connection {} is no database that silt knows. It must start with postgresql://, "
+        "mysql:// or sqlite:.",
+        address.name);
+  }
+  return address.scheme == "mysql" ? Client::Product::kMysql : Client::Product::kSqlite;
+}
+
+std::unique_ptr<Client> Connect(const project::Address& address, const std::string& base_folder) {
+  switch (ProductOf(address)) {
+    case Client::Product::kPostgres:
+      return std::make_unique<Postgres>(address);
+    case Client::Product::kMysql:
+      return std::make_unique<Mysql>(address);
+    default:
+      return ConnectSqlite(address, base_folder);
+  }
+}
+
+std::string AsSubquery(const std::string& query) {
+  return fmt::format("({}\n) AS silt_query",
+                     query.substr(0, query.find_last_not_of("; \t\r\n") + 1));
+}
+
+std::string Quoted(const std::string& text, char quote) {
+  return quote + ReplaceAll(text, std::string(1, quote), std::string(2, quote)) + quote;
+}
+
+}  // namespace silt::sources::databases

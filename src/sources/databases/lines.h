@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "delta/schema.h"
+
+// Rows from every database and every log take one form, that of Postgres's COPY: a line for each,
+// with values as text between tabs. So a value is the same whichever way it came.
+namespace silt::sources::databases {
+
+struct Column {
+  std::string name;
+  delta::DataType type;
+  // The rest is known only for a table's columns.
+  int64_t number = 0;  // It stays when the column is renamed.
+  // Whether adding it may have given a value to the rows that were there.
+  bool has_default = false;
+};
+using Columns = std::vector<Column>;
+
+// Null if there is none. Letter case counts only if two would match.
+const Column* FindColumn(const Columns& columns, std::string_view name);
+
+inline constexpr std::string_view kNullField = "\\N";
+
+// Each adds a field and a tab. EndLine turns the last tab into a line break.
+void AddField(std::string& line, std::string_view text);
+void AddNull(std::string& line);
+void AddBinary(std::string& line, std::string_view bytes);
+void EndLine(std::string& line);
+
+// The fields of a line, still escaped.
+void SplitFields(std::string_view line, std::vector<std::string_view>& fields);
+// Gives `field` itself, or a view of `buffer`.
+std::string_view Unescape(std::string_view field, std::string& buffer);
+
+}  // namespace silt::sources::databases

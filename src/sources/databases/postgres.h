@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "sources/databases/client.h"
+
+struct pg_conn;
+struct pg_result;
+
+namespace silt::sources::databases {
+
+class PostgresError : public Error {
+ public:
+  PostgresError(std::string_view message, std::string code)
+      : Error("{}", message), state(std::move(code)) {}
+  std::string state;  // Its SQLSTATE.
+};
+
+class Postgres final : public Client {
+ public:
+  // A connection for replication takes those commands too.
+  explicit Postgres(project::Address address, bool is_for_replication = false);
+
+  Product product() const override { return Product::kPostgres; }
+  std::string QuoteName(const std::string& name) override { return Quoted(name, '"'); }
+  std::string QuoteValue(const Column& /*column*/, const std::string& text) override {
+    return Literal(text);
+  }
+  std::vector<engine::Row> Query(const std::string& sql) override;
+  void BeginSnapshot() override;
+  Origin DescribeTable(const std::vector<std::string>& name) override;
+  Origin DescribeQuery(const std::string& query) override;
+  Spool::Fetch Stream(const Columns& columns, const std::string& rest) override;
+  std::vector<std::string> OpenTransactions() override;
+
+  // The session has standard_conforming_strings, so only the quote is special.
+  static std::string Literal(const std::string& text) { return Quoted(text, '\''); }
+  delta::DataType TypeOf(uint32_t oid, int32_t modifier);
+
+  // After a command that starts a COPY. Adds its next message to `bytes` and returns its length, or
+  // 0 if none has come within the time, or -1 at the end.
+  int Receive(std::string& bytes, int wait_ms);
+  void Send(std::string_view bytes);
+  // Ends a COPY in both directions, and waits until the server has taken in all that was sent.
+  void EndCopy();
+
+ private:
+  using Result = std::shared_ptr<pg_result>;
+
+  Result Checked(pg_result* result) const;
+  [[noreturn]] void FailOnConnection() const;
+  void FinishCommand() const;
+
+  project::Address address_;
+  std::shared_ptr<pg_conn> connection_;
+  std::map<std::pair<uint32_t, int32_t>, delta::DataType> types_;
+};
+
+}  // namespace silt::sources::databases

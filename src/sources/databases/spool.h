@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "sources/databases/lines.h"
+
+namespace silt::sources::databases {
+
+// Lines on their way from a database to a query. They are fetched once, as the query asks for them,
+// and kept in a scratch file in case it makes another pass. Threads may share it.
+class Spool {
+ public:
+  // Adds a line or none to the block. Returns false, having added none, at the end.
+  using Fetch = std::function<bool(std::string& block)>;
+
+  // Without `fetch`, lines come from Add.
+  explicit Spool(engine::Engine& engine, Fetch fetch = nullptr);
+  Spool(const Spool&) = delete;
+  Spool& operator=(const Spool&) = delete;
+  ~Spool();
+
+  // Only before the first Get.
+  void Add(std::string_view lines);
+  // The block with this index, unless the lines end before it.
+  bool Get(size_t index, std::string& block);
+  bool empty();
+  // Fetches all that is left, and gives the number of lines.
+  int64_t Drain();
+
+ private:
+  bool Grow();
+
+  std::string folder_;
+  Fetch fetch_;
+  std::mutex mutex_;
+  int file_ = -1;
+  std::vector<int64_t> ends_;  // Of the blocks in the file.
+  std::string pending_;
+  int64_t line_count_ = 0;
+  std::exception_ptr failure_;
+};
+
+// The lines as a relation. `origin` names the table in errors.
+engine::Relation OfferLines(engine::Engine& engine, std::shared_ptr<Spool> spool,
+                            const Columns& columns, const std::string& origin);
+
+}  // namespace silt::sources::databases

@@ -1,0 +1,292 @@
+// SNAPSHOT: the difference between all rows of a file or a database's table and those of the run
+// before.
+
+#include "base/strings.h"
+#include "base/units.h"
+#include "engine/quote.h"
+#include "sources/databases/options.h"
+#include "table/keys.h"
+#include "table/state_rows.h"
+#include "table/upsert.h"
+
+namespace silt::sources {
+namespace {
+
+struct SnapshotOptions {
+  project::Option key;
+  std::optional<project::Option> ignored;
+  int64_t most_shrink_percent = 50;
+  bool keeps_one_of_equal_keys = false;
+  bool is_of_files = false;
+  bool mirrors_source = false;
+  std::unique_ptr<Source> whole;  // Gives all the rows.
+};
+
+// 128 bits. Each value stands with its column's name and its length, and NULL is left out. So
+// neither the order of the columns nor a new one that is all NULL changes it.
+std::string HashOf(std::vector<std::string> names) {
+  std::ranges::sort(names, {}, Lower);
+  std::string parts = "''";
+  for (const std::string& name : names) {
+    const std::string value = engine::QuoteName(name) + "::VARCHAR";
+    parts += fmt::format(", {0} || strlen({1}) || ':' || {1}",
+                         engine::QuoteText(fmt::format("{}:{}=", name.size(), Lower(name))), value);
+  }
+  return fmt::format("md5(concat({}))::UUID", parts);
+}
+
+class SnapshotFeed final : public Feed {
+ public:
+  SnapshotFeed(const SnapshotOptions& options, const FeedRequest& request)
+      : options_(options),
+        request_(request),
+        engine_(request.engine),
+        marks_(request.progress.source),
+        keys_(options.key.Names()),
+        fingerprint_(options.whole->Fingerprint(engine_)) {
+    if (!marks_.is_null() && marks_["key"] != Lower(Join(keys_, ","))) {
+      throw Error(
+          "its key is not what it was, so the last snapshot means nothing. Rebuild the model with "
+          "--full-refresh.");
+    }
+  }
+
+  Pending Preview() override {
+    return IsUntouched() ? Pending{.summary = Close()}
+                         : Pending{true, "a comparison with the last snapshot"};
+  }
+
+  std::optional<std::string> WhyNotRepeatable() override {
+    if (!options_.mirrors_source || options_.ignored) {
+      return "it keeps what earlier snapshots held";
+    }
+    return std::nullopt;
+  }
+
+  bool Next() override {
+    constexpr int kMostRevisions = 8;
+    if (std::exchange(is_done_, true) || IsUntouched()) {
+      return false;
+    }
+    FeedRequest all = request_;
+    all.progress = {};
+    all.replaces_rows = true;
+    const std::unique_ptr<Feed> feed = options_.whole->Open(all);
+    if (!feed->Next() || feed->is_tentative()) {
+      throw Error("there is no snapshot to read: {}. It counts as missing, and not as empty.",
+                  feed->Close());
+    }
+    for (int revision = 0; current_.sql().empty(); ++revision) {
+      try {
+        Compare(*feed);
+      } catch (const BatchRevised&) {
+        if (revision == kMostRevisions) {
+          throw;
+        }
+      }
+    }
+    CheckKeys();
+    FindDeleted();
+    change_count_ +=
+        engine_.QueryInteger(fmt::format("SELECT count(__silt_row) FROM {}", current_.sql()));
+    return change_count_ > 0 || marks_.is_null() || options_.is_of_files;
+  }
+
+  std::optional<engine::Relation> Rows() override {
+    const int64_t sequence = request_.progress.batch() + 1;
+    std::string query = fmt::format(
+        "SELECT __silt_row.*, if(__silt_is_new, {}, {}) AS {}, {}::BIGINT AS {} FROM {} WHERE "
+        "__silt_row IS NOT NULL",
+        engine::QuoteText(table::kInsert), engine::QuoteText(table::kPostimage),
+        table::kChangeTypeColumn, sequence, table::kSequenceColumn, current_.sql());
+    if (!deleted_.sql().empty()) {
+      query += " UNION ALL BY NAME " +
+               databases::AsChanges("FROM " + deleted_.sql(), table::kDelete, sequence);
+    }
+    return engine_.Name({query}, "source");
+  }
+
+  std::vector<std::string> partial_key() const override { return keys_; }
+
+  BatchEnd Finish(table::Change& change, table::Progress& progress) override {
+    if (change_count_ > 0 || marks_.is_null()) {
+      table::StateRows(change, progress.state_files)
+          .Replace(fmt::format("SELECT {}, __silt_hash FROM {}", engine::QuoteNames(keys_),
+                               current_.sql()));
+    }
+    progress.source = {
+        {"key", Lower(Join(keys_, ","))}, {"rows", row_count_}, {"files", fingerprint_}};
+    return {{.read = change_count_}};
+  }
+
+  std::string Close() override {
+    return change_count_ > 0 ? "a snapshot of " + Counted(row_count_, "row")
+                             : "the snapshot is as it was";
+  }
+
+ private:
+  bool IsUntouched() const { return !marks_.is_null() && marks_.at("files") == fingerprint_; }
+
+  std::string Previous() const {
+    return table::StateRows::Read(request_.target, request_.progress.state_files);
+  }
+
+  // A file's inferred types may differ from those of the file before.
+  std::string SameKey() const {
+    std::vector<std::string> tests;
+    for (const std::string& key : keys_) {
+      const bool is_same_type = delta::SameType(delta::FindField(columns_, key)->type,
+                                                delta::FindField(old_columns_, key)->type);
+      tests.push_back(fmt::format("new.{0}{1} IS NOT DISTINCT FROM old.{0}{1}",
+                                  engine::QuoteName(key), is_same_type ? "" : "::VARCHAR"));
+    }
+    return Join(tests, " AND ");
+  }
+
+  void Require(const project::Option& option) const {
+    for (const std::string& name : option.Names()) {
+      if (delta::FindField(columns_, name) == nullptr) {
+        throw Error("{} names {}, which the snapshot does not have. {}", option.name(), name,
+                    Suggest(name, delta::FieldNames(columns_)));
+      }
+    }
+  }
+
+  // Holds each row's key and hash, and all of it only if it is new or has changed.
+  void Compare(Feed& feed) {
+    const std::optional<engine::Relation> rows = feed.Rows();
+    if (!rows) {
+      throw Error("the snapshot has no columns. If it is meant to be empty, give it a header.");
+    }
+    columns_ = engine_.Describe("FROM " + rows->sql());
+    Require(options_.key);
+    std::vector<std::string> hashed = delta::FieldNames(columns_);
+    if (options_.ignored) {
+      Require(*options_.ignored);
+      std::erase_if(hashed, [&](const auto& name) {
+        return ContainsIgnoreCase(options_.ignored->Names(), name);
+      });
+    }
+    std::string from =
+        fmt::format("(SELECT *, {} AS __silt_hash FROM {}) new", HashOf(hashed), rows->sql());
+    if (marks_.is_null()) {
+      from += ", (SELECT NULL::UUID AS __silt_hash) old";
+    } else {
+      old_columns_ = engine_.Describe("FROM " + Previous());
+      from += fmt::format(" LEFT JOIN {} old ON {}", Previous(), SameKey());
+    }
+    current_ = engine_.Materialize(
+        fmt::format(
+            "SELECT {}, new.__silt_hash, old.__silt_hash IS NULL AS __silt_is_new, CASE WHEN "
+            "new.__silt_hash IS DISTINCT FROM old.__silt_hash THEN struct_pack({}) END AS "
+            "__silt_row FROM {}",
+            table::QualifiedNames("new", keys_),
+            table::QualifiedNames("new", delta::FieldNames(columns_)), from),
+        &row_count_);
+  }
+
+  void CheckKeys() {
+    const std::string keys = engine::QuoteNames(keys_);
+    const auto repeated = engine_.ShowRows(
+        fmt::format("SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1", keys, current_.sql()),
+        1);
+    if (!repeated.empty() && !options_.keeps_one_of_equal_keys) {
+      throw Error(
+          "the snapshot has a duplicate key, {}. Mend it, name more columns in key, or set "
+          "on_duplicate_key keep_one.",
+          repeated[0]);
+    }
+    if (!repeated.empty()) {
+      current_ = engine_.Materialize(
+          fmt::format(
+              "FROM {} QUALIFY row_number() OVER (PARTITION BY {} ORDER BY __silt_hash) = 1",
+              current_.sql(), keys),
+          &row_count_);
+    }
+  }
+
+  void FindDeleted() {
+    if (marks_.is_null()) {
+      return;
+    }
+    const int64_t before = marks_["rows"];
+    if (100 * (before - row_count_) > options_.most_shrink_percent * before) {
+      throw Error(
+          "the snapshot has {}, and the one before had {}. It may be cut short, so nothing was "
+          "deleted. "
+          "If it is right, set max_shrink_percent 100.",
+          Counted(row_count_, "row"), FormatCount(before));
+    }
+    engine::Relation deleted = engine_.Materialize(
+        fmt::format("SELECT {} FROM {} old ANTI JOIN {} new ON {}", engine::QuoteNames(keys_),
+                    Previous(), current_.sql(), SameKey()),
+        &change_count_);
+    deleted_ = change_count_ > 0 ? std::move(deleted) : engine::Relation();
+  }
+
+  const SnapshotOptions& options_;
+  FeedRequest request_;
+  engine::Engine& engine_;
+  Json marks_;
+  std::vector<std::string> keys_;
+  std::string fingerprint_;
+  delta::Schema columns_;
+  delta::Schema old_columns_;
+  engine::Relation current_;
+  engine::Relation deleted_;
+  int64_t row_count_ = 0;
+  int64_t change_count_ = 0;
+  bool is_done_ = false;
+};
+
+class SnapshotSource final : public Source {
+ public:
+  SnapshotSource(const project::Clause& clause, const Consumer& consumer)
+      : options_{.key = clause.Require("key", "id"),
+                 .is_of_files = clause.Find("path") != nullptr,
+                 .mirrors_source = consumer.mirrors_source} {
+    std::vector<std::string> own = {"key", "ignore_columns", "max_shrink_percent",
+                                    "on_duplicate_key"};
+    project::Clause rest(clause.name(), clause.place());
+    for (const project::Option& option : clause.options()) {
+      if (!ContainsIgnoreCase(own, option.name())) {
+        rest.Add(option);
+      }
+    }
+    own.insert(own.end(), {"path", "connection", "table", "query", "types"});
+    if (options_.is_of_files) {
+      own.insert(own.end(),
+                 {"format", "schema_hints", "infer_types", "encoding", "date_order", "delimiter",
+                  "quote", "escape", "header", "skip_lines", "decimal_comma", "null_values"});
+    }
+    clause.Allow(own);
+    const Consumer reader{.replaces_table = true, .connections = consumer.connections};
+    options_.whole = options_.is_of_files ? MakeFiles(rest, reader) : MakeTable(rest, reader);
+    options_.key.Names();
+    if (const project::Option* ignored = clause.Find("ignore_columns")) {
+      options_.ignored = *ignored;
+    }
+    if (const project::Option* shrink = clause.Find("max_shrink_percent")) {
+      options_.most_shrink_percent = std::min<int64_t>(shrink->Count(), 100);
+    }
+    options_.keeps_one_of_equal_keys =
+        clause.Choice("on_duplicate_key", {"fail", "keep_one"}) != "fail";
+  }
+
+  bool gives_change_rows() const override { return true; }
+  std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
+    return std::make_unique<SnapshotFeed>(options_, request);
+  }
+
+ private:
+  SnapshotOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> MakeSnapshot(const project::Clause& clause, const Consumer& consumer) {
+  RefuseReplacing(clause, consumer);
+  return std::make_unique<SnapshotSource>(clause, consumer);
+}
+
+}  // namespace silt::sources

@@ -1,0 +1,148 @@
+"""Real Postgres and MySQL servers on loopback.
+
+As a program, it runs its arguments as a command beside a Postgres server that $SILT_TEST_PG_URL names.
+"""
+
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+PROGRAMS = Path(__file__).resolve().parent.parent / ".dev" / "servers" / "bin"
+PASSWORD = "pa@ss:w/rd#s3cret"
+# Postgres refuses to run as root.
+AS_USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server:
+    def __init__(self, *settings):
+        self.settings = settings
+        self.numbers = itertools.count()
+        self.port = free_port()
+        self.process = None
+        self.folder = Path(tempfile.mkdtemp(prefix="silt-server-"))
+        if AS_USER:
+            os.chown(self.folder, AS_USER["user"], AS_USER["group"])
+
+    def __enter__(self):
+        self.create()
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop(abruptly=True)
+        shutil.rmtree(self.folder)
+
+    def launch(self, program, *arguments):
+        with (self.folder / "log").open("a") as log:
+            command = [PROGRAMS / program, *map(str, arguments)]
+            return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **AS_USER)
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def start(self):
+        self.process = self.serve()
+        deadline = time.monotonic() + 120
+        while self.admin.attempt("SELECT 1").returncode != 0:
+            assert self.process.poll() is None and time.monotonic() < deadline, self.log()
+            time.sleep(0.05)
+
+    def stop(self, abruptly):
+        self.process.send_signal(self.CRASH if abruptly else self.SHUTDOWN)
+        self.process.wait()
+
+    def restart(self, abruptly=False):
+        self.stop(abruptly)
+        self.start()
+
+    @property
+    def admin(self):
+        return Database(self, self.FIRST_DATABASE)
+
+    def new_database(self):
+        name = f"db{next(self.numbers)}"
+        self.admin.sql(f"CREATE DATABASE {name}")
+        return Database(self, name)
+
+
+class Database:
+    def __init__(self, server, name):
+        self.server = server
+        self.name = name
+        self.url = f"{server.SCHEME}://silt:{quote(PASSWORD, '')}@127.0.0.1:{server.port}/{name}"
+        # It reads statements from its input, and prints rows as values between tabs.
+        self.client = server.client(self)
+
+    def attempt(self, sql):
+        return subprocess.run(self.client, input=sql, capture_output=True, encoding="utf-8")
+
+    def sql(self, sql):
+        done = self.attempt(sql)
+        assert done.returncode == 0, f"{sql[:500]}: {done.stderr}"
+        return [line.split("\t") for line in done.stdout.splitlines()]
+
+
+class Postgres(Server):
+    SCHEME, FIRST_DATABASE = "postgresql", "postgres"
+    SHUTDOWN, CRASH = signal.SIGINT, signal.SIGQUIT
+
+    def create(self):
+        (self.folder / "password").write_text(PASSWORD)
+        options = "-D data -U silt -A scram-sha-256 --pwfile password -E UTF8 --locale C --no-sync"
+        assert self.launch("initdb", *options.split()).wait() == 0, self.log()
+
+    def serve(self):
+        settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "wal_level=logical"]
+        settings += ["fsync=off", "max_replication_slots=64", "timezone=Asia/Kathmandu"]
+        options = [f"--{setting}" for setting in (*settings, *self.settings)]
+        return self.launch("postgres", "-D", "data", "-p", self.port, *options)
+
+    def client(self, database):
+        return [str(PROGRAMS / "psql"), "-XqAt", "-F\t", "-vON_ERROR_STOP=1", database.url]
+
+
+class Mysql(Server):
+    SCHEME, FIRST_DATABASE = "mysql", "mysql"
+    SHUTDOWN, CRASH = signal.SIGTERM, signal.SIGKILL
+
+    def mysqld(self, *options):
+        place = [f"--basedir={PROGRAMS.parent}", f"--datadir={self.folder}/data"]
+        small = ["--innodb-redo-log-capacity=16M", "--innodb-doublewrite=OFF"]
+        return self.launch("mysqld", "--no-defaults", *place, *small, *options)
+
+    def create(self):
+        user = f"CREATE USER silt IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON *.* TO silt;\n"
+        (self.folder / "user.sql").write_text(user)
+        first = self.mysqld("--initialize-insecure", f"--init-file={self.folder}/user.sql")
+        assert first.wait() == 0, self.log()
+
+    def serve(self):
+        settings = ["bind-address=127.0.0.1", f"port={self.port}", f"socket={self.folder}/socket"]
+        settings += ["mysqlx=OFF", "binlog-row-metadata=FULL", "default-time-zone=+05:45"]
+        settings += ["sync-binlog=0", "innodb-flush-log-at-trx-commit=2"]
+        return self.mysqld(*(f"--{setting}" for setting in (*settings, *self.settings)))
+
+    def client(self, database):
+        options = f"--no-defaults -NBn -h127.0.0.1 -P{self.port} -usilt -p{PASSWORD}".split()
+        return [str(PROGRAMS / "mysql"), *options, "--default-character-set=utf8mb4", database.name]
+
+
+if __name__ == "__main__":
+    with Postgres() as server:
+        path = f"{os.environ['PATH']}:{PROGRAMS}"
+        environment = {**os.environ, "PATH": path, "SILT_TEST_PG_URL": server.admin.url}
+        sys.exit(subprocess.run(sys.argv[1:], env=environment).returncode)
