@@ -8,7 +8,8 @@ install_peers() {
   echo "Installing SQLMesh and dbt-duckdb" >&2
   rm -rf "$peers_dir"
   "$env_dir/bin/python" -m venv "$peers_dir"
-  pip_in "$peers_dir" install --no-compile --requirement tools/peers-requirements.txt
+  # Or pip would take what Spark has for installed.
+  PYTHONPATH= pip_in "$peers_dir" install --no-compile --requirement tools/peers-requirements.txt
 }
 
 need_peers() {

@@ -166,11 +166,16 @@ class Walker {
       const int line = LineOf(output->GetQueryLocation());
       if (output->HasAlias()) {
         int clock_calls = 0;
+        std::vector<std::string> columns;
         Contains(*output, [&](const ParsedExpression& part) {
           clock_calls += IsClockCall(part) ? 1 : 0;
+          if (part.GetExpressionClass() == ExpressionClass::COLUMN_REF) {
+            columns.push_back(part.Cast<duckdb::ColumnRefExpression>().GetColumnName());
+          }
           return false;
         });
-        facts_.outputs.push_back({output->GetAlias(), OperandOf(*output), clock_calls, line});
+        facts_.outputs.push_back(
+            {output->GetAlias(), OperandOf(*output), clock_calls, line, columns});
       }
       Contains(*output, [&](const ParsedExpression& part) {
         if (part.GetExpressionClass() == ExpressionClass::WINDOW) {

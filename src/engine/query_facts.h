@@ -39,6 +39,7 @@ struct NamedOutput {
   Operand value;
   int clock_calls = 0;
   int line = 1;
+  std::vector<std::string> columns;  // Those that it reads.
 };
 
 // An operation whose result for a row depends on other rows.

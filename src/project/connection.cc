@@ -18,7 +18,10 @@ std::optional<std::string> TakePassword(std::string& url) {
   }
   // The @ of a parameter, as in ?user=a@b, ends no password.
   const size_t query = url.rfind('?');
-  const bool has_query = query != std::string::npos && url.find('=', query) < url.find('@', query);
+  const bool has_query = query != std::string::npos &&
+                         url.find('=', query) < url.find('@', query) &&
+                         (url.find_first_of("/@", colon) < query ||
+                          std::ranges::all_of(url.substr(colon + 1, query - colon - 1), IsDigit));
   const size_t at = url.rfind('@', has_query ? query : std::string::npos);
   if (at == std::string::npos || at < colon) {
     return std::nullopt;
@@ -50,6 +53,15 @@ void ReadUrl(const Setting& setting, Address& address) {
     address.parts["password"] = is_variable ? Setting{*password, false, url.line}.Resolve()
                                             : storage::PercentDecode(*password);
   }
+  constexpr std::string_view kParameter = "password=${";
+  if (const size_t start = url.raw.find(kParameter);
+      start != std::string::npos && start > 0 &&
+      (url.raw[start - 1] == '?' || url.raw[start - 1] == '&')) {
+    const size_t open = start + kParameter.size() - 2;
+    const size_t length = std::min(url.raw.find('&', open), url.raw.size()) - open;
+    address.parts["password"] = Setting{url.raw.substr(open, length), false, url.line}.Resolve();
+    url.raw.erase(open, length);
+  }
   std::string text = url.Resolve();
   if (const auto password = TakePassword(text)) {
     address.parts["password"] = storage::PercentDecode(*password);
@@ -69,8 +81,9 @@ void ReadUrl(const Setting& setting, Address& address) {
   if (const size_t query = text.find('?'); query != std::string::npos) {
     for (const std::string& pair : Split(text.substr(query + 1), '&')) {
       const size_t equals = std::min(pair.find('='), pair.size());
-      address.parts[pair.substr(0, equals)] =
-          storage::PercentDecode(pair.substr(std::min(equals + 1, pair.size())));
+      address.parts.try_emplace(
+          pair.substr(0, equals),
+          storage::PercentDecode(pair.substr(std::min(equals + 1, pair.size()))));
     }
     text.resize(query);
   }

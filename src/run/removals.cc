@@ -7,17 +7,21 @@
 namespace silt::run {
 namespace {
 
-// The column of @source that the query gives under this name, or nothing if it computes that.
-std::optional<std::string> ColumnBehind(const engine::QueryFacts& facts, std::string name) {
+struct KeyOrigin {
+  std::vector<std::string> columns;  // Of @source.
+  bool is_computed = false;
+};
+
+KeyOrigin OriginOf(const engine::QueryFacts& facts, const std::string& key) {
+  KeyOrigin origin{{key}};
   for (const engine::NamedOutput& output : std::views::reverse(facts.outputs)) {
-    if (EqualsIgnoreCase(output.name, name)) {
-      if (output.value.column.empty()) {
-        return std::nullopt;
-      }
-      name = output.value.column;
+    if (std::erase_if(origin.columns,
+                      [&](const auto& name) { return EqualsIgnoreCase(output.name, name); }) > 0) {
+      std::ranges::copy(output.columns, std::back_inserter(origin.columns));
+      origin.is_computed |= output.value.column.empty();
     }
   }
-  return name;
+  return origin;
 }
 
 }  // namespace
@@ -31,31 +35,33 @@ std::string WithRemovals(const Step& step, const kinds::Rows& rows,
                                    rule.action == project::RowRule::Action::kQuarantine;
                           });
   std::string keys;
+  bool is_computed = false;
   for (const std::string& key : step.kind->sort_columns()) {
-    const auto column = ColumnBehind(model.facts, key);
-    if (!column && model.facts.filters_rows) {
-      model.kind.place().Fail(
-          fmt::format("the query both computes its key {} and filters rows, so rows that the "
-                      "source deletes would stay. "
-                      "Do one of the two in a model of its own.",
-                      key));
+    const KeyOrigin origin = OriginOf(model.facts, key);
+    for (const std::string& column : origin.columns) {
+      if (!ContainsIgnoreCase(source_key, column)) {
+        model.kind.place().Fail(fmt::format(
+            "of a deleted row the source gives only {}, so it cannot be found by {}. Use the "
+            "source's key{}.",
+            Join(source_key, ", "), column,
+            model.source->name() == "CDC" ? ", or set REPLICA IDENTITY FULL on its table" : ""));
+      }
     }
-    if (!column) {
-      return rows.query;
-    }
-    if (!ContainsIgnoreCase(source_key, *column)) {
+    if (origin.is_computed && model.facts.filters_rows) {
       model.kind.place().Fail(fmt::format(
-          "of a deleted row the source gives only {}, so it cannot be found by {}. Use the "
-          "source's key{}.",
-          Join(source_key, ", "), key,
-          model.source->name() == "CDC" ? ", or set REPLICA IDENTITY FULL on its table" : ""));
+          "the query both computes its key {} and filters rows, so rows that the source deletes "
+          "would stay. Do one of the two in a model of its own.",
+          key));
     }
-    keys += fmt::format(
-        "{} AS {}, ",
-        engine::Cast(engine::QuoteName(*column), delta::FindField(rows.columns, key)->type),
-        engine::QuoteName(key));
+    is_computed |= origin.is_computed;
+    if (!origin.is_computed) {
+      keys += fmt::format("{} AS {}, ",
+                          engine::Cast(engine::QuoteName(origin.columns[0]),
+                                       delta::FindField(rows.columns, key)->type),
+                          engine::QuoteName(key));
+    }
   }
-  if (!drops_rows) {
+  if (!drops_rows || is_computed) {
     return rows.query;
   }
   return fmt::format(

@@ -15,15 +15,20 @@ namespace {
 Json ShapeOf(const Columns& columns) {
   delta::Schema schema;
   for (const Column& column : columns) {
-    schema.push_back({column.name, column.type, true, {{"number", column.number}}});
+    schema.push_back({column.name,
+                      column.type,
+                      true,
+                      {{"number", column.number}, {"declared", column.declared}}});
   }
   return delta::SchemaToJson(schema);
 }
 
 // How an ALTER TABLE since `marks` has changed rows without logging them, if one has.
-std::optional<std::string> SilentChange(const Json& marks, const ChangeLog& log) {
+std::optional<std::string> SilentChange(const Json& marks, const ChangeLog& log,
+                                        const ChangeBuffer& changes) {
   const delta::Schema before = delta::SchemaFromJson(marks.at("columns"));
-  const bool was_rewritten = marks.at("storage") != log.storage_id();
+  const std::vector<std::string> storage = marks.at("storage");
+  const bool was_rewritten = !storage.empty() && storage[0] != log.storage()[0];
   const auto is_gone = [&](const delta::Field& old) {
     return FindColumn(log.origin().columns, old.name) == nullptr;
   };
@@ -36,13 +41,32 @@ std::optional<std::string> SilentChange(const Json& marks, const ChangeLog& log)
     if (old != nullptr && old->metadata["number"] != column.number) {
       return fmt::format("the column {} was replaced", column.name);
     }
+    const auto lacks_it = [&](const ChangeBuffer::Segment& segment) {
+      return FindColumn(segment.columns, column.name) == nullptr;
+    };
+    if (old != nullptr && std::ranges::any_of(changes.segments, lacks_it)) {
+      return fmt::format("the column {} was renamed", column.name);
+    }
     const bool is_wider = old != nullptr && old->type.IsNumber() && !column.type.IsFloating() &&
                           delta::IsWidening(old->type, column.type);
-    if (old != nullptr && !delta::SameType(old->type, column.type) && !is_wider) {
+    if (old != nullptr && ((!delta::SameType(old->type, column.type) && !is_wider) ||
+                           (was_rewritten && old->metadata["declared"] != column.declared))) {
       return fmt::format("the column {} was given another type", column.name);
     }
   }
-  return std::nullopt;
+  return log.MovedParts(storage);
+}
+
+// What the change rows after the sequence number `start` come to in all, with the deletions first.
+std::string NetChanges(const std::string& query, int64_t start) {
+  return fmt::format(
+      "SELECT * EXCLUDE (__silt_net, __silt_last), if(__silt_net > 0, '{0}', '{1}') AS {2}, "
+      "if(__silt_net > 0, __silt_last, {3} + 1) AS {4} "
+      "FROM (SELECT * EXCLUDE ({2}, {4}), sum(if({2} IN ('{0}', '{5}'), 1, -1)) AS __silt_net, "
+      "max({4}) AS __silt_last "
+      "FROM ({6}) WHERE {4} > {3} GROUP BY ALL) WHERE __silt_net <> 0",
+      table::kInsert, table::kDelete, table::kChangeTypeColumn, start, table::kSequenceColumn,
+      table::kPostimage, query);
 }
 
 class CdcFeed final : public Feed {
@@ -90,7 +114,7 @@ class CdcFeed final : public Feed {
     position_ = marks_["position"];
     changes_.emplace(engine_, marks_["sequence"]);
     log_->Read(position_, *changes_);
-    const auto gap = changes_->gap ? changes_->gap : SilentChange(marks_, *log_);
+    const auto gap = changes_->gap ? changes_->gap : SilentChange(marks_, *log_, *changes_);
     if (gap && consumer_.mirrors_source) {
       throw RebuildNeeded("in {}, {}", log_->origin().name, *gap);
     }
@@ -100,7 +124,7 @@ class CdcFeed final : public Feed {
       Warn(fmt::format("{}: {}. --full-refresh loads them again.", consumer_.model, flag_));
     }
     has_rows_ = !changes_->empty() || marks_["columns"] != ShapeOf(log_->origin().columns);
-    return has_rows_ || gap || marks_["storage"] != log_->storage_id() ||
+    return has_rows_ || gap || marks_["storage"] != Json(log_->storage()) ||
            !log_->SkipIdle(marks_["position"], position_);
   }
 
@@ -113,10 +137,10 @@ class CdcFeed final : public Feed {
       return std::nullopt;
     }
     // The table's columns as they are now come first, also if no row has them yet.
-    changes_->segments.insert(changes_->segments.begin(),
-                              {log_->origin().columns, std::make_shared<Spool>(engine_)});
+    std::vector<ChangeBuffer::Segment> segments = changes_->segments;
+    segments.insert(segments.begin(), {log_->origin().columns, std::make_shared<Spool>(engine_)});
     std::vector<std::string> parts;
-    for (auto [columns, lines] : changes_->segments) {
+    for (auto& [columns, lines] : segments) {
       columns.push_back({table::kChangeTypeColumn, {delta::TypeId::kString}});
       columns.push_back({table::kSequenceColumn, {delta::TypeId::kLong}});
       parts.push_back(Offer(lines, columns));
@@ -126,7 +150,12 @@ class CdcFeed final : public Feed {
       parts.push_back(fmt::format("SELECT 'truncate' AS {}, {} AS {}", table::kChangeTypeColumn,
                                   sequence, table::kSequenceColumn));
     }
-    return engine_.Name({Join(parts, " UNION ALL BY NAME ")}, "source");
+    std::string query = Join(parts, " UNION ALL BY NAME ");
+    if (consumer_.mirrors_source && log_->keys_may_collide() && changes_->segments.size() == 1) {
+      query = NetChanges(query, changes_->truncations.empty() ? marks_["sequence"].get<int64_t>()
+                                                              : changes_->truncations.back());
+    }
+    return engine_.Name({query}, "source");
   }
 
   bool is_whole_table() const override { return snapshot_ != nullptr; }
@@ -138,11 +167,11 @@ class CdcFeed final : public Feed {
 
   BatchEnd Finish(table::Change& /*change*/, table::Progress& progress) override {
     const int64_t count = snapshot_ ? snapshot_->Drain() : changes_->row_count;
-    change_count_ += snapshot_ ? 0 : count;
+    change_count_ += snapshot_ ? 0 : count + std::ssize(changes_->truncations);
     progress.source = next_marks_ = {{"position", position_},
                                      {"sequence", snapshot_ ? 0 : changes_->sequence()},
                                      {"columns", ShapeOf(log_->origin().columns)},
-                                     {"storage", log_->storage_id()}};
+                                     {"storage", Json(log_->storage())}};
     return {{.read = count}};
   }
 

@@ -65,8 +65,15 @@ class ChangeLog {
   virtual const Origin& origin() const = 0;
   // Unless the log gives whole old rows, the columns that it gives of them.
   virtual std::vector<std::string> partial_key() const { return {}; }
-  // Changes when all of the table's rows may have been written anew.
-  virtual std::string storage_id() const { return ""; }
+  // A name for each part in which the rows are stored. It changes when they may have been written
+  // anew.
+  virtual std::vector<std::string> storage() const { return {}; }
+  // How whole parts have come or gone since, if they have.
+  virtual std::optional<std::string> MovedParts(const std::vector<std::string>& /*storage*/) const {
+    return std::nullopt;
+  }
+  // Whether two rows may have the same key in the middle of a transaction.
+  virtual bool keys_may_collide() const { return false; }
 
   // Leaves the client in a snapshot, and returns the position that it is as of.
   virtual Json BeginSnapshot() = 0;

@@ -94,9 +94,10 @@ std::optional<CursorValue> HighWater::FindNewMark() const {
   return value;
 }
 
+// Only the first column counts, since the others of a new row may be less than the mark's.
 CursorValue HighWater::LessLookback(CursorValue value) const {
   if (lookback_.amount == 0) {
-    return value;
+    return {value[0]};
   }
   const auto amount = AsAmount(value[0], lookback_.is_time);
   if (!amount) {

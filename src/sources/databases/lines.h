@@ -18,6 +18,7 @@ struct Column {
   int64_t number = 0;  // It stays when the column is renamed.
   // Whether adding it may have given a value to the rows that were there.
   bool has_default = false;
+  std::string declared;  // Its type in the server's words.
 };
 using Columns = std::vector<Column>;
 

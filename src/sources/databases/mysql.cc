@@ -100,8 +100,9 @@ Mysql::Mysql(project::Address address)
     const std::vector<std::string> known = {"user",   "password", "host",   "port",     "database",
                                             "socket", "ssl_mode", "ssl_ca", "ssl_cert", "ssl_key"};
     if (!ContainsIgnoreCase(known, key)) {
-      throw UsageError("the connection {} has no setting {}. {}", address_.name,
-                       address_.Redact(key), Suggest(key, known));
+      // The name might be a part of a password.
+      throw UsageError("the connection {} has a setting that is none of {}", address_.name,
+                       Join(known, ", "));
     }
   }
   const unsigned timeout_seconds = 10;

@@ -2,7 +2,7 @@
 
 #include "base/strings.h"
 #include "base/units.h"
-#include "engine/tokens.h"
+#include "sources/databases/binlog_statement.h"
 #include "sources/databases/binlog_table.h"
 #include "sources/databases/change_log.h"
 #include "table/change.h"
@@ -185,6 +185,7 @@ class MysqlLog final : public ChangeLog {
                                                           wanted.at(*row[0])));
       }
     }
+    ignores_case_ = server_.Query("SELECT @@lower_case_table_names")[0][0] != "0";
     if (server_id_.empty()) {
       throw Error(
           "CDC needs MySQL 8 or later, and {} is another server. Use source TABLE or SNAPSHOT.",
@@ -294,51 +295,26 @@ class MysqlLog final : public ChangeLog {
     }
   }
 
-  // The words of a statement, in lower case and without quotes and comments.
-  static std::vector<std::string> WordsOf(std::string_view sql) {
-    std::vector<std::string> words;
-    try {
-      for (const engine::Token& token : engine::Tokenize(sql)) {
-        words.push_back(Lower(token.kind == engine::TokenKind::kString ? "'" : token.Value()));
-      }
-    } catch (const engine::SqlError&) {
-      words = Split(Lower(ReplaceAll(sql, "`", "")), ' ');
-    }
-    return words;
-  }
-
   // Returns whether it ends a transaction, or is one.
   bool ReadStatement(ByteReader& reader, ChangeBuffer& changes) {
     reader.Take(8);
     const uint8_t database_length = reader.Byte();
     reader.Take(2);
     reader.Take(reader.LittleEndian(2));
-    const std::string database = Lower(reader.Take(database_length + 1).substr(0, database_length));
-    const std::vector<std::string> words = WordsOf(reader.rest());
-    const auto has = [&](const char* word) { return std::ranges::count(words, word) > 0; };
-    if (words[0] == "begin" || (words[0] == "xa" && has("start"))) {
+    const std::string_view database = reader.Take(database_length + 1).substr(0, database_length);
+    const BinlogStatement statement(reader.rest(), database, origin_.table, ignores_case_);
+    if (statement.Is(0, "begin") || (statement.Is(0, "xa") && statement.Has("start"))) {
       is_in_transaction_ = true;
     }
-    bool names_table = false;
-    for (size_t i = 1; i < words.size(); ++i) {
-      const std::string& owner = i > 1 && words[i - 1] == "." ? words[i - 2] : database;
-      names_table |= words[i] == Lower(origin_.table[1]) && owner == Lower(origin_.table[0]);
-    }
-    const bool moves_rows =
-        ContainsIgnoreCase({"insert", "update", "delete", "replace", "rename"}, words[0]) ||
-        (words[0] == "drop" && words[1] == "table") ||
-        (words[0] == "alter" &&
-         (has("tablespace") ||
-          (has("partition") && (has("drop") || has("truncate") || has("exchange")))));
-    if (names_table && words[0] == "truncate") {
+    if (statement.Truncates()) {
       changes.Truncate();
-    } else if (names_table && moves_rows) {
-      changes.gap =
-          fmt::format("a statement changed it that the log has no rows for ({})", Upper(words[0]));
-    } else if (words[0] == "rollback" && has_rows_in_transaction_) {
+    } else if (statement.ChangesRows()) {
+      changes.gap = fmt::format("a statement ({}) may have changed rows", Upper(statement.verb()));
+    } else if (statement.Is(0, "rollback") && has_rows_in_transaction_) {
       changes.gap = "the log has changes to it that were rolled back";
     }
-    return !is_in_transaction_ || words[0] == "commit" || (words[0] == "rollback" && !has("to"));
+    return !is_in_transaction_ || statement.Is(0, "commit") ||
+           (statement.Is(0, "rollback") && !statement.Has("to"));
   }
 
   LogRequest request_;
@@ -347,6 +323,7 @@ class MysqlLog final : public ChangeLog {
   Charsets charsets_;
   std::string server_id_;
   std::optional<Mysql> stream_;
+  bool ignores_case_ = false;
   bool has_checksums_ = false;
   bool is_in_transaction_ = false;
   bool has_rows_in_transaction_ = false;

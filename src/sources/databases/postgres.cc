@@ -79,6 +79,13 @@ Postgres::Postgres(project::Address address, bool is_for_replication)
     const std::string message =
         fmt::format("cannot connect to {}: {}", address_.name,
                     address_.Redact(OnOneLine(PQ(errorMessage)(connection_.get()))));
+    // The name might be a part of a password.
+    if (message.find("invalid connection option") != std::string::npos) {
+      throw UsageError(
+          "the connection {} has a parameter that libpq does not know. Check their names, and the "
+          "escaping of its password.",
+          address_.name);
+    }
     // A server that is up has refused us for good, unless it has only just come up.
     const PGPing state = PQ(pingParams)(keys.data(), values.data(), 0);
     if (state == PQPING_OK) {
@@ -180,13 +187,13 @@ Origin Postgres::DescribeTable(const std::vector<std::string>& name) {
   for (const engine::Row& row : Query(fmt::format(
            "SELECT attname, atttypid, atttypmod, attnum, atthasdef OR atthasmissing OR attnotnull, "
            "attndims > 1, EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary "
-           "AND "
-           "attnum = ANY (indkey[0:indnkeyatts - 1])) FROM pg_attribute "
+           "AND attnum = ANY (indkey[0:indnkeyatts - 1])), format_type(atttypid, atttypmod) FROM "
+           "pg_attribute "
            "WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
            *found[0][0]))) {
     const delta::DataType type = row[5] == "t" ? delta::DataType{delta::TypeId::kString}
                                                : TypeOf(std::stoul(*row[1]), std::stoi(*row[2]));
-    origin.columns.push_back({*row[0], type, std::stoi(*row[3]), row[4] == "t"});
+    origin.columns.push_back({*row[0], type, std::stoi(*row[3]), row[4] == "t", *row[7]});
     if (row[6] == "t") {
       origin.primary_key.push_back(*row[0]);
     }

@@ -59,8 +59,23 @@ class PostgresLog final : public ChangeLog {
   Client& client() override { return server_; }
   const Origin& origin() const override { return origin_; }
   std::vector<std::string> partial_key() const override { return identity_; }
-  std::string storage_id() const override { return storage_id_; }
+  std::vector<std::string> storage() const override { return storage_; }
+  bool keys_may_collide() const override { return keys_may_collide_; }
   bool is_caught_up() const override { return is_caught_up_; }
+
+  std::optional<std::string> MovedParts(const std::vector<std::string>& before) const override {
+    const auto is_gone = [&](const std::string& part) {
+      return std::ranges::count(storage_, part) == 0;
+    };
+    const auto is_new = [&](const std::string& part) {
+      return std::ranges::count(before, part) == 0;
+    };
+    if (is_partitioned_ &&
+        (std::ranges::any_of(before, is_gone) || std::ranges::any_of(attached_, is_new))) {
+      return "a partition was attached, removed, truncated or rewritten";
+    }
+    return std::nullopt;
+  }
 
   // Making a slot waits for the transactions that are under way, so none that commits after the
   // snapshot began before the publication.
@@ -174,22 +189,29 @@ class PostgresLog final : public ChangeLog {
   void ReadTable() {
     origin_ = server_.DescribeTable(origin_.table);
     const engine::Row table = server_.Query(fmt::format(
-        "SELECT oid, relkind, relreplident, relfilenode FROM pg_class WHERE oid = {}::regclass",
+        "SELECT oid, relkind, relreplident, relfilenode, EXISTS (SELECT FROM pg_inherits WHERE "
+        "inhparent = c.oid), "
+        "(SELECT bool_and(indimmediate) FROM pg_index WHERE indrelid = c.oid AND indisunique) "
+        "FROM pg_class c WHERE oid = {}::regclass",
         Postgres::Literal(origin_.sql)))[0];
     oid_ = std::stoul(*table[0]);
-    storage_id_ = *table[3];
-    if (table[1] != "r" && table[1] != "p") {
-      throw Error("{} is no stored table, so it has no log. Use source TABLE or SNAPSHOT.",
-                  origin_.name);
+    storage_ = {*table[3]};
+    keys_may_collide_ = table[2] == "f" && table[5] != "t";
+    is_partitioned_ = table[1] == "p";
+    if (is_partitioned_) {
+      ReadPartitions(*table[2]);
+    } else if (table[1] != "r" || table[4] == "t") {
+      throw Error(
+          "{} is a view, or other tables inherit from it, so it has no log of its own. Use source "
+          "TABLE or SNAPSHOT.",
+          origin_.name);
     }
     identity_.clear();
-    for (const engine::Row& row :
-         server_.Query(fmt::format("SELECT attname, attgenerated <> '', EXISTS (SELECT FROM "
-                                   "pg_index WHERE indrelid = attrelid "
-                                   "AND {} AND indimmediate AND attnum = ANY (indkey[0:indnkeyatts "
-                                   "- 1])) FROM pg_attribute "
-                                   "WHERE attrelid = {} AND attnum > 0",
-                                   table[2] == "i" ? "indisreplident" : "indisprimary", oid_))) {
+    for (const engine::Row& row : server_.Query(fmt::format(
+             "SELECT attname, attgenerated <> '', EXISTS (SELECT FROM pg_index WHERE indrelid = "
+             "attrelid AND {} AND indimmediate AND attnum = ANY (indkey[0:indnkeyatts - 1])) "
+             "FROM pg_attribute WHERE attrelid = {} AND attnum > 0",
+             table[2] == "i" ? "indisreplident" : "indisprimary", oid_))) {
       if (row[1] == "t") {
         std::erase_if(origin_.columns, [&](const Column& column) { return column.name == row[0]; });
       } else if (row[2] == "t" && table[2] != "f" && table[2] != "n") {
@@ -202,6 +224,27 @@ class PostgresLog final : public ChangeLog {
           "{0} has no primary key, so the log cannot say which row changed. Add one, or run ALTER "
           "TABLE {1} REPLICA IDENTITY FULL.",
           origin_.name, origin_.sql);
+    }
+  }
+
+  // One that joined in the transaction that made it is taken to have been empty.
+  void ReadPartitions(const std::string& identity) {
+    for (const engine::Row& row :
+         server_.Query(fmt::format("SELECT relfilenode, i.xmin = t.xmin, relreplident, relid FROM "
+                                   "pg_partition_tree({}) JOIN pg_class c ON c.oid = relid "
+                                   "JOIN pg_inherits i ON inhrelid = relid JOIN pg_type t ON t.oid "
+                                   "= reltype WHERE isleaf ORDER BY 1",
+                                   oid_))) {
+      if (identity == "f" && row[2] != "f") {
+        throw Error(
+            "a partition logs less of its rows than {} does. Run ALTER TABLE {} REPLICA IDENTITY "
+            "FULL.",
+            origin_.name, *row[3]);
+      }
+      storage_.push_back(*row[0]);
+      if (row[1] != "t") {
+        attached_.push_back(*row[0]);
+      }
     }
   }
 
@@ -287,7 +330,10 @@ class PostgresLog final : public ChangeLog {
   Postgres server_;
   Origin origin_;
   uint32_t oid_ = 0;
-  std::string storage_id_;
+  std::vector<std::string> storage_;
+  std::vector<std::string> attached_;
+  bool is_partitioned_ = false;
+  bool keys_may_collide_ = false;
   std::vector<std::string> identity_;
   uint64_t end_ = 0;
   std::optional<SlotHolds> holds_;
