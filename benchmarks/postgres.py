@@ -17,7 +17,8 @@ CREATE TABLE payments (id bigint PRIMARY KEY, customer_id bigint, amount numeric
                        status text, reference text, created_at timestamp, updated_at timestamp)"""
 
 INSERT = """
-INSERT INTO payments SELECT id, abs(hashint8(id)) % 1000000, abs(hashint8(-id - 1)) % 10000000 / 100.0,
+INSERT INTO payments SELECT id, abs(hashint8(id)) % 1000000,
+    abs(hashint8(-id - 1)) % 10000000 / 100.0,
     (ARRAY['paid', 'pending', 'refunded', 'failed'])[1 + id % 4], left(md5(id::text), 22),
     timestamp '2024-01-01' + id * interval '1 s', timestamp '2024-01-02' + id * interval '1 s'
 FROM generate_series({}::bigint, {}) id;"""
@@ -25,7 +26,8 @@ FROM generate_series({}::bigint, {}) id;"""
 DLT = """
 import dlt
 from dlt.sources.sql_database import sql_table
-rows = sql_table({url!r}, "payments", backend="connectorx", backend_kwargs={{"return_type": "arrow_stream"}})
+streaming = {{"return_type": "arrow_stream"}}
+rows = sql_table({url!r}, "payments", backend="connectorx", backend_kwargs=streaming)
 target = dlt.destinations.filesystem({folder!r} + "/lake")
 pipeline = dlt.pipeline("bench", {folder!r} + "/work", destination=target, dataset_name="shop")
 pipeline.run(rows, table_format="delta")

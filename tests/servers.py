@@ -1,6 +1,6 @@
 """Real Postgres and MySQL servers on loopback.
 
-As a program, it runs its arguments as a command beside a Postgres server that $SILT_TEST_PG_URL names.
+As a program, it runs its arguments beside a Postgres server, which $SILT_TEST_PG_URL names.
 """
 
 import itertools

@@ -6,6 +6,7 @@ from collections import namedtuple
 import pytest
 
 Event = namedtuple("Event", "id op seq a b")
+COMMON = "keys id, sequence_by seq, delete_when op = 'd', except_columns (op, seq)"
 KINDS = {
     "plain": "truncate_when op = 't'",
     "partial": "truncate_when op = 't', ignore_null_updates true",
@@ -63,7 +64,7 @@ def test_any_order_and_batching(project, seed):
         for seq, op in enumerate(rng.choices("udt", [40, 10, 0.5], k=150))
     ]
     for name, options in KINDS.items():
-        kind = f"APPLY_CHANGES (keys id, sequence_by seq, delete_when op = 'd', except_columns (op, seq), {options})"
+        kind = f"APPLY_CHANGES ({COMMON}, {options})"
         where = "WHERE op <> 't'" if "scd_type" in options else ""
         header = f"MODEL (name t.{name}, source STREAM (table raw.e), kind {kind});"
         project.write(f"models/{name}.sql", f"{header} SELECT * FROM @source {where};")

@@ -1,5 +1,7 @@
 """Values arrive whole, and the same from a snapshot and from the log."""
 
+# ruff: noqa: E501
+
 import pytest
 
 WIDE = "1234567890" * 5
