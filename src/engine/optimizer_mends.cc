@@ -19,6 +19,8 @@ using duckdb::LogicalOperatorType;
 struct FilterTargets {
   std::set<const duckdb::DynamicTableFilterSet*> open;
   std::set<const duckdb::DynamicTableFilterSet*> fenced;
+  // Those that are scanned in a pipeline of their own, which does not wait for a join above.
+  std::set<const duckdb::DynamicTableFilterSet*> early;
 };
 
 bool ChoosesAmongRows(const LogicalOperator& step) {
@@ -28,13 +30,20 @@ bool ChoosesAmongRows(const LogicalOperator& step) {
           step.Cast<duckdb::LogicalDistinct>().distinct_type == duckdb::DistinctType::DISTINCT_ON);
 }
 
+bool PassesRowsOn(const LogicalOperator& step) {
+  return step.type == LogicalOperatorType::LOGICAL_PROJECTION ||
+         step.type == LogicalOperatorType::LOGICAL_FILTER;
+}
+
 // It hands a join's keys to a scan even below a LIMIT or a DISTINCT ON, which then choose among the
-// wrong rows. This takes those filters back.
+// wrong rows. This takes those filters back. It also hands over a Bloom filter before that is
+// filled, so a scan that starts just then would lose rows.
 FilterTargets FenceBelow(LogicalOperator& step) {
   FilterTargets targets;
   for (const auto& child : step.children) {
     FilterTargets below = FenceBelow(*child);
     targets.open.merge(below.open);
+    targets.early.merge(below.early);
     targets.fenced.merge(below.fenced);
   }
   if (step.type == LogicalOperatorType::LOGICAL_GET) {
@@ -46,7 +55,13 @@ FilterTargets FenceBelow(LogicalOperator& step) {
       std::erase_if(pushdown->probe_info, [&](const duckdb::JoinFilterPushdownFilter& filter) {
         return targets.fenced.contains(filter.dynamic_filters.get());
       });
+      for (const duckdb::JoinFilterPushdownFilter& filter : pushdown->probe_info) {
+        // Only with this is there a Bloom filter.
+        pushdown->build_side_has_filter &= !targets.early.contains(filter.dynamic_filters.get());
+      }
     }
+  } else if (!PassesRowsOn(step)) {
+    targets.early.insert(targets.open.begin(), targets.open.end());
   }
   return targets;
 }
