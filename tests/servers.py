@@ -17,8 +17,11 @@ from urllib.parse import quote
 
 PROGRAMS = Path(__file__).resolve().parent.parent / ".dev" / "servers" / "bin"
 PASSWORD = "pa@ss:w/rd#s3cret"
-# Postgres refuses to run as root.
-AS_USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+# Postgres refuses to run as root. Where no other user can reach it, root only takes another's name.
+IS_ROOT = os.geteuid() == 0
+IS_PUBLIC = all(folder.stat().st_mode & 1 for folder in PROGRAMS.parents if folder.exists())
+AS_USER = {"user": 65534, "group": 65534, "extra_groups": []} if IS_ROOT and IS_PUBLIC else {}
+DISGUISE = ["unshare", "--map-user=65534", "--map-group=65534"] if IS_ROOT and not IS_PUBLIC else []
 
 
 def free_port():
@@ -48,7 +51,7 @@ class Server:
 
     def launch(self, program, *arguments):
         with (self.folder / "log").open("a") as log:
-            command = [PROGRAMS / program, *map(str, arguments)]
+            command = [*DISGUISE, PROGRAMS / program, *map(str, arguments)]
             return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **AS_USER)
 
     def log(self):
