@@ -168,7 +168,11 @@ class SnapshotFeed final : public Feed {
       });
     }
     std::string from =
-        fmt::format("(SELECT *, {} AS __silt_hash FROM {}) new", HashOf(hashed), rows->sql());
+        fmt::format("(SELECT *, {} AS __silt_hash FROM {})", HashOf(hashed), rows->sql());
+    // Unless it knows their number, the join may hold the whole rows instead of the old hashes.
+    const engine::Relation held =
+        marks_.is_null() ? engine::Relation() : engine_.Materialize("FROM " + from);
+    from = (marks_.is_null() ? from : held.sql()) + " new";
     if (marks_.is_null()) {
       from += ", (SELECT NULL::UUID AS __silt_hash) old";
     } else {

@@ -83,3 +83,14 @@ def test_any_order_and_batching(project, seed):
             model = version_rows if "scd_type" in options else current_rows
             expected = sorted(text_of(row, "") for row in model(in_order, options))
             assert sorted(project.rows(f"FROM t.{name}")) == expected, name
+
+
+@pytest.mark.parametrize(("retention", "revived"), [("1 day", "1"), ("30 days", "0")])
+def test_a_tombstone_lasts_for_its_retention(project, retention, revived):
+    kind = f"APPLY_CHANGES ({COMMON}, tombstone_retention '{retention}')"
+    project.mirror("t.now", "STREAM (table raw.e)", kind)
+    project.silt("sql", "CREATE TABLE raw.e (id INT, op VARCHAR, seq INT)")
+    for day, event in [(1, "1, 'd', 5"), (10, "2, 'u', 6"), (11, "1, 'u', 4")]:
+        project.silt("sql", f"INSERT INTO raw.e VALUES ({event})")
+        project.silt("run", "--now", f"2024-01-{day:02}")
+    assert project.rows("SELECT count(*) FROM t.now WHERE id = 1") == [[revived]]
