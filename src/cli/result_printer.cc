@@ -138,6 +138,12 @@ class TablePrinter final : public Printer {
 
   void Add(const Values& row) override {
     constexpr int64_t kRowsToMeasure = 1000;
+    if (is_plan()) {
+      for (const std::string& line : Split(row[1].value_or(""), '\n')) {
+        Print(Visible(line) + "\n");
+      }
+      return;
+    }
     auto& cells = pending_.emplace_back();
     for (size_t i = 0; i < row.size(); ++i) {
       cells.push_back(Visible(row[i].value_or("NULL")));
@@ -149,12 +155,17 @@ class TablePrinter final : public Printer {
   }
 
   void End() override {
-    PrintPending();
-    Print(fmt::format("({})\n", Counted(row_count_, "row")));
+    if (!is_plan()) {
+      PrintPending();
+      Print(fmt::format("({})\n", Counted(row_count_, "row")));
+    }
     Flush();
   }
 
  private:
+  // EXPLAIN draws over several lines.
+  bool is_plan() const { return columns_.size() == 2 && columns_[1].name == "explain_value"; }
+
   static size_t WidthOf(std::string_view text) {
     return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0U) != 0x80U; });
   }

@@ -6,6 +6,10 @@
 #include "duckdb/planner/expression/bound_columnref_expression.hpp"
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
 #include "duckdb/planner/expression/bound_operator_expression.hpp"
+#include "duckdb/planner/filter/conjunction_filter.hpp"
+#include "duckdb/planner/filter/constant_filter.hpp"
+#include "duckdb/planner/filter/null_filter.hpp"
+#include "duckdb/planner/filter/optional_filter.hpp"
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/planner/operator/logical_get.hpp"
@@ -35,6 +39,30 @@ bool PassesRowsOn(const LogicalOperator& step) {
          step.type == LogicalOperatorType::LOGICAL_FILTER;
 }
 
+// For `a IS DISTINCT FROM 4 OR ...` it skips row groups in which a is only NULL.
+void AdmitNulls(duckdb::TableFilter& filter) {
+  using duckdb::TableFilterType;
+  if (filter.filter_type == TableFilterType::OPTIONAL_FILTER) {
+    if (const auto& child = filter.Cast<duckdb::OptionalFilter>().child_filter) {
+      AdmitNulls(*child);
+    }
+  } else if (filter.filter_type == TableFilterType::CONJUNCTION_AND) {
+    for (const auto& child : filter.Cast<duckdb::ConjunctionAndFilter>().child_filters) {
+      AdmitNulls(*child);
+    }
+  } else if (filter.filter_type == TableFilterType::CONJUNCTION_OR) {
+    auto& choices = filter.Cast<duckdb::ConjunctionOrFilter>().child_filters;
+    const auto holds_for_null = [](const duckdb::unique_ptr<duckdb::TableFilter>& choice) {
+      return choice->filter_type == TableFilterType::CONSTANT_COMPARISON &&
+             choice->Cast<duckdb::ConstantFilter>().comparison_type ==
+                 duckdb::ExpressionType::COMPARE_DISTINCT_FROM;
+    };
+    if (std::ranges::any_of(choices, holds_for_null)) {
+      choices.push_back(duckdb::make_uniq<duckdb::IsNullFilter>());
+    }
+  }
+}
+
 // It hands a join's keys to a scan even below a LIMIT or a DISTINCT ON, which then choose among the
 // wrong rows. This takes those filters back. It also hands over a Bloom filter before that is
 // filled, so a scan that starts just then would lose rows.
@@ -47,7 +75,11 @@ FilterTargets FenceBelow(LogicalOperator& step) {
     targets.fenced.merge(below.fenced);
   }
   if (step.type == LogicalOperatorType::LOGICAL_GET) {
-    targets.open.insert(step.Cast<duckdb::LogicalGet>().dynamic_filters.get());
+    auto& scan = step.Cast<duckdb::LogicalGet>();
+    targets.open.insert(scan.dynamic_filters.get());
+    for (const auto& [column, filter] : scan.table_filters.filters) {
+      AdmitNulls(*filter);
+    }
   } else if (ChoosesAmongRows(step)) {
     targets.fenced.merge(targets.open);
   } else if (step.type == LogicalOperatorType::LOGICAL_COMPARISON_JOIN) {

@@ -42,6 +42,9 @@ std::string BareName(const ParsedExpression& expression) {
 
 bool IsClockCall(const ParsedExpression& expression) {
   const std::string name = BareName(expression);
+  if (name == "age" && expression.GetExpressionClass() == ExpressionClass::FUNCTION) {
+    return expression.Cast<duckdb::FunctionExpression>().children.size() == 1;
+  }
   return ReadsClock(name) && (expression.GetExpressionClass() == ExpressionClass::FUNCTION ||
                               name.starts_with("current_") || name.starts_with("local"));
 }

@@ -77,6 +77,7 @@ struct Rows {
   std::function<std::string(const std::string& query)> admit;
   std::string is_admitted = "true";  // SQL for whether they let a row through.
   std::function<void(const Strategy&)> report;
+  std::string macros;     // Changes with those that the query calls, also through views.
   bool is_trial = false;  // Whether the query must be run as it is written.
 };
 

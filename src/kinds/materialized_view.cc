@@ -1,5 +1,7 @@
 // MATERIALIZED_VIEW: the table equals its query, which views/ refreshes from its inputs' changes.
 
+#include "base/strings.h"
+#include "engine/function_names.h"
 #include "kinds/kind.h"
 #include "views/inputs.h"
 #include "views/refresh.h"
@@ -17,8 +19,15 @@ class MaterializedView final : public Kind {
     if (model.facts.clock && model.facts.clock->starts_with('@')) {
       obstacle_ = *model.facts.clock + ", in place of which current_date or now() would do";
     }
-    // A plain macro stays a call in the plan.
-    definition_ += model.parts.at("macros");
+    for (const project::RowRule& rule : model.row_rules) {
+      const auto reads_clock = [](const engine::Token& token) {
+        return engine::ReadsClock(Lower(token.text)) || token.text.find("execution_") <= 1;
+      };
+      if (rule.action != project::RowRule::Action::kCount &&
+          std::ranges::any_of(engine::Tokenize(rule.condition), reads_clock)) {
+        obstacle_ = "the clock in the constraint " + rule.name;
+      }
+    }
   }
 
   Traits traits() const override { return {.mirrors_query = true, .redo = Redo::kReplacesRows}; }
@@ -55,7 +64,8 @@ class MaterializedView final : public Kind {
             .columns = rows.columns,
             .mode = rows.is_trial ? views::Mode::kFull : mode_,
             .now_micros = *rows.bindings.now_micros,
-            .definition = definition_,
+            // A plain macro stays a call in the plan.
+            .definition = definition_ + rows.macros,
             .obstacle = obstacle_,
             .admit = rows.admit,
             .is_admitted = rows.is_admitted};
@@ -79,6 +89,11 @@ std::unique_ptr<Kind> MakeMaterializedView(const project::Model& model) {
     model.kind.place().Fail(
         "a MATERIALIZED_VIEW has no intervals. Remove the time macros, or use kind "
         "INCREMENTAL_BY_TIME_RANGE.");
+  }
+  if (model.batch_macros.contains("is_incremental")) {
+    model.kind.place().Fail(
+        "a MATERIALIZED_VIEW always equals its whole query. Remove @is_incremental, and the filter "
+        "that it guards.");
   }
   return std::make_unique<MaterializedView>(model);
 }

@@ -28,6 +28,16 @@ void KeepIdentities(delta::Schema& fields, const delta::Schema& old_fields) {
   }
 }
 
+std::string MacrosOf(const Pipeline& pipeline, const project::Model& model) {
+  std::string digests = model.parts.at("macros");
+  for (const engine::TableUse& input : model.facts.tables) {
+    if (const Step* step = pipeline.Find(input.name); step != nullptr && step->is_view()) {
+      digests += MacrosOf(pipeline, step->model);
+    }
+  }
+  return digests;
+}
+
 }  // namespace
 
 void CheckDeclaredColumns(const project::Model& model, const delta::Schema& columns) {
@@ -98,7 +108,8 @@ kinds::Rows BatchWriter::Bind(const project::Bindings& bindings) const {
   kinds::Rows rows{.query = project::ExpandBatchMacros(model_.query, bindings),
                    .are_changes = step_.source && step_.source->gives_change_rows() &&
                                   step_.kind->traits().is_keyed,
-                   .bindings = bindings};
+                   .bindings = bindings,
+                   .macros = MacrosOf(workspace_.pipeline(), model_)};
   try {
     rows.columns = engine_.Describe(rows.query);
   } catch (const engine::MissingTableError& error) {

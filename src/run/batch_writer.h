@@ -7,6 +7,9 @@
 
 namespace silt::run {
 
+inline constexpr const char* kOtherColumns =
+    "recomputed, because its columns differ from the table's";
+
 // Throws UsageError unless the query's columns are those that the model declares, if it does.
 void CheckDeclaredColumns(const project::Model& model, const delta::Schema& columns);
 // The query with the declared columns in their order and types, and then those in `extra`.
@@ -23,8 +26,10 @@ class BatchWriter {
 
   kinds::Rows Bind(const project::Bindings& bindings) const;
   delta::Schema TableColumns(const kinds::Rows& rows) const;
-  // Must come before the Change is begun, since it may commit wider types.
+  // Must come before the Change is begun, since it may commit wider types. For a kind that
+  // mirrors its query it writes nothing, and only decides replaces_rows.
   void Prepare(const kinds::Rows& rows);
+  bool replaces_rows() const { return replaces_rows_; }
   table::RowCounts Write(table::Change& change, const kinds::Rows& rows, table::KindState& state,
                          delta::Operation& operation) const;
   // After the commit: drops the columns that on_schema_change says to, and compacts.

@@ -26,6 +26,7 @@ class Inputs {
   std::optional<std::string> volatile_call() const {
     return clock_ ? "the clock, as " + *clock_ : randomness_;
   }
+  const std::optional<std::string>& randomness() const { return randomness_; }
   // The size of all that, as stored. It loads the tables' snapshots.
   int64_t Bytes() const;
   // What has changed since `marks` were taken, if anything. Reads only the tails of logs.

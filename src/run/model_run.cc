@@ -185,7 +185,9 @@ class ModelRun {
     // Before the query reads, so that a later rewrite upstream is not taken for seen.
     agenda_.news();
     BatchWriter writer(workspace_, step_, agenda_.log, agenda_.replaces_rows, is_edited);
-    project::Bindings bindings = step_.model.Bind(workspace_.NowMicros());
+    project::Bindings bindings =
+        step_.model.Bind(orders_.trial && orders_.trial->now_micros ? *orders_.trial->now_micros
+                                                                    : workspace_.NowMicros());
     bindings.interval = interval;
     bindings.is_incremental = has_table;
     engine_.SetClock(bindings.now_micros);
@@ -198,6 +200,9 @@ class ModelRun {
     if (rows) {
       Screen(*rows, screened, violations);
       writer.Prepare(*rows);
+      if (writer.replaces_rows() && has_table) {
+        agenda_.reasons.emplace_back(kOtherColumns);
+      }
     }
 
     table::Change change(engine_, agenda_.log);

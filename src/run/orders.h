@@ -24,6 +24,7 @@ struct Trial {
   delta::Log log;
   TimeRanges intervals;
   bool takes_small_steps = false;
+  std::optional<int64_t> now_micros;  // What the query sees as the time.
 };
 
 // What one model is asked to do.

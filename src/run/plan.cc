@@ -112,10 +112,7 @@ class Planner {
     std::optional<kinds::Strategy> strategy;
     if (step_.kind->traits().mirrors_query && !agenda.is_idle &&
         (agenda.version || !ahead_.changed)) {
-      const BatchWriter writer(workspace_, step_, agenda.log, agenda.replaces_rows, true);
-      strategy = step_.kind->Preview(workspace_.engine(), agenda.log,
-                                     writer.Bind(step_.model.Bind(workspace_.NowMicros())),
-                                     agenda.progress.kind);
+      strategy = PreviewRefresh(agenda);
       pending = {true, (strategy->is_incremental ? "incremental, " : "") + strategy->reason,
                  strategy->bytes_to_read.value_or(pending.bytes)};
     }
@@ -132,6 +129,16 @@ class Planner {
     if (!plan_.edits.empty() && agenda.version) {
       CompareColumns(agenda);
     }
+  }
+
+  std::optional<kinds::Strategy> PreviewRefresh(const Agenda& agenda) const {
+    BatchWriter writer(workspace_, step_, agenda.log, agenda.replaces_rows, true);
+    const kinds::Rows rows = writer.Bind(step_.model.Bind(workspace_.NowMicros()));
+    writer.Prepare(rows);
+    if (writer.replaces_rows() && !agenda.replaces_rows) {
+      return kinds::Strategy{.reason = kOtherColumns};
+    }
+    return step_.kind->Preview(workspace_.engine(), agenda.log, rows, agenda.progress.kind);
   }
 
   void CompareColumns(const Agenda& agenda) {

@@ -66,6 +66,10 @@ class Verifier {
     Trial trial{{log_.storage(), log_.codec(), storage::JoinPath(engine_.ScratchFolder(), NewId())},
                 WrittenIntervals(),
                 takes_small_steps};
+    // A view holds what its query gave when it last ran.
+    if (step_.kind->traits().mirrors_query) {
+      trial.now_micros = ScheduleState::FromJson(progress_.schedule).ran_micros;
+    }
     Verdict verdict;
     try {
       ModelResult result;
@@ -179,7 +183,9 @@ class Verifier {
   // Why a recomputation need not equal a table that is right.
   std::optional<std::string> Obstacle(const Verdict& verdict) const {
     const kinds::Traits traits = step_.kind->traits();
-    if (const auto cause = Inputs(workspace_, step_).volatile_call(); cause && left_out_.empty()) {
+    const Inputs inputs(workspace_, step_);
+    if (const auto cause = traits.mirrors_query ? inputs.randomness() : inputs.volatile_call();
+        cause && left_out_.empty()) {
       return fmt::format("its query uses {}, which gives another value each time", *cause);
     }
     if (verdict.outcome == Outcome::kFailed && lacks_table_) {

@@ -1,6 +1,7 @@
 #include "table/rewind.h"
 
 #include "base/ids.h"
+#include "base/strings.h"
 #include "table/progress.h"
 #include "table/quarantine.h"
 #include "table/restore.h"
@@ -43,6 +44,15 @@ int64_t Rewind(engine::Engine& engine, const delta::Log& log, int64_t version) {
                {{"version", std::to_string(version)}, {"withProgress", "true"}},
                {{"numRestoredFiles", counts.restored_files}}})
       ->version();
+}
+
+std::optional<int64_t> RewoundTo(const delta::Actions& commit) {
+  if (!HasProgress(commit) || !commit.commit_info.is_object()) {
+    return std::nullopt;
+  }
+  const Json parameters = commit.commit_info.value("operationParameters", Json::object());
+  return parameters.contains("withProgress") ? ParseInteger(parameters.value("version", ""))
+                                             : std::nullopt;
 }
 
 }  // namespace silt::table

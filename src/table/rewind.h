@@ -10,5 +10,7 @@ namespace silt::table {
 // whose version is returned. Its dependants take it for rebuilt. Throws, having changed nothing, if
 // a file or the state of that version is gone.
 int64_t Rewind(engine::Engine& engine, const delta::Log& log, int64_t version);
+// The version that this commit went back to, if Rewind made it.
+std::optional<int64_t> RewoundTo(const delta::Actions& commit);
 
 }  // namespace silt::table

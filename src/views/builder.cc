@@ -62,7 +62,7 @@ ColumnId Builder::Declare(const ColumnType& type) {
 
 ColumnId Builder::Declare(const Expression& value) {
   if (value.reads_clock) {
-    throw Underivable("the clock, outside a WHERE, HAVING or QUALIFY");
+    throw Underivable("the clock in a SELECT list, a key or an aggregate");
   }
   const auto types =
       Describe(fmt::format("SELECT {} FROM ({})", value.sql, NullRow(value.columns)));
@@ -74,7 +74,8 @@ ColumnId Builder::Declare(const Expression& value) {
 
 void Builder::RequireOffered(const Node& input, const Expression& value) {
   if (!input.Offers(value.columns)) {
-    throw Underivable("a subquery that refers to its outer query in other ways than in its WHERE");
+    throw Underivable(
+        "a lateral or correlated subquery that uses its outer query outside its WHERE");
   }
 }
 

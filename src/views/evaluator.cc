@@ -209,9 +209,9 @@ std::optional<Changes> Evaluator::FilterChanges(const Node& node) {
   for (const auto& [holds, fails, weight] :
        {std::tuple(When::kNew, When::kOld, 1), {When::kOld, When::kNew, -1}}) {
     // NOT reaches the scan. It is enough where the column's being NULL is the only way to NULL.
-    const bool is_plain = predicate.is_comparison && predicate.columns.size() == 1 &&
-                          Upper(predicate.sql).find("NULL") == std::string::npos &&
-                          Upper(predicate.sql).find("CASE") == std::string::npos;
+    const bool is_plain =
+        predicate.bound && scratch_.engine().QueryInteger(fmt::format(
+                               "SELECT count({})", AtTime(*predicate.bound, fails))) > 0;
     terms.push_back(
         {fmt::format("SELECT {}, ({})::BIGINT AS {} FROM ({}) WHERE {} AND {}", outputs, weight,
                      kWeight, Rows(*node.inputs[0], When::kOld), AtTime(predicate, holds),

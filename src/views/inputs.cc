@@ -7,7 +7,7 @@ namespace silt::views {
 namespace {
 
 // Of what makes a column the same one.
-Json Identity(const delta::Schema& schema, const std::vector<std::string>& names) {
+std::string Identity(const delta::Schema& schema, const std::vector<std::string>& names) {
   delta::Schema used;
   for (const std::string& name : names) {
     if (const delta::Field* field = delta::FindField(schema, name)) {
@@ -17,7 +17,7 @@ Json Identity(const delta::Schema& schema, const std::vector<std::string>& names
                       {{"as", field->metadata.value("delta.columnMapping.physicalName", name)}}});
     }
   }
-  return delta::SchemaToJson(used);
+  return HashBytes(ToText(delta::SchemaToJson(used))).Hex();
 }
 
 }  // namespace
@@ -51,7 +51,8 @@ Json Inputs::Marks() const {
   for (const auto& [key, input] : tables_) {
     marks[key] = {{"table_id", input.latest->metadata().id},
                   {"version", input.latest->version()},
-                  {"commit", input.latest->commit_digest()}};
+                  {"commit", input.latest->commit_digest()},
+                  {"columns", Identity(input.latest->schema(), input.used_columns)}};
   }
   return marks;
 }
@@ -68,13 +69,17 @@ void Inputs::FollowTable(Table& input, const Json& mark) {
   if (input.old_version > input.latest->version()) {
     throw delta::ConflictError("another run has read a later version of {}", input.name);
   }
-  const Json identity = Identity(input.latest->schema(), input.used_columns);
-  input.changes = table::ChangedFiles(
-      *input.latest, input.old_version + 1, [&](const delta::Metadata& between) {
-        if (Identity(between.schema, input.used_columns) != identity) {
-          throw CannotContinue("columns of {} were replaced", input.name);
-        }
-      });
+  const std::string latest = Identity(input.latest->schema(), input.used_columns);
+  const auto expect_latest = [&](const std::string& identity) {
+    if (identity != latest) {
+      throw CannotContinue("columns of {} were replaced", input.name);
+    }
+  };
+  expect_latest(mark.value("columns", latest));
+  input.changes = table::ChangedFiles(*input.latest, input.old_version + 1,
+                                      [&](const delta::Metadata& between) {
+                                        expect_latest(Identity(between.schema, input.used_columns));
+                                      });
 }
 
 void Inputs::Follow(const Json& marks) {

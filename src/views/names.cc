@@ -88,6 +88,9 @@ class Resolver {
       }
     }
     const auto clock = parts.size() == 1 ? ClockSql(Lower(parts[0])) : std::nullopt;
+    if (!clock && engine::ReadsClock(Lower(parts[0]))) {
+      throw Underivable("{}, whose value changes from run to run", parts[0]);
+    }
     if (!clock) {
       throw Underivable("{}, which is no plain column", Join(parts, "."));
     }

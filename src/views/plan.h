@@ -49,7 +49,8 @@ struct Predicate : Expression {
   // The two sides, if it is an equality.
   std::vector<Expression> sides;
   bool matches_nulls = false;
-  bool is_comparison = false;
+  // If it compares a column with a value that depends on no row, that value.
+  std::optional<Expression> bound;
 };
 
 struct Computed {

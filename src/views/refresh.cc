@@ -10,6 +10,7 @@
 #include "engine/tokens.h"
 #include "table/constraints.h"
 #include "table/difference.h"
+#include "table/rewind.h"
 #include "views/cost.h"
 #include "views/estimates.h"
 #include "views/evaluator.h"
@@ -90,7 +91,7 @@ class Decision {
       return marks_.empty() ? "" : "it has no changes to go on from";
     }
     if (marks_["fingerprint"] != Fingerprint()) {
-      return "its definition, or the type of a column that it reads, changed";
+      return "recomputed, because its query or the columns that it reads have changed";
     }
     try {
       if (WasEdited(log, state)) {
@@ -166,8 +167,12 @@ class Refresher {
     std::vector<std::string> outputs;
     for (size_t i = 0; i < request_.columns.size(); ++i) {
       const delta::Field& column = *delta::FindField(change_.schema(), request_.columns[i].name);
-      outputs.push_back(engine::Cast(NameOf(decision_.plan->outputs[i]), column.type) + " AS " +
-                        engine::QuoteName(column.name));
+      std::string value = engine::Cast(NameOf(decision_.plan->outputs[i]), column.type);
+      if (column.type.id == delta::TypeId::kString &&
+          ContainsIgnoreCase(change_.metadata().partition_columns, column.name)) {
+        value = fmt::format("nullif({}, '')", value);
+      }
+      outputs.push_back(value + " AS " + engine::QuoteName(column.name));
     }
     return fmt::format("SELECT {}{} FROM ({})", Join(outputs, ", "), extra, root);
   }
@@ -294,10 +299,11 @@ bool WasEdited(const delta::Log& log, const table::KindState& state) {
     // The newest of them is the refresh itself, or came after it.
     for (int64_t version = latest; base && version > *base + 1; --version) {
       const delta::Actions commit = log.ReadCommit(version);
-      if (table::HasProgress(commit)) {
+      if (const auto target = table::RewoundTo(commit)) {
+        version = *target + 1;
+      } else if (table::HasProgress(commit)) {
         return false;
-      }
-      if (commit.ChangesData()) {
+      } else if (commit.ChangesData()) {
         return true;
       }
     }

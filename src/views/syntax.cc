@@ -132,10 +132,19 @@ Predicate ToPredicate(Syntax& syntax) {
   Predicate predicate{ToExpression(syntax)};
   const ExpressionType type = syntax.GetExpressionType();
   predicate.matches_nulls = type == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
-  predicate.is_comparison = syntax.GetExpressionClass() == ExpressionClass::COMPARISON;
+  if (syntax.GetExpressionClass() != ExpressionClass::COMPARISON) {
+    return predicate;
+  }
+  auto& comparison = syntax.Cast<duckdb::ComparisonExpression>();
+  const std::vector<Expression> sides = {ToExpression(*comparison.left),
+                                         ToExpression(*comparison.right)};
   if (type == ExpressionType::COMPARE_EQUAL || predicate.matches_nulls) {
-    auto& equality = syntax.Cast<duckdb::ComparisonExpression>();
-    predicate.sides = {ToExpression(*equality.left), ToExpression(*equality.right)};
+    predicate.sides = sides;
+  }
+  for (size_t i = 0; i < 2; ++i) {
+    if ((sides[i].column || !sides[i].rounding.empty()) && sides[1 - i].columns.empty()) {
+      predicate.bound = sides[1 - i];
+    }
   }
   return predicate;
 }

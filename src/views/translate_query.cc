@@ -49,12 +49,15 @@ void ResolveOrdering(engine::Engine& engine, const Select& select, SyntaxPtr& sy
   }
 }
 
+// More rows than there can be, and few enough to reckon with.
+constexpr int64_t kNoLimit = int64_t{1} << 48U;
+
 int64_t CountIn(const SyntaxPtr& syntax, int64_t fallback) {
   const auto count = syntax ? IntegerIn(syntax) : fallback;
   if (!count) {
     throw Underivable("a LIMIT or OFFSET that is no plain number");
   }
-  return *count;
+  return std::min(*count, kNoLimit);
 }
 
 void CheckSameColumns(engine::Engine& engine, std::string_view query, const Plan& plan,
@@ -210,7 +213,7 @@ void Translator::ReadModifiers(duckdb::QueryNode& query, Select& select) {
       select.orders = std::move(modifier->Cast<duckdb::OrderModifier>().orders);
     } else if (modifier->type == ResultModifierType::LIMIT_MODIFIER && !select.limit) {
       const auto& limit = modifier->Cast<duckdb::LimitModifier>();
-      select.limit = CountIn(limit.limit, INT32_MAX);
+      select.limit = CountIn(limit.limit, kNoLimit);
       select.offset = CountIn(limit.offset, 0);
     } else {
       throw Underivable("this form of LIMIT");
@@ -289,7 +292,8 @@ Plan Translate(engine::Engine& engine, std::string_view query) {
     plan.root = rel.node;
     plan.outputs = IdsOf(rel);
   } catch (const engine::SqlError& error) {
-    throw Underivable("a part that does not bind by itself ({})", Excerpt(error.what()));
+    throw Underivable("a lateral join, or another part that needs its surroundings ({})",
+                      Excerpt(error.what()));
   } catch (const duckdb::Exception& error) {
     throw Underivable("a part that does not parse by itself ({})",
                       Excerpt(duckdb::ErrorData(error).RawMessage()));
