@@ -26,7 +26,7 @@ find_library(EDIT_LIBRARY edit REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_path(DUCKDB_INCLUDE_DIR duckdb/common/multi_file/multi_file_reader.hpp REQUIRED)
 
-# The databases' libraries are loaded on first use. This one lies in a folder of its own.
+# The libraries for databases, Kafka and HTTP are loaded on first use. This one lies in a folder of its own.
 find_library(MARIADB_LIBRARY mariadb PATH_SUFFIXES mariadb REQUIRED)
 cmake_path(GET MARIADB_LIBRARY PARENT_PATH CMAKE_BUILD_RPATH)
 
@@ -100,3 +100,9 @@ add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
 target_include_directories(unit_tests PRIVATE tests)
 target_link_libraries(unit_tests PRIVATE silt_run GTest::gtest_main)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+
+# What the Kafka benchmark measures silt against.
+find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
+add_executable(bare_consumer EXCLUDE_FROM_ALL benchmarks/bare_consumer.cc)
+target_compile_options(bare_consumer PRIVATE -O2)
+target_link_libraries(bare_consumer PRIVATE ${RDKAFKA_LIBRARY} simdjson::simdjson)

@@ -17,8 +17,10 @@ dependencies:
   - cli11=2.7
   - croaring=4.7
   - fmt=12
+  - libcurl=8
   - libedit=3.1
   - libpq=18
+  - librdkafka=2.14
   - libsqlite=3
   - mariadb-connector-c=3.4
   - nlohmann_json=3.12

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import files, log, postgres, upsert, views
+from benchmarks import continuous, files, kafka, log, postgres, upsert, views
 from benchmarks.measure import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
@@ -16,6 +16,8 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "csv": files.load_csv,
     "many-files": files.few_among_many,
     "postgres": postgres.replicate,
+    "kafka": kafka.load_topic,
+    "continuous": continuous.reach_gold,
     "views": views.against_duckdb,
     "views-auto": views.choice_of_strategy,
 }

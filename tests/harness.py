@@ -1,9 +1,12 @@
 """Runs the silt program as a user would."""
 
+import contextlib
 import csv
 import io
 import os
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -12,6 +15,37 @@ ROOT = Path(__file__).resolve().parent.parent
 SILT = Path(os.environ.get("SILT_PROGRAM", ROOT / "build" / "silt"))
 # A zone with an odd offset, so that any reliance on the host's shows.
 ENVIRONMENT = {**os.environ, "TZ": "America/St_Johns", "AWS_EC2_METADATA_DISABLED": "true"}
+
+
+def wait_for(condition, explain=lambda: "", seconds=90):
+    """Returns the first true value of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, explain()
+        time.sleep(0.02)
+    return value
+
+
+class Running:
+    """What a silt in the background prints."""
+
+    def __init__(self, process, path):
+        self.process = process
+        self.path = path
+        self.lines_seen = 0
+
+    def output(self):
+        return self.path.read_text()
+
+    def await_line(self, *words):
+        """Waits for a line with these words, after the one that was last waited for."""
+
+        def find():
+            assert self.process.poll() is None, self.output()
+            lines = self.output().split("\n")[self.lines_seen : -1]
+            return [i for i, line in enumerate(lines) if all(word in line for word in words)]
+
+        self.lines_seen += wait_for(find, self.output)[0] + 1
 
 
 class Project:
@@ -53,6 +87,24 @@ class Project:
         )
         assert code is None or done.returncode == code, f"{arguments}: {done.stdout}{done.stderr}"
         return done
+
+    def start(self, *arguments):
+        """Starts silt, which prints into the file `output`."""
+        with (self.folder / "output").open("w") as output:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            return subprocess.Popen([SILT, *arguments], cwd=self.folder, env=ENVIRONMENT, **streams)
+
+    @contextlib.contextmanager
+    def continuously(self, *arguments, stop=signal.SIGTERM):
+        """Keeps a continuous run up, which must then end well on the signal."""
+        running = Running(self.start("run", "--continuous", *arguments), self.folder / "output")
+        try:
+            yield running
+            running.process.send_signal(stop)
+            assert running.process.wait(60) == 0, running.output()
+        finally:
+            running.process.kill()
+            running.process.wait()
 
     def rows(self, sql):
         """The result's rows as lists of text, in which NULL is empty."""

@@ -22,7 +22,7 @@ install_dlt() {
   echo "Installing dlt" >&2
   rm -rf "$state/dlt"
   "$env_dir/bin/python" -m venv "$state/dlt"
-  pip_in "$state/dlt" install --requirement tools/dlt-requirements.txt
+  PYTHONPATH= pip_in "$state/dlt" install --requirement tools/dlt-requirements.txt
 }
 
 need_dlt() {

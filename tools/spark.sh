@@ -17,16 +17,23 @@ java_with_system_trust() {
   "$java_home/bin/java" "${options[@]}" "$@"
 }
 
-# Uses the Ivy that comes with Spark, and puts the jars beside Spark's, so that tests fetch nothing.
+# ivy FOLDER ARGUMENT... runs the Ivy that comes with Spark, with its cache in FOLDER/ivy.
+ivy() {
+  local folder=$1 output
+  shift
+  if ! output=$(java_with_system_trust -Divy.default.ivy.user.dir="$folder/ivy" \
+    -jar "$spark_dir"/pyspark/jars/ivy-*.jar "$@" 2>&1); then
+    echo "$output" >&2
+    exit 1
+  fi
+}
+
+# Puts the jars beside Spark's, so that tests fetch nothing.
 fetch_jars() {
-  local jars=$spark_dir/pyspark/jars group name version output
+  local group name version
   grep -v '^#' tools/spark-jars.txt | while read -r group name version; do
-    if ! output=$(java_with_system_trust -Divy.default.ivy.user.dir="$spark_dir/ivy" \
-      -jar "$jars"/ivy-*.jar -dependency "$group" "$name" "$version" -notransitive -confs master \
-      -retrieve "$jars/[artifact]-[revision].[ext]" 2>&1); then
-      echo "$output" >&2
-      exit 1
-    fi
+    ivy "$spark_dir" -dependency "$group" "$name" "$version" -notransitive -confs master \
+      -retrieve "$spark_dir/pyspark/jars/[artifact]-[revision].[ext]"
   done
   rm -rf "$spark_dir/ivy"
 }

@@ -30,6 +30,8 @@ struct ImportOptions {
 ExitCode Init(const std::string& folder, const CommonOptions& common);
 ExitCode Import(const ImportOptions& options, const CommonOptions& common);
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common);
+ExitCode RunContinuously(const run::RunRequest& request, int64_t pause_ms,
+                         const CommonOptions& common);
 ExitCode Plan(const run::RunRequest& request, const CommonOptions& common);
 ExitCode Rewind(const std::string& model, int64_t version, const CommonOptions& common);
 ExitCode Drop(const std::string& model, bool is_confirmed, const CommonOptions& common);

@@ -164,8 +164,12 @@ class CommandLine {
   void AddRunCommands() {
     CLI::App& run = Add("run", "Process what is new, then stop",
                         "silt run\nsilt run silver.payments+ --full-refresh\n"
-                        "silt run --start 2024-01-15 --end 2024-01-16",
-                        [this] { return cli::Run(request_, common_); });
+                        "silt run --start 2024-01-15 --end 2024-01-16\nsilt run --continuous",
+                        [this] {
+                          return is_continuous_
+                                     ? RunContinuously(request_, pause_ms_.value_or(1000), common_)
+                                     : cli::Run(request_, common_);
+                        });
     CLI::App& plan = Add("plan", "Show what run would do and why, and write nothing",
                          "silt plan\nsilt plan silver.payments+ --full-refresh",
                          [this] { return Plan(request_, common_); });
@@ -174,6 +178,17 @@ class CommandLine {
       AddWindow(*command);
       command->add_flag("--full-refresh", request_.full_refresh, "Rebuild the tables from scratch");
     }
+    CLI::Option* continuous =
+        run.add_flag("--continuous", is_continuous_,
+                     "Stay up and process what arrives, until Ctrl-C or SIGTERM")
+            ->excludes("--full-refresh", "--start");
+    AddParsed(
+        run, "--poll-interval", pause_ms_,
+        [](std::string_view text) {
+          return ParseDurationMillis(text) > 0 ? ParseDurationMillis(text) : std::nullopt;
+        },
+        "DURATION", "'5 seconds'", "How often to look for new input (default: '1 second')")
+        ->needs(continuous);
 
     CLI::App& backfill =
         Add("backfill", "Redo a range of time, in a model and downstream",
@@ -243,6 +258,8 @@ class CommandLine {
   std::optional<ParsedTime> end_;
   std::string model_;
   int64_t version_ = 0;
+  std::optional<int64_t> pause_ms_;
+  bool is_continuous_ = false;
   bool is_dry_run_ = false;
   bool is_strict_ = false;
   bool is_confirmed_ = false;

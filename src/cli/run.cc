@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/progress_bar.h"
+#include "cli/stop_signals.h"
+#include "run/continuous.h"
 
 namespace silt::cli {
 namespace {
@@ -35,7 +38,8 @@ std::string Describe(const run::ModelResult& result) {
 // A line for each model.
 class RunPrinter final : public run::RunObserver {
  public:
-  RunPrinter(const engine::Engine& engine, bool json) : engine_(engine), json_(json) {}
+  RunPrinter(const engine::Engine& engine, bool json, bool is_continuous = false)
+      : engine_(engine), json_(json), is_continuous_(is_continuous) {}
 
   void Planned(const std::vector<std::string>& models) override {
     if (models.empty()) {
@@ -50,15 +54,21 @@ class RunPrinter final : public run::RunObserver {
 
   void Started(const std::string& model) override { bar_.emplace(engine_, model); }
 
-  void Finished(const run::ModelResult& result) override {
+  void Finished(const run::ModelResult& result, bool is_news) override {
     bar_.reset();
-    if (!json_) {
+    if (!is_news) {
+      return;
+    }
+    if (json_ && is_continuous_) {
+      fmt::print("{}\n", ToText(result.ToJson()));
+    } else if (!json_) {
       const std::string line =
           fmt::format("{:<{}}  {:<9} {:6.2f} s  {}", result.model, name_width_,
                       run::NameOf(result.status), result.seconds, Describe(result));
-      fmt::print("{}\n", Trim(line));
-      std::fflush(stdout);
+      const std::string time = FormatIsoTime(result.started_micros).substr(0, 19) + "Z  ";
+      fmt::print("{}{}\n", is_continuous_ ? time : "", Trim(line));
     }
+    std::fflush(stdout);
     if (result.exit_code != ExitCode::kDone) {
       fmt::print(stderr, "error: {}: {}\n", result.model,
                  result.error.empty() ? result.reason : result.error);
@@ -68,6 +78,7 @@ class RunPrinter final : public run::RunObserver {
  private:
   const engine::Engine& engine_;
   bool json_;
+  bool is_continuous_;
   size_t name_width_ = 0;
   std::optional<ProgressBar> bar_;
 };
@@ -77,11 +88,22 @@ class RunPrinter final : public run::RunObserver {
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common) {
   const auto workspace = OpenWorkspace(common);
   RunPrinter printer(workspace->engine(), common.json);
-  const std::vector<run::ModelResult> results = run::RunModels(*workspace, request, printer);
+  const std::vector<run::ModelResult> results = run::Runner(*workspace, request, printer).Run();
   if (common.json) {
     PrintJson(results);
   }
   return run::ExitCodeOf(results);
+}
+
+ExitCode RunContinuously(const run::RunRequest& request, int64_t pause_ms,
+                         const CommonOptions& common) {
+  StopSignals::Block();
+  const auto workspace = OpenWorkspace(common);
+  RunPrinter printer(workspace->engine(), common.json, true);
+  run::ContinuousRun run(*workspace, request, printer, std::chrono::milliseconds(pause_ms));
+  const StopSignals signals([&] { run.Stop(); }, [&] { workspace->engine().Interrupt(); });
+  run.Run();
+  return ExitCode::kDone;
 }
 
 }  // namespace silt::cli

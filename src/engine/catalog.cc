@@ -82,6 +82,9 @@ class Schema final : public ReadOnlySchema {
       if (const auto* query = std::get_if<std::string>(source)) {
         return MakeView(entry_name, *query);
       }
+      if (const auto* held = std::get_if<std::shared_ptr<const HeldRows>>(source)) {
+        return MakeHeldEntry(database_, *this, entry_name, *held);
+      }
       return MakeProducerEntry(database_, *this, entry_name,
                                std::get<std::shared_ptr<RowProducer>>(*source));
     }

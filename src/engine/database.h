@@ -19,8 +19,15 @@ class FileWriteJob;
 // The schema of the warehouse's catalog under which Relations are named.
 inline constexpr std::string_view kRelationSchemaPrefix = "__relation_";
 
-using RelationSource =
-    std::variant<std::shared_ptr<const ScanSpec>, std::shared_ptr<RowProducer>, std::string>;
+// A query's result, with a hidden column after `columns`.
+struct HeldRows {
+  delta::Schema columns;
+  std::string hidden_name;
+  std::shared_ptr<duckdb::ColumnDataCollection> rows;
+};
+
+using RelationSource = std::variant<std::shared_ptr<const ScanSpec>, std::shared_ptr<RowProducer>,
+                                    std::shared_ptr<const HeldRows>, std::string>;
 
 // The DuckDB instance, and the state that silt's parts inside it share. Internal to the engine.
 class Database {

@@ -46,6 +46,10 @@ class Respeller {
     if (reader_.Peek().kind == TokenKind::kBacktickedName) {
       return QuoteName(reader_.Name());
     }
+    // DuckDB 1.5.1 cannot put a star after a hidden column.
+    if (!reader_.Previous().Is(".") && reader_.Accept("_metadata . *")) {
+      return "unnest(_metadata)";
+    }
     if (reader_.Accept("< = >") || reader_.Accept("< =>")) {
       return " IS NOT DISTINCT FROM ";
     }

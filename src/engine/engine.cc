@@ -19,10 +19,13 @@ using ChunkVisitor = std::function<void(duckdb::DataChunk&)>;
 // One statement's result, with its failures turned into silt's exceptions.
 class Result {
  public:
-  Result(Database& database, std::string_view sql, bool streams)
+  Result(Database& database, std::string_view sql, bool streams, bool spills = false)
       : database_(database), sql_(sql), respelled_(database.Begin(sql)) {
-    if (streams) {
-      result_ = database.connection().SendQuery(respelled_);
+    if (streams || spills) {
+      duckdb::QueryParameters parameters(streams);
+      parameters.memory_type =
+          spills ? duckdb::QueryResultMemoryType::BUFFER_MANAGED : parameters.memory_type;
+      result_ = database.connection().SendQuery(respelled_, parameters);
     } else {
       result_ = database.connection().Query(respelled_);
     }
@@ -32,6 +35,12 @@ class Result {
   }
 
   const duckdb::QueryResult* operator->() const { return result_.get(); }
+
+  // Unless it streams.
+  std::shared_ptr<duckdb::ColumnDataCollection> TakeRows() {
+    return std::shared_ptr<duckdb::ColumnDataCollection>(
+        result_->Cast<duckdb::MaterializedQueryResult>().TakeCollection().release());
+  }
 
   void ForEachChunk(const ChunkVisitor& visit) {
     while (true) {
@@ -123,6 +132,10 @@ class OrderKept {
 
 }  // namespace
 
+int64_t IntegerOf(const std::optional<std::string>& value) {
+  return ParseInteger(value.value_or("")).value_or(0);
+}
+
 Engine::Engine(storage::Storage& storage, EngineOptions options)
     : database_(std::make_unique<Database>(storage, std::move(options))) {}
 
@@ -166,7 +179,7 @@ std::vector<std::string> Engine::ShowRows(std::string_view query, int count) {
 
 int64_t Engine::QueryInteger(std::string_view sql) {
   const std::vector<Row> rows = Query(sql);
-  return rows.empty() ? 0 : ParseInteger(rows[0][0].value_or("0")).value_or(0);
+  return rows.empty() ? 0 : IntegerOf(rows[0][0]);
 }
 
 void Engine::Stream(std::string_view sql, ResultSink& sink) {
@@ -265,6 +278,23 @@ Relation Engine::Name(Expansion expansion, std::string_view name) {
   const Relation view = database_->AddRelation(expansion.query, name);
   expansion.relations.push_back(view);
   return {view.sql(), std::make_shared<Expansion>(std::move(expansion))};
+}
+
+Relation Engine::AsSource(Expansion expansion, const delta::Schema& columns, bool has_metadata) {
+  std::vector<std::string> outputs;
+  for (const delta::Field& column : columns) {
+    const std::string name = QuoteName(column.name);
+    outputs.push_back(Cast(name, column.type) + " AS " + name);
+  }
+  expansion.query = fmt::format("SELECT {}{} FROM {}", Join(outputs, ", "),
+                                has_metadata ? ", _metadata" : "", Enclose(expansion.query));
+  if (!has_metadata) {
+    return Name(std::move(expansion), "source");
+  }
+  return database_->AddRelation(
+      std::make_shared<const HeldRows>(columns, "_metadata",
+                                       Result(*database_, expansion.query, false, true).TakeRows()),
+      "source");
 }
 
 std::vector<delta::FileAction> Engine::WriteFiles(std::string_view query, const WriteSpec& spec) {

@@ -36,6 +36,9 @@ struct EngineOptions {
 // Values in DuckDB's text form. Nothing stands for NULL.
 using Row = std::vector<std::optional<std::string>>;
 
+// 0 for NULL.
+int64_t IntegerOf(const std::optional<std::string>& value);
+
 struct ResultColumn {
   enum class Form : uint8_t { kText, kNumber, kBoolean, kJson };
   std::string name;
@@ -149,6 +152,9 @@ class Engine {
   Relation Scan(ScanSpec spec, std::string_view name = "rows");
   Relation Produce(std::shared_ptr<RowProducer> producer, std::string_view name);
   Relation Name(Expansion expansion, std::string_view name);
+  // These columns of the query, with these types, under the name `source`. If `has_metadata`, its
+  // column _metadata is there too, and `*` leaves that out.
+  Relation AsSource(Expansion expansion, const delta::Schema& columns, bool has_metadata);
   // Gives add actions for durable files.
   std::vector<delta::FileAction> WriteFiles(std::string_view query, const WriteSpec& spec);
   // Gathers a query's (kFileColumn, kRowColumn) pairs by file.

@@ -10,9 +10,6 @@ using duckdb::ClientContext;
 using duckdb::FunctionData;
 using duckdb::TableFunctionInitInput;
 
-// The first of the ids that DuckDB keeps for virtual columns.
-constexpr duckdb::column_t kHiddenColumnId = duckdb::column_t{1} << 63U;
-
 struct BindData final : duckdb::TableFunctionData {
   BindData(TableEntry& table, RowProducer& source) : entry(table), producer(source) {}
   bool SupportStatementCache() const override { return false; }
@@ -93,8 +90,7 @@ class ProducerEntry final : public TableEntry {
 
   duckdb::virtual_column_map_t GetVirtualColumns() const override {
     const delta::Field hidden = producer_->hidden_column();
-    return {{kHiddenColumnId, {hidden.name, ToDuckDbType(hidden.type)}},
-            {duckdb::COLUMN_IDENTIFIER_EMPTY, {"", duckdb::LogicalType::BOOLEAN}}};
+    return WithHiddenColumn(hidden.name, ToDuckDbType(hidden.type));
   }
 
   duckdb::TableFunction GetScanFunction(ClientContext& /*context*/,

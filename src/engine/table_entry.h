@@ -55,6 +55,18 @@ std::shared_ptr<TableEntry> MakeProducerEntry(Database& database,
                                               duckdb::SchemaCatalogEntry& schema,
                                               const std::string& name,
                                               std::shared_ptr<RowProducer> producer);
+std::shared_ptr<TableEntry> MakeHeldEntry(Database& database, duckdb::SchemaCatalogEntry& schema,
+                                          const std::string& name,
+                                          std::shared_ptr<const HeldRows> held);
+
+// The first of the ids that DuckDB keeps for virtual columns.
+inline constexpr duckdb::column_t kHiddenColumnId = duckdb::column_t{1} << 63U;
+
+inline duckdb::virtual_column_map_t WithHiddenColumn(const std::string& name,
+                                                     const duckdb::LogicalType& type) {
+  return {{kHiddenColumnId, {name, type}},
+          {duckdb::COLUMN_IDENTIFIER_EMPTY, {"", duckdb::LogicalType::BOOLEAN}}};
+}
 
 // DuckDB copies a plan by serializing it, and finds each scan's function again by name.
 void RegisterScanFunction(duckdb::ExtensionLoader& loader);

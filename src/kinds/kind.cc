@@ -4,6 +4,7 @@
 
 #include "base/strings.h"
 #include "engine/quote.h"
+#include "table/constraints.h"
 #include "table/upsert.h"
 
 namespace silt::kinds {
@@ -22,6 +23,7 @@ std::unique_ptr<Kind> MakeKind(const project::Model& model) {
       {"SCD_TYPE_2_BY_TIME", MakeScd2},
       {"SEED", MakeFull},
       {"VIEW", MakeView},
+      {"WINDOWED", MakeWindowed},
   };
   return model.kind.Choose("kind", kKinds)(model);
 }
@@ -53,6 +55,12 @@ std::string SinceTruncation(const Rows& rows) {
              ? rows.query
              : fmt::format("FROM {} WHERE {} > {}", engine::Enclose(rows.query),
                            table::kSequenceColumn, rows.truncations.back());
+}
+
+table::RowCounts AppendRows(table::Change& change, const Rows& rows) {
+  return {.inserted =
+              change.Append({.inserted = {table::RowsByName(change.engine(), change.schema(),
+                                                            rows.columns, rows.query)}})};
 }
 
 delta::Operation MergeOperation(const std::vector<std::string>& keys,

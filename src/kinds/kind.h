@@ -27,6 +27,10 @@ struct Traits {
   bool mirrors_query = false;
   // It changes rows in place, by key. It applies change rows and does not store their two columns.
   bool is_keyed = false;
+  // It changes rows in place, by other means than a key.
+  bool changes_rows = false;
+  // It may send rows to the quarantine table.
+  bool rejects_rows = false;
   // A batch takes the place of all rows of the groups that it has rows for.
   bool replaces_groups = false;
   // A key that a batch lacks is gone.
@@ -61,6 +65,8 @@ class NotDistinct : public Error {
   using Error::Error;
 };
 
+class Stage;
+
 // One batch of a model's query.
 struct Rows {
   std::string query;
@@ -71,6 +77,7 @@ struct Rows {
   bool seem_distinct = false;
   // The values of _sequence at which all rows were deleted, in order.
   std::vector<int64_t> truncations;
+  std::shared_ptr<const Stage> stage;  // What Kind::Prepare gave.
 
   // The rest is for a kind that mirrors its query, which gets it without the model's constraints.
   // Applies those to new rows, once.
@@ -81,6 +88,33 @@ struct Rows {
   bool is_trial = false;  // Whether the query must be run as it is written.
 };
 
+struct StageRequest {
+  engine::Engine& engine;
+  const delta::Log& log;
+  const table::KindState& state;
+  engine::Relation source;
+  int64_t now_micros = 0;
+  bool reads_metadata = false;
+  // If _metadata.partition places the rows: for each partition, whether it has unread ones.
+  std::map<int64_t, bool> partitions;
+  // The columns of the model's query with this as @source.
+  std::function<delta::Schema(const engine::Relation&)> outputs;
+};
+
+// One batch of a kind that holds rows of the source back, or brings earlier ones in, before the
+// query sees them.
+class Stage {
+ public:
+  virtual ~Stage() = default;
+  virtual table::RowCounts Write(table::Change& change, const Rows& rows,
+                                 table::KindState& state) const = 0;
+
+  engine::Relation source;
+  // A query for table::Rejections.
+  std::optional<std::string> rejects;
+  int64_t rejected_count = 0;
+};
+
 class Kind {
  public:
   virtual ~Kind() = default;
@@ -89,6 +123,12 @@ class Kind {
   // The table's columns for these of the query. Throws UsageError if an option names one that the
   // query does not give.
   virtual delta::Schema TableColumns(delta::Schema columns) const { return columns; }
+  // Null unless the query is to see other rows than the source's.
+  virtual std::unique_ptr<Stage> Prepare(const StageRequest& /*request*/) const { return nullptr; }
+  // Whether it has rows to write though no new ones have come.
+  virtual bool IsDue(const table::KindState& /*state*/, int64_t /*now_micros*/) const {
+    return false;
+  }
   // The query without the rows that do not belong to the batch.
   virtual std::string Narrow(const Rows& rows) const { return rows.query; }
   // The table already has all of the columns. `state` goes into the next progress record. Says in
@@ -125,6 +165,7 @@ std::unique_ptr<Kind> MakeKind(const project::Model& model);
 
 std::unique_ptr<Kind> MakeAppend(const project::Model& model);
 std::unique_ptr<Kind> MakeApplyChanges(const project::Model& model);
+std::unique_ptr<Kind> MakeFirstSeen(const project::Model& model);
 std::unique_ptr<Kind> MakeFull(const project::Model& model);
 std::unique_ptr<Kind> MakeMaterializedView(const project::Model& model);
 std::unique_ptr<Kind> MakePartition(const project::Model& model);
@@ -132,6 +173,7 @@ std::unique_ptr<Kind> MakeScd2(const project::Model& model);
 std::unique_ptr<Kind> MakeTimeRange(const project::Model& model);
 std::unique_ptr<Kind> MakeUniqueKey(const project::Model& model);
 std::unique_ptr<Kind> MakeView(const project::Model& model);
+std::unique_ptr<Kind> MakeWindowed(const project::Model& model);
 
 // What kinds share.
 
@@ -142,6 +184,7 @@ void RequireColumns(const project::Option& option, const std::vector<std::string
                     const delta::Schema& columns);
 // The query without the change rows that a truncation has made void.
 std::string SinceTruncation(const Rows& rows);
+table::RowCounts AppendRows(table::Change& change, const Rows& rows);
 delta::Operation MergeOperation(const std::vector<std::string>& keys,
                                 const table::RowCounts& counts);
 

@@ -1,7 +1,6 @@
 // VIEW, FULL and APPEND, which take the query's rows as they come and differ only in their traits.
 
 #include "kinds/kind.h"
-#include "table/constraints.h"
 
 namespace silt::kinds {
 namespace {
@@ -15,9 +14,7 @@ class Plain final : public Kind {
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& /*state*/,
                          delta::Operation& operation) const override {
     SILT_CHECK(traits_.stores_rows);
-    const int64_t count =
-        change.Append({.inserted = {table::RowsByName(change.engine(), change.schema(),
-                                                      rows.columns, rows.query)}});
+    const int64_t count = AppendRows(change, rows).inserted;
     operation = {"WRITE",
                  {{"mode", traits_.replaces_table ? "Overwrite" : "Append"}},
                  {{"numOutputRows", count}}};
@@ -31,7 +28,15 @@ class Plain final : public Kind {
 }  // namespace
 
 std::unique_ptr<Kind> MakeAppend(const project::Model& model) {
-  model.kind.Allow({"batch_size", "disable_restatement"});
+  const std::vector<std::string> timed = {"unique_key", "time_column", "watermark", "max_ahead",
+                                          "idle_timeout"};
+  std::vector<std::string> names = timed;
+  names.insert(names.end(), {"batch_size", "disable_restatement"});
+  model.kind.Allow(names);
+  if (std::ranges::any_of(timed,
+                          [&](const auto& name) { return model.kind.Find(name) != nullptr; })) {
+    return MakeFirstSeen(model);
+  }
   // Each run then adds what its inputs hold at that time.
   const bool takes_snapshots = !model.source && !model.uses_interval_macros() && !model.self_line &&
                                !model.batch_macros.contains("is_incremental");

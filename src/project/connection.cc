@@ -31,6 +31,11 @@ std::optional<std::string> TakePassword(std::string& url) {
   return password;
 }
 
+bool IsSecret(const std::string& key) {
+  return std::ranges::any_of(std::array{"password", "secret", "token", "pem"},
+                             [&](const char* word) { return key.find(word) != std::string::npos; });
+}
+
 void ReadHosts(const std::string& text, Address& address) {
   std::vector<std::string> hosts;
   std::vector<std::string> ports;
@@ -109,7 +114,7 @@ std::string Address::Part(const std::string& key) const {
 std::string Address::Redact(std::string_view text) const {
   std::string redacted(text);
   for (const auto& [key, value] : parts) {
-    if (key.find("password") != std::string::npos && !value.empty()) {
+    if (IsSecret(key) && !value.empty()) {
       redacted = ReplaceAll(redacted, value, "***");
     }
   }

@@ -174,6 +174,14 @@ void Clause::Allow(const std::vector<std::string>& names) const {
   }
 }
 
+void Clause::Refuse(const std::vector<std::string>& names, std::string_view circumstance) const {
+  for (const std::string& name : names) {
+    if (const Option* option = Find(name)) {
+      option->place().Fail(fmt::format("{} has no effect {}. Remove it.", name, circumstance));
+    }
+  }
+}
+
 const Option* Clause::Find(std::string_view name) const {
   const auto found = std::ranges::find(options_, name, &Option::name);
   return found == options_.end() ? nullptr : &*found;

@@ -75,6 +75,8 @@ class Clause {
 
   // Throws for an option that is not among these.
   void Allow(const std::vector<std::string>& names) const;
+  // Throws for any of these, which have no effect in the circumstance, such as "on text files".
+  void Refuse(const std::vector<std::string>& names, std::string_view circumstance) const;
   const Option* Find(std::string_view name) const;
   const Option& Require(std::string_view name, std::string_view example) const;
   bool Flag(std::string_view name, bool fallback) const;

@@ -293,7 +293,9 @@ std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& 
        .now_micros = now_micros_,
        .bindings = bindings,
        .is_trial = orders_.trial.has_value(),
-       .takes_small_steps = orders_.trial && orders_.trial->takes_small_steps});
+       .takes_small_steps = orders_.trial && orders_.trial->takes_small_steps,
+       .wants_batch = step_.kind->IsDue(progress.kind, now_micros_),
+       .warm = orders_.should_yield ? &workspace_.warm[step_.model.DisplayName()] : nullptr});
 }
 
 }  // namespace silt::run

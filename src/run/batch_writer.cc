@@ -154,6 +154,21 @@ kinds::Rows BatchWriter::Bind(const project::Bindings& bindings) const {
   return rows;
 }
 
+kinds::Rows BatchWriter::Bind(project::Bindings bindings, const engine::Relation& source,
+                              const table::KindState& state,
+                              std::map<int64_t, bool> partitions) const {
+  const auto bind = [&](const engine::Relation& rows) {
+    bindings.source = rows.sql();
+    return Bind(bindings);
+  };
+  std::shared_ptr<kinds::Stage> stage = step_.kind->Prepare(
+      {engine_, log_, state, source, *bindings.now_micros, step_.reads_metadata(),
+       std::move(partitions), [&](const engine::Relation& rows) { return bind(rows).columns; }});
+  kinds::Rows rows = bind(stage ? stage->source : source);
+  rows.stage = std::move(stage);
+  return rows;
+}
+
 delta::Schema BatchWriter::TableColumns(const kinds::Rows& rows) const {
   delta::Schema columns = model_.columns.empty() ? rows.columns : model_.columns;
   std::erase_if(columns, [&](const delta::Field& column) {
@@ -237,7 +252,8 @@ delta::Metadata BatchWriter::NewMetadata(const table::Change& change,
   KeepIdentities(metadata.schema, change.schema());
   metadata.partition_columns = LayoutColumns("partitioned_by", metadata.schema);
   const kinds::Traits traits = step_.kind->traits();
-  if ((traits.is_keyed || traits.mirrors_query) && workspace_.config().deletion_vectors) {
+  if ((traits.is_keyed || traits.changes_rows || traits.mirrors_query) &&
+      workspace_.config().deletion_vectors) {
     metadata.configuration.try_emplace(delta::property::kDeletionVectors, "true");
   }
   ApplySettings(metadata);

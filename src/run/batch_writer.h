@@ -25,6 +25,10 @@ class BatchWriter {
               bool is_edited);
 
   kinds::Rows Bind(const project::Bindings& bindings) const;
+  // For a model with a source, whose rows the kind may want to see first.
+  kinds::Rows Bind(project::Bindings bindings, const engine::Relation& source,
+                   const table::KindState& state = {},
+                   std::map<int64_t, bool> partitions = {}) const;
   delta::Schema TableColumns(const kinds::Rows& rows) const;
   // Must come before the Change is begun, since it may commit wider types. For a kind that
   // mirrors its query it writes nothing, and only decides replaces_rows.

@@ -233,11 +233,10 @@ class ProjectCheck {
         return;
       }
       project::Bindings bindings = model.Bind(workspace_.NowMicros());
-      bindings.source = source->sql();
       bindings.interval = TimeRange{0, kMicrosPerDay};
       const delta::Log log = engine_.warehouse().LogOf(model.name);
       const BatchWriter writer(workspace_, *step_, log, true, true);
-      const delta::Schema columns = writer.TableColumns(writer.Bind(bindings));
+      const delta::Schema columns = writer.TableColumns(writer.Bind(bindings, *source));
       unknown_.erase(step_);
       if (!step_->is_view()) {
         stand_ins_.push_back(engine_.Scan({.log = log, .schema = columns}));

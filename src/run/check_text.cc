@@ -27,6 +27,7 @@ class TextCheck {
     CheckGrouping();
     CheckGatherings();
     CheckAppend();
+    CheckWindows();
     for (const std::string& risk :
          step_.source ? step_.source->Risks() : std::vector<std::string>()) {
       Add(false, model_.source->place().line, risk);
@@ -208,6 +209,16 @@ class TextCheck {
           "APPEND without a source adds all rows of its query again whenever an input changes, as "
           "duplicates. Add a source such as STREAM or FILES, or use kind FULL or "
           "INCREMENTAL_BY_UNIQUE_KEY.");
+    }
+  }
+
+  void CheckWindows() {
+    if (traits_.gathers_across_batches && step_.source->gives_change_rows() &&
+        Lower(model_.query).find("_change_type") == std::string::npos) {
+      Add(false, model_.source->place().line,
+          "a window takes each change row for an event, also those of updates and deletes. Filter "
+          "by "
+          "_change_type, or use kind MATERIALIZED_VIEW.");
     }
   }
 

@@ -1,5 +1,7 @@
 #include "run/make_step.h"
 
+#include "run/removals.h"
+
 namespace silt::run {
 namespace {
 
@@ -76,6 +78,10 @@ Step MakeStep(project::Model model, const project::Connections& connections) {
          .deletes_missing = traits.deletes_missing,
          .uses_intervals = step.uses_intervals(),
          .mirrors_source = traits.is_keyed && !traits.keeps_history && !traits.keeps_versions,
+         .takes_late_events = traits.keeps_versions && !traits.keeps_history,
+         .reads_metadata =
+             step.reads_metadata() || (traits.rejects_rows && step.model.source->name() == "KAFKA"),
+         .key_origin = SourceColumnsOf(step.model, step.kind->sort_columns()),
          .time_column = time != nullptr ? std::optional(*time) : std::nullopt,
          .model = step.model.DisplayName(),
          .connections = connections});

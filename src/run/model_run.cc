@@ -86,7 +86,7 @@ class ModelRun {
       RunStatementsOwed();
     }
     Report();
-    if (agenda_.is_tick_due) {
+    if (agenda_.is_tick_due && !result_.has_more) {
       Note(workspace_, step_, "ticks")
           .Write({{"build_id", agenda_.progress.build_id}, {"ran_at", started_micros}});
     }
@@ -97,6 +97,11 @@ class ModelRun {
     std::erase(agenda_.reasons, "");
     result_.reason = Join(agenda_.reasons, ": ");
     result_.progress = SummarizeProgress(step_, agenda_.progress);
+  }
+
+  bool Yields() {
+    result_.has_more = result_.has_committed && orders_.should_yield && orders_.should_yield();
+    return result_.has_more;
   }
 
   void RunStatementsOwed() const {
@@ -118,7 +123,7 @@ class ModelRun {
         throw;
       }
       RunStatementsOwed();
-      if (plan.todo().empty()) {
+      if (plan.todo().empty() || Yields()) {
         return;
       }
     }
@@ -127,7 +132,7 @@ class ModelRun {
   void RunFeed(const std::optional<TimeRange>& interval) {
     constexpr int kMostRevisions = 8;
     const std::unique_ptr<sources::Feed> feed = agenda_.OpenFeed(interval);
-    while (feed->Next()) {
+    while (!Yields() && feed->Next()) {
       for (int revision = 0;; ++revision) {
         const bool spills_early = may_spill_early_ && feed->has_unbounded_batches();
         try {
@@ -155,9 +160,10 @@ class ModelRun {
 
   // Nothing if the source cannot tell its columns yet.
   std::optional<kinds::Rows> Bind(sources::Feed& feed, const BatchWriter& writer,
-                                  const project::Bindings& bindings) const {
+                                  const project::Bindings& bindings,
+                                  const engine::Relation& source) const {
     try {
-      kinds::Rows rows = writer.Bind(bindings);
+      kinds::Rows rows = writer.Bind(bindings, source, agenda_.progress.kind, feed.partitions());
       rows.seem_distinct = may_be_distinct_ && feed.is_whole_table();
       if (const auto key = feed.partial_key(); rows.are_changes && !key.empty()) {
         // Also where there are none, so that a key that will not do is refused from the start.
@@ -166,6 +172,8 @@ class ModelRun {
       }
       rows.truncations = feed.truncations();
       return rows;
+    } catch (const sources::BatchRevised&) {
+      throw;
     } catch (const Error& error) {
       if (feed.is_tentative()) {
         return std::nullopt;
@@ -194,7 +202,7 @@ class ModelRun {
     // To some kinds, a batch without rows says that all rows are gone.
     const auto source = feed.is_tentative() && has_table ? std::nullopt : feed.Rows();
     bindings.source = source ? source->sql() : "";
-    std::optional<kinds::Rows> rows = source ? Bind(feed, writer, bindings) : std::nullopt;
+    std::optional<kinds::Rows> rows = source ? Bind(feed, writer, bindings, *source) : std::nullopt;
     Violations violations;
     Screened screened;
     if (rows) {
@@ -226,8 +234,11 @@ class ModelRun {
     if (rows && has_input && !orders_.trial && (changes_table || is_edited || interval)) {
       RunAudits(engine_, step_, &change, bindings, violations);
     }
-    StoreRejects(change, end.rejects, screened.quarantined);
-    result_.source.rejected += end.counts.rejected + screened.rejected;
+    const kinds::Stage* stage = rows ? rows->stage.get() : nullptr;
+    StoreRejects(change, {end.rejects, screened.quarantined,
+                          stage != nullptr ? stage->rejects : std::nullopt});
+    result_.source.rejected +=
+        end.counts.rejected + screened.rejected + (stage != nullptr ? stage->rejected_count : 0);
     if (!rows && !change.base()) {
       return;
     }
@@ -268,16 +279,16 @@ class ModelRun {
     };
   }
 
-  void StoreRejects(const table::Change& change, const std::optional<std::string>& records,
-                    const std::optional<std::string>& rows) const {
+  void StoreRejects(const table::Change& change,
+                    const std::vector<std::optional<std::string>>& queries) const {
     if (!step_.quarantines() || orders_.trial) {
       return;
     }
     table::Rejections rejections{.starts_over = agenda_.replaces_rows,
                                  .may_repeat = !step_.source || step_.uses_intervals()};
-    for (const auto* query : {&records, &rows}) {
-      if (*query) {
-        rejections.queries.push_back(**query);
+    for (const auto& query : queries) {
+      if (query) {
+        rejections.queries.push_back(*query);
       }
     }
     table::Quarantine(change, rejections);
@@ -308,6 +319,7 @@ class ModelRun {
     table::WriteProgress(change, next);
     result_.version = agenda_.version = change.Commit(std::move(operation))->version();
 
+    result_.has_committed = true;
     agenda_.progress = std::move(next);
     agenda_.replaces_rows = false;
     orders_.rebuild_reason.reset();
@@ -348,7 +360,7 @@ void RunStoredModel(Workspace& workspace, const Step& step, Orders orders, Model
         throw;
       }
     } catch (const TransientError& error) {
-      if (!back_off.Wait(result.version)) {
+      if (orders.should_yield || !back_off.Wait(result.version)) {
         throw;
       }
       Warn(fmt::format("{}: {}; trying again", step.model.DisplayName(), error.what()));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -45,6 +46,9 @@ struct Orders {
   // What a backfill has redone upstream that no progress record tells of, as in a preview or in a
   // table that no model writes.
   TimeRanges assumed_backfill;
+  // Set if the model will soon be run again. It then waits for no failing source, and stops between
+  // two batches when this says so.
+  std::function<bool()> should_yield;
 };
 
 }  // namespace silt::run

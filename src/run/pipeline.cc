@@ -25,9 +25,13 @@ std::vector<engine::TableUse> Step::Inputs() const {
 }
 
 bool Step::quarantines() const {
-  return (source && source->quarantines()) ||
+  return (source && source->quarantines()) || kind->traits().rejects_rows ||
          std::ranges::count(model.row_rules, project::RowRule::Action::kQuarantine,
                             &project::RowRule::action) > 0;
+}
+
+bool Step::reads_metadata() const {
+  return Lower(model.query + model.kind.NormalForm()).find("_metadata") != std::string::npos;
 }
 
 Pipeline::Pipeline(storage::Storage& storage, const project::Config& config) {

@@ -21,6 +21,8 @@ struct Step {
     return kind->traits().replaces_intervals || model.uses_interval_macros();
   }
   bool quarantines() const;
+  // Whether it may use the column of @source that `*` leaves out.
+  bool reads_metadata() const;
   // The tables that its query, its source and its audits read.
   std::vector<engine::TableUse> Inputs() const;
 };

@@ -152,11 +152,10 @@ class Planner {
       if (!source) {
         return;
       }
-      bindings.source = source->sql();
       const BatchWriter writer(workspace_, step_, agenda.log, agenda.replaces_rows, true);
       plan_.column_changes =
           table::SchemaDifferences(engine.warehouse().Pinned(agenda.log)->schema(),
-                                   writer.TableColumns(writer.Bind(bindings)));
+                                   writer.TableColumns(writer.Bind(bindings, *source)));
     } catch (const Error&) {
       // What it reads may yet change, or bring new columns.
       if (!ahead_.changed && !step_.source) {

@@ -1,5 +1,7 @@
 #include "run/progress_summary.h"
 
+#include "base/clock.h"
+#include "kinds/event_time.h"
 #include "run/intervals.h"
 
 namespace silt::run {
@@ -9,6 +11,12 @@ Json SummarizeProgress(const Step& step, const table::Progress& progress) {
   for (const auto& [name, value] : progress.source.items()) {
     if (value.is_number() || name == "mark" || name == "position") {
       summary[name] = value;
+    }
+  }
+  if (progress.kind.marks.is_object()) {
+    if (const auto watermark = Member<int64_t>(progress.kind.marks, "watermark");
+        watermark > kinds::kNoWatermark) {
+      summary["watermark"] = FormatIsoTime(*watermark);
     }
   }
   const TimeRanges done = ScheduleState::FromJson(progress.schedule).done;

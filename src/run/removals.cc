@@ -26,6 +26,19 @@ KeyOrigin OriginOf(const engine::QueryFacts& facts, const std::string& key) {
 
 }  // namespace
 
+std::vector<std::string> SourceColumnsOf(const project::Model& model,
+                                         const std::vector<std::string>& outputs) {
+  std::vector<std::string> columns;
+  for (const std::string& output : outputs) {
+    for (std::string& column : OriginOf(model.facts, output).columns) {
+      if (!ContainsIgnoreCase(columns, column)) {
+        columns.push_back(std::move(column));
+      }
+    }
+  }
+  return columns;
+}
+
 std::string WithRemovals(const Step& step, const kinds::Rows& rows,
                          const std::vector<std::string>& source_key) {
   const project::Model& model = step.model;

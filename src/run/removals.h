@@ -16,4 +16,8 @@ namespace silt::run {
 std::string WithRemovals(const Step& step, const kinds::Rows& rows,
                          const std::vector<std::string>& source_key);
 
+// The columns of @source that these outputs of the query are made from.
+std::vector<std::string> SourceColumnsOf(const project::Model& model,
+                                         const std::vector<std::string>& outputs);
+
 }  // namespace silt::run

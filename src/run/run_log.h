@@ -37,6 +37,8 @@ struct ModelResult {
   Json progress;
   std::string error;
   ExitCode exit_code = ExitCode::kDone;
+  bool has_committed = false;
+  bool has_more = false;  // Whether it has yielded before it was done.
 
   Json ToJson() const;
 };

@@ -33,133 +33,150 @@ std::string Explain(const Step& step, const std::exception& error) {
   return fmt::format("{}: {}", place.ToString(), error.what());
 }
 
-class Runner {
- public:
-  Runner(Workspace& workspace, const RunRequest& request)
-      : workspace_(workspace),
-        request_(request),
-        graph_(workspace.pipeline().Check(workspace.engine().warehouse())),
-        states_(workspace.pipeline().steps().size()) {}
-
-  std::vector<ModelResult> Run(RunObserver& observer) {
-    const std::vector<Selected> order = Select(workspace_.pipeline(), graph_, request_);
-    std::vector<std::string> names;
-    names.reserve(order.size());
-    for (const Selected& selected : order) {
-      names.push_back(StepAt(selected.index).model.DisplayName());
-      for (const Finding& finding : CheckText(StepAt(selected.index))) {
-        if (finding.is_error) {
-          Warn(fmt::format("{}: {}", finding.model, finding.message));
-        }
-      }
-    }
-    observer.Planned(names);
-    workspace_.run_pins.clear();
-    const std::string run_id = RunLog::NewRunId();
-    for (size_t i = 0; i < order.size(); ++i) {
-      observer.Started(names[i]);
-      const auto start = std::chrono::steady_clock::now();
-      ModelResult& result = results_.emplace_back(run_id, names[i], workspace_.NowMicros());
-      RunOne(order[i].index, order[i].orders, result);
-      result.seconds =
-          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-      if (result.status != Status::kUnchanged || i + 1 == order.size()) {
-        SaveLog(i + 1 == order.size());
-      }
-      observer.Finished(result);
-    }
-    return std::move(results_);
-  }
-
- private:
-  struct State {
-    bool changed = false;
-    std::optional<std::string> obstacle;  // Why its dependants cannot run.
+// So that a model with a long backlog does not hold up the others.
+Orders InRound(Orders orders, const Round& round) {
+  constexpr std::chrono::seconds kTurn(5);
+  orders.should_yield = [&round, end = std::chrono::steady_clock::now() + kTurn] {
+    return round.is_stopping || std::chrono::steady_clock::now() > end;
   };
+  return orders;
+}
 
-  const Step& StepAt(size_t index) const { return workspace_.pipeline().steps()[index]; }
-
-  // Looks through models that were not selected, too.
-  State StateOfInputs(size_t index, std::set<size_t>& seen) const {
-    State state;
-    for (const size_t parent : graph_.ParentsOf(index)) {
-      if (seen.insert(parent).second) {
-        const State above = states_[parent] ? *states_[parent] : StateOfInputs(parent, seen);
-        state.changed = state.changed || above.changed;
-        state.obstacle = state.obstacle ? state.obstacle : above.obstacle;
-      }
-    }
-    return state;
-  }
-
-  void RunOne(size_t index, const Orders& orders, ModelResult& result) {
-    const Step& step = StepAt(index);
-    std::set<size_t> seen;
-    State& state = states_[index].emplace(StateOfInputs(index, seen));
-    if (state.obstacle) {
-      result.status = Status::kSkipped;
-      result.reason = *state.obstacle;
-      return;
-    }
-    try {
-      if (step.is_view()) {
-        RunView(workspace_, step, state.changed, result);
-      } else {
-        const auto lock = LockModel(workspace_, step);
-        if (const auto loss =
-                orders.rebuild_reason ? WhatRebuildLoses(workspace_, step) : std::nullopt) {
-          Warn(fmt::format("{}: {}. silt rewind undoes the refresh.", result.model, *loss));
-        }
-        RunStoredModel(workspace_, step, orders, result);
-        if (!result.version) {
-          state.obstacle = result.model + " has no table yet";
-        }
-      }
-      state.changed = state.changed || result.status == Status::kChanged;
-    } catch (const BusyError& error) {
-      result.status = Status::kSkipped;
-      result.reason = error.what();
-      result.exit_code = error.exit_code();
-      state.obstacle = "another run holds " + result.model;
-    } catch (const std::exception& error) {
-      const auto* known = dynamic_cast<const Error*>(&error);
-      result.error = Explain(step, error);
-      if (result.status == Status::kChanged && result.is_full && result.rows.deleted > 0 &&
-          !step.kind->traits().replaces_table) {
-        result.error +=
-            "\nThe table holds the first batches of its rebuild. The next run goes on from there, "
-            "and silt rewind goes back.";
-      }
-      result.status = Status::kFailed;
-      result.exit_code = known != nullptr ? known->exit_code() : ExitCode::kFailed;
-      state.obstacle = result.model + " failed";
-    }
-  }
-
-  void SaveLog(bool is_last) const {
-    try {
-      workspace_.run_log().Save(results_);
-      if (is_last) {
-        workspace_.run_log().Tidy();
-      }
-    } catch (const storage::StorageError& error) {
-      Warn(fmt::format("silt.runs will lack this run: {}", error.what()));
-    }
-  }
-
-  Workspace& workspace_;
-  const RunRequest& request_;
-  project::Graph graph_;
-  std::vector<std::optional<State>> states_;
-  std::vector<ModelResult> results_;
-};
+project::Graph CheckedGraph(Workspace& workspace) {
+  workspace.config();
+  return workspace.pipeline().Check(workspace.engine().warehouse());
+}
 
 }  // namespace
 
-std::vector<ModelResult> RunModels(Workspace& workspace, const RunRequest& request,
-                                   RunObserver& observer) {
-  workspace.config();
-  return Runner(workspace, request).Run(observer);
+Runner::Runner(Workspace& workspace, const RunRequest& request, RunObserver& observer)
+    : workspace_(workspace),
+      observer_(observer),
+      graph_(CheckedGraph(workspace)),
+      order_(Select(workspace.pipeline(), graph_, request)) {
+  std::vector<std::string> names;
+  names.reserve(order_.size());
+  for (const Selected& selected : order_) {
+    names.push_back(StepAt(selected.index).model.DisplayName());
+    for (const Finding& finding : CheckText(StepAt(selected.index))) {
+      if (finding.is_error) {
+        Warn(fmt::format("{}: {}", finding.model, finding.message));
+      }
+    }
+  }
+  observer.Planned(names);
+}
+
+std::vector<ModelResult> Runner::Run(const Round* round) {
+  states_.assign(workspace_.pipeline().steps().size(), std::nullopt);
+  workspace_.run_pins.clear();
+  const std::string run_id = RunLog::NewRunId();
+  const auto is_stopping = [&] { return round != nullptr && round->is_stopping; };
+  const bool tells_all = round == nullptr || round->is_first;
+  std::vector<ModelResult> results;
+  std::vector<ModelResult> news;
+  for (const auto& [index, orders] : order_) {
+    const Step& step = StepAt(index);
+    const std::string name = step.model.DisplayName();
+    std::set<size_t> seen;
+    State& state = states_[index].emplace(StateOfInputs(index, seen));
+    if (round != nullptr && round->resting.contains(name)) {
+      state.obstacle = name + " failed";
+    }
+    if (is_stopping() || (state.obstacle && !tells_all)) {
+      continue;
+    }
+    observer_.Started(name);
+    const auto start = std::chrono::steady_clock::now();
+    ModelResult& result = results.emplace_back(run_id, name, workspace_.NowMicros());
+    RunOne(step, round != nullptr ? InRound(orders, *round) : orders, state, result);
+    result.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (is_stopping() && result.status == Status::kFailed) {
+      result.status = Status::kSkipped;
+      result.reason = "stopped before its batch was committed";
+      result.error.clear();
+      result.exit_code = ExitCode::kDone;
+    }
+    const bool is_news = tells_all || result.has_committed || result.status != Status::kUnchanged;
+    if (is_news) {
+      news.push_back(result);
+    }
+    if (result.status != Status::kUnchanged && index != order_.back().index) {
+      SaveLog(news, false);
+    }
+    observer_.Finished(result, is_news);
+  }
+  SaveLog(news, true);
+  return results;
+}
+
+// Looks through models that were not selected, too.
+Runner::State Runner::StateOfInputs(size_t index, std::set<size_t>& seen) const {
+  State state;
+  for (const size_t parent : graph_.ParentsOf(index)) {
+    if (seen.insert(parent).second) {
+      const State above = states_[parent] ? *states_[parent] : StateOfInputs(parent, seen);
+      state.changed = state.changed || above.changed;
+      state.obstacle = state.obstacle ? state.obstacle : above.obstacle;
+    }
+  }
+  return state;
+}
+
+void Runner::RunOne(const Step& step, const Orders& orders, State& state, ModelResult& result) {
+  if (state.obstacle) {
+    result.status = Status::kSkipped;
+    result.reason = *state.obstacle;
+    return;
+  }
+  try {
+    if (step.is_view()) {
+      RunView(workspace_, step, state.changed, result);
+    } else {
+      const auto lock = LockModel(workspace_, step);
+      if (const auto loss =
+              orders.rebuild_reason ? WhatRebuildLoses(workspace_, step) : std::nullopt) {
+        Warn(fmt::format("{}: {}. silt rewind undoes the refresh.", result.model, *loss));
+      }
+      RunStoredModel(workspace_, step, orders, result);
+      if (!result.version) {
+        state.obstacle = result.model + " has no table yet";
+      }
+    }
+    state.changed = state.changed || result.status == Status::kChanged;
+  } catch (const BusyError& error) {
+    result.status = Status::kSkipped;
+    result.reason = error.what();
+    result.exit_code = error.exit_code();
+    state.obstacle = "another run holds " + result.model;
+  } catch (const std::exception& error) {
+    const auto* known = dynamic_cast<const Error*>(&error);
+    result.error = Explain(step, error);
+    if (result.status == Status::kChanged && result.is_full && result.rows.deleted > 0 &&
+        !step.kind->traits().replaces_table) {
+      result.error +=
+          "\nThe table holds the first batches of its rebuild. The next run goes on from there, "
+          "and silt rewind goes back.";
+    }
+    result.status = Status::kFailed;
+    result.exit_code = known != nullptr ? known->exit_code() : ExitCode::kFailed;
+    state.obstacle = result.model + " failed";
+  }
+}
+
+void Runner::SaveLog(const std::vector<ModelResult>& results, bool is_last) const {
+  if (results.empty()) {
+    return;
+  }
+  try {
+    workspace_.run_log().Save(results);
+    if (is_last) {
+      workspace_.run_log().Tidy();
+    }
+  } catch (const storage::StorageError& error) {
+    Warn(fmt::format("silt.runs will lack this run: {}", error.what()));
+  }
 }
 
 ExitCode ExitCodeOf(const std::vector<ModelResult>& results) {

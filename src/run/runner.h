@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <string>
 #include <vector>
@@ -14,14 +15,46 @@ class RunObserver {
   virtual ~RunObserver() = default;
   virtual void Planned(const std::vector<std::string>& models) = 0;
   virtual void Started(const std::string& model) = 0;
-  virtual void Finished(const ModelResult& result) = 0;
+  // `is_news` is false for a model that had nothing to do in a later round of a continuous run.
+  virtual void Finished(const ModelResult& result, bool is_news) = 0;
+};
+
+// How a run differs that is one of many in a row.
+struct Round {
+  bool is_first = true;
+  // The models that have failed, and are not to be tried again yet.
+  std::set<std::string> resting;
+  const std::atomic<bool>& is_stopping;
 };
 
 // Runs the selected models, each after those that it reads. A failed model keeps its table and
-// progress, its dependants are skipped, and the others run. Throws UsageError, before anything is
-// written, if the project has a mistake.
-std::vector<ModelResult> RunModels(Workspace& workspace, const RunRequest& request,
-                                   RunObserver& observer);
+// progress, its dependants are skipped, and the others run.
+class Runner {
+ public:
+  // Throws UsageError, before anything is written, if the project has a mistake.
+  Runner(Workspace& workspace, const RunRequest& request, RunObserver& observer);
+
+  // A round leaves out the models that rest, and their dependants.
+  std::vector<ModelResult> Run(const Round* round = nullptr);
+  const std::vector<Selected>& selected() const { return order_; }
+
+ private:
+  struct State {
+    bool changed = false;
+    std::optional<std::string> obstacle;  // Why its dependants cannot run.
+  };
+
+  const Step& StepAt(size_t index) const { return workspace_.pipeline().steps()[index]; }
+  State StateOfInputs(size_t index, std::set<size_t>& seen) const;
+  void RunOne(const Step& step, const Orders& orders, State& state, ModelResult& result);
+  void SaveLog(const std::vector<ModelResult>& results, bool is_last) const;
+
+  Workspace& workspace_;
+  RunObserver& observer_;
+  project::Graph graph_;
+  std::vector<Selected> order_;
+  std::vector<std::optional<State>> states_;
+};
 
 ExitCode ExitCodeOf(const std::vector<ModelResult>& results);
 

@@ -35,6 +35,7 @@ class Workspace {
 
   // The versions of other programs' tables that this run reads, so that its models agree.
   std::map<std::string, delta::SnapshotPtr> run_pins;
+  std::map<std::string, sources::Warm> warm;  // By model.
 
  private:
   WorkspaceOptions options_;

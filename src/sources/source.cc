@@ -2,7 +2,21 @@
 
 #include <map>
 
+#include "base/strings.h"
+
 namespace silt::sources {
+
+const project::Connection& FindConnection(const project::Option& option, const Consumer& consumer) {
+  const auto found = consumer.connections.find(Lower(option.Text()));
+  if (found == consumer.connections.end()) {
+    const auto names = std::views::keys(consumer.connections);
+    option.place().Fail(fmt::format("silt.yaml has no connection of that name. {}",
+                                    names.empty()
+                                        ? "Add it under `connections`."
+                                        : Suggest(option.Text(), {names.begin(), names.end()})));
+  }
+  return found->second;
+}
 
 void RefuseReplacing(const project::Clause& clause, const Consumer& consumer) {
   if (consumer.replaces_table || consumer.deletes_missing) {
@@ -16,8 +30,9 @@ void RefuseReplacing(const project::Clause& clause, const Consumer& consumer) {
 std::unique_ptr<Source> MakeSource(const project::Clause& clause, const Consumer& consumer) {
   using Maker = std::unique_ptr<Source> (*)(const project::Clause&, const Consumer&);
   static const std::map<std::string, Maker> kSources = {
-      {"CDC", MakeCdc},           {"CHANGES", MakeChanges}, {"FILES", MakeFiles},
-      {"SNAPSHOT", MakeSnapshot}, {"STREAM", MakeStream},   {"TABLE", MakeTable},
+      {"CDC", MakeCdc},     {"CHANGES", MakeChanges},   {"FILES", MakeFiles},
+      {"KAFKA", MakeKafka}, {"SNAPSHOT", MakeSnapshot}, {"STREAM", MakeStream},
+      {"TABLE", MakeTable},
   };
   auto source = clause.Choose("source", kSources)(clause, consumer);
   if (consumer.uses_intervals && !source->takes_intervals()) {

@@ -76,6 +76,9 @@ class Feed {
   virtual std::vector<std::string> partial_key() const { return {}; }
   // The places among the batch's change rows at which all rows were deleted.
   virtual std::vector<int64_t> truncations() const { return {}; }
+  // If the rows come from partitions, which _metadata.partition names: for each, whether it has
+  // more that the batch leaves unread.
+  virtual std::map<int64_t, bool> partitions() const { return {}; }
   // Moves `progress` past the batch, and adds what that needs to `change`.
   virtual BatchEnd Finish(table::Change& change, table::Progress& progress) = 0;
   // The change has been committed.
@@ -98,12 +101,26 @@ struct Consumer {
   // Whether the table holds only the source's current rows, so that loading them again loses
   // nothing.
   bool mirrors_source = false;
+  // Whether it places an event that comes late among those that came before.
+  bool takes_late_events = false;
+  bool reads_metadata = false;
+  // The columns of @source that its key is made from.
+  std::vector<std::string> key_origin;
   std::optional<project::Option> time_column;
   std::string model;
   project::Connections connections;
 
   bool needs_whole_batches() const { return replaces_groups || deletes_missing; }
 };
+
+// What one feed of a model leaves for the next in the same process, such as a connection. A feed
+// takes it out while it works, so that nothing is left of one that fails.
+using Warm = std::shared_ptr<void>;
+
+template <typename T>
+std::shared_ptr<T> TakeWarm(Warm* warm) {
+  return warm != nullptr ? std::static_pointer_cast<T>(std::exchange(*warm, nullptr)) : nullptr;
+}
 
 struct FeedRequest {
   engine::Engine& engine;
@@ -117,6 +134,9 @@ struct FeedRequest {
   bool is_trial = false;
   // Whether batches should be as small as they can be.
   bool takes_small_steps = false;
+  // Whether the kind has work to do even on a batch without rows.
+  bool wants_batch = false;
+  Warm* warm = nullptr;  // Null unless there will be further runs.
 };
 
 class Source {
@@ -137,6 +157,10 @@ class Source {
   }
   // For a kind that replaces its table: changes whenever the rows may have.
   virtual std::string Fingerprint(engine::Engine& /*engine*/) const { return ""; }
+  // Where new input shows as files.
+  virtual std::optional<std::string> WatchedFolder(engine::Engine& /*engine*/) const {
+    return std::nullopt;
+  }
   virtual std::unique_ptr<Feed> Open(const FeedRequest& request) const = 0;
   // Removes what it has made outside the warehouse, and says what that was.
   virtual std::vector<std::string> Drop(engine::Engine& /*engine*/) const { return {}; }
@@ -148,12 +172,16 @@ std::unique_ptr<Source> MakeSource(const project::Clause& clause, const Consumer
 // How far a source with this progress has read its table, if it follows one.
 std::optional<int64_t> VersionRead(const table::Progress& progress);
 
+// The one that the option names. Throws UsageError.
+const project::Connection& FindConnection(const project::Option& option, const Consumer& consumer);
+
 // For a source of change rows. Throws UsageError if the consumer would take them for all rows.
 void RefuseReplacing(const project::Clause& clause, const Consumer& consumer);
 
 std::unique_ptr<Source> MakeCdc(const project::Clause& clause, const Consumer& consumer);
 std::unique_ptr<Source> MakeChanges(const project::Clause& clause, const Consumer& consumer);
 std::unique_ptr<Source> MakeFiles(const project::Clause& clause, const Consumer& consumer);
+std::unique_ptr<Source> MakeKafka(const project::Clause& clause, const Consumer& consumer);
 std::unique_ptr<Source> MakeSnapshot(const project::Clause& clause, const Consumer& consumer);
 std::unique_ptr<Source> MakeStream(const project::Clause& clause, const Consumer& consumer);
 std::unique_ptr<Source> MakeTable(const project::Clause& clause, const Consumer& consumer);

@@ -1,5 +1,8 @@
 #include "table/state_rows.h"
 
+#include "base/strings.h"
+#include "engine/quote.h"
+#include "table/evolution.h"
 #include "table/progress.h"
 
 namespace silt::table {
@@ -25,7 +28,37 @@ int64_t StateRows::SizeOf(size_t index) const {
 }
 
 std::string StateRows::Read(size_t first) const {
-  return Read(change_.log(), std::span(segments_).subspan(first));
+  const auto segments = std::span(segments_).subspan(first);
+  return columns_.empty() ? Read(change_.log(), segments)
+                          : Read(change_.engine(), change_.log(), segments, columns_);
+}
+
+std::string StateRows::Read(engine::Engine& engine, const delta::Log& log,
+                            std::span<const std::string> segments, const delta::Schema& columns) {
+  const auto select = [&](const delta::Schema& stored, const std::string& from) {
+    std::vector<std::string> outputs;
+    for (const delta::Field& column : columns) {
+      const std::string name = engine::QuoteName(column.name);
+      const bool is_stored = delta::FindField(stored, column.name) != nullptr;
+      outputs.push_back(engine::Cast(is_stored ? name : "NULL", column.type) + " AS " + name);
+    }
+    return fmt::format("SELECT {} {}", Join(outputs, ", "), from);
+  };
+  std::vector<std::string> parts;
+  for (const std::string& segment : segments) {
+    const std::string from = "FROM " + Read(log, {&segment, 1});
+    parts.push_back(select(engine.Describe(from), from));
+  }
+  return "(" + (parts.empty() ? select({}, "WHERE false") : Join(parts, " UNION ALL ")) + ")";
+}
+
+std::string StateRows::Storing(const delta::Schema& columns, const std::string& query) {
+  std::vector<std::string> outputs;
+  for (const delta::Field& column : Storable(columns)) {
+    const std::string name = engine::QuoteName(column.name);
+    outputs.push_back(engine::Cast(name, column.type) + " AS " + name);
+  }
+  return fmt::format("SELECT {} FROM {}", Join(outputs, ", "), engine::Enclose(query));
 }
 
 std::string StateRows::Read(const delta::Log& log, std::span<const std::string> segments) {
@@ -50,7 +83,8 @@ void StateRows::Add(const std::string& query, const Reducer& reduce) {
     bytes += SizeOf(--first);
   }
   if (first + 1 < segments_.size()) {
-    const std::string merged = Write(reduce(Read(first), first == 0));
+    const std::string rows = reduce(Read(first), first == 0);
+    const std::string merged = Write(columns_.empty() ? rows : Storing(columns_, rows));
     change_.log().storage().Remove(StateFilePath(change_.log(), segments_.back()));
     segments_.resize(first);
     segments_.push_back(merged);

@@ -18,13 +18,19 @@ class StateRows {
   using Reducer = std::function<std::string(const std::string& rows, bool are_all)>;
 
   // `segments` is the list in the next progress record, which the calls below edit.
-  StateRows(Change& change, std::vector<std::string>& segments)
-      : change_(change), segments_(segments) {}
+  // Rows whose columns change from batch to batch are read as `columns`, and written by Storing.
+  StateRows(Change& change, std::vector<std::string>& segments, delta::Schema columns = {})
+      : change_(change), segments_(segments), columns_(std::move(columns)) {}
 
   bool empty() const { return segments_.empty(); }
   // What to write after FROM, unless it is empty. Throws if a segment is missing.
   std::string sql() const { return Read(0); }
   static std::string Read(const delta::Log& log, std::span<const std::string> segments);
+  // There need be no segment.
+  static std::string Read(engine::Engine& engine, const delta::Log& log,
+                          std::span<const std::string> segments, const delta::Schema& columns);
+  // These columns of the query, in types that can later be read as any wider ones.
+  static std::string Storing(const delta::Schema& columns, const std::string& query);
 
   // Writes a segment and merges it with the last ones of like size, so that there are few, and a
   // row is rewritten only a few times.
@@ -38,6 +44,7 @@ class StateRows {
 
   Change& change_;
   std::vector<std::string>& segments_;
+  delta::Schema columns_;
 };
 
 }  // namespace silt::table

@@ -80,13 +80,21 @@ void Translator::ReadOutputs(duckdb::SelectNode& query, Select& select) {
 }
 
 void Translator::ReadGroups(duckdb::SelectNode& query, Select& select) {
+  bool names_output = false;
+  std::set<std::string> distinct;
   for (SyntaxPtr& group : query.groups.group_expressions) {
+    names_output = names_output || IntegerIn(group) || select.names.FindAlias(group) != nullptr;
     if (const auto position = IntegerIn(group)) {
       group = select.outputs.at(*position - 1)->Copy();
     } else {
       Resolve(engine_, select.names, group);
     }
+    distinct.insert(group->ToString());
     select.groups.push_back(std::move(group));
+  }
+  if (names_output && distinct.size() < select.groups.size() &&
+      query.groups.grouping_sets.size() > 1) {
+    throw Underivable("grouping sets that have one value under two positions or aliases");
   }
   for (const duckdb::GroupingSet& set : query.groups.grouping_sets) {
     select.grouping_sets.emplace_back(set.begin(), set.end());
@@ -128,8 +136,6 @@ Call Translator::ToCall(duckdb::FunctionExpression& function) {
   return build_.MakeCall(name == "mean" ? "avg" : name, ToExpression(function), argument);
 }
 
-// A union with an aggregate for each set. `keys` and `calls` get its columns, and the keys gain one
-// that says which of them each row is not grouped by.
 // Columns with equal values may be one column of the plan, but a grouping set can hold just one.
 void Translator::SeparateTwins(Rel& rel) {
   ColumnSet seen;
@@ -142,6 +148,8 @@ void Translator::SeparateTwins(Rel& rel) {
   }
 }
 
+// A union with an aggregate for each set. `keys` and `calls` get its columns, and the keys gain one
+// that says which of them each row is not grouped by.
 Node* Translator::GroupBySets(Select& select, Columns& keys, std::vector<Call>& calls) {
   std::vector<Node*> inputs;
   std::vector<std::vector<Expression>> branches;
@@ -185,8 +193,10 @@ void Translator::Group(Select& select) {
 
   std::vector<Call> calls;
   std::vector<std::string> call_texts;
+  // Of two groups that are one value, DuckDB means the last.
   const auto index_in = [](const std::vector<std::string>& texts, const Syntax& syntax) {
-    return static_cast<size_t>(std::ranges::find(texts, syntax.ToString()) - texts.begin());
+    const auto found = std::find(texts.rbegin(), texts.rend(), syntax.ToString());
+    return found == texts.rend() ? texts.size() : static_cast<size_t>(texts.rend() - found - 1);
   };
   select.ForEachLate([&](SyntaxPtr& syntax) {
     AnyPart(*syntax, [&](Syntax& part) {

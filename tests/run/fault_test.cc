@@ -9,7 +9,7 @@ using Fault = testing::FaultyStorage::Fault;
 struct Quiet final : RunObserver {
   void Planned(const std::vector<std::string>& /*models*/) override {}
   void Started(const std::string& /*model*/) override {}
-  void Finished(const ModelResult& /*result*/) override {}
+  void Finished(const ModelResult& /*result*/, bool /*is_news*/) override {}
 };
 
 class FaultTest : public testing::FolderTest, public ::testing::WithParamInterface<Fault> {
@@ -17,7 +17,7 @@ class FaultTest : public testing::FolderTest, public ::testing::WithParamInterfa
   ExitCode RunAll() {
     Workspace workspace(storage, {.folder = folder});
     Quiet quiet;
-    return ExitCodeOf(RunModels(workspace, {}, quiet));
+    return ExitCodeOf(Runner(workspace, {}, quiet).Run());
   }
 };
 

@@ -1,9 +1,11 @@
 #include "sources/files/csv_syntax.h"
-#include "sources/files/spelling.h"
+#include "sources/records/spelling.h"
 #include "support/fixtures.h"
 
 namespace silt::sources::files {
 namespace {
+
+using records::Conventions;
 
 // How `text` reads in a file with this delimiter that also holds `neighbour`.
 std::string NumberIn(char delimiter, std::string_view neighbour, std::string_view text) {

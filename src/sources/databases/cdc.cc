@@ -83,7 +83,8 @@ class CdcFeed final : public Feed {
       throw UsageError("{} is SQLite, which has no log to follow. Use source TABLE or SNAPSHOT.",
                        log.address.name);
     }
-    log_ = product == Client::Product::kPostgres ? OpenPostgresLog(log) : OpenMysqlLog(log);
+    client_ = where.Connect(engine_, request.warm);
+    log_ = (product == Client::Product::kPostgres ? OpenPostgresLog : OpenMysqlLog)(log, *client_);
   }
 
   Pending Preview() override {
@@ -183,6 +184,7 @@ class CdcFeed final : public Feed {
   }
 
   std::string Close() override {
+    Park(client_, request_.warm);
     const std::string& name = log_->origin().name;
     if (snapshot_) {
       return "a snapshot of " + name;
@@ -194,13 +196,13 @@ class CdcFeed final : public Feed {
  private:
   void BeginSnapshot() {
     if (request_.is_trial) {
-      log_->client().BeginSnapshot();
+      client_->BeginSnapshot();
     } else {
       position_ = log_->BeginSnapshot();
     }
     const Origin& origin = log_->origin();
-    snapshot_ = std::make_shared<Spool>(
-        engine_, log_->client().Stream(origin.columns, " FROM " + origin.sql));
+    snapshot_ =
+        std::make_shared<Spool>(engine_, client_->Stream(origin.columns, " FROM " + origin.sql));
   }
 
   std::string Offer(const std::shared_ptr<Spool>& lines, Columns columns) {
@@ -215,6 +217,7 @@ class CdcFeed final : public Feed {
   engine::Engine& engine_;
   Json marks_;
   Json next_marks_;
+  std::shared_ptr<Client> client_;
   std::unique_ptr<ChangeLog> log_;
   Json position_;
   std::shared_ptr<Spool> snapshot_;

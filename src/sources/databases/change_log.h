@@ -60,7 +60,6 @@ class ChangeLog {
  public:
   virtual ~ChangeLog() = default;
 
-  virtual Client& client() = 0;
   // With the columns that the log carries.
   virtual const Origin& origin() const = 0;
   // Unless the log gives whole old rows, the columns that it gives of them.
@@ -98,9 +97,9 @@ struct LogRequest {
   std::string model;
 };
 
-// Both throw, with the fix, if the server is not set up for it.
-std::unique_ptr<ChangeLog> OpenPostgresLog(const LogRequest& request);
-std::unique_ptr<ChangeLog> OpenMysqlLog(const LogRequest& request);
+// Both throw, with the fix, if the server is not set up for it. `server` must outlive the log.
+std::unique_ptr<ChangeLog> OpenPostgresLog(const LogRequest& request, Client& server);
+std::unique_ptr<ChangeLog> OpenMysqlLog(const LogRequest& request, Client& server);
 // Removes what the model has made on the server. Returns what that was.
 std::vector<std::string> DropPostgresLog(const LogRequest& request);
 

@@ -19,7 +19,32 @@ Client::Product ProductOf(const project::Address& address) {
   return address.scheme == "mysql" ? Client::Product::kMysql : Client::Product::kSqlite;
 }
 
-std::unique_ptr<Client> Connect(const project::Address& address, const std::string& base_folder) {
+namespace {
+
+bool Answers(Client& client, const char* statement) {
+  try {
+    client.Query(statement);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+// SQLite's file may be replaced meanwhile.
+void Park(const std::shared_ptr<Client>& client, Warm* warm) {
+  if (warm != nullptr && client->product() != Client::Product::kSqlite &&
+      Answers(*client, "ROLLBACK")) {
+    *warm = client;
+  }
+}
+
+std::shared_ptr<Client> Connect(const project::Address& address, const std::string& base_folder,
+                                Warm* warm) {
+  if (auto parked = TakeWarm<Client>(warm); parked && Answers(*parked, "SELECT 1")) {
+    return parked;
+  }
   switch (ProductOf(address)) {
     case Client::Product::kPostgres:
       return std::make_unique<Postgres>(address);

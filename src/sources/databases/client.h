@@ -9,6 +9,7 @@
 #include "engine/engine.h"
 #include "project/connection.h"
 #include "sources/databases/spool.h"
+#include "sources/source.h"
 
 namespace silt::sources::databases {
 
@@ -52,7 +53,11 @@ class Client {
 };
 
 // Relative paths start at `base_folder`.
-std::unique_ptr<Client> Connect(const project::Address& address, const std::string& base_folder);
+// It is the one that Park has left in `warm`, if that still works.
+std::shared_ptr<Client> Connect(const project::Address& address, const std::string& base_folder,
+                                Warm* warm = nullptr);
+// Ends its transaction, and leaves it for the next feed if there will be one.
+void Park(const std::shared_ptr<Client>& client, Warm* warm);
 // Throws UsageError if it is no database that silt knows.
 Client::Product ProductOf(const project::Address& address);
 

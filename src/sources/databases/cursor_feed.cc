@@ -24,7 +24,7 @@ class CursorFeed final : public Feed {
         request_(request),
         engine_(request.engine),
         marks_(request.progress.source.is_object() ? request.progress.source : Json::object()),
-        client_(options.where.Connect(engine_)),
+        client_(options.where.Connect(engine_, request.warm)),
         origin_(options.where.Describe(*client_, request.bindings)),
         cursor_(NamedColumns(*options.cursor, origin_)),
         key_(ReadKey()),
@@ -118,6 +118,7 @@ class CursorFeed final : public Feed {
   }
 
   std::string Close() override {
+    Park(client_, request_.warm);
     if (null_count_ > 0) {
       Warn(
           fmt::format("{} of {} had a NULL cursor ({}). Such rows are loaded once, and looked at "
@@ -216,7 +217,7 @@ class CursorFeed final : public Feed {
   FeedRequest request_;
   engine::Engine& engine_;
   Json marks_;
-  std::unique_ptr<Client> client_;
+  std::shared_ptr<Client> client_;
   Origin origin_;
   Columns cursor_;
   Columns key_;

@@ -81,15 +81,14 @@ class Charsets {
 
 class MysqlLog final : public ChangeLog {
  public:
-  explicit MysqlLog(const LogRequest& request)
+  MysqlLog(const LogRequest& request, Mysql& server)
       : request_(request),
-        server_(request.address),
+        server_(server),
         origin_(server_.DescribeTable(request.table)),
         charsets_(server_) {
     CheckServer();
   }
 
-  Client& client() override { return server_; }
   const Origin& origin() const override { return origin_; }
   bool is_caught_up() const override { return is_caught_up_; }
 
@@ -318,7 +317,7 @@ class MysqlLog final : public ChangeLog {
   }
 
   LogRequest request_;
-  Mysql server_;
+  Mysql& server_;
   Origin origin_;
   Charsets charsets_;
   std::string server_id_;
@@ -336,8 +335,8 @@ class MysqlLog final : public ChangeLog {
 
 }  // namespace
 
-std::unique_ptr<ChangeLog> OpenMysqlLog(const LogRequest& request) {
-  return std::make_unique<MysqlLog>(request);
+std::unique_ptr<ChangeLog> OpenMysqlLog(const LogRequest& request, Client& server) {
+  return std::make_unique<MysqlLog>(request, dynamic_cast<Mysql&>(server));
 }
 
 }  // namespace silt::sources::databases

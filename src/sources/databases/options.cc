@@ -10,16 +10,7 @@
 namespace silt::sources::databases {
 
 Whereabouts::Whereabouts(const project::Clause& clause, const Consumer& consumer) {
-  const project::Option& option = clause.Require("connection", "shop");
-  const auto found = consumer.connections.find(Lower(option.Text()));
-  if (found == consumer.connections.end()) {
-    const auto names = std::views::keys(consumer.connections);
-    option.place().Fail(fmt::format("silt.yaml has no connection of that name. {}",
-                                    names.empty()
-                                        ? "Add it under `connections`."
-                                        : Suggest(option.Text(), {names.begin(), names.end()})));
-  }
-  connection_ = found->second;
+  connection_ = FindConnection(clause.Require("connection", "shop"), consumer);
   if (const project::Option* query = clause.Find("query")) {
     query->Text();
     query_ = *query;
@@ -42,8 +33,8 @@ Whereabouts::Whereabouts(const project::Clause& clause, const Consumer& consumer
   }
 }
 
-std::unique_ptr<Client> Whereabouts::Connect(engine::Engine& engine) const {
-  return databases::Connect(address(), engine.warehouse().base_folder());
+std::shared_ptr<Client> Whereabouts::Connect(engine::Engine& engine, Warm* warm) const {
+  return databases::Connect(address(), engine.warehouse().base_folder(), warm);
 }
 
 Origin Whereabouts::Describe(Client& client, const project::Bindings& bindings) const {

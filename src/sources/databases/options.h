@@ -17,7 +17,7 @@ class Whereabouts {
 
   project::Address address() const { return connection_.Resolve(); }
   const std::vector<std::string>& table() const { return table_; }
-  std::unique_ptr<Client> Connect(engine::Engine& engine) const;
+  std::shared_ptr<Client> Connect(engine::Engine& engine, Warm* warm = nullptr) const;
   // `bindings` fill in a query's time macros.
   Origin Describe(Client& client, const project::Bindings& bindings) const;
   // Gives the columns the types that the option `types` asks for.

@@ -38,8 +38,8 @@ SlotHolds HoldsOf(const LogRequest& request, Postgres& server) {
 
 class PostgresLog final : public ChangeLog {
  public:
-  explicit PostgresLog(const LogRequest& request)
-      : request_(request), server_(request.address), origin_(server_.DescribeTable(request.table)) {
+  PostgresLog(const LogRequest& request, Postgres& server)
+      : request_(request), server_(server), origin_(server_.DescribeTable(request.table)) {
     CheckServer();
     ReadTable();
   }
@@ -56,7 +56,6 @@ class PostgresLog final : public ChangeLog {
     }
   }
 
-  Client& client() override { return server_; }
   const Origin& origin() const override { return origin_; }
   std::vector<std::string> partial_key() const override { return identity_; }
   std::vector<std::string> storage() const override { return storage_; }
@@ -327,7 +326,7 @@ class PostgresLog final : public ChangeLog {
   }
 
   LogRequest request_;
-  Postgres server_;
+  Postgres& server_;
   Origin origin_;
   uint32_t oid_ = 0;
   std::vector<std::string> storage_;
@@ -345,8 +344,8 @@ class PostgresLog final : public ChangeLog {
 
 }  // namespace
 
-std::unique_ptr<ChangeLog> OpenPostgresLog(const LogRequest& request) {
-  return std::make_unique<PostgresLog>(request);
+std::unique_ptr<ChangeLog> OpenPostgresLog(const LogRequest& request, Client& server) {
+  return std::make_unique<PostgresLog>(request, dynamic_cast<Postgres&>(server));
 }
 
 std::vector<std::string> DropPostgresLog(const LogRequest& request) {

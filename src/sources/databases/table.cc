@@ -21,7 +21,7 @@ class PlainFeed final : public Feed {
   bool Next() override { return !std::exchange(is_done_, true); }
 
   std::optional<engine::Relation> Rows() override {
-    client_ = options_.where.Connect(request_.engine);
+    client_ = options_.where.Connect(request_.engine, request_.warm);
     client_->BeginSnapshot();
     origin_ = options_.where.Describe(*client_, request_.bindings);
     const auto [coarse, exact] = options_.cursor
@@ -40,7 +40,12 @@ class PlainFeed final : public Feed {
     return {{.read = spool_->Drain()}};
   }
 
-  std::string Close() override { return "all rows of " + origin_.name; }
+  std::string Close() override {
+    if (client_) {
+      Park(client_, request_.warm);
+    }
+    return "all rows of " + origin_.name;
+  }
 
  private:
   // For the database, and for DuckDB. SQLite compares times as text, whatever their form and zone.
@@ -74,7 +79,7 @@ class PlainFeed final : public Feed {
 
   const TableOptions& options_;
   FeedRequest request_;
-  std::unique_ptr<Client> client_;
+  std::shared_ptr<Client> client_;
   Origin origin_;
   std::shared_ptr<Spool> spool_;
   bool is_done_ = false;

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "sources/files/spelling.h"
+#include "sources/records/spelling.h"
 
 namespace silt::sources::databases {
 namespace {
@@ -39,10 +39,10 @@ bool WriteDecimal(ColumnWriter& column, size_t row, const delta::DataType& type,
     column.SetDecimal(row, is_negative ? -small : small);
     return true;
   }
-  const auto number = files::ReadNumber(text, nullptr);
+  const auto number = records::ReadNumber(text, nullptr);
   const bool is_finite = number && std::ranges::any_of(number->plain, IsDigit);
   const auto unscaled =
-      is_finite ? files::ToUnscaled(number->plain, type.precision, type.scale) : std::nullopt;
+      is_finite ? records::ToUnscaled(number->plain, type.precision, type.scale) : std::nullopt;
   column.SetDecimal(row, unscaled.value_or(0));
   return unscaled.has_value();
 }

@@ -126,6 +126,12 @@ class Comparison {
           "with a pattern such as '*.json'.",
           landing_.Show(path));
     }
+    if (rules_.options.envelope && format != Format::kJson && format != Format::kAvro) {
+      throw Error(
+          "{} is neither JSON nor Avro, so it holds no Debezium events. Set format, or narrow the "
+          "path.",
+          landing_.Show(path));
+    }
     return *format;
   }
 

@@ -4,11 +4,14 @@
 #include <zlib.h>
 
 #include "base/units.h"
-#include "sources/files/avro_datum.h"
 #include "sources/files/record_reader.h"
+#include "sources/records/avro_datum.h"
 
 namespace silt::sources::files {
 namespace {
+
+using records::AvroInput;
+using records::AvroSchema;
 
 constexpr int64_t kMostBlockBytes = 256 * kMebibyte;
 constexpr int64_t kSyncBytes = 16;
@@ -148,12 +151,12 @@ class AvroReader final : public RecordReader {
       }
     }
     block.ends_open = false;
-    Pad(block);
+    records::Pad(block.text);
     return !was_at_end;
   }
 
   std::unique_ptr<RecordParser> NewParser(RowBuilder& builder) const override {
-    return MakeJsonParser(builder);
+    return records::MakeParser(builder, schema_.Columns());
   }
   const Conventions& conventions() const override { return conventions_; }
   const ByteStream& bytes() const override { return container_.stream(); }

@@ -1,41 +1,13 @@
 #include "sources/files/batch.h"
 
-#include "base/ids.h"
-#include "engine/quote.h"
-#include "sources/files/text_stream.h"
-#include "storage/path.h"
-
 namespace silt::sources::files {
 
-Rejects::Rejects(engine::Engine& engine)
-    : storage_(engine.storage()),
-      path_(storage::JoinPath(engine.ScratchFolder(), NewId() + ".json")) {}
-
-void Rejects::Add(const std::string& location, std::optional<int64_t> line, std::string_view record,
-                  std::string_view reason) {
-  Json row = {{"reason", reason}, {"file_path", location}};
-  if (line) {
-    row["line"] = *line;
-    row["record"] = EscapeInvalidUtf8(record);
+int64_t BatchInput::size_bytes() const {
+  int64_t bytes = 0;
+  for (const InputFile& file : files) {
+    bytes += file.info.size_bytes;
   }
-  const std::string text = ToText(row) + "\n";
-  const std::scoped_lock lock(mutex_);
-  if (!file_) {
-    file_ = storage_.Create(path_);
-  }
-  file_->Append(text);
-  ++count_;
-  longest_ = std::max(longest_, text.size());
-}
-
-std::optional<std::string> Rejects::Query() const {
-  if (!file_) {
-    return std::nullopt;
-  }
-  return fmt::format(
-      "FROM read_json({}, format = 'newline_delimited', maximum_object_size = {}, columns = "
-      "{{reason: 'VARCHAR', file_path: 'VARCHAR', line: 'BIGINT', record: 'VARCHAR'}})",
-      engine::QuoteText(path_), longest_ + 1024);
+  return bytes;
 }
 
 bool BatchInput::Attempt(size_t index, SetAside& set_aside,

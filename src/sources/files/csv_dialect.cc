@@ -6,8 +6,8 @@
 #include "base/strings.h"
 #include "sources/files/csv_syntax.h"
 #include "sources/files/input_file.h"
-#include "sources/files/spelling.h"
 #include "sources/files/text_stream.h"
+#include "sources/records/spelling.h"
 
 namespace silt::sources::files {
 namespace {
@@ -24,13 +24,14 @@ std::string CleanName(std::string_view cell) {
 }
 
 bool IsValue(const std::string& cell) {
-  return ReadNumber(ReplaceAll(cell, ",", "."), nullptr) || ReadMoment(cell, nullptr);
+  return records::ReadNumber(ReplaceAll(cell, ",", "."), nullptr) ||
+         records::ReadMoment(cell, nullptr);
 }
 
 // Years and days head the columns of a table that has one for each.
 bool IsPeriod(const std::string& cell) {
   const int64_t year = ParseInteger(cell).value_or(0);
-  return (year >= 1500 && year < 2200) || ReadMoment(cell, nullptr);
+  return (year >= 1500 && year < 2200) || records::ReadMoment(cell, nullptr);
 }
 
 // The start of a file, read with one delimiter.

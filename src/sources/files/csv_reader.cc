@@ -13,8 +13,8 @@ bool IsBlank(std::string_view cell) {
 
 class CsvParser final : public RecordParser {
  public:
-  CsvParser(const CsvDialect& dialect, RowBuilder& builder)
-      : dialect_(dialect), builder_(builder), null_values_(builder.shape().options().null_values) {
+  CsvParser(const CsvDialect& dialect, const Options& options, RowBuilder& builder)
+      : dialect_(dialect), builder_(builder), null_values_(options.null_values) {
     for (const std::string& name : dialect.columns) {
       indexes_.push_back(name.empty() ? std::nullopt
                                       : builder.FieldIndex(builder.shape().root(), name));
@@ -40,7 +40,7 @@ class CsvParser final : public RecordParser {
         continue;
       }
       const std::optional<size_t> index = indexes_[i] ? indexes_[i] : IndexOfUnnamed(i);
-      const Slot slot = index ? builder_.TopSlot(*index) : Slot();
+      const records::Slot slot = index ? builder_.TopSlot(*index) : records::Slot();
       if (!index || !RowBuilder::Claim(*slot.column, builder_.record_object()) ||
           !builder_.PutCell(slot, cell)) {
         builder_.Rescue({NameOf(i)}, ToText(cell), !index);
@@ -87,7 +87,7 @@ class CsvReader final : public TextReader {
   using TextReader::TextReader;
 
   std::unique_ptr<RecordParser> NewParser(RowBuilder& builder) const override {
-    return std::make_unique<CsvParser>(dialect_, builder);
+    return std::make_unique<CsvParser>(dialect_, context().options, builder);
   }
 
  private:

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "sources/debezium/debezium.h"
 #include "sources/files/arrivals.h"
 #include "sources/files/batch.h"
 #include "storage/path.h"
@@ -100,11 +101,7 @@ class FilesFeed final : public Feed {
         loaded_.empty() || outcome.shape.ToSchema().empty() ? schema_ : outcome.shape.Save();
     progress.source = {{"root", root_digest_}, {"schema", next_schema_}, {"files", file_count}};
     progress.state_files = ledger_.Stage(change, entries);
-    return {{.read = outcome.rows,
-             .rejected = outcome.rejects->count(),
-             .rescued = outcome.rescued_rows},
-            outcome.rejects->Query(),
-            outcome.rejects};
+    return outcome.ToEnd();
   }
 
   void Acknowledge() override {
@@ -211,8 +208,8 @@ class FilesFeed final : public Feed {
 
 class Files final : public Source {
  public:
-  Files(const project::Clause& clause, const Consumer& consumer)
-      : options_(Options::Read(clause, consumer)), consumer_(consumer) {}
+  Files(Options options, Consumer consumer)
+      : options_(std::move(options)), consumer_(std::move(consumer)) {}
 
   bool quarantines() const override { return options_.quarantines; }
 
@@ -258,6 +255,11 @@ class Files final : public Source {
         .Fingerprint(IsFinishedName);
   }
 
+  std::optional<std::string> WatchedFolder(engine::Engine& engine) const override {
+    return storage::Pattern(engine.storage(), engine.warehouse().base_folder(), options_.path)
+        .root();
+  }
+
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<FilesFeed>(request, options_, consumer_);
   }
@@ -271,7 +273,8 @@ class Files final : public Source {
 }  // namespace files
 
 std::unique_ptr<Source> MakeFiles(const project::Clause& clause, const Consumer& consumer) {
-  return std::make_unique<files::Files>(clause, consumer);
+  const auto options = files::Options::Read(clause, consumer);
+  return debezium::Unwrap(std::make_unique<files::Files>(options, consumer), clause, consumer);
 }
 
 }  // namespace silt::sources

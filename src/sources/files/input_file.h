@@ -8,24 +8,11 @@
 
 #include "base/hash.h"
 #include "sources/files/options.h"
+#include "sources/records/faults.h"
 
 namespace silt::sources::files {
 
-// A whole file cannot be read, as when it is cut short or of another format. The message leaves out
-// which file.
-class FileError : public Error {
- public:
-  using Error::Error;
-
-  FileError AtLine(int64_t line) && {
-    line_ = line;
-    return std::move(*this);
-  }
-  std::optional<int64_t> line() const { return line_; }
-
- private:
-  std::optional<int64_t> line_;
-};
+using FileError = records::Unreadable;
 
 // A file of a batch. Only the bytes that it had when it was listed are read.
 struct InputFile {

@@ -45,7 +45,7 @@ class JsonReader final : public TextReader {
   using TextReader::TextReader;
 
   std::unique_ptr<RecordParser> NewParser(RowBuilder& builder) const override {
-    return MakeJsonParser(builder);
+    return records::MakeParser(builder);
   }
 
  private:

@@ -4,44 +4,13 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "engine/definitions.h"
+#include "sources/debezium/debezium.h"
 
 namespace silt::sources::files {
 namespace {
 
 using Names = std::vector<std::string>;
-
-// `words` are in the order of the enum's values.
-template <typename Enum>
-std::optional<Enum> ReadEnum(const project::Clause& clause, std::string_view name,
-                             const Names& words) {
-  const project::Option* option = clause.Find(name);
-  if (option == nullptr) {
-    return std::nullopt;
-  }
-  return static_cast<Enum>(std::ranges::find(words, option->Choice(words)) - words.begin());
-}
-
-void Refuse(const project::Clause& clause, const Names& names, std::string_view circumstance) {
-  for (const std::string& name : names) {
-    if (const project::Option* option = clause.Find(name)) {
-      option->place().Fail(fmt::format("{} has no effect {}. Remove it.", name, circumstance));
-    }
-  }
-}
-
-std::vector<Hint> ReadHints(const project::Option& option) {
-  std::vector<Hint> hints;
-  option.Read([&](engine::TokenReader& reader) {
-    reader.Expect("(");
-    do {
-      Names path = reader.DottedName();
-      hints.push_back({std::move(path), engine::ReadType(reader)});
-    } while (reader.Accept(",") && !reader.Sees(")"));
-    reader.Expect(")");
-  });
-  return hints;
-}
+using records::ReadEnum;
 
 char ReadCharacter(const project::Option& option, bool may_be_empty) {
   const std::string text = ReplaceAll(option.Text(), "\\t", "\t");
@@ -55,7 +24,6 @@ char ReadCharacter(const project::Option& option, bool may_be_empty) {
 void ReadDialect(const project::Clause& clause, Options& options) {
   options.encoding =
       ReadEnum<Encoding>(clause, "encoding", {"utf-8", "utf-16le", "utf-16be", "windows-1252"});
-  options.date_order = ReadEnum<DateOrder>(clause, "date_order", {"dmy", "mdy"});
   if (const auto* option = clause.Find("delimiter")) {
     options.delimiter = ReadCharacter(*option, false);
   }
@@ -85,10 +53,10 @@ void ReadCleaning(const project::Clause& clause, Options& options) {
   if (options.cleaning == Cleaning::kArchive) {
     options.archive_path = clause.Require("archive_path", "'archive'").Text();
   } else {
-    Refuse(clause, {"archive_path"}, "without clean_source archive");
+    clause.Refuse({"archive_path"}, "without clean_source archive");
   }
   if (options.cleaning == Cleaning::kOff) {
-    Refuse(clause, {"retention"}, "without clean_source");
+    clause.Refuse({"retention"}, "without clean_source");
   }
   const project::Option* retention = clause.Find("retention");
   options.retention_ms = retention != nullptr ? retention->DurationMillis() : 30 * kMillisPerDay;
@@ -97,49 +65,37 @@ void ReadCleaning(const project::Clause& clause, Options& options) {
 void RefuseIdleOptions(const project::Clause& clause, const Options& options,
                        const Consumer& consumer) {
   if (consumer.replaces_table) {
-    Refuse(clause, {"max_files_per_batch", "max_bytes_per_batch", "on_change", "clean_source"},
-           "under a kind that reads all files each time");
+    clause.Refuse({"max_files_per_batch", "max_bytes_per_batch", "on_change", "clean_source"},
+                  "under a kind that reads all files each time");
   }
   if (options.format && options.format != Format::kCsv) {
-    Refuse(clause,
-           {"delimiter", "quote", "escape", "header", "skip_lines", "decimal_comma", "null_values"},
-           "except on CSV");
+    clause.Refuse(
+        {"delimiter", "quote", "escape", "header", "skip_lines", "decimal_comma", "null_values"},
+        "except on CSV");
   }
   if (options.format == Format::kParquet || options.format == Format::kAvro) {
-    Refuse(clause, {"infer_types", "encoding", "date_order"}, "on files that state their types");
+    clause.Refuse({"infer_types", "encoding", "date_order"}, "on files that state their types");
+  }
+  if (options.format && options.format != Format::kJson && options.format != Format::kAvro) {
+    clause.Refuse({"envelope"}, "except on JSON and Avro");
   }
   if (options.format == Format::kText) {
-    Refuse(clause, {"infer_types", "schema_hints", "schema_evolution", "date_order"},
-           "on text files");
+    clause.Refuse({"infer_types", "schema_hints", "schema_evolution", "date_order"},
+                  "on text files");
   }
 }
 
 }  // namespace
 
 Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
-  clause.Allow({"path",
-                "format",
-                "schema_hints",
-                "infer_types",
-                "schema_evolution",
-                "max_files_per_batch",
-                "max_bytes_per_batch",
-                "on_error",
-                "on_change",
-                "clean_source",
-                "archive_path",
-                "retention",
-                "encoding",
-                "date_order",
-                "delimiter",
-                "quote",
-                "escape",
-                "header",
-                "skip_lines",
-                "decimal_comma",
-                "null_values"});
+  Options options;
+  options.ReadShared(
+      clause, debezium::WithOptionNames(
+                  {"path", "format", "max_files_per_batch", "max_bytes_per_batch", "on_change",
+                   "clean_source", "archive_path", "retention", "encoding", "delimiter", "quote",
+                   "escape", "header", "skip_lines", "decimal_comma", "null_values"}));
   const project::Option& path = clause.Require("path", "'landing'");
-  Options options{.path = path.Text()};
+  options.path = path.Text();
   if (options.path.empty()) {
     path.place().Fail("path is empty. Name a folder, a file or a pattern.");
   }
@@ -150,24 +106,17 @@ Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
     options.format =
         *format > static_cast<int>(Format::kText) ? Format::kCsv : static_cast<Format>(*format);
   }
-  if (const auto* hints = clause.Find("schema_hints")) {
-    options.hints = ReadHints(*hints);
-  }
-  options.infers_types = clause.Flag("infer_types", true);
-  options.evolution =
-      ReadEnum<Evolution>(clause, "schema_evolution", {"add_new_columns", "rescue", "fail", "none"})
-          .value_or(Evolution::kAddNewColumns);
   if (const auto* limit = clause.Find("max_files_per_batch")) {
     options.max_files_per_batch = limit->PositiveInteger();
   }
   if (const auto* limit = clause.Find("max_bytes_per_batch")) {
     options.max_bytes_per_batch = limit->Bytes();
   }
-  options.quarantines = clause.Choice("on_error", {"fail", "quarantine"}) == "quarantine";
   options.on_change = ReadEnum<OnChange>(clause, "on_change", {"reload", "ignore"});
   ReadCleaning(clause, options);
   ReadDialect(clause, options);
   RefuseIdleOptions(clause, options, consumer);
+  options.envelope = debezium::ReadEnvelope(clause, consumer);
   return options;
 }
 

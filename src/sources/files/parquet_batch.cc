@@ -6,7 +6,7 @@
 #include "engine/quote.h"
 #include "engine/tokens.h"
 #include "sources/files/batch.h"
-#include "sources/files/row_builder.h"
+#include "sources/records/row_builder.h"
 #include "storage/path.h"
 
 namespace silt::sources::files {
@@ -14,6 +14,9 @@ namespace {
 
 using delta::DataType;
 using delta::TypeId;
+using records::Conventions;
+using records::kRescuedColumn;
+using records::RowBuilder;
 
 // Whether every value of type `from` is one of type `to`.
 bool Converts(const DataType& from, const DataType& to, bool may_drop_fields) {
@@ -34,9 +37,8 @@ class ParquetBatch final : public Batch {
   explicit ParquetBatch(BatchInput input)
       : input_(std::move(input)),
         engine_(input_.engine),
-        outcome_{.shape = input_.shape,
-                 .files = std::vector<FileOutcome>(input_.files.size()),
-                 .rejects = std::make_shared<Rejects>(engine_)},
+        outcome_{{.shape = input_.shape, .rejects = std::make_shared<records::Rejects>(engine_)},
+                 std::vector<FileOutcome>(input_.files.size())},
         columns_(input_.files.size()) {
     for (size_t i = 0; i < input_.files.size(); ++i) {
       input_.Attempt(i, set_aside_, [&] { Inspect(i); });
@@ -107,7 +109,7 @@ class ParquetBatch final : public Batch {
                                   [](const Conventions::Visitor& /*visit*/) {});
     RowBuilder builder(outcome_.shape, true);
     for (size_t i = 0; i < input_.files.size(); ++i) {
-      builder.BeginFile(i, input_.landing.Show(input_.files[i].path), "", conventions);
+      builder.BeginPart(i, input_.landing.Show(input_.files[i].path) + ":", "", conventions);
       builder.BeginRecord(1, {}, 0);
       for (const auto& [name, value] : FolderValues(i)) {
         builder.PutFolderValue(name, value);
@@ -146,7 +148,7 @@ class ParquetBatch final : public Batch {
                const std::string& own_type, const delta::Schema& schema,
                Conversion& conversion) const {
     const delta::Field* column = delta::FindField(schema, name);
-    const bool may_drop = input_.options.evolution == Evolution::kNone;
+    const bool may_drop = input_.options.evolution == records::Evolution::kNone;
     const bool has_nanoseconds = own_type.find("TIMESTAMP_NS") != std::string::npos;
     if (column == nullptr) {
       if (!may_drop) {

@@ -1,137 +1,266 @@
-// A batch of JSON, CSV, Avro or text files. It is read once, on the guess that a sample or the last
-// batch shows its schema. If that proves wrong, one pass learns the schema and the query runs
-// again.
+// A batch of JSON, CSV, Avro or text files.
 
 #include <algorithm>
-#include <list>
 
-#include "base/units.h"
-#include "sources/files/record_pass.h"
+#include "base/strings.h"
+#include "sources/files/batch.h"
+#include "sources/files/record_reader.h"
+#include "sources/records/batch.h"
+#include "storage/path.h"
 
 namespace silt::sources::files {
 namespace {
 
-using Purpose = RecordPass::Purpose;
+using records::Purpose;
 
-// @source under one guess of the shape.
-class Offer final : public engine::RowProducer {
+// What readings of the files have shown.
+struct Findings {
+  SetAside set_aside;
+  std::vector<FileOutcome> files;
+};
+
+// Each thread takes a file of its own while there are any, and then helps with the others'.
+class FileReading final : public records::Reading {
  public:
-  Offer(const BatchInput& input, Shape shape, SetAside set_aside, int64_t total_bytes)
+  struct OpenFile {
+    size_t index = 0;
+    std::mutex mutex;
+    std::unique_ptr<RecordReader> reader;
+    bool is_done = false;
+  };
+
+  FileReading(const BatchInput& input, Findings& findings, Purpose purpose,
+              delta::Schema known_columns)
       : input_(input),
-        shape_(std::move(shape)),
-        set_aside_(std::move(set_aside)),
-        total_bytes_(total_bytes),
-        schema_(shape_.ToSchema()) {
-    schema_.push_back({kRescuedColumn, {delta::TypeId::kString}});
+        findings_(findings),
+        purpose_(purpose),
+        known_columns_(std::move(known_columns)),
+        own_{findings.set_aside, std::vector<FileOutcome>(input.files.size())} {}
+
+  std::unique_ptr<records::Cursor> NewCursor(RowBuilder& builder) override;
+  double FractionDone() const override {
+    return static_cast<double>(bytes_read_) / static_cast<double>(1 + input_.size_bytes());
   }
-
-  const delta::Schema& schema() const override { return schema_; }
-  delta::Field hidden_column() const override { return engine::MetadataColumn(); }
-  int64_t EstimateRows() const override { return 1 + (total_bytes_ / (12 * std::ssize(schema_))); }
-
-  std::unique_ptr<engine::RowPass> StartPass(bool /*with_hidden*/) override {
-    return std::make_unique<Pass>(NewPass());
-  }
-
-  // A query may stop early, as under a LIMIT. The files count as loaded all the same, so they are
-  // then read through for their faults and their digests.
-  BatchOutcome Outcome() {
-    const auto complete = std::ranges::find_if(passes_, &RecordPass::is_complete);
-    if (complete != passes_.end()) {
-      return std::move(complete->outcome());
+  void Conclude() override {
+    // If such a line is completed later, it is read again.
+    for (const auto& [index, line] : rejected_last_lines_) {
+      own_.files[index].lines = line - 1;
+      own_.files[index].ends_open = false;
     }
-    RecordPass& pass = NewPass();
-    pass.RunDry();
-    return std::move(pass.outcome());
+    findings_ = std::move(own_);
+  }
+
+  void RejectLastLine(size_t index, int64_t line) {
+    const std::scoped_lock lock(mutex_);
+    rejected_last_lines_[index] = line;
+  }
+
+  // Fills `block` from `file` or, when that is done, from another. Null when all are.
+  std::shared_ptr<OpenFile> NextBlock(std::shared_ptr<OpenFile> file, Block& block) {
+    constexpr size_t kSampledFiles = 4;
+    const size_t file_count = purpose_ == Purpose::kSample
+                                  ? std::min(kSampledFiles, input_.files.size())
+                                  : input_.files.size();
+    bool goes_on = file && purpose_ != Purpose::kSample;
+    while (!(goes_on && ReadBlock(*file, block))) {
+      const std::scoped_lock lock(mutex_);
+      std::erase(open_files_, file);
+      while (own_.set_aside.contains(next_file_)) {
+        ++next_file_;
+      }
+      if (next_file_ < file_count) {
+        open_files_.push_back(std::make_shared<OpenFile>());
+        open_files_.back()->index = next_file_++;
+      }
+      if (open_files_.empty()) {
+        return nullptr;
+      }
+      file = open_files_.back();
+      goes_on = true;
+    }
+    return file;
   }
 
  private:
-  struct Pass final : engine::RowPass {
-    explicit Pass(RecordPass& shared) : pass(shared) {}
-    std::unique_ptr<engine::RowReader> NewReader() override { return pass.NewReader(); }
-    double FractionDone() const override { return pass.FractionDone(); }
-    RecordPass& pass;
-  };
-
-  RecordPass& NewPass() {
-    const std::scoped_lock lock(mutex_);
-    return passes_.emplace_back(input_, shape_, set_aside_, Purpose::kRead);
+  bool ReadBlock(OpenFile& file, Block& block) {
+    const std::scoped_lock lock(file.mutex);
+    if (std::exchange(file.is_done, true)) {
+      return false;
+    }
+    const InputFile& input = input_.files[file.index];
+    FileOutcome& outcome = own_.files[file.index];
+    SetAside failed;
+    input_.Attempt(file.index, failed, [&] {
+      if (!file.reader) {
+        file.reader = OpenRecords({input_.landing, input, input_.options, known_columns_});
+      }
+      const int64_t before = file.reader->bytes().bytes_read();
+      file.is_done = !file.reader->Next(block);
+      bytes_read_ += file.reader->bytes().bytes_read() - before;
+    });
+    if (!failed.empty()) {
+      // Rows of the file may have gone to the query already, so that must start again.
+      if (purpose_ == Purpose::kRead) {
+        throw BatchRevised("{} keeps changing while it is read", input_.landing.Show(input.path));
+      }
+      const std::scoped_lock shared_lock(mutex_);
+      own_.set_aside.merge(failed);
+      return false;
+    }
+    if (file.is_done) {
+      outcome.digest = file.reader->bytes().digest();
+      outcome.lines = file.reader->lines();
+    } else {
+      outcome.ends_open = block.ends_open;
+    }
+    return !file.is_done;
   }
 
   const BatchInput& input_;
-  Shape shape_;
-  SetAside set_aside_;
-  int64_t total_bytes_;
-  delta::Schema schema_;
+  Findings& findings_;
+  Purpose purpose_;
+  const delta::Schema known_columns_;
+  std::atomic<int64_t> bytes_read_ = 0;
+
   std::mutex mutex_;
-  std::list<RecordPass> passes_;
+  size_t next_file_ = 0;
+  std::vector<std::shared_ptr<OpenFile>> open_files_;
+  std::map<size_t, int64_t> rejected_last_lines_;
+  Findings own_;
 };
 
-class RecordBatch final : public Batch {
+class FileCursor final : public records::Cursor {
  public:
-  explicit RecordBatch(BatchInput input) : input_(std::move(input)), shape_(input_.shape) {
-    for (size_t i = 0; i < input_.files.size(); ++i) {
-      const InputFile& file = input_.files[i];
-      total_bytes_ += file.info.size_bytes;
-      if (file.format == Format::kAvro) {
-        input_.Attempt(i, set_aside_, [&] {
-          shape_.Declare(ReadAvroSchema(input_.landing, file), i, input_.landing.Show(file.path));
-        });
+  FileCursor(const BatchInput& batch, FileReading& reading, RowBuilder& builder)
+      : batch_(batch), reading_(reading), builder_(builder) {}
+
+  bool Next(Found& found) override {
+    do {
+      while (next_record_ == block_.records.size()) {
+        if (!Advance()) {
+          return false;
+        }
       }
+      record_ = &block_.records[next_record_++];
+    } while (record_->line <= input_->lines_loaded);
+    found = {block_.TextOf(*record_), record_->line,
+             static_cast<int64_t>(file_->index << 36U) + record_->line, parser_.get(),
+             record_->fault};
+    if (!is_utf8_ && found.fault == nullptr && !IsUtf8(found.text)) {
+      found.fault = "it is not valid UTF-8 (if the file has another encoding, set encoding)";
+    }
+    return true;
+  }
+
+  void Complete() override {
+    for (const auto& [name, value] : folder_values_) {
+      builder_.PutFolderValue(name, value);
     }
   }
 
-  std::optional<engine::Relation> Rows() override {
-    constexpr int64_t kAlwaysLearnedBytes = 2 * kMebibyte;
-    const bool is_revision = offer_ != nullptr;
-    if ((is_revision && !std::exchange(has_just_learned_, false)) ||
-        (!is_revision && total_bytes_ < kAlwaysLearnedBytes)) {
-      Learn(Purpose::kLearn);
-    } else if (!is_revision) {
-      Learn(Purpose::kSample);
-    }
-    if (shape_.ToSchema().empty() && !has_learned_) {
-      Learn(Purpose::kLearn);
-    }
-    offer_ = std::make_shared<Offer>(input_, shape_, set_aside_, total_bytes_);
-    if (offer_->schema().size() == 1) {
-      return std::nullopt;
-    }
-    return input_.engine.Produce(offer_, "source");
+  void Describe(engine::ColumnWriter& metadata, size_t row) const override {
+    metadata.SetPresent(row);
+    metadata.child(0).SetBytes(row, location_);
+    metadata.child(1).SetBytes(row, storage::NameOf(location_));
+    metadata.child(2).Set(row, input_->info.size_bytes);
+    metadata.child(3).Set(row, input_->info.modified_ms() * 1000);
   }
 
-  bool LookCloser() override {
-    if (has_learned_) {
+  void Reject(std::string_view reason, records::Rejects* rejects) override {
+    const std::string_view text = block_.TextOf(*record_);
+    if (!batch_.options.quarantines) {
+      throw Error(
+          "{}:{}: {}: {}. Mend the file, or set on_error quarantine to load the other records.",
+          batch_.landing.Show(input_->path), record_->line, reason,
+          EscapeInvalidUtf8(Excerpt(text)));
+    }
+    if (rejects != nullptr) {
+      rejects->Add(location_, record_->line, text, reason);
+    }
+    if (block_.ends_open && record_ == &block_.records.back()) {
+      reading_.RejectLastLine(file_->index, record_->line);
+    }
+  }
+
+ private:
+  bool Advance() {
+    const auto previous = file_;
+    file_ = reading_.NextBlock(file_, block_);
+    next_record_ = 0;
+    if (!file_) {
       return false;
     }
-    const Json before = shape_.Save();
-    Learn(Purpose::kLearn);
-    has_just_learned_ = true;
-    return shape_.Save() != before;
+    is_utf8_ = IsUtf8(block_.text);
+    if (file_ != previous) {
+      input_ = &batch_.files[file_->index];
+      location_ = EscapeInvalidUtf8(batch_.landing.Locate(input_->path));
+      builder_.BeginPart(file_->index, batch_.landing.Show(input_->path) + ":", location_,
+                         file_->reader->conventions());
+      builder_.SetValidator(nullptr);
+      builder_.BeginRecord(1, {}, 0);
+      parser_ = file_->reader->NewParser(builder_);
+      folder_values_ = input_->FolderValues();
+    }
+    return true;
   }
 
+  const BatchInput& batch_;
+  FileReading& reading_;
+  RowBuilder& builder_;
+  std::shared_ptr<FileReading::OpenFile> file_;
+  const InputFile* input_ = nullptr;
+  std::string location_;
+  std::vector<std::pair<std::string, std::optional<std::string>>> folder_values_;
+  std::unique_ptr<RecordParser> parser_;
+  Block block_;
+  bool is_utf8_ = true;
+  size_t next_record_ = 0;
+  const Record* record_ = nullptr;
+};
+
+std::unique_ptr<records::Cursor> FileReading::NewCursor(RowBuilder& builder) {
+  return std::make_unique<FileCursor>(input_, *this, builder);
+}
+
+class RecordBatch final : public Batch, records::Input {
+ public:
+  explicit RecordBatch(BatchInput input)
+      : input_(std::move(input)), batch_(input_.engine, *this, WithStatedTypes()) {}
+
+  std::optional<engine::Relation> Rows() override { return batch_.Rows(); }
+  bool LookCloser() override { return batch_.LookCloser(); }
+
   BatchOutcome Finish() override {
-    BatchOutcome outcome = offer_->Outcome();
-    input_.Record(set_aside_, outcome);
+    BatchOutcome outcome{batch_.Finish(), findings_.files};
+    input_.Record(findings_.set_aside, outcome);
     return outcome;
   }
 
  private:
-  void Learn(Purpose purpose) {
-    RecordPass pass(input_, shape_, set_aside_, purpose);
-    pass.RunDry();
-    shape_ = std::move(pass.outcome().shape);
-    set_aside_ = pass.set_aside();
-    has_learned_ = purpose == Purpose::kLearn;
+  int64_t size_bytes() const override { return input_.size_bytes(); }
+  delta::Field metadata_column() const override { return engine::MetadataColumn(); }
+  std::unique_ptr<records::Reading> Start(Purpose purpose,
+                                          const delta::Schema& known_columns) override {
+    return std::make_unique<FileReading>(input_, findings_, purpose, known_columns);
+  }
+
+  // An envelope's parser states those of the rows within.
+  Shape WithStatedTypes() {
+    Shape shape = input_.shape;
+    for (size_t i = 0; i < input_.files.size() && !input_.options.envelope; ++i) {
+      const InputFile& file = input_.files[i];
+      if (file.format == Format::kAvro) {
+        input_.Attempt(i, findings_.set_aside, [&] {
+          shape.Declare(ReadAvroSchema(input_.landing, file), i, input_.landing.Show(file.path));
+        });
+      }
+    }
+    return shape;
   }
 
   BatchInput input_;
-  Shape shape_;
-  SetAside set_aside_;
-  int64_t total_bytes_ = 0;
-  bool has_learned_ = false;
-  bool has_just_learned_ = false;
-  std::shared_ptr<Offer> offer_;
+  Findings findings_;
+  records::Batch batch_;
 };
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "sources/files/record_reader.h"
 
-#include <simdjson.h>
-
 #include <algorithm>
 
 namespace silt::sources::files {
@@ -16,30 +14,8 @@ class LineReader final : public TextReader {
   using TextReader::TextReader;
 
   std::unique_ptr<RecordParser> NewParser(RowBuilder& builder) const override {
-    return std::make_unique<Parser>(builder);
+    return records::MakeTextParser(builder);
   }
-
- private:
-  class Parser final : public RecordParser {
-   public:
-    explicit Parser(RowBuilder& builder)
-        : builder_(builder), index_(builder.FieldIndex(builder.shape().root(), "value")) {
-      if (index_) {
-        builder.Expect(builder.shape().root().children[*index_], delta::TypeId::kString);
-      }
-    }
-
-    bool Parse(std::string_view record) override {
-      if (!index_ || !builder_.PutString(builder_.TopSlot(*index_), record)) {
-        builder_.Rescue({"value"}, ToText(record));
-      }
-      return true;
-    }
-
-   private:
-    RowBuilder& builder_;
-    std::optional<size_t> index_;
-  };
 };
 
 }  // namespace
@@ -71,7 +47,7 @@ bool TextReader::Next(Block& block) {
   if (carried_.size() > kMostRecordBytes) {
     SkipLongRecord(block, rest);
   }
-  Pad(block);
+  records::Pad(block.text);
   return true;
 }
 
@@ -132,10 +108,6 @@ std::unique_ptr<RecordReader> OpenRecords(const ReadContext& context) {
     default:
       return std::make_unique<LineReader>(context);
   }
-}
-
-void Pad(Block& block) {
-  block.text.append(simdjson::SIMDJSON_PADDING, ' ');
 }
 
 }  // namespace silt::sources::files

@@ -5,15 +5,18 @@
 #include <string>
 #include <vector>
 
-#include "sources/files/row_builder.h"
 #include "sources/files/text_stream.h"
+#include "sources/records/parser.h"
 
 // A file is cut into blocks of whole records by one thread at a time, which is quick. All threads
 // then parse blocks side by side.
 namespace silt::sources::files {
 
-inline constexpr size_t kMostRecordBytes = size_t{16} << 20U;
-inline constexpr int kMostNesting = 64;
+using records::BadRecord;
+using records::Conventions;
+using records::kMostRecordBytes;
+using records::RecordParser;
+using records::RowBuilder;
 
 struct Record {
   uint32_t offset = 0;  // In the block's text.
@@ -30,15 +33,6 @@ struct Block {
   std::string_view TextOf(const Record& record) const {
     return {text.data() + record.offset, record.size};
   }
-};
-
-// One thread's parser for one file.
-class RecordParser {
- public:
-  virtual ~RecordParser() = default;
-  // Hands the record's values to the builder. Returns false for one that is no row, such as a blank
-  // line. Throws BadRecord.
-  virtual bool Parse(std::string_view record) = 0;
 };
 
 struct ReadContext {
@@ -113,11 +107,7 @@ std::unique_ptr<RecordReader> OpenRecords(const ReadContext& context);
 std::unique_ptr<RecordReader> OpenAvro(const ReadContext& context);
 std::unique_ptr<RecordReader> OpenCsv(const ReadContext& context);
 std::unique_ptr<RecordReader> OpenJson(const ReadContext& context);
-std::unique_ptr<RecordParser> MakeJsonParser(RowBuilder& builder);
 // The types that an Avro file states. A union of several is void.
 delta::Schema ReadAvroSchema(const Landing& landing, const InputFile& file);
-
-// Makes room behind the text for simdjson to read ahead.
-void Pad(Block& block);
 
 }  // namespace silt::sources::files

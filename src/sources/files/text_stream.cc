@@ -30,14 +30,6 @@ std::string FromWindows1252(std::string_view bytes) {
   return text;
 }
 
-// The length of the valid character of several bytes at the start of `text`, or 0.
-size_t SequenceLength(std::string_view text) {
-  const size_t length = std::countl_one(static_cast<unsigned char>(text[0]));
-  return length >= 2 && length <= std::min<size_t>(4, text.size()) && IsUtf8(text.substr(0, length))
-             ? length
-             : 0;
-}
-
 bool IsAscii(std::string_view text) {
   unsigned char all = 0;
   for (const char byte : text) {
@@ -52,7 +44,7 @@ std::optional<Encoding> Guess(std::string_view text, bool is_last) {
   int invalid = 0;
   for (size_t at = IsAscii(text) ? text.size() : 0; at < text.size(); ++at) {
     if (static_cast<unsigned char>(text[at]) >= 0x80) {
-      const size_t length = SequenceLength(text.substr(at));
+      const size_t length = records::SequenceLength(text.substr(at));
       // The next piece may complete a character that this one cuts.
       ++(length > 0 || (!is_last && at + 3 >= text.size()) ? valid : invalid);
       at += std::max<size_t>(length, 1) - 1;
@@ -155,21 +147,6 @@ void TextStream::DecodeUtf16(std::string& output, size_t start, bool is_last) {
     throw FileError(
         "it ends in the middle of a UTF-16 character, so it may still be being written");
   }
-}
-
-bool IsUtf8(std::string_view text) {
-  return simdjson::validate_utf8(text);
-}
-
-std::string EscapeInvalidUtf8(std::string_view text) {
-  std::string escaped;
-  while (!text.empty()) {
-    const auto byte = static_cast<unsigned char>(text[0]);
-    const size_t length = byte < 0x80 ? 1 : SequenceLength(text);
-    escaped += length > 0 ? std::string(text.substr(0, length)) : fmt::format("\\x{:02X}", byte);
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return escaped;
 }
 
 }  // namespace silt::sources::files

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "sources/files/byte_stream.h"
+#include "sources/records/utf8.h"
 
 namespace silt::sources::files {
 
@@ -28,8 +29,7 @@ class TextStream {
   std::string undecoded_;
 };
 
-bool IsUtf8(std::string_view text);
-// The text with each byte that is no UTF-8 written as \xNN.
-std::string EscapeInvalidUtf8(std::string_view text);
+using records::EscapeInvalidUtf8;
+using records::IsUtf8;
 
 }  // namespace silt::sources::files

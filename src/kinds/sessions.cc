@@ -1,0 +1,152 @@
+// Session windows: a key's rows belong together while none is more than the gap after the last.
+
+#include "base/strings.h"
+#include "engine/grouping.h"
+#include "engine/quote.h"
+#include "kinds/windows.h"
+#include "table/state_rows.h"
+
+namespace silt::kinds {
+namespace {
+
+class Sessions final : public WindowStage {
+ public:
+  Sessions(const WindowRule& rule, const EventClock& clock, const StageRequest& request)
+      : WindowStage(rule, clock, request) {
+    ReadGrouping();
+    const std::string is_late =
+        fmt::format("{} <= {}", kTimeColumn, old_watermark_ - rule.gap_micros);
+    RejectLate(is_late);
+    fresh_ = Fresh("NOT " + is_late);
+    const auto earliest =
+        engine_.Query(fmt::format("SELECT min({}) FROM ({})", kTimeColumn, fresh_))[0][0];
+    closes_ = new_watermark_ > old_watermark_;
+    is_idle_ = rule.mode == OutputMode::kAppend ? !closes_ : !earliest;
+    // A session that ends before the batch's first row is as it was.
+    unchanged_until_ =
+        stored_end_ ? std::max(old_watermark_, engine::IntegerOf(earliest) - 1) : kNoWatermark;
+    sessions_ = engine_.Materialize(Sessionized(
+        is_idle_ && !closes_
+            ? fresh_ + " WHERE false"
+            : fmt::format("{} UNION ALL {}",
+                          table::StateRows::Storing(HeldColumns(), "FROM " + Open()), fresh_)));
+    Offer(rule.mode == OutputMode::kAppend
+              ? fmt::format("FROM {} WHERE __silt_end <= {}", sessions_.sql(), new_watermark_)
+              : fmt::format("FROM {} WHERE __silt_end > {}", sessions_.sql(), unchanged_until_));
+  }
+
+  table::RowCounts Write(table::Change& change, const Rows& rows,
+                         table::KindState& state) const override {
+    SaveMarks(state);
+    table::RowCounts counts;
+    if (!is_idle_ && rule_.mode == OutputMode::kAppend) {
+      counts = AppendRows(change, rows);
+    } else if (!is_idle_) {
+      counts = Replace(
+          change, rows,
+          unchanged_until_ == kNoWatermark
+              ? "true"
+              : fmt::format("{} > {}", *stored_end_, AsTime(std::to_string(unchanged_until_))));
+    }
+    // The rows of a closed session must go at once, or a later row could open it again.
+    if (closes_) {
+      state.segments.erase("rows");
+      Keep(change, state,
+           table::StateRows::Storing(HeldColumns(), fmt::format("FROM {} WHERE __silt_end > {}",
+                                                                sessions_.sql(), new_watermark_)),
+           kNoWatermark);
+    } else if (count_ > rejected_count) {
+      Keep(change, state, fresh_, kNoWatermark);
+    }
+    return counts;
+  }
+
+ private:
+  bool Binds(const std::string& expression) const {
+    try {
+      engine_.Describe(fmt::format("FROM {} AS {} WHERE {} IS NULL", batch_.sql(), alias_,
+                                   engine::Enclose(expression)));
+      return true;
+    } catch (const engine::SqlError&) {
+      return false;
+    }
+  }
+
+  bool MayAggregate(const std::string& function) const {
+    using FunctionKind = engine::FunctionFacts::Kind;
+    const engine::FunctionFacts& facts = engine_.LookUpFunction(function);
+    return facts.kind == FunctionKind::kAggregate || facts.kind == FunctionKind::kMacro;
+  }
+
+  // Sessions are those of the rows that the query's WHERE lets through, by what it groups by.
+  void ReadGrouping() {
+    const project::Model& model = rule_.model;
+    const auto grouping = engine::FindGrouping(
+        project::ExpandBatchMacros(model.query, {}), project::kSourcePlaceholder,
+        delta::FieldNames(columns_), {"window_start", "window_end"});
+    const project::Option* given = model.kind.Find("session_key");
+    if (grouping) {
+      alias_ = engine::QuoteName(grouping->alias);
+      for (const std::string& filter : grouping->filters) {
+        filter_ += Binds(filter) ? " AND " + engine::Enclose(filter) : "";
+      }
+    } else if (given == nullptr) {
+      model.kind.place().Fail(
+          "no SELECT groups @source directly, so it is unknown whose sessions these are. Name the "
+          "columns, as in session_key user_id.");
+    }
+    if (given != nullptr) {
+      keys_ = SourceExpressions(*given);
+    }
+    for (const auto& key :
+         given != nullptr ? std::vector<engine::Grouping::Key>() : grouping->keys) {
+      if (Binds(key.sql) ||
+          std::ranges::none_of(key.functions, std::bind_front(&Sessions::MayAggregate, this))) {
+        keys_.push_back(key.sql);
+      }
+    }
+    for (const std::string& key : keys_) {
+      if (!Binds(key)) {
+        model.kind.place().Fail(fmt::format(
+            "sessions cannot go by {}, since @source alone does not give that. Name columns of it "
+            "with session_key.",
+            key));
+      }
+    }
+  }
+
+  std::string Sessionized(const std::string& rows) const {
+    std::string values;
+    std::string keys = "NULL";
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      values += fmt::format(", {} AS __silt_key_{}", keys_[i], i);
+      keys += fmt::format(", __silt_key_{}", i);
+    }
+    return fmt::format(
+        "SELECT *, min({0}) OVER s AS __silt_start, max({0}) OVER s + {1} AS __silt_end FROM ("
+        "SELECT *, count(*) FILTER (__silt_begins) OVER k AS __silt_session FROM ("
+        "SELECT *, {0} > lag({0}) OVER k + {1} AS __silt_begins FROM ("
+        "SELECT *{2} FROM ({3}) AS {4} WHERE {5}) WINDOW k AS ({6})) WINDOW k AS ({6})) "
+        "WINDOW s AS (PARTITION BY {7}, __silt_session)",
+        kTimeColumn, rule_.gap_micros, values, rows, alias_, filter_,
+        fmt::format("PARTITION BY {} ORDER BY {}", keys, kTimeColumn), keys);
+  }
+
+  std::string alias_ = "source";
+  std::string filter_ = "true";
+  std::vector<std::string> keys_;
+  std::string fresh_;
+  bool is_idle_;  // Whether the table stays as it is.
+  bool closes_;
+  int64_t unchanged_until_;
+  engine::Relation sessions_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> StageSessions(const WindowRule& rule, const EventClock& clock,
+                                     const StageRequest& request) {
+  return std::make_unique<Sessions>(rule, clock, request);
+}
+
+}  // namespace silt::kinds

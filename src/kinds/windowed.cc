@@ -1,0 +1,71 @@
+// WINDOWED: aggregates over windows of event time, which close as a watermark passes them.
+
+#include "kinds/windows.h"
+
+namespace silt::kinds {
+namespace {
+
+class Windowed final : public Kind {
+ public:
+  explicit Windowed(const project::Model& model) : clock_(model), rule_{model} {
+    const project::Clause& clause = model.kind;
+    const std::vector<std::string> modes = {"append", "update", "complete"};
+    rule_.mode = static_cast<OutputMode>(
+        std::ranges::find(modes, clause.Choice("output_mode", modes)) - modes.begin());
+    if (rule_.mode == OutputMode::kAppend) {
+      clause.Require("watermark", "'10 minutes'");
+    }
+    if (const project::Option* gap = clause.Find("gap")) {
+      clause.Refuse({"size", "slide"}, "beside gap, which makes sessions");
+      rule_.gap_micros = DurationMicros(*gap);
+      return;
+    }
+    clause.Refuse({"session_key"}, "without gap");
+    rule_.slide_micros = rule_.size_micros = DurationMicros(clause.Require("size", "'5 minutes'"));
+    if (const project::Option* slide = clause.Find("slide")) {
+      rule_.slide_micros = DurationMicros(*slide);
+      if (rule_.slide_micros > rule_.size_micros) {
+        slide->place().Fail("slide is longer than size, so rows between the windows would be lost");
+      }
+    }
+  }
+
+  Traits traits() const override {
+    const bool is_complete = rule_.mode == OutputMode::kComplete;
+    return WithCommonOptions(
+        rule_.model.kind,
+        {.changes_rows = rule_.mode != OutputMode::kAppend,
+         .rejects_rows = true,
+         .gathers_across_batches = true,
+         .batch_dependence = is_complete || !clock_.delay_micros()
+                                 ? nullptr
+                                 : "which rows were late depended on when they came"});
+  }
+
+  bool IsDue(const table::KindState& state, int64_t now_micros) const override {
+    return rule_.mode != OutputMode::kComplete && clock_.IsDue(state.marks, now_micros);
+  }
+
+  std::unique_ptr<Stage> Prepare(const StageRequest& request) const override {
+    return (rule_.gap_micros > 0 ? StageSessions : StageFixedWindows)(rule_, clock_, request);
+  }
+
+  table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
+                         delta::Operation& /*operation*/) const override {
+    return rows.stage->Write(change, rows, state);
+  }
+
+ private:
+  EventClock clock_;
+  WindowRule rule_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kind> MakeWindowed(const project::Model& model) {
+  model.kind.Allow({"time_column", "watermark", "size", "slide", "gap", "session_key",
+                    "output_mode", "max_ahead", "idle_timeout", "disable_restatement"});
+  return std::make_unique<Windowed>(model);
+}
+
+}  // namespace silt::kinds

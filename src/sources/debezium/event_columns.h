@@ -1,0 +1,26 @@
+#pragma once
+
+#include "delta/schema.h"
+#include "table/upsert.h"
+
+namespace silt::sources::debezium {
+
+inline constexpr const char* kTruncate = "truncate";
+
+// What follows a row's own columns as events are read.
+inline delta::Schema EventColumns() {
+  const delta::DataType text{delta::TypeId::kString};
+  const delta::DataType number{delta::TypeId::kLong};
+  return {{table::kChangeTypeColumn, text},
+          // Event::position.
+          {"__silt_logged", number},
+          // Event::committed_after or else its position, and NULL for the row of a snapshot.
+          {"__silt_after", number},
+          {"__silt_arrival", number},
+          // Tells a repeat from another event at the same position.
+          {"__silt_digest", number},
+          // The columns whose values it leaves out, in lower case. NULL if its source never does.
+          {"__silt_lacks", delta::DataType::Array(text)}};
+}
+
+}  // namespace silt::sources::debezium

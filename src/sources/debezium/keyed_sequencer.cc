@@ -1,0 +1,308 @@
+// Each key's events are ranked by __silt_at, their position, and count if they rank above the last
+// one that did. A transaction may begin before a snapshot and commit after it. Its events then have
+// lower positions than the snapshot's rows and are newer, so they are lifted to that position.
+
+#include "base/log.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "engine/quote.h"
+#include "sources/debezium/event_columns.h"
+#include "sources/debezium/sequencer.h"
+#include "table/constraints.h"
+#include "table/keys.h"
+#include "table/state_rows.h"
+
+namespace silt::sources::debezium {
+namespace {
+
+using engine::QuoteName;
+
+// At one position, a snapshot's row comes before any change.
+constexpr const char* kRank =
+    "{place: __silt_at, is_change: NOT __silt_is_copy, logged: coalesce(__silt_logged, __silt_at)}";
+
+class KeyedSequencer final : public Sequencer {
+ public:
+  explicit KeyedSequencer(const EventBatch& batch)
+      : Sequencer(batch),
+        batch_(batch),
+        key_(batch.settings.key),
+        keys_(engine::QuoteNames(key_)),
+        floor_(batch.memory.truncated_at) {
+    Survey();
+    ranked_ = engine_.Materialize(Judged(Filled(Placed(WithEarlier(Fresh())))));
+    const engine::Row counts = engine_.Query(fmt::format(
+        "SELECT count(*), count_if(__silt_is_new), count_if(__silt_is_unfilled) FROM {}",
+        ranked_.sql()))[0];
+    count = engine::IntegerOf(counts[0]);
+    has_news_ = engine::IntegerOf(counts[1]) > 0;
+    if (const int64_t unfilled = engine::IntegerOf(counts[2])) {
+      Warn(fmt::format(
+          "{}: in {}, a value is unavailable that no earlier event gave, so it is NULL. "
+          "Have the connector take a snapshot of the table.",
+          batch.consumer.model, Counted(unfilled, "event")));
+    }
+    Offer({ChangeRows(), {ranked_}});
+  }
+
+  void Remember(table::Change& change, Memory& memory) const override {
+    memory.truncated_at = std::max(floor_, last_truncation_);
+    if (!has_news_) {
+      return;
+    }
+    const std::string newest = fmt::format(
+        "SELECT * EXCLUDE (__silt_batch), {}::BIGINT AS __silt_batch FROM {} WHERE __silt_is_new "
+        "QUALIFY row_number() OVER (PARTITION BY {} ORDER BY __silt_at DESC) = 1 ORDER BY {}",
+        table::NextBatch(change), ranked_.sql(), keys_, keys_);
+    const delta::Schema kept = StateColumns(may_lack_ ? Lackable() : delta::Schema());
+    table::StateRows(change, memory.segments, StateColumns(Lackable()))
+        .Add(table::StateRows::Storing(kept, newest),
+             [&](const std::string& all, bool /*are_all*/) {
+               return Newest("FROM " + all) + " ORDER BY " + keys_;
+             });
+  }
+
+ private:
+  bool IsKey(const std::string& name) const { return ContainsIgnoreCase(key_, name); }
+
+  // Only values of these types can be so large that a log leaves them out.
+  delta::Schema Lackable() const {
+    delta::Schema lackable;
+    std::ranges::copy_if(columns_, std::back_inserter(lackable), [&](const delta::Field& column) {
+      const delta::TypeId id = column.type.id;
+      return (id == delta::TypeId::kString || id == delta::TypeId::kBinary ||
+              column.type.IsNested()) &&
+             !IsKey(column.name) && column.name != "_rescued_data";
+    });
+    return lackable;
+  }
+
+  delta::Schema StateColumns(delta::Schema values) const {
+    for (const std::string& name : key_) {
+      values.push_back(*delta::FindField(columns_, name));
+    }
+    // __silt_copied is the position of the key's last snapshot.
+    for (const char* name :
+         {"__silt_at", "__silt_logged", "__silt_copied", "__silt_digest", "__silt_batch"}) {
+      values.push_back({name, {delta::TypeId::kLong}});
+    }
+    for (const char* name : {"__silt_is_copy", "__silt_deletes"}) {
+      values.push_back({name, {delta::TypeId::kBoolean}});
+    }
+    return values;
+  }
+
+  std::string Newest(const std::string& state) const {
+    return fmt::format(
+        "{} QUALIFY row_number() OVER (PARTITION BY {} ORDER BY __silt_batch DESC) = 1", state,
+        keys_);
+  }
+
+  std::string State() const {
+    return table::StateRows::Read(engine_, batch_.target, batch_.memory.segments,
+                                  StateColumns(lacking_));
+  }
+
+  std::string LacksKey() const {
+    return fmt::format("({} IS NULL)", ReplaceAll(keys_, "\", \"", "\" IS NULL AND \""));
+  }
+
+  void Survey() {
+    for (const std::string& name : key_) {
+      if (delta::FindField(columns_, name) == nullptr) {
+        throw Error(
+            "the kind's key is made from {}, which the events' rows do not have. Name the columns "
+            "that identify them with the source's option key.",
+            name);
+      }
+    }
+    const engine::Row found = engine_.Query(fmt::format(
+        "SELECT max(__silt_logged) FILTER ({0} = '{1}'), count(__silt_lacks), count_if({0} = '{2}' "
+        "AND {3}), to_json(list_distinct(flatten(list(DISTINCT __silt_lacks)))) FROM {4}",
+        table::kChangeTypeColumn, kTruncate, table::kDelete, LacksKey(), events_.sql()))[0];
+    last_truncation_ = found[0] ? engine::IntegerOf(found[0]) : -1;
+    may_lack_ = engine::IntegerOf(found[1]) > 0;
+    if (engine::IntegerOf(found[2]) > 0) {
+      throw Error(
+          "an event that deletes a row does not show its {}, so the row cannot be found. Use the "
+          "source table's primary key.",
+          Join(key_, ", "));
+    }
+    const Json names = Json::parse(found[3].value_or("[]"));
+    std::ranges::copy_if(columns_, std::back_inserter(lacking_), [&](const delta::Field& column) {
+      return std::ranges::count(names, Json(Lower(column.name))) > 0 && !IsKey(column.name) &&
+             column.type.id != delta::TypeId::kVoid;
+    });
+  }
+
+  // The batch's events. A preimage deletes its key, unless the postimage then takes its place.
+  std::string Fresh() {
+    std::string fresh = fmt::format(
+        "SELECT *, __silt_after IS NULL AS __silt_is_copy, {0} IN ('{1}', '{2}') AS __silt_deletes "
+        "FROM {3} WHERE {0} <> '{4}' AND (__silt_logged > {5}) IS NOT FALSE AND NOT ({0} = '{2}' "
+        "AND {6})",
+        table::kChangeTypeColumn, table::kDelete, table::kPreimage, events_.sql(), kTruncate,
+        floor_, LacksKey());
+    return last_truncation_ > floor_ ? fresh + " UNION ALL BY NAME " + Truncated(fresh) : fresh;
+  }
+
+  // A truncation deletes each key that has an earlier event. Later ones may have come before it,
+  // through another partition. If none has, it also takes the rows that no event brought.
+  std::string Truncated(const std::string& fresh) {
+    if (engine_.QueryInteger(fmt::format("SELECT count(*) FROM {} WHERE __silt_at > {}", State(),
+                                         last_truncation_)) == 0 &&
+        batch_.consumer.mirrors_source) {
+      truncations = {last_truncation_};
+    }
+    return fmt::format(
+        "SELECT DISTINCT {0}, '{1}' AS {2}, t.__silt_logged, t.__silt_logged AS __silt_after, "
+        "t.__silt_arrival, 0::BIGINT AS __silt_digest, false AS __silt_is_copy, true AS "
+        "__silt_deletes FROM (SELECT {3}, __silt_logged FROM ({4}) UNION ALL SELECT {3}, __silt_at "
+        "FROM ({5}) WHERE NOT __silt_deletes) e JOIN {6} t ON t.{2} = '{7}' AND t.__silt_logged > "
+        "{8} "
+        "AND e.__silt_logged < t.__silt_logged",
+        table::QualifiedNames("e", key_), table::kDelete, table::kChangeTypeColumn, keys_, fresh,
+        Newest("FROM " + State()), events_.sql(), kTruncate, floor_);
+  }
+
+  std::string OfKeys(const std::string& stored, const char* join, const std::string& wanted) const {
+    return fmt::format("FROM {} s {} JOIN {} k ON {}", stored, join, wanted,
+                       table::KeyCondition(engine_, key_, "s", "k", wanted));
+  }
+
+  // With what is known of their keys, which has no change type.
+  std::string WithEarlier(const std::string& fresh) {
+    const std::string wanted = engine::Enclose(fresh);
+    earlier_ = engine_.Materialize(Newest(OfKeys(State(), "SEMI", wanted)));
+    return fmt::format("{} UNION ALL BY NAME SELECT *, -1 AS __silt_arrival FROM {} {}", fresh,
+                       earlier_.sql(), Adopted(wanted));
+  }
+
+  // The table has the values of rows that it held before any event told of them.
+  std::string Adopted(const std::string& fresh) {
+    const delta::SnapshotPtr table = lacking_.empty() || !batch_.consumer.mirrors_source
+                                         ? nullptr
+                                         : engine_.warehouse().Pinned(batch_.target);
+    const auto is_stored = [&](const std::string& name) {
+      const delta::Field* stored = delta::FindField(table->schema(), name);
+      return stored != nullptr &&
+             delta::SameType(stored->type, delta::FindField(columns_, name)->type);
+    };
+    if (!table || !std::ranges::all_of(key_, is_stored)) {
+      return "";
+    }
+    int64_t unknown_count = 0;
+    unknown_ = engine_.Materialize(fmt::format("SELECT DISTINCT {} {} WHERE len(__silt_lacks) > 0",
+                                               keys_, OfKeys(fresh, "ANTI", earlier_.sql())),
+                                   &unknown_count);
+    if (unknown_count == 0) {
+      return "";
+    }
+    std::vector<std::string> names = key_;
+    std::ranges::copy_if(delta::FieldNames(lacking_), std::back_inserter(names), is_stored);
+    stored_ = engine_.Scan(engine::ScanSpec::Of(table));
+    return fmt::format(
+        "UNION ALL BY NAME SELECT {}, -1 AS __silt_at, -1 AS __silt_arrival, true AS "
+        "__silt_is_copy, false AS __silt_deletes {}",
+        engine::QuoteNames(names), OfKeys(stored_.sql(), "SEMI", unknown_.sql()));
+  }
+
+  // An event without a position takes that of the one before it.
+  std::string Placed(const std::string& all) const {
+    return fmt::format(
+        "SELECT * REPLACE (CASE WHEN __silt_arrival < 0 THEN __silt_at "
+        "WHEN __silt_logged IS NULL THEN greatest(__silt_reached, {0}) "
+        "WHEN __silt_logged < __silt_copied AND __silt_after >= __silt_copied THEN __silt_copied "
+        "ELSE __silt_logged END AS __silt_at, __silt_is_copy AND (__silt_logged IS NOT NULL OR "
+        "__silt_arrival < 0) AS __silt_is_copy) "
+        "FROM (SELECT * REPLACE (max(if(__silt_is_copy AND __silt_arrival >= 0, __silt_logged, "
+        "__silt_copied)) OVER w AS __silt_copied), max(coalesce(__silt_at, __silt_logged)) OVER w "
+        "AS "
+        "__silt_reached FROM ({1}) WINDOW w AS (PARTITION BY {2} ORDER BY __silt_arrival))",
+        floor_ + 1, all, keys_);
+  }
+
+  // A change of key is a deletion and an insertion at one position, and the values move along.
+  std::string Filled(const std::string& placed) const {
+    if (lacking_.empty()) {
+      return fmt::format("SELECT *, false AS __silt_is_unfilled FROM ({})", placed);
+    }
+    std::string known;
+    std::string found;
+    std::string is_unfilled = "false";
+    std::vector<std::string> values;
+    for (size_t i = 0; i < lacking_.size(); ++i) {
+      const std::string name = QuoteName(lacking_[i].name);
+      const std::string lacks = fmt::format("list_contains(__silt_lacks, {}) IS TRUE",
+                                            engine::QuoteText(Lower(lacking_[i].name)));
+      known += fmt::format(
+          ", last_value(CASE WHEN NOT (__silt_deletes OR {}) THEN {{v: {}}} END IGNORE NULLS) OVER "
+          "w "
+          "AS __silt_known_{}",
+          lacks, name, i);
+      found += fmt::format(
+          ", coalesce(CASE WHEN {0} = '{1}' THEN any_value(__silt_known_{2}) FILTER "
+          "(__silt_deletes) "
+          "OVER (PARTITION BY __silt_logged) END, __silt_known_{2}) AS __silt_found_{2}",
+          table::kChangeTypeColumn, table::kInsert, i);
+      values.push_back(fmt::format("if({0}, __silt_found_{1}.v, {2}) AS {2}", lacks, i, name));
+      is_unfilled += fmt::format(" OR ({} AND __silt_found_{} IS NULL)", lacks, i);
+    }
+    return fmt::format(
+        "SELECT * REPLACE ({}), NOT __silt_deletes AND ({}) AS __silt_is_unfilled FROM (SELECT *{} "
+        "FROM (SELECT *{} FROM ({}) WINDOW w AS (PARTITION BY {} ORDER BY {}, __silt_arrival)))",
+        Join(values, ", "), is_unfilled, found, known, placed, keys_, kRank);
+  }
+
+  // The last of a key's events at each position, if it counts. A kind that orders events by itself
+  // also gets those that come late.
+  std::string Judged(const std::string& filled) const {
+    return fmt::format(
+        "SELECT * REPLACE (max(__silt_copied) OVER (PARTITION BY {0}) AS __silt_copied) FROM ("
+        "SELECT *, (__silt_rank > __silt_last.rank OR (__silt_rank = __silt_last.rank AND "
+        "__silt_digest IS DISTINCT FROM __silt_last.digest)) IS NOT FALSE AS __silt_is_new FROM ("
+        "SELECT *, {1} AS __silt_rank, any_value({{rank: {1}, digest: __silt_digest}}) FILTER "
+        "(__silt_arrival < 0) OVER (PARTITION BY {0}) AS __silt_last FROM ({2}) "
+        "QUALIFY __silt_arrival >= 0 AND row_number() OVER (PARTITION BY {0}, __silt_at ORDER BY "
+        "__silt_arrival < 0, {1} DESC, __silt_arrival DESC) = 1)) "
+        "WHERE __silt_is_new OR ({3} AND __silt_at < __silt_last.rank.place AND "
+        "coalesce(len(__silt_lacks), 0) = 0)",
+        keys_, kRank, filled, batch_.consumer.takes_late_events);
+  }
+
+  // Of a deleted row, an event may give made-up values beside the key.
+  std::string ChangeRows() const {
+    std::string values;
+    for (const delta::Field& column : columns_) {
+      const std::string name = QuoteName(column.name);
+      values += IsKey(column.name)
+                    ? name + ", "
+                    : fmt::format("CASE WHEN NOT __silt_deletes THEN {0} END AS {0}, ", name);
+    }
+    return fmt::format(
+        "SELECT {0} if(__silt_deletes, '{1}', {2}) AS {2}, __silt_at AS {3}{4} FROM {5}", values,
+        table::kDelete, table::kChangeTypeColumn, table::kSequenceColumn,
+        has_metadata_ ? ", _metadata" : "", ranked_.sql());
+  }
+
+  EventBatch batch_;
+  std::vector<std::string> key_;
+  std::string keys_;
+  int64_t floor_;
+  int64_t last_truncation_ = -1;
+  bool may_lack_ = false;
+  delta::Schema lacking_;  // The columns that some event of the batch lacks.
+  bool has_news_ = false;
+  engine::Relation earlier_;
+  engine::Relation unknown_;
+  engine::Relation stored_;
+  engine::Relation ranked_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sequencer> SequenceByKey(const EventBatch& batch) {
+  return std::make_unique<KeyedSequencer>(batch);
+}
+
+}  // namespace silt::sources::debezium

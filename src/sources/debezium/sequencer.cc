@@ -1,0 +1,63 @@
+#include "sources/debezium/sequencer.h"
+
+#include "sources/debezium/event_columns.h"
+#include "table/state_rows.h"
+
+namespace silt::sources::debezium {
+namespace {
+
+class Trail final : public Sequencer {
+ public:
+  explicit Trail(const EventBatch& batch) : Sequencer(batch) {
+    const std::string seen =
+        batch.memory.segments.empty()
+            ? ""
+            : fmt::format("ANTI JOIN {} USING (__silt_logged, __silt_digest)",
+                          table::StateRows::Read(batch.target, batch.memory.segments));
+    fresh_ = engine_.Materialize(
+        fmt::format("FROM {} {} QUALIFY __silt_logged IS NULL OR row_number() OVER (PARTITION BY "
+                    "__silt_logged, __silt_digest ORDER BY __silt_arrival) = 1",
+                    events_.sql(), seen),
+        &count);
+    Offer({fmt::format("SELECT *, coalesce(__silt_logged, 0) AS {} FROM {}", table::kSequenceColumn,
+                       fresh_.sql()),
+           {fresh_}});
+  }
+
+  void Remember(table::Change& change, Memory& memory) const override {
+    if (count > 0) {
+      table::StateRows(change, memory.segments)
+          .Add(fmt::format("SELECT __silt_logged, __silt_digest FROM {} ORDER BY 1", fresh_.sql()),
+               [](const std::string& all, bool /*are_all*/) {
+                 return "FROM " + all + " ORDER BY 1";
+               });
+    }
+  }
+
+ private:
+  engine::Relation fresh_;
+};
+
+}  // namespace
+
+Sequencer::Sequencer(const EventBatch& batch)
+    : engine_(batch.engine),
+      has_metadata_(batch.consumer.reads_metadata),
+      columns_(engine_.Describe("FROM " + batch.events.sql())),
+      events_(engine_.Materialize(fmt::format(
+          "SELECT *{} FROM {}", has_metadata_ ? ", _metadata" : "", batch.events.sql()))) {
+  columns_.resize(columns_.size() - EventColumns().size());
+}
+
+void Sequencer::Offer(engine::Expansion query) {
+  delta::Schema offered = columns_;
+  offered.push_back({table::kChangeTypeColumn, {delta::TypeId::kString}});
+  offered.push_back({table::kSequenceColumn, {delta::TypeId::kLong}});
+  rows = engine_.AsSource(std::move(query), offered, has_metadata_);
+}
+
+std::unique_ptr<Sequencer> SequenceTrail(const EventBatch& batch) {
+  return std::make_unique<Trail>(batch);
+}
+
+}  // namespace silt::sources::debezium

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sources/debezium/settings.h"
+
+namespace silt::sources::debezium {
+
+// What is remembered of the events so far.
+struct Memory {
+  std::vector<std::string> segments;
+  int64_t truncated_at = -1;
+};
+
+struct EventBatch {
+  engine::Engine& engine;
+  const delta::Log& target;
+  const Settings& settings;
+  const Consumer& consumer;
+  const Memory& memory;
+  engine::Relation events;  // The row's columns, and then EventColumns.
+};
+
+// Makes change rows of those events of a batch that say something new.
+class Sequencer {
+ public:
+  virtual ~Sequencer() = default;
+
+  // Adds the batch to `memory`, as a part of `change`.
+  virtual void Remember(table::Change& change, Memory& memory) const = 0;
+
+  engine::Relation rows;
+  int64_t count = 0;
+  std::vector<int64_t> truncations;
+
+ protected:
+  // Reads the events into `events_`.
+  explicit Sequencer(const EventBatch& batch);
+  // `query` gives `columns_` and the two of a change row, and _metadata if the events have it.
+  void Offer(engine::Expansion query);
+
+  engine::Engine& engine_;
+  bool has_metadata_;
+  delta::Schema columns_;  // The row's own.
+  engine::Relation events_;
+};
+
+// Keeps each key's last position, and the values that later events may leave out.
+std::unique_ptr<Sequencer> SequenceByKey(const EventBatch& batch);
+// Keeps each event's position and digest.
+std::unique_ptr<Sequencer> SequenceTrail(const EventBatch& batch);
+
+}  // namespace silt::sources::debezium

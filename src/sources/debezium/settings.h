@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sources/source.h"
+
+namespace silt::sources::debezium {
+
+struct Settings {
+  // As in public.orders. Events of other tables are passed over. Empty for all.
+  std::vector<std::string> table;
+  // What identifies a row, if the consumer is keyed.
+  std::vector<std::string> key;
+  // What stands for an unchanged value that the log leaves out. Empty if it is to stay as it is.
+  std::string placeholder;
+  // For events without a schema, where the value alone does not tell.
+  std::optional<bool> has_text_decimals;
+  std::optional<std::string> timestamp_unit;
+
+  // Nothing without the envelope.
+  static std::optional<Settings> Read(const project::Clause& clause, const Consumer& consumer);
+};
+
+}  // namespace silt::sources::debezium

@@ -1,0 +1,143 @@
+// Puts a Sequencer between a source of events and its model.
+
+#include "base/strings.h"
+#include "sources/debezium/debezium.h"
+#include "sources/debezium/sequencer.h"
+
+namespace silt::sources::debezium {
+namespace {
+
+std::unique_ptr<Sequencer> Sequence(const EventBatch& batch) {
+  return batch.consumer.is_keyed ? SequenceByKey(batch) : SequenceTrail(batch);
+}
+
+class EventFeed final : public Feed {
+ public:
+  EventFeed(const Source& source, FeedRequest request, const Settings& settings,
+            const Consumer& consumer)
+      : engine_(request.engine), target_(request.target), settings_(settings), consumer_(consumer) {
+    if (const auto marks = Member<Json>(request.progress.source, "envelope")) {
+      memory_ = {marks->at("segments"), marks->at("truncated_at")};
+      if (marks->at("key") != Key()) {
+        throw Error(
+            "the key is not what it was, so what was kept of earlier events means something else. "
+            "Rebuild the model with --full-refresh.");
+      }
+    }
+    std::erase_if(request.progress.state_files, [&](const std::string& name) {
+      return std::ranges::count(memory_.segments, name) > 0;
+    });
+    events_ = source.Open(request);
+  }
+
+  Pending Preview() override { return events_->Preview(); }
+  std::optional<std::string> WhyNotRepeatable() override { return events_->WhyNotRepeatable(); }
+  bool Next() override {
+    batch_.reset();
+    return events_->Next();
+  }
+
+  std::optional<engine::Relation> Rows() override {
+    batch_.reset();
+    const auto events = events_->Rows();
+    if (!events) {
+      return std::nullopt;
+    }
+    try {
+      batch_ = Sequence({engine_, target_, settings_, consumer_, memory_, *events});
+    } catch (const Error& error) {
+      if (events_->is_tentative()) {
+        return std::nullopt;
+      }
+      if (dynamic_cast<const BatchRevised*>(&error) == nullptr && events_->LookCloser()) {
+        throw BatchRevised("{}", error.what());
+      }
+      throw;
+    }
+    return batch_->rows;
+  }
+
+  bool is_tentative() const override { return events_->is_tentative(); }
+  std::vector<std::string> partial_key() const override { return settings_.key; }
+  std::vector<int64_t> truncations() const override { return batch_->truncations; }
+  std::map<int64_t, bool> partitions() const override { return events_->partitions(); }
+
+  BatchEnd Finish(table::Change& change, table::Progress& progress) override {
+    BatchEnd end = events_->Finish(change, progress);
+    next_memory_ = memory_;
+    end.counts.read = batch_ ? batch_->count : 0;
+    if (batch_) {
+      batch_->Remember(change, next_memory_);
+    }
+    progress.source["envelope"] = {{"key", Key()},
+                                   {"segments", next_memory_.segments},
+                                   {"truncated_at", next_memory_.truncated_at}};
+    std::ranges::copy(next_memory_.segments, std::back_inserter(progress.state_files));
+    return end;
+  }
+
+  void Acknowledge() override {
+    memory_ = next_memory_;
+    events_->Acknowledge();
+  }
+  std::string Close() override { return events_->Close(); }
+
+ private:
+  std::string Key() const { return Lower(Join(settings_.key, ",")); }
+
+  engine::Engine& engine_;
+  delta::Log target_;
+  const Settings& settings_;
+  const Consumer& consumer_;
+  Memory memory_;
+  Memory next_memory_;
+  std::unique_ptr<Feed> events_;
+  std::unique_ptr<Sequencer> batch_;
+};
+
+class EventSource final : public Source {
+ public:
+  EventSource(std::unique_ptr<Source> events, Settings settings, Consumer consumer)
+      : events_(std::move(events)),
+        settings_(std::move(settings)),
+        consumer_(std::move(consumer)) {}
+
+  bool gives_change_rows() const override { return true; }
+  bool quarantines() const override { return events_->quarantines(); }
+  std::optional<std::string> WatchedFolder(engine::Engine& engine) const override {
+    return events_->WatchedFolder(engine);
+  }
+
+  std::optional<engine::Relation> Sample(engine::Engine& engine,
+                                         const table::Progress& progress) const override {
+    const auto events = events_->Sample(engine, progress);
+    if (!events) {
+      return std::nullopt;
+    }
+    const delta::Log none = engine.warehouse().LogOf({"delta", engine.ScratchFolder()});
+    return SequenceTrail({engine, none, settings_, consumer_, {}, *events})->rows;
+  }
+
+  std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
+    return std::make_unique<EventFeed>(*events_, request, settings_, consumer_);
+  }
+  std::vector<std::string> Drop(engine::Engine& engine) const override {
+    return events_->Drop(engine);
+  }
+
+ private:
+  std::unique_ptr<Source> events_;
+  Settings settings_;
+  Consumer consumer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> Unwrap(std::unique_ptr<Source> source, const project::Clause& clause,
+                               const Consumer& consumer) {
+  auto settings = Settings::Read(clause, consumer);
+  return settings ? std::make_unique<EventSource>(std::move(source), std::move(*settings), consumer)
+                  : std::move(source);
+}
+
+}  // namespace silt::sources::debezium

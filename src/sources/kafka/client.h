@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "project/connection.h"
+
+namespace silt::sources::kafka {
+
+using Offsets = std::map<int32_t, int64_t>;  // By partition.
+
+struct Topic {
+  std::string id;  // Changes when the topic is made again. Empty before Kafka 2.8.
+  Offsets first;
+  Offsets end;  // Stops at the first open transaction.
+};
+
+// It lives for one call of the visitor.
+struct Message {
+  int32_t partition = 0;
+  int64_t offset = 0;
+  std::optional<int64_t> timestamp_ms;
+  std::optional<std::string_view> key;
+  std::optional<std::string_view> value;
+};
+
+// Reads the committed messages of one topic, at offsets that the caller keeps. One thread at a time
+// may use it. Its errors never hold a secret, and those that may pass are TransientErrors.
+class Client {
+ public:
+  // Does not connect yet. Throws UsageError for a wrong setting.
+  Client(const project::Address& address, std::string topic, const std::string& group);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  Topic Describe();
+  // Of each partition's first message at or after the time, or else its end.
+  Offsets OffsetsAt(const Topic& topic, int64_t time_ms);
+
+  // Starts to fetch these partitions, in place of any others.
+  void Assign(const Offsets& offsets);
+  // Waits for up to `most` messages, and moves `position` past them and past what is not for
+  // readers, such as aborted transactions. Throws if it cannot move.
+  void Poll(size_t most, Offsets& position, const std::function<void(const Message&)>& visit);
+
+  // Tells the group, for those who watch its lag. Nothing rests on that.
+  void Commit(const Offsets& offsets);
+  // Returns why the last Commit has failed, if it has.
+  std::optional<std::string> AwaitCommit();
+
+ private:
+  class Connection;
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace silt::sources::kafka

@@ -1,0 +1,285 @@
+#include "sources/records/avro_datum.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/base64.h"
+#include "base/strings.h"
+#include "sources/records/encodings.h"
+#include "sources/records/parser.h"
+
+namespace silt::sources::records {
+namespace {
+
+using delta::DataType;
+using delta::TypeId;
+
+// Bytes that are no UTF-8 are left in, to be refused as a bad record.
+void AppendString(std::string_view text, std::string& json) {
+  json += '"';
+  for (const char c : text) {
+    if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ') {
+      json += fmt::format("\\u{:04x}", static_cast<int>(c));
+    } else {
+      json += c;
+    }
+  }
+  json += '"';
+}
+
+template <typename Real>
+std::string RealText(AvroInput& input) {
+  Real value = 0;
+  std::memcpy(&value, input.Fixed(sizeof value).begin(), sizeof value);
+  if (std::isinf(value)) {
+    return value < 0 ? "-Infinity" : "Infinity";
+  }
+  const std::string text = std::isnan(value) ? "NaN" : fmt::format("{}", value);
+  return text.find_first_of(".eN") == std::string::npos ? text + ".0" : text;
+}
+
+bool IsTime(std::string_view logical_type) {
+  return logical_type == "date" || logical_type.starts_with("timestamp-") ||
+         logical_type.starts_with("local-timestamp-");
+}
+
+}  // namespace
+
+int64_t AvroInput::Long() {
+  uint64_t bits = 0;
+  for (unsigned shift = 0; shift < 64; shift += 7) {
+    const auto byte = static_cast<unsigned char>(Fixed(1)[0]);
+    bits |= uint64_t{byte & 0x7FU} << shift;
+    if (byte < 0x80) {
+      return static_cast<int64_t>((bits >> 1U) ^ -(bits & 1U));
+    }
+  }
+  throw Unreadable("its Avro data is damaged: a number is too long");
+}
+
+std::string_view AvroInput::Fixed(int64_t size) {
+  if (size < 0 || size > std::ssize(rest_)) {
+    throw Unreadable("its Avro data ends early, so it is damaged or still being written");
+  }
+  const std::string_view bytes = rest_.substr(0, size);
+  rest_.remove_prefix(size);
+  return bytes;
+}
+
+int64_t AvroInput::BlockSize() {
+  const int64_t count = std::max(Long(), -INT64_MAX);
+  if (count < 0) {
+    Long();  // The block's size in bytes.
+  }
+  return std::abs(count);
+}
+
+AvroSchema::AvroSchema(std::string_view json, const std::vector<std::string>& referenced) {
+  try {
+    for (const std::string& other : referenced) {
+      Read(Json::parse(other), "", 0);
+    }
+    root_ = Read(Json::parse(json), "", 0);
+  } catch (const Json::exception& error) {
+    throw Unreadable("its Avro schema is malformed: {}", error.what());
+  }
+  if (root_->kind != Kind::kRecord) {
+    root_ =
+        &nodes_.emplace_back(Node{.kind = Kind::kRecord, .names = {"value"}, .children = {root_}});
+  }
+}
+
+const AvroSchema::Node* AvroSchema::Read(const Json& json, const std::string& space, int depth) {
+  if (depth > 2 * kMostNesting) {
+    throw Unreadable("its Avro schema is nested deeper than the limit of {} levels", kMostNesting);
+  }
+  if (json.is_array()) {
+    Node& node = nodes_.emplace_back(Kind::kUnion);
+    for (const Json& branch : json) {
+      node.children.push_back(Read(branch, space, depth + 1));
+    }
+    return &node;
+  }
+  if (json.is_string()) {
+    for (const std::string& name :
+         {space + "." + json.get<std::string>(), json.get<std::string>()}) {
+      if (const auto found = named_.find(name); found != named_.end()) {
+        return found->second;
+      }
+    }
+    return ReadComplex({{"type", json}}, space, depth);
+  }
+  const Json& type = json.at("type");
+  const bool only_refers = !type.is_string() || named_.contains(type) ||
+                           named_.contains(space + "." + type.get<std::string>());
+  return only_refers ? Read(type, space, depth + 1) : ReadComplex(json, space, depth);
+}
+
+const AvroSchema::Node* AvroSchema::ReadComplex(const Json& json, std::string space, int depth) {
+  // In the order of Kind.
+  static const std::vector<std::string> kKinds = {"null",   "boolean", "int",    "long",   "float",
+                                                  "double", "bytes",   "string", "record", "enum",
+                                                  "array",  "map",     "fixed"};
+  const std::string type = json.at("type");
+  const auto kind = std::ranges::find(kKinds, type == "error" ? "record" : type);
+  if (kind == kKinds.end()) {
+    throw Unreadable("its Avro schema uses the unknown type {}", type);
+  }
+  Node& node = nodes_.emplace_back(static_cast<Kind>(kind - kKinds.begin()),
+                                   json.value("logicalType", ""), json.value("size", 0),
+                                   json.value("precision", 0), json.value("scale", 0));
+  node.connect_name = json.value("connect.name", "");
+  // A logical type that is not valid is to be ignored.
+  if (node.logical_type == "decimal" && (node.precision < 1 || node.precision > 38 ||
+                                         node.scale < 0 || node.scale > node.precision)) {
+    node.logical_type.clear();
+  }
+  if (auto name = Member<std::string>(json, "name")) {
+    space = Member<std::string>(json, "namespace").value_or(space);
+    if (name->find('.') != std::string::npos) {
+      space = name->substr(0, name->rfind('.'));
+    } else if (!space.empty()) {
+      name = space + "." + *name;
+    }
+    named_[*name] = &node;
+  }
+  if (node.kind == Kind::kRecord) {
+    for (const Json& field : json.at("fields")) {
+      node.names.push_back(field.at("name"));
+      node.children.push_back(Read(field.at("type"), space, depth + 1));
+    }
+  } else if (node.kind == Kind::kEnum) {
+    node.names = json.at("symbols");
+  } else if (node.kind == Kind::kArray || node.kind == Kind::kMap) {
+    node.children = {Read(json.at(node.kind == Kind::kMap ? "values" : "items"), space, depth + 1)};
+  }
+  return &node;
+}
+
+delta::Schema AvroSchema::Columns() const {
+  std::vector<const Node*> open;
+  return TypeOf(*root_, open).children;
+}
+
+std::string AvroSchema::ConnectName(const Node& node) {
+  std::string name = node.connect_name;
+  for (size_t i = 0; node.kind == Kind::kUnion && name.empty() && i < node.children.size(); ++i) {
+    name = node.children[i]->connect_name;
+  }
+  return name;
+}
+
+DataType AvroSchema::TypeOf(const Node& node, std::vector<const Node*>& open) {
+  // In the order of Kind.
+  static constexpr std::array kTypes = {
+      TypeId::kVoid,   TypeId::kBoolean, TypeId::kInteger, TypeId::kLong,   TypeId::kFloat,
+      TypeId::kDouble, TypeId::kBinary,  TypeId::kString,  TypeId::kStruct, TypeId::kString,
+      TypeId::kArray,  TypeId::kMap,     TypeId::kBinary,  TypeId::kVoid};
+  DataType type{kTypes.at(static_cast<size_t>(node.kind))};
+  if (type.id == TypeId::kBinary && node.logical_type == "decimal") {
+    return DataType::Decimal(node.precision, node.scale);
+  }
+  if (type.IsInteger() && IsTime(node.logical_type)) {
+    const TypeId timestamp =
+        node.logical_type.starts_with("local") ? TypeId::kTimestampNtz : TypeId::kTimestamp;
+    return {node.logical_type == "date" ? TypeId::kDate : timestamp};
+  }
+  if (std::ranges::count(open, &node) > 0) {
+    return {};
+  }
+  open.push_back(&node);
+  for (size_t i = 0; i < node.children.size(); ++i) {
+    if (node.kind != Kind::kUnion || node.children[i]->kind != Kind::kNull) {
+      type.children.push_back({node.kind == Kind::kRecord ? node.names[i] : "element",
+                               TypeOf(*node.children[i], open),
+                               true,
+                               {{kConnectNameKey, ConnectName(*node.children[i])}}});
+    }
+  }
+  open.pop_back();
+  switch (node.kind) {
+    case Kind::kMap:
+      return DataType::Map({TypeId::kString}, type.children[0].type);
+    case Kind::kUnion:
+      return type.children.size() == 1 ? type.children[0].type : DataType();
+    default:
+      return type;
+  }
+}
+
+void AvroSchema::AppendJson(AvroInput& input, std::string& json) const {
+  Append(*root_, input, json, json.size() + kMostRecordBytes, 0);
+}
+
+void AvroSchema::Append(const Node& node, AvroInput& input, std::string& json, size_t limit,
+                        int depth) {
+  if (json.size() > limit || depth > 2 * kMostNesting) {
+    throw Unreadable("a record is past the limit of 16 MiB, or of {} levels of nesting",
+                     kMostNesting);
+  }
+  const char* separator = "";
+  if (node.kind == Kind::kRecord) {
+    json += '{';
+    for (size_t i = 0; i < node.children.size(); ++i) {
+      AppendString(node.names[i], json += std::exchange(separator, ","));
+      Append(*node.children[i], input, json += ':', limit, depth + 1);
+    }
+    json += '}';
+  } else if (node.kind == Kind::kArray || node.kind == Kind::kMap) {
+    json += node.kind == Kind::kMap ? '{' : '[';
+    for (int64_t left = input.BlockSize(); left > 0;
+         left = left > 1 ? left - 1 : input.BlockSize()) {
+      json += std::exchange(separator, ",");
+      if (node.kind == Kind::kMap) {
+        AppendString(input.Bytes(), json);
+        json += ':';
+      }
+      Append(*node.children[0], input, json, limit, depth + 1);
+    }
+    json += node.kind == Kind::kMap ? '}' : ']';
+  } else if (node.kind == Kind::kUnion || node.kind == Kind::kEnum) {
+    const auto index = static_cast<size_t>(input.Long());
+    if (index >= node.children.size() + node.names.size()) {
+      throw Unreadable(
+          "its Avro data is damaged: it chooses a branch or symbol that the schema lacks");
+    }
+    node.kind == Kind::kEnum ? AppendString(node.names[index], json)
+                             : Append(*node.children[index], input, json, limit, depth + 1);
+  } else {
+    AppendScalar(node, input, json);
+  }
+}
+
+void AvroSchema::AppendScalar(const Node& node, AvroInput& input, std::string& json) {
+  switch (node.kind) {
+    case Kind::kNull:
+      json += "null";
+      break;
+    case Kind::kBoolean:
+      json += input.Fixed(1)[0] != 0 ? "true" : "false";
+      break;
+    case Kind::kInt:
+    case Kind::kLong:
+      json += IsTime(node.logical_type) ? TimeText(node.logical_type, input.Long())
+                                        : std::to_string(input.Long());
+      break;
+    case Kind::kFloat:
+      json += RealText<float>(input);
+      break;
+    case Kind::kDouble:
+      json += RealText<double>(input);
+      break;
+    case Kind::kString:
+      AppendString(input.Bytes(), json);
+      break;
+    default: {
+      const std::string_view bytes =
+          node.kind == Kind::kFixed ? input.Fixed(node.size) : input.Bytes();
+      json += node.logical_type == "decimal" ? DecimalText(bytes, node.scale)
+                                             : '"' + EncodeBase64(bytes) + '"';
+    }
+  }
+}
+
+}  // namespace silt::sources::records

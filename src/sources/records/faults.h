@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "base/error.h"
+
+namespace silt::sources::records {
+
+// One record cannot be read. The message leaves out where.
+class BadRecord : public Error {
+ public:
+  using Error::Error;
+};
+
+// A whole file or message cannot be read, as when it is cut short or of another format. The message
+// leaves out which one.
+class Unreadable : public Error {
+ public:
+  using Error::Error;
+
+  Unreadable AtLine(int64_t line) && {
+    line_ = line;
+    return std::move(*this);
+  }
+  std::optional<int64_t> line() const { return line_; }
+
+ private:
+  std::optional<int64_t> line_;
+};
+
+}  // namespace silt::sources::records

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "sources/records/row_builder.h"
+
+namespace silt::sources::records {
+
+inline constexpr size_t kMostRecordBytes = size_t{16} << 20U;
+inline constexpr size_t kPaddingBytes = 64;
+inline constexpr int kMostNesting = 64;
+
+// One thread's parser for records of one kind.
+class RecordParser {
+ public:
+  virtual ~RecordParser() = default;
+  // Hands the record's values to the builder. Returns false for one that is no row, such as a blank
+  // line. Throws BadRecord. The bytes behind the record must be readable, as after Pad.
+  virtual bool Parse(std::string_view record) = 0;
+  // Whether the same record has a further row, for which it must be parsed again.
+  virtual bool has_more() const { return false; }
+  // Sets the envelope's columns for the row just parsed. `arrival` rises from record to record.
+  virtual void Annotate(std::span<engine::ColumnWriter> /*columns*/, size_t /*row*/,
+                        int64_t /*arrival*/) const {}
+};
+
+// Records that are events about rows.
+class Envelope {
+ public:
+  virtual ~Envelope() = default;
+  // Those that follow a row's own.
+  virtual delta::Schema columns() const = 0;
+  // The columns of the rows within records of these types.
+  virtual delta::Schema RowColumns(const delta::Schema& stated) const = 0;
+  virtual std::unique_ptr<RecordParser> NewParser(RowBuilder& builder,
+                                                  const delta::Schema& stated) const = 0;
+};
+
+// For JSON objects, in the envelope of the builder's options if they have one. `stated` are the
+// records' types, if their format states them.
+std::unique_ptr<RecordParser> MakeParser(RowBuilder& builder, const delta::Schema& stated = {});
+std::unique_ptr<RecordParser> MakeJsonParser(RowBuilder& builder);
+// Each record is a row with the one column `value`.
+std::unique_ptr<RecordParser> MakeTextParser(RowBuilder& builder);
+
+// Makes room behind the text for simdjson to read ahead.
+void Pad(std::string& text);
+
+}  // namespace silt::sources::records
