@@ -9,30 +9,41 @@
 namespace silt::delta {
 
 bool IsCheckpointDue(const Snapshot& snapshot) {
-  const int64_t interval = Number(snapshot.metadata(), property::kCheckpointInterval);
+  int64_t interval = Number(snapshot.metadata(), property::kCheckpointInterval);
   if (snapshot.version() - std::max<int64_t>(snapshot.checkpoint_version(), 0) < interval) {
     return false;
+  }
+  // Each checkpoint copies all tombstones. This keeps their cost for each commit level.
+  constexpr int64_t kTombstonesPerCommit = 200;
+  constexpr int64_t kLongestInterval = 1000;
+  const Json hint = snapshot.log().ReadHint();
+  if (!snapshot.metadata().configuration.contains(property::kCheckpointInterval) &&
+      hint.value("size", Json()).is_number_unsigned() &&
+      hint.value("numOfAddFiles", Json()).is_number_unsigned()) {
+    const int64_t tombstones = hint["size"].get<int64_t>() - hint["numOfAddFiles"].get<int64_t>();
+    interval = std::clamp(tombstones / kTombstonesPerCommit, interval, kLongestInterval);
   }
   // A snapshot that has been extended by commits does not know of checkpoints written since.
   const auto checkpoints = snapshot.log().ListTail().checkpoints;
   return checkpoints.empty() || snapshot.version() - checkpoints.back().version >= interval;
 }
 
-void WriteCheckpoint(const Snapshot& snapshot) {
-  const Log& log = snapshot.log();
-  const Actions state =
-      snapshot.State(NowMillis() - Number(snapshot.metadata(), property::kFileRetention));
+SnapshotPtr WriteCheckpoint(const SnapshotPtr& snapshot) {
+  const Log& log = snapshot->log();
+  const CheckpointState state =
+      snapshot->State(NowMillis() - Number(snapshot->metadata(), property::kFileRetention));
   const std::string staged = log.PathOf(fmt::format(".{}.tmp", NewId()));
-  log.codec().Write(staged, snapshot, state);
-  if (!log.storage().MoveIfAbsent(staged, log.PathOf(CheckpointName(snapshot.version())))) {
+  const std::string path = log.PathOf(CheckpointName(snapshot->version()));
+  const int64_t size = log.codec().Write(staged, *snapshot, state);
+  if (!log.storage().MoveIfAbsent(staged, path)) {
     log.storage().Remove(staged);
-    return;
+    return snapshot;
   }
-  const size_t size = 2 + state.transactions.size() + state.domains.size() + state.adds.size() +
-                      state.removes.size();
-  const Json hint = {
-      {"version", snapshot.version()}, {"size", size}, {"numOfAddFiles", state.adds.size()}};
+  const Json hint = {{"version", snapshot->version()},
+                     {"size", size},
+                     {"numOfAddFiles", state.actions.adds.size()}};
   log.storage().Replace(log.PathOf(kLastCheckpointName), ToText(hint));
+  return snapshot->FromCheckpoint(path);
 }
 
 bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_needed) {

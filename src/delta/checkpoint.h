@@ -9,8 +9,10 @@ namespace silt::delta {
 
 bool IsCheckpointDue(const Snapshot& snapshot);
 
-// Writes a classic checkpoint, and points _last_checkpoint at it. A failure harms nothing.
-void WriteCheckpoint(const Snapshot& snapshot);
+// Writes a classic checkpoint, and points _last_checkpoint at it. A failure harms nothing. Returns
+// the snapshot to go on with, since the checkpoint that the given one rests on may now be cleaned
+// away.
+SnapshotPtr WriteCheckpoint(const SnapshotPtr& snapshot);
 
 // Deletes the log's files that are older than its retention time, while keeping every version from
 // the result of `oldest_needed` on readable. Returns whether it deleted any.

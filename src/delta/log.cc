@@ -23,17 +23,55 @@ LogListing Log::ListAll() const {
   return LogListing::Of(storage_->List(PathOf(""), ""));
 }
 
-LogListing Log::ListTail() const {
-  // The file is only a hint: it may be missing, torn, or name a checkpoint that is gone.
+Json Log::ReadHint() const {
   const Json hint = Json::parse(storage_->ReadIfPresent(PathOf(kLastCheckpointName)).value_or(""),
                                 nullptr, false);
-  if (hint.is_object() && hint.value("version", Json()).is_number_unsigned()) {
-    LogListing tail = LogListing::Of(storage_->List(PathOf(""), VersionPrefix(hint["version"])));
-    if (!tail.checkpoints.empty()) {
-      return tail;
+  return hint.is_object() && hint.value("version", Json()).is_number_unsigned() ? hint
+                                                                                : Json::object();
+}
+
+// Asks for each name in turn. Nothing unless that reaches what a listing has shown, without a gap.
+std::optional<LogListing> Log::ProbeTail(int64_t checkpoint) const {
+  constexpr int64_t kLongLog = 200;
+  constexpr int64_t kLongestGap = 10;
+  const auto exists = [&](const std::string& name) {
+    return storage_->Stat(PathOf(name)).has_value();
+  };
+  if (!listed_ || *listed_ < kLongLog || !exists(CheckpointName(checkpoint))) {
+    return std::nullopt;
+  }
+  LogListing tail{.checkpoints = {{checkpoint, {CheckpointName(checkpoint)}}}};
+  // Those up to the listed one are not asked for again. Reading them shows if one is gone.
+  int64_t next = std::max<int64_t>(checkpoint, *listed_);
+  const int64_t first = next;
+  while (exists(CommitName(next))) {
+    ++next;
+  }
+  for (int64_t later = next + 1; later <= next + kLongestGap; ++later) {
+    if (next == first || exists(CommitName(later))) {
+      return std::nullopt;
     }
   }
-  return ListAll();
+  for (int64_t version = checkpoint; version < next; ++version) {
+    tail.commits.insert(tail.commits.end(), version);
+  }
+  return tail;
+}
+
+LogListing Log::ListTail() const {
+  const auto hinted = Member<int64_t>(ReadHint(), "version");
+  std::optional<LogListing> tail = hinted ? ProbeTail(*hinted) : std::nullopt;
+  if (!tail && hinted) {
+    tail = LogListing::Of(storage_->List(PathOf(""), VersionPrefix(*hinted)));
+  }
+  if (!tail || tail->checkpoints.empty()) {
+    tail = ListAll();
+  }
+  if (listed_) {
+    const bool is_plain = tail->compactions.empty() && tail->checkpoints.size() == 1;
+    *listed_ = is_plain ? tail->LatestVersion().value_or(0) : 0;
+  }
+  return *std::move(tail);
 }
 
 SnapshotPtr Log::Latest() const {
@@ -43,7 +81,11 @@ SnapshotPtr Log::Latest() const {
 }
 
 SnapshotPtr Log::At(int64_t version) const {
-  const LogListing listing = ListAll();
+  LogListing listing = ListTail();
+  if (!listing.commits.contains(0) &&
+      (listing.checkpoints.empty() || version < listing.checkpoints.front().version)) {
+    listing = ListAll();
+  }
   const auto latest = listing.LatestVersion();
   if (!latest) {
     throw Error("{} is no Delta table: it has no commit in {}", root_, kLogFolder);

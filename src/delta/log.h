@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -22,7 +23,17 @@ class HistoryGoneError : public Error {
 
 enum class CheckpointPart : uint8_t {
   kTable,  // All but add and remove actions.
-  kFiles,
+  kAdds,
+  kRemoves,
+};
+
+// What goes into a checkpoint: `actions`, and those tombstones of the checkpoint before that have
+// neither expired nor been touched since.
+struct CheckpointState {
+  Actions actions;
+  std::vector<std::string> earlier_parts;
+  int64_t oldest_tombstone_ms = 0;
+  std::set<std::pair<std::string, std::string>> touched;  // Paths, each with a DeletionVectorId.
 };
 
 // Parquet, which this layer leaves to the engine.
@@ -30,15 +41,21 @@ class CheckpointCodec {
  public:
   virtual ~CheckpointCodec() = default;
   virtual Actions Read(const std::string& path, CheckpointPart part) = 0;
-  // Writes `actions`, the state of `snapshot`, as a new file.
-  virtual void Write(const std::string& path, const Snapshot& snapshot, const Actions& actions) = 0;
+  // Writes the state of `snapshot` as a new file, and returns its number of actions.
+  virtual int64_t Write(const std::string& path, const Snapshot& snapshot,
+                        const CheckpointState& state) = 0;
 };
 
-// The log of the table at `root`, which need not exist. Holds no state and is cheap to copy.
+// The log of the table at `root`, which need not exist. It is cheap to copy.
 class Log {
  public:
-  Log(storage::Storage& storage, CheckpointCodec& codec, std::string root)
-      : storage_(&storage), codec_(&codec), root_(std::move(root)) {}
+  // The newest version that a listing has shown. Logs of one table that share it need not list a
+  // long history again and again.
+  using ListedVersion = std::shared_ptr<std::atomic<int64_t>>;
+
+  Log(storage::Storage& storage, CheckpointCodec& codec, std::string root,
+      ListedVersion listed = nullptr)
+      : storage_(&storage), codec_(&codec), root_(std::move(root)), listed_(std::move(listed)) {}
 
   storage::Storage& storage() const { return *storage_; }
   CheckpointCodec& codec() const { return *codec_; }
@@ -47,6 +64,8 @@ class Log {
   // Where the data file lies, given its path in an action.
   std::string Locate(const FileAction& file) const;
 
+  // What _last_checkpoint says, or an empty object. It may name a checkpoint that is gone.
+  Json ReadHint() const;
   LogListing ListAll() const;
   // From the newest checkpoint that _last_checkpoint knows of.
   LogListing ListTail() const;
@@ -65,9 +84,12 @@ class Log {
   std::optional<int64_t> TransactionVersion(std::string_view app_id, int64_t at) const;
 
  private:
+  std::optional<LogListing> ProbeTail(int64_t checkpoint) const;
+
   storage::Storage* storage_;
   CheckpointCodec* codec_;
   std::string root_;
+  ListedVersion listed_;
 };
 
 }  // namespace silt::delta

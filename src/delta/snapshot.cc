@@ -16,55 +16,38 @@ class FileReplay {
  public:
   explicit FileReplay(const Log& log) : log_(log) {}
 
-  void Add(FileAction file) {
-    std::string location = log_.Locate(file);
-    if (!tombstones_.empty()) {
-      tombstones_.erase({location, file.DeletionVectorId()});
-    }
-    const auto [slot, is_new] = slots_.try_emplace(std::move(location), live_.size());
-    if (is_new) {
-      live_.emplace_back();
-    }
-    live_[slot->second] = std::move(file);
-  }
-
-  void Remove(FileAction file) {
-    std::pair key(log_.Locate(file), file.DeletionVectorId());
-    if (const auto slot = slots_.find(key.first); slot != slots_.end()) {
-      auto& live = live_[slot->second];
-      if (live && live->DeletionVectorId() == key.second) {
-        live.reset();
+  void Apply(const std::vector<FileAction>& removes, std::vector<FileAction> adds) {
+    for (const FileAction& file : removes) {
+      if (const auto slot = slots_.find(log_.Locate(file)); slot != slots_.end()) {
+        auto& live = live_[slot->second];
+        if (live && live->DeletionVectorId() == file.DeletionVectorId()) {
+          live.reset();
+        }
       }
     }
-    file.stats.clear();
-    tombstones_[std::move(key)] = std::move(file);
-  }
-
-  void Apply(std::vector<FileAction> removes, std::vector<FileAction> adds) {
-    for (FileAction& file : removes) {
-      Remove(std::move(file));
-    }
     for (FileAction& file : adds) {
-      Add(std::move(file));
+      const auto [slot, is_new] = slots_.try_emplace(log_.Locate(file), live_.size());
+      if (is_new) {
+        live_.emplace_back();
+      }
+      live_[slot->second] = std::move(file);
     }
   }
 
-  void MoveInto(std::vector<FileAction>& live, std::vector<FileAction>& tombstones) {
+  std::vector<FileAction> Take() {
+    std::vector<FileAction> live;
     for (auto& file : live_) {
       if (file) {
         live.push_back(std::move(*file));
       }
     }
-    for (auto& [key, file] : tombstones_) {
-      tombstones.push_back(std::move(file));
-    }
+    return live;
   }
 
  private:
   const Log& log_;
   std::unordered_map<std::string, size_t> slots_;
   std::vector<std::optional<FileAction>> live_;
-  std::map<std::pair<std::string, std::string>, FileAction> tombstones_;
 };
 
 }  // namespace
@@ -82,22 +65,35 @@ SnapshotPtr Snapshot::Load(const Log& log, const LogListing& listing, int64_t ve
   return snapshot;
 }
 
+std::shared_ptr<Snapshot> Snapshot::Copy() const {
+  auto next = std::make_shared<Snapshot>(log_);
+  next->version_ = version_;
+  next->found_protocol_ = found_protocol_;
+  next->metadata_json_ = metadata_json_;
+  next->transactions_ = transactions_;
+  next->domains_ = domains_;
+  next->checkpoint_ = checkpoint_;
+  next->tail_ = tail_;
+  const std::scoped_lock lock(mutex_);
+  next->earlier_files_ = files_ ? files_ : earlier_files_;
+  next->earlier_tail_size_ = files_ ? tail_.size() : earlier_tail_size_;
+  return next;
+}
+
+SnapshotPtr Snapshot::FromCheckpoint(const std::string& path) const {
+  files();
+  const auto same = Copy();
+  same->checkpoint_ = {version_, {path}};
+  same->tail_.clear();
+  same->earlier_tail_size_ = 0;
+  same->commit_digest_ = commit_digest_;
+  same->Validate();
+  return same;
+}
+
 SnapshotPtr Snapshot::Extend(const Log& log, const SnapshotPtr& base,
                              const std::vector<std::string>& commits) {
-  auto next = std::make_shared<Snapshot>(log);
-  if (base) {
-    next->version_ = base->version_;
-    next->found_protocol_ = base->found_protocol_;
-    next->metadata_json_ = base->metadata_json_;
-    next->transactions_ = base->transactions_;
-    next->domains_ = base->domains_;
-    next->checkpoint_ = base->checkpoint_;
-    const std::scoped_lock lock(base->mutex_);
-    next->earlier_files_ = base->files_ ? base->files_ : base->earlier_files_;
-    if (!base->files_) {
-      next->tail_ = base->tail_;
-    }
-  }
+  const auto next = base ? base->Copy() : std::make_shared<Snapshot>(log);
   for (const std::string& text : commits) {
     next->Append(text, log.PathOf(CommitName(++next->version_)));
   }
@@ -207,31 +203,67 @@ std::optional<int64_t> Snapshot::TransactionVersion(std::string_view app_id) con
   return found == transactions_.end() ? std::nullopt : std::optional(found->second.version);
 }
 
-const Snapshot::FileSet& Snapshot::Files() const {
+const std::vector<FileAction>& Snapshot::files() const {
   const std::scoped_lock lock(mutex_);
   if (files_) {
     return *files_;
   }
   FileReplay replay(log_);
   if (earlier_files_) {
-    replay.Apply(earlier_files_->tombstones, earlier_files_->live);
+    replay.Apply({}, *earlier_files_);
   } else {
     for (const std::string& path : checkpoint_.parts) {
-      Actions actions = log_.codec().Read(path, CheckpointPart::kFiles);
-      replay.Apply(std::move(actions.removes), std::move(actions.adds));
+      replay.Apply({}, log_.codec().Read(path, CheckpointPart::kAdds).adds);
     }
   }
-  for (const auto& actions : tail_) {
+  for (const auto& actions : tail_ | std::views::drop(earlier_tail_size_)) {
     replay.Apply(actions->removes, actions->adds);
   }
-  auto files = std::make_shared<FileSet>();
-  replay.MoveInto(files->live, files->tombstones);
-  files_ = std::move(files);
+  files_ = std::make_shared<std::vector<FileAction>>(replay.Take());
   return *files_;
 }
 
-Actions Snapshot::State(int64_t oldest_tombstone_ms) const {
-  Actions state{.protocol = protocol_, .metadata = metadata_json_, .adds = files()};
+std::vector<FileAction> Snapshot::WithLaterTombstones(
+    const std::vector<FileAction>& earlier) const {
+  std::map<std::pair<std::string, std::string>, FileAction> found;
+  const auto add = [&](const std::vector<FileAction>& removes) {
+    for (const FileAction& file : removes) {
+      (found[{log_.Locate(file), file.DeletionVectorId()}] = file).stats.clear();
+    }
+  };
+  add(earlier);
+  for (const auto& actions : tail_) {
+    add(actions->removes);
+    for (const FileAction& file : actions->adds) {
+      found.erase({log_.Locate(file), file.DeletionVectorId()});
+    }
+  }
+  std::vector<FileAction> tombstones;
+  std::ranges::move(std::views::values(found), std::back_inserter(tombstones));
+  return tombstones;
+}
+
+std::vector<FileAction> Snapshot::ReadTombstones() const {
+  std::vector<FileAction> earlier;
+  for (const std::string& path : checkpoint_.parts) {
+    std::ranges::move(log_.codec().Read(path, CheckpointPart::kRemoves).removes,
+                      std::back_inserter(earlier));
+  }
+  return WithLaterTombstones(earlier);
+}
+
+CheckpointState Snapshot::State(int64_t oldest_tombstone_ms) const {
+  CheckpointState whole{{.protocol = protocol_, .metadata = metadata_json_, .adds = files()},
+                        checkpoint_.parts,
+                        oldest_tombstone_ms};
+  for (const auto& actions : tail_) {
+    for (const auto* group : {&actions->adds, &actions->removes}) {
+      for (const FileAction& file : *group) {
+        whole.touched.emplace(file.path, file.DeletionVectorId());
+      }
+    }
+  }
+  Actions& state = whole.actions;
   for (const auto& [id, transaction] : transactions_) {
     state.transactions.push_back(transaction);
   }
@@ -240,14 +272,14 @@ Actions Snapshot::State(int64_t oldest_tombstone_ms) const {
       state.domains.push_back(domain);
     }
   }
-  std::ranges::copy_if(tombstones(), std::back_inserter(state.removes),
+  std::ranges::copy_if(WithLaterTombstones({}), std::back_inserter(state.removes),
                        [&](const auto& file) { return file.timestamp_ms >= oldest_tombstone_ms; });
   for (auto* group : {&state.adds, &state.removes}) {
     for (FileAction& file : *group) {
       file.data_change = false;
     }
   }
-  return state;
+  return whole;
 }
 
 }  // namespace silt::delta

@@ -38,26 +38,28 @@ class Snapshot {
   std::optional<int64_t> TransactionVersion(std::string_view app_id) const;
 
   // In the order of their first addition.
-  const std::vector<FileAction>& files() const { return Files().live; }
-  const std::vector<FileAction>& tombstones() const { return Files().tombstones; }
+  const std::vector<FileAction>& files() const;
+  // They are not kept, since a table that is written often has far more of them than files.
+  std::vector<FileAction> ReadTombstones() const;
 
   // All that a checkpoint holds, less tombstones from before `oldest_tombstone_ms`.
-  Actions State(int64_t oldest_tombstone_ms) const;
+  CheckpointState State(int64_t oldest_tombstone_ms) const;
+  // The same table, which rests on the checkpoint just written of it and forgets the commits
+  // before.
+  SnapshotPtr FromCheckpoint(const std::string& path) const;
 
   explicit Snapshot(Log log) : log_(std::move(log)) {}
 
  private:
-  struct FileSet {
-    std::vector<FileAction> live;
-    std::vector<FileAction> tombstones;
-  };
+  using FileSet = std::vector<FileAction>;
 
   void ReadCheckpoint(const Checkpoint& checkpoint);
   void ReadCommits(const LogListing& listing, int64_t version);
   void Apply(const Actions& actions);
   void Append(std::string_view text, const std::string& path);
   void Validate();
-  const FileSet& Files() const;
+  std::shared_ptr<Snapshot> Copy() const;
+  std::vector<FileAction> WithLaterTombstones(const std::vector<FileAction>& earlier) const;
 
   Log log_;
   int64_t version_ = -1;
@@ -69,9 +71,11 @@ class Snapshot {
   std::map<std::string, SetTransaction, std::less<>> transactions_;
   std::map<std::string, DomainMetadata> domains_;
 
-  // The files are those of `earlier_files_` or else of `checkpoint_`, changed by `tail_`.
+  // The files are those of `checkpoint_`, changed by `tail_`. If there are `earlier_files_`, they
+  // stand for the checkpoint and the first `earlier_tail_size_` of the tail.
   Checkpoint checkpoint_{.version = -1};
   std::shared_ptr<const FileSet> earlier_files_;
+  size_t earlier_tail_size_ = 0;
   std::vector<std::shared_ptr<const Actions>> tail_;
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const FileSet> files_;

@@ -207,15 +207,15 @@ class Codec final : public delta::CheckpointCodec {
   explicit Codec(Database& database) : database_(database) {}
 
   delta::Actions Read(const std::string& path, delta::CheckpointPart part) override {
+    // In the order of CheckpointPart.
+    static constexpr std::array kColumns = {"protocol|metaData|txn|domainMetadata|sidecar", "add",
+                                            "remove"};
     duckdb::Connection connection(database_.instance());
     const auto result = connection.Query(fmt::format(
-        "SELECT COLUMNS('^({})$') FROM read_parquet({}, hive_partitioning = false, "
+        "SELECT COLUMNS('^(file_row_number|{})$') FROM read_parquet({}, hive_partitioning = false, "
         "file_row_number = true)",
         // The row number is there so that a checkpoint with none of the others still binds.
-        part == delta::CheckpointPart::kFiles
-            ? "file_row_number|add|remove"
-            : "file_row_number|protocol|metaData|txn|domainMetadata|sidecar",
-        QuoteText(ThroughStorage(path))));
+        kColumns.at(static_cast<size_t>(part)), QuoteText(ThroughStorage(path))));
     if (result->HasError()) {
       Fail("read", path, *result);
     }
@@ -233,8 +233,8 @@ class Codec final : public delta::CheckpointCodec {
     return actions;
   }
 
-  void Write(const std::string& path, const delta::Snapshot& snapshot,
-             const delta::Actions& actions) override {
+  int64_t Write(const std::string& path, const delta::Snapshot& snapshot,
+                const delta::CheckpointState& state) override {
     duckdb::Connection connection(database_.instance());
     connection.Query("CREATE TEMP TABLE lines (text VARCHAR)");
     duckdb::Appender appender(connection, "lines");
@@ -242,22 +242,49 @@ class Codec final : public delta::CheckpointCodec {
       const std::string text = ToText(line);
       appender.AppendRow(duckdb::string_t(text));
     };
-    actions.ForEachLine(append);
+    state.actions.ForEachLine(append);
     if (delta::Supports(snapshot.protocol(), delta::feature::kV2Checkpoint)) {
       append({{"checkpointMetadata", {{"version", snapshot.version()}}}});
     }
     appender.Close();
-    const auto result = connection.Query(
-        fmt::format(R"(COPY (SELECT {} AS "add", line.* EXCLUDE ("add") )"
-                    "FROM (SELECT from_json(text, {}) AS line FROM lines)) TO {} (FORMAT parquet)",
-                    AddColumn(snapshot), QuoteText(ToText(LineStructure(snapshot))),
-                    QuoteText(ThroughStorage(path))));
+    const Json structure = LineStructure(snapshot);
+    const auto result =
+        connection.Query(fmt::format(R"(COPY (SELECT {} AS "add", line.* EXCLUDE ("add") )"
+                                     "FROM (SELECT from_json(text, {}) AS line FROM lines) {}) TO "
+                                     "{} (FORMAT parquet, ROW_GROUP_SIZE 8192)",
+                                     AddColumn(snapshot), QuoteText(ToText(structure)),
+                                     EarlierTombstones(connection, state, structure["remove"]),
+                                     QuoteText(ThroughStorage(path))));
     if (result->HasError()) {
       Fail("write", path, *result);
     }
+    return result->GetValue<int64_t>(0, 0);
   }
 
  private:
+  // They stream from one file to the other. Going through JSON evens out what writers differ in.
+  static std::string EarlierTombstones(duckdb::Connection& connection,
+                                       const delta::CheckpointState& state, const Json& structure) {
+    if (state.earlier_parts.empty()) {
+      return "";
+    }
+    connection.Query("CREATE TEMP TABLE touched (path VARCHAR, vector VARCHAR)");
+    duckdb::Appender appender(connection, "touched");
+    for (const auto& [path, vector] : state.touched) {
+      appender.AppendRow(duckdb::string_t(path), duckdb::string_t(vector));
+    }
+    appender.Close();
+    return fmt::format(
+        "UNION ALL BY NAME SELECT r AS remove FROM (SELECT from_json(to_json(remove), {}) AS r "
+        "FROM "
+        "(FROM {} UNION ALL BY NAME SELECT NULL AS remove WHERE false) WHERE remove IS NOT NULL) "
+        "WHERE r.deletionTimestamp >= {} AND NOT EXISTS (FROM touched t WHERE t.path = r.path AND "
+        "t.vector = concat(r.deletionVector.storageType, r.deletionVector.pathOrInlineDv, '@' || "
+        "r.deletionVector.\"offset\"))",
+        QuoteText(ToText(structure)), Engine::ReadParquetFiles(state.earlier_parts),
+        state.oldest_tombstone_ms);
+  }
+
   static void TakeColumn(const std::string& kind, Vector& vector, size_t count,
                          delta::Actions& actions) {
     for (size_t row = 0; row < count; ++row) {

@@ -69,7 +69,12 @@ delta::Log Warehouse::LogOf(const TableName& name) const {
       folder = storage::JoinPath(folder, found == present.end() ? part : *found);
     }
   }
-  return {storage_, codec_, folder};
+  const std::scoped_lock lock(reads_mutex_);
+  delta::Log::ListedVersion& listed = listed_[folder];
+  if (!listed) {
+    listed = std::make_shared<std::atomic<int64_t>>(0);
+  }
+  return {storage_, codec_, folder, listed};
 }
 
 bool Warehouse::HasTable(const TableName& name) const {

@@ -93,6 +93,7 @@ class Warehouse {
   std::vector<std::string> expected_;
   ReaderLookup reader_lookup_;
   mutable std::mutex reads_mutex_;
+  mutable std::map<std::string, delta::Log::ListedVersion> listed_;
   std::map<std::string, std::vector<delta::ReadSet>> reads_;
 };
 

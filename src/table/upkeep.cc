@@ -64,7 +64,7 @@ void MaintainLog(engine::Engine& engine, const delta::SnapshotPtr& snapshot) {
     if (!delta::IsCheckpointDue(*snapshot)) {
       return;
     }
-    delta::WriteCheckpoint(*snapshot);
+    engine.warehouse().Pin(delta::WriteCheckpoint(snapshot));
     const auto oldest_needed = [&] {
       return engine.warehouse().OldestVersionInUse(log).value_or(snapshot->version());
     };

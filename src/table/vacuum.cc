@@ -63,7 +63,7 @@ std::vector<std::string> FindGarbage(engine::Engine& engine, const delta::Snapsh
   for (const delta::FileAction& file : latest->files()) {
     references.Add(file, true);
   }
-  for (const delta::FileAction& file : latest->tombstones()) {
+  for (const delta::FileAction& file : latest->ReadTombstones()) {
     references.Add(file, file.timestamp_ms > cutoff_ms);
   }
   for (const auto& [version, time_ms] : delta::CommitTimes(*latest)) {

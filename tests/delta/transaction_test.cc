@@ -84,11 +84,11 @@ TEST_F(TransactionTest, ACheckpointHoldsAllThatTheCommitsDid) {
   Transaction transaction = Adding("x");
   transaction.SetAppVersion("app", INT64_MAX);
   transaction.Remove(base->files()[0], true);
-  WriteCheckpoint(*transaction.Commit({}, nullptr));
+  WriteCheckpoint(transaction.Commit({}, nullptr));
   storage.Remove(log.PathOf(CommitName(0)));
   storage.Remove(log.PathOf(CommitName(1)));
   EXPECT_EQ(Paths(), "x ");
-  EXPECT_EQ(log.Latest()->tombstones().size(), 1U);
+  EXPECT_EQ(log.Latest()->ReadTombstones().size(), 1U);
   EXPECT_EQ(log.TransactionVersion("app", 1), INT64_MAX);
 }
 

@@ -5,6 +5,7 @@ import signal
 import time
 
 import pytest
+from harness import wait_for
 
 FILES = "FILES (path 'landing')"
 
@@ -92,3 +93,21 @@ def test_a_signal_ends_a_backlog_between_two_batches(project):
 def test_it_goes_with_neither_a_refresh_nor_a_range(project):
     assert "excludes" in project.silt("run", "--continuous", "--full-refresh", code=2).stderr
     assert "requires" in project.silt("run", "--poll-interval", "1 second", code=2).stderr
+
+
+def test_a_long_log_is_followed_through_checkpoints_and_a_new_table(project):
+    def insert(first, last):
+        project.silt("sql", ";".join(f"INSERT INTO raw.n VALUES ({i})" for i in range(first, last)))
+
+    def await_total(total):
+        wait_for(lambda: project.rows("FROM t.m") == [[str(total)]], running.output)
+
+    project.silt("sql", "CREATE TABLE raw.n (id INT)")
+    insert(0, 210)
+    project.write("models/m.sql", "MODEL (name t.m, kind FULL); SELECT count(*) FROM raw.n;")
+    with project.continuously("--poll-interval", "10 milliseconds") as running:
+        running.await_line("t.m")
+        insert(210, 235)
+        await_total(235)
+        project.silt("sql", "DROP TABLE raw.n; CREATE TABLE raw.n AS SELECT 1 AS id")
+        await_total(1)

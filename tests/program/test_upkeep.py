@@ -144,3 +144,24 @@ def test_a_damaged_checkpoint_is_named_with_the_remedy(project):
     assert "delete" in message.lower()
     checkpoint.unlink()
     assert project.rows("SELECT count(*) FROM raw.n") == [["3"]]
+
+
+def test_checkpoints_carry_each_tombstone_once_and_drop_those_of_restored_files(project):
+    properties = "delta.checkpointInterval = 2, delta.enableDeletionVectors = true"
+    statements = [f"CREATE TABLE t TBLPROPERTIES ({properties}) AS FROM range(9) r(id)"]
+    statements += [f"DELETE FROM t WHERE id = {number}" for number in range(5)]
+    statements += ["RESTORE t VERSION AS OF 1", "DELETE FROM t WHERE id = 8"]
+    statements += ["RESTORE t VERSION AS OF 2"]
+    project.silt("sql", ";".join(statements))
+
+    def deleted_rows(action, version):
+        path = f"warehouse/t/_delta_log/{version:020}.checkpoint.parquet"
+        count = f'coalesce("{action}".deletionVector.cardinality, 0)'
+        rows = project.rows(f"SELECT {count} FROM '{path}' WHERE \"{action}\" IS NOT NULL")
+        return sorted(int(row[0]) for row in rows)
+
+    assert (deleted_rows("add", 6), deleted_rows("remove", 6)) == ([1], [0, 2, 3, 4, 5])
+    assert (deleted_rows("add", 8), deleted_rows("remove", 8)) == ([2], [0, 1, 2, 3, 4, 5])
+    expiry = "ALTER TABLE t SET TBLPROPERTIES (delta.deletedFileRetentionDuration = '0 seconds')"
+    project.silt("sql", f"{expiry}; INSERT INTO t VALUES (1)")
+    assert deleted_rows("remove", 10) == []
