@@ -87,7 +87,8 @@ def reach_gold(bench: Bench) -> None:
     land(bench, "landing", 0)
     seconds, memory = follow(bench, bench.scaled(5000))
     newest = "(FROM bench.bronze QUALIFY version = max(version) OVER (PARTITION BY id))"
-    sums = f"(SELECT region, count(*) AS n, sum(amount::DECIMAL(12, 2)) AS total FROM {newest} GROUP BY ALL)"
+    totals = "count(*) AS n, sum(amount::DECIMAL(12, 2)) AS total"
+    sums = f"(SELECT region, {totals} FROM {newest} GROUP BY ALL)"
     bench.check_equal("region, n, total", ["bench.gold", sums])
 
     versions = iter(range(1, bench.repeats + 2))

@@ -63,12 +63,16 @@ Database::Database(storage::Storage& storage, EngineOptions options)
       warehouse_(storage, *codec_, options_.warehouse, options_.base_folder),
       clock_micros_(options_.now_micros) {}
 
-Database::~Database() {
+void Database::Close() {
   open_connection_ = nullptr;
   warehouse_.Refresh();
   connection_.reset();
   statement_objects_.clear();
   duckdb_.reset();
+}
+
+Database::~Database() {
+  Close();
   std::error_code ignored;
   std::filesystem::remove_all(scratch_folder_, ignored);
 }

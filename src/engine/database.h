@@ -35,6 +35,9 @@ class Database {
   Database(storage::Storage& storage, EngineOptions options);
   ~Database();
 
+  // DuckDB opens again on its next use.
+  void Close();
+
   storage::Storage& storage() { return storage_; }
   Warehouse& warehouse() { return warehouse_; }
   const std::string& scratch_folder() const { return scratch_folder_; }

@@ -1,5 +1,7 @@
 #include "engine/engine.h"
 
+#include <malloc.h>
+
 #include "base/strings.h"
 #include "duckdb/parallel/task_scheduler.hpp"
 #include "duckdb/parser/parser.hpp"
@@ -339,6 +341,12 @@ void Engine::DefineMacro(std::string name, std::string statement) {
 
 void Engine::SetClock(std::optional<int64_t> micros) {
   database_->SetClock(micros);
+}
+
+void Engine::Restart() {
+  database_->Close();
+  malloc_trim(0);
+  database_->connection();
 }
 
 std::string Engine::ScratchFolder() const {

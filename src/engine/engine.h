@@ -169,6 +169,9 @@ class Engine {
   void DefineMacro(std::string name, std::string statement);
   // Fixes current_timestamp from now on. Nothing goes back to that of the options.
   void SetClock(std::optional<int64_t> micros);
+  // Starts DuckDB afresh, which frees what it keeps of finished queries. No Relation may be alive,
+  // and no other thread may be calling.
+  void Restart();
   // A folder on the local disk that is removed with the engine.
   std::string ScratchFolder() const;
   int threads() const;

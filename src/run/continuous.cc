@@ -47,6 +47,12 @@ void ContinuousRun::Run() {
     const std::vector<ModelResult> results = runner_.Run(&round);
     for (const ModelResult& result : results) {
       UpdateRest(result);
+      turns_ += result.has_committed || result.status == Status::kFailed ? 1 : 0;
+    }
+    // DuckDB's queues of freed buffers grow by tens of kilobytes for each batch.
+    if (constexpr int kTurnsPerStart = 500; turns_ >= kTurnsPerStart && !is_stopping_) {
+      turns_ = 0;
+      workspace_.engine().Restart();
     }
     if (std::ranges::none_of(results, &ModelResult::has_more)) {
       // Looking for work takes at most a fifth of the time, and work delays the next look no
