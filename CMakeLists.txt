@@ -10,7 +10,11 @@ set(CMAKE_CXX_FLAGS_RELEASE "-DNDEBUG")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
+find_package(AWSSDK REQUIRED QUIET COMPONENTS s3)
+find_package(azure-identity-cpp REQUIRED)
+find_package(azure-storage-blobs-cpp REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(GTest REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -29,6 +33,7 @@ find_path(DUCKDB_INCLUDE_DIR duckdb/common/multi_file/multi_file_reader.hpp REQU
 # The libraries for databases, Kafka and HTTP are loaded on first use. This one lies in a folder of its own.
 find_library(MARIADB_LIBRARY mariadb PATH_SUFFIXES mariadb REQUIRED)
 cmake_path(GET MARIADB_LIBRARY PARENT_PATH CMAKE_BUILD_RPATH)
+list(APPEND CMAKE_BUILD_RPATH ${CMAKE_BINARY_DIR})
 
 add_library(silt_common INTERFACE)
 target_include_directories(silt_common INTERFACE src)
@@ -75,9 +80,24 @@ silt_layer(project O1 USES table LIBRARIES yaml-cpp::yaml-cpp)
 silt_layer(sources O2 USES project LIBRARIES simdjson::simdjson Snappy::snappy ZLIB::ZLIB zstd::libzstd)
 target_compile_definitions(silt_sources PRIVATE ZLIB_CONST)
 silt_layer(kinds O1 USES project views)
-silt_layer(run O1 USES sources kinds statements)
+silt_layer(spark O1 USES kinds)
+silt_layer(run O1 USES sources spark statements)
 silt_layer(importers O1 USES run LIBRARIES yaml-cpp::yaml-cpp)
 silt_layer(cli O1 USES run importers LIBRARIES ${EDIT_LIBRARY})
+
+# The object stores' SDKs are slow to load, so each is in a module that is loaded on first use.
+function(silt_store name)
+  file(GLOB sources CONFIGURE_DEPENDS src/stores/${name}/*.cc)
+  add_library(silt_${name} MODULE ${sources})
+  target_include_directories(silt_${name} PRIVATE src)
+  target_link_libraries(silt_${name} PRIVATE ${ARGN})
+  target_compile_options(silt_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+silt_store(s3 ${AWSSDK_LINK_LIBRARIES})
+silt_store(azure Azure::azure-storage-blobs Azure::azure-identity CURL::libcurl)
+
+# The program finds its Python package beside itself.
+file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python ${CMAKE_BINARY_DIR}/python SYMBOLIC)
 
 # `silt init` writes the payments example, which is compiled in.
 set(example ${CMAKE_SOURCE_DIR}/examples/payments)
@@ -94,6 +114,7 @@ target_include_directories(silt_cli PRIVATE ${CMAKE_BINARY_DIR}/generated)
 # Not optimized: it only reads the command line, and optimizing CLI11 takes half a minute.
 add_executable(silt src/cli/main.cc)
 target_link_libraries(silt PRIVATE silt_cli CLI11::CLI11)
+add_dependencies(silt silt_s3 silt_azure)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cc)
 add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})

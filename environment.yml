@@ -14,6 +14,9 @@ dependencies:
   - clang-22=22.1.0
   # Must equal the version in tools/duckdb-source.txt, which supplies the headers.
   - libduckdb=1.5.1
+  - aws-sdk-cpp=1.11
+  - azure-identity-cpp=1.13
+  - azure-storage-blobs-cpp=12.18
   - cli11=2.7
   - croaring=4.7
   - fmt=12

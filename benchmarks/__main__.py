@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import continuous, files, kafka, log, postgres, upsert, views
+from benchmarks import continuous, files, kafka, log, postgres, scaling, upsert, views
 from benchmarks.measure import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
@@ -18,6 +18,8 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "postgres": postgres.replicate,
     "kafka": kafka.load_topic,
     "continuous": continuous.reach_gold,
+    "requests": scaling.count_idle_requests,
+    "spark": scaling.against_spark,
     "views": views.against_duckdb,
     "views-auto": views.choice_of_strategy,
 }

@@ -53,6 +53,7 @@ class Project:
 
     def __init__(self, folder):
         self.folder = Path(folder)
+        self.environment = dict(ENVIRONMENT)
         self.write("silt.yaml", "name: test\nwarehouse: warehouse\n")
 
     def write(self, name, content):
@@ -78,7 +79,7 @@ class Project:
         done = subprocess.run(
             [SILT, *map(str, arguments)],
             cwd=self.folder,
-            env=ENVIRONMENT,
+            env=self.environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -92,7 +93,9 @@ class Project:
         """Starts silt, which prints into the file `output`."""
         with (self.folder / "output").open("w") as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            return subprocess.Popen([SILT, *arguments], cwd=self.folder, env=ENVIRONMENT, **streams)
+            return subprocess.Popen(
+                [SILT, *arguments], cwd=self.folder, env=self.environment, **streams
+            )
 
     @contextlib.contextmanager
     def continuously(self, *arguments, stop=signal.SIGTERM):

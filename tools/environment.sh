@@ -74,6 +74,18 @@ need_servers() {
   once servers tools/servers-environment.yml
 }
 
+install_azurite() {
+  echo "Installing Azurite" >&2
+  rm -rf "$state/azurite"
+  PATH=$state/servers/bin:$PATH npm install --prefix "$state/azurite" --loglevel error --no-audit \
+    --no-fund --no-update-notifier --ignore-scripts "$(grep -v '^#' tools/azurite.txt)" >&2
+}
+
+need_azurite() {
+  need_servers
+  once azurite tools/azurite.txt
+}
+
 need_toolchain() {
   once toolchain environment.yml
   export PATH=$env_dir/bin:$PATH

@@ -1,4 +1,4 @@
-# The database servers of the tests and benchmarks. ./dev creates it in .dev/servers.
+# The servers of the tests and benchmarks. ./dev creates it in .dev/servers.
 name: silt-servers
 channels:
   - conda-forge
@@ -7,3 +7,6 @@ dependencies:
   - postgresql=18
   - mysql-server=9.6
   - mysql-client=9.6
+  - minio-server=2025.01.20
+  # For Azurite.
+  - nodejs=22

@@ -9,8 +9,8 @@
 
 namespace silt::cli {
 
-storage::Storage& LocalStorage() {
-  static const auto kStorage = storage::MakeLocalStorage();
+storage::Storage& AllStorage() {
+  static const auto kStorage = storage::MakeStorage();
   return *kStorage;
 }
 
@@ -25,7 +25,7 @@ std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common) {
     throw UsageError("--project names {}, which is no folder that can be entered", options.folder);
   }
   options.engine.tracks_progress = isatty(STDERR_FILENO) != 0;
-  auto workspace = std::make_unique<run::Workspace>(LocalStorage(), options);
+  auto workspace = std::make_unique<run::Workspace>(AllStorage(), options);
   if (common.project) {
     workspace->config();
   }

@@ -41,7 +41,7 @@ ExitCode Check(const std::vector<std::string>& selectors, bool is_strict,
                const CommonOptions& common);
 ExitCode Sql(const SqlOptions& options, const CommonOptions& common);
 
-storage::Storage& LocalStorage();
+storage::Storage& AllStorage();
 // From the current folder.
 std::string AbsolutePath(const std::string& path);
 // Makes the project's folder the current one, since DuckDB starts relative paths there.

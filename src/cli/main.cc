@@ -198,6 +198,12 @@ class CommandLine {
             });
     AddSelectors(backfill)->required()->description("Where the range is redone first");
     AddWindow(backfill)->required();
+    for (CLI::App* command : {&run, &backfill}) {
+      command
+          ->add_option("--engine", request_.engine, "native or spark, in place of the models' own")
+          ->type_name("NAME")
+          ->transform(CLI::IsMember({"native", "spark"}, CLI::ignore_case).description(""));
+    }
     backfill.add_flag("--dry-run", is_dry_run_, "Only show what would be redone");
 
     CLI::App& rewind = Add("rewind", "Restore a model's rows and progress together",

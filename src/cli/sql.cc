@@ -99,7 +99,7 @@ ExitCode Sql(const SqlOptions& options, const CommonOptions& common) {
   }
   std::optional<std::string> script = options.statements;
   if (options.file && options.file != "-") {
-    script = LocalStorage().ReadIfPresent(AbsolutePath(*options.file));
+    script = AllStorage().ReadIfPresent(AbsolutePath(*options.file));
     if (!script) {
       throw UsageError("there is no file {}", *options.file);
     }

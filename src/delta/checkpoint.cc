@@ -47,12 +47,25 @@ SnapshotPtr WriteCheckpoint(const SnapshotPtr& snapshot) {
 }
 
 bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_needed) {
-  if (!Flag(snapshot.metadata(), property::kLogCleanup)) {
+  // A long log is dear to list, so not each of its checkpoints does.
+  constexpr int64_t kLongLog = 1000;
+  if (!Flag(snapshot.metadata(), property::kLogCleanup) ||
+      (snapshot.version() > kLongLog && RandomBits() % 16 != 0)) {
     return false;
   }
   const Log& log = snapshot.log();
-  const int64_t cutoff_ms = NowMillis() - Number(snapshot.metadata(), property::kLogRetention);
+  const int64_t retention_ms = Number(snapshot.metadata(), property::kLogRetention);
+  const int64_t cutoff_ms = NowMillis() - retention_ms;
   const std::vector<std::string> names = log.storage().List(log.PathOf(""), "");
+  // And it waits for a thirtieth of the retention time to be due, since cleaning up after it reads
+  // every progress record.
+  const auto first =
+      std::ranges::find_if(names, [](const auto& name) { return VersionOf(name).has_value(); });
+  const auto oldest = first == names.end() ? std::nullopt : log.storage().Stat(log.PathOf(*first));
+  if (oldest && snapshot.version() > kLongLog &&
+      oldest->modified_ms() > cutoff_ms - (retention_ms / 30)) {
+    return false;
+  }
   std::optional<int64_t> needed;
   int64_t keep_from = 0;
   for (const Checkpoint& checkpoint : LogListing::Of(names).checkpoints) {

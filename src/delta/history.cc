@@ -15,20 +15,27 @@ std::map<int64_t, int64_t> CommitTimes(const Snapshot& latest, int64_t first) {
                          Flag(latest.metadata(), property::kInCommitTimestamps);
   const int64_t in_commit_from = Number(latest.metadata(), property::kInCommitTimestampsFrom);
   std::map<int64_t, int64_t> times;
+  const auto wants = [&](std::string_view name, bool is_folder) {
+    const int64_t version = VersionOf(name).value_or(-1);
+    return !is_folder && version >= first && version <= latest.version() &&
+           name == CommitName(version);
+  };
+  const auto visit = [&](std::string_view name, const storage::FileInfo& info) {
+    times[VersionOf(name).value_or(0)] = info.modified_ms();
+  };
+  log.storage().Walk(log.PathOf(""),
+                     {.wants = wants, .visit = visit, .from = VersionPrefix(first)});
   int64_t previous_ms = -1;
-  for (const int64_t version : log.ListAll().commits) {
-    if (version < first || version > latest.version()) {
-      continue;
-    }
+  for (auto& [version, time_ms] : times) {
     if (in_commit && version >= in_commit_from) {
       const auto time = Member<int64_t>(log.ReadCommit(version).commit_info, "inCommitTimestamp");
       if (!time) {
         throw Error("the log of {} is damaged: version {} has no inCommitTimestamp", log.root(),
                     version);
       }
-      times[version] = previous_ms = *time;
-    } else if (const auto file = log.storage().Stat(log.PathOf(CommitName(version)))) {
-      times[version] = previous_ms = std::max(file->modified_ms(), previous_ms + 1);
+      time_ms = previous_ms = *time;
+    } else {
+      time_ms = previous_ms = std::max(time_ms, previous_ms + 1);
     }
   }
   return times;

@@ -37,7 +37,9 @@ std::optional<LogListing> Log::ProbeTail(int64_t checkpoint) const {
   const auto exists = [&](const std::string& name) {
     return storage_->Stat(PathOf(name)).has_value();
   };
-  if (!listed_ || *listed_ < kLongLog || !exists(CheckpointName(checkpoint))) {
+  // An object store lists from a name on, which takes one request.
+  if (!listed_ || *listed_ < kLongLog || storage::IsUrl(root_) ||
+      !exists(CheckpointName(checkpoint))) {
     return std::nullopt;
   }
   LogListing tail{.checkpoints = {{checkpoint, {CheckpointName(checkpoint)}}}};

@@ -339,6 +339,19 @@ void Engine::DefineMacro(std::string name, std::string statement) {
   database_->macros[std::move(name)] = std::move(statement);
 }
 
+bool Engine::HasMacro(const std::string& name) const {
+  return database_->macros.contains(name);
+}
+
+Origin Engine::OriginOf(const TableName& name) const {
+  const RelationSource* source = database_->FindRelation(name[0]);
+  if (const auto* scan = std::get_if<std::shared_ptr<const ScanSpec>>(source)) {
+    return {.scan = *scan};
+  }
+  const auto* query = std::get_if<std::string>(source);
+  return query != nullptr ? Origin{.query = *query} : Origin();
+}
+
 void Engine::SetClock(std::optional<int64_t> micros) {
   database_->SetClock(micros);
 }

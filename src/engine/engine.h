@@ -70,6 +70,12 @@ class Relation {
   std::shared_ptr<void> holder_;
 };
 
+// What a Relation stands for, if it is a scan or a query.
+struct Origin {
+  std::shared_ptr<const ScanSpec> scan;
+  std::optional<std::string> query;
+};
+
 // How a query's rows become Parquet files.
 struct WriteSpec {
   std::string table_root;
@@ -155,6 +161,8 @@ class Engine {
   // These columns of the query, with these types, under the name `source`. If `has_metadata`, its
   // column _metadata is there too, and `*` leaves that out.
   Relation AsSource(Expansion expansion, const delta::Schema& columns, bool has_metadata);
+  // Empty for a name that is no Relation's.
+  Origin OriginOf(const TableName& name) const;
   // Gives add actions for durable files.
   std::vector<delta::FileAction> WriteFiles(std::string_view query, const WriteSpec& spec);
   // Gathers a query's (kFileColumn, kRowColumn) pairs by file.
@@ -167,6 +175,7 @@ class Engine {
   void DefineTableFunction(std::string name, TableFunction function);
   // `statement` is its CREATE MACRO, and `name` is in lower case.
   void DefineMacro(std::string name, std::string statement);
+  bool HasMacro(const std::string& name) const;
   // Fixes current_timestamp from now on. Nothing goes back to that of the options.
   void SetClock(std::optional<int64_t> micros);
   // Starts DuckDB afresh, which frees what it keeps of finished queries. No Relation may be alive,

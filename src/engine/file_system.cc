@@ -2,6 +2,7 @@
 
 #include "engine/database.h"
 #include "storage/path.h"
+#include "storage/pattern.h"
 
 namespace silt::engine {
 namespace {
@@ -10,6 +11,10 @@ using duckdb::FileHandle;
 using duckdb::FileOpener;
 using duckdb::idx_t;
 using duckdb::optional_ptr;
+
+std::string LocationOf(const std::string& path) {
+  return path.substr(path.starts_with(kStorageScheme) ? kStorageScheme.size() : 0);
+}
 
 struct Handle final : FileHandle {
   Handle(duckdb::FileSystem& system, Database& owner, const std::string& full_path,
@@ -26,26 +31,26 @@ struct Handle final : FileHandle {
   Database& database;
   std::unique_ptr<storage::ReadableFile> readable;
   std::unique_ptr<storage::WritableFile> writable;
-  int64_t written_bytes = 0;
+  int64_t position = 0;
 };
 
-// Offers just what reading and writing Parquet needs.
+// For tables' files, and for the URLs that queries read or COPY writes.
 class StorageFileSystem final : public duckdb::FileSystem {
  public:
   explicit StorageFileSystem(Database& database) : database_(database) {}
 
   std::string GetName() const override { return "silt"; }
-  bool CanHandleFile(const std::string& path) override { return path.starts_with(kStorageScheme); }
-  bool CanSeek() override { return true; }
-  bool OnDiskFile(FileHandle& handle) override {
-    return !storage::IsUrl(handle.path.substr(kStorageScheme.size()));
+  bool CanHandleFile(const std::string& path) override {
+    return storage::IsUrl(path) && !path.starts_with("file:");
   }
+  bool CanSeek() override { return true; }
+  bool OnDiskFile(FileHandle& handle) override { return !storage::IsUrl(LocationOf(handle.path)); }
 
   duckdb::unique_ptr<FileHandle> OpenFile(const std::string& path, duckdb::FileOpenFlags flags,
                                           optional_ptr<FileOpener> /*opener*/) override {
     auto handle = duckdb::make_uniq<Handle>(*this, database_, path, flags);
     database_.Guard([&] {
-      const std::string location = path.substr(kStorageScheme.size());
+      const std::string location = LocationOf(path);
       if (flags.OpenForWriting()) {
         handle->writable = database_.storage().Create(location);
       } else {
@@ -62,16 +67,30 @@ class StorageFileSystem final : public duckdb::FileSystem {
     });
   }
 
+  int64_t Read(FileHandle& handle, void* buffer, int64_t size) override {
+    auto& file = handle.Cast<Handle>();
+    size = std::clamp<int64_t>(GetFileSize(handle) - file.position, 0, size);
+    if (size > 0) {
+      Read(handle, buffer, size, file.position);
+    }
+    file.position += size;
+    return size;
+  }
+
+  void Seek(FileHandle& handle, idx_t offset) override {
+    handle.Cast<Handle>().position = static_cast<int64_t>(offset);
+  }
+  idx_t SeekPosition(FileHandle& handle) override { return handle.Cast<Handle>().position; }
+
   int64_t Write(FileHandle& handle, void* buffer, int64_t size) override {
     auto& file = handle.Cast<Handle>();
     database_.Guard([&] {
       file.writable->Append({static_cast<const char*>(buffer), static_cast<size_t>(size)});
     });
-    file.written_bytes += size;
+    file.position += size;
     return size;
   }
 
-  using FileSystem::Read;
   using FileSystem::Write;
 
   // Close does that.
@@ -79,7 +98,7 @@ class StorageFileSystem final : public duckdb::FileSystem {
 
   int64_t GetFileSize(FileHandle& handle) override {
     const auto& file = handle.Cast<Handle>();
-    return file.readable ? file.readable->info().size_bytes : file.written_bytes;
+    return file.readable ? file.readable->info().size_bytes : file.position;
   }
 
   duckdb::timestamp_t GetLastModifiedTime(FileHandle& handle) override {
@@ -93,10 +112,28 @@ class StorageFileSystem final : public duckdb::FileSystem {
 
   duckdb::vector<duckdb::OpenFileInfo> Glob(const std::string& path,
                                             FileOpener* /*opener*/) override {
-    return {path};
+    if (path.starts_with(kStorageScheme) || !HasGlob(path)) {
+      return {path};
+    }
+    std::set<std::string> found;
+    database_.Guard([&] {
+      const storage::Pattern pattern(database_.storage(), "/", path);
+      pattern.Find([](std::string_view /*name*/) { return true; },
+                   [&](std::string_view name, const storage::FileInfo& /*info*/) {
+                     found.insert(storage::JoinPath(pattern.root(), name));
+                   });
+    });
+    return {found.begin(), found.end()};
   }
 
-  // COPY asks before it writes, and tidies up after a failure. Names are new and silt tidies up.
+  // An object store has no folders to make.
+  bool DirectoryExists(const std::string& /*path*/, optional_ptr<FileOpener> /*opener*/) override {
+    return false;
+  }
+  void CreateDirectory(const std::string& /*path*/, optional_ptr<FileOpener> /*opener*/) override {}
+
+  // COPY asks before it writes, and tidies up after a failure. Names are new and silt tidies up,
+  // or else they are those of objects, which appear whole.
   bool FileExists(const std::string& /*path*/, optional_ptr<FileOpener> /*opener*/) override {
     return false;
   }

@@ -40,6 +40,8 @@ struct ScanSpec {
   std::vector<ScanFile> files;
   // Whether a commit to this table depends on what the scan would find.
   bool records_read = false;
+  // Whether a file has types that no Delta writer would have given these columns.
+  bool has_foreign_types = false;
   // By column. Files and row groups with no value in these ranges may be skipped.
   std::map<std::string, ValueRanges> wanted_ranges;
 

@@ -50,6 +50,29 @@ Warehouse::Warehouse(storage::Storage& storage, delta::CheckpointCodec& codec, s
       root_(std::move(root)),
       base_folder_(std::move(base_folder)) {}
 
+std::string Warehouse::FindFolder(const TableName& name) const {
+  std::string folder = storage::JoinPath(root_, Join(name, "/"));
+  if (folders_seen_.contains(folder)) {
+    return folder;
+  }
+  if (storage_.Stat(folder)) {
+    if (storage::IsUrl(folder)) {
+      folders_seen_.insert(folder);
+    }
+    return folder;
+  }
+  folder = root_;
+  for (const std::string& part : name) {
+    const auto present = storage_.List(folder, "");
+    auto found = std::ranges::find(present, part);
+    if (found == present.end()) {
+      found = std::ranges::find(present, Lower(part), Lower);
+    }
+    folder = storage::JoinPath(folder, found == present.end() ? part : *found);
+  }
+  return folder;
+}
+
 delta::Log Warehouse::LogOf(const TableName& name) const {
   if (IsPathName(name)) {
     return {storage_, codec_, storage::Resolve(base_folder_, name[1])};
@@ -57,19 +80,8 @@ delta::Log Warehouse::LogOf(const TableName& name) const {
   if (const auto fault = NameFault(name)) {
     throw Error("{} cannot name a table: {}", DisplayName(name), *fault);
   }
-  std::string folder = storage::JoinPath(root_, Join(name, "/"));
-  if (!storage_.Stat(folder)) {
-    folder = root_;
-    for (const std::string& part : name) {
-      const auto present = storage_.List(folder, "");
-      auto found = std::ranges::find(present, part);
-      if (found == present.end()) {
-        found = std::ranges::find(present, Lower(part), Lower);
-      }
-      folder = storage::JoinPath(folder, found == present.end() ? part : *found);
-    }
-  }
   const std::scoped_lock lock(reads_mutex_);
+  const std::string folder = FindFolder(name);
   delta::Log::ListedVersion& listed = listed_[folder];
   if (!listed) {
     listed = std::make_shared<std::atomic<int64_t>>(0);

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -82,6 +83,7 @@ class Warehouse {
     std::function<std::string()> query;
   };
 
+  std::string FindFolder(const TableName& name) const;
   void CollectTables(TableName& prefix, std::vector<TableName>& tables) const;
 
   storage::Storage& storage_;
@@ -94,6 +96,7 @@ class Warehouse {
   ReaderLookup reader_lookup_;
   mutable std::mutex reads_mutex_;
   mutable std::map<std::string, delta::Log::ListedVersion> listed_;
+  mutable std::set<std::string> folders_seen_;  // In an object store, where asking is dear.
   std::map<std::string, std::vector<delta::ReadSet>> reads_;
 };
 

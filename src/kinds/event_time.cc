@@ -136,7 +136,7 @@ void TimedStage::Read(const EventClock& clock, const StageRequest& request) {
   has_metadata_ = metadata_.has_value();
   batch_ = engine_.Materialize(
       fmt::format("SELECT *{}, epoch_us(TRY_CAST({} AS {})) AS {}, {} AS __silt_partition FROM {}",
-                  has_metadata_ ? ", _metadata" : "", time,
+                  has_metadata_ ? ", _metadata" : "", time.starts_with('(') ? "TRY" + time : time,
                   is_text ? "TIMESTAMPTZ" : engine::SqlType(time_type_), kTimeColumn,
                   request.partitions.empty() ? "0" : "_metadata.partition", source),
       &count_);
@@ -160,8 +160,8 @@ void TimedStage::Advance(const EventClock& clock, const StageRequest& request) {
            "if(count({0}) = count(*), min({0}), NULL) FROM {2} GROUP BY 1",
            kTimeColumn, request.now_micros + clock.ahead_micros_, batch_.sql()))) {
     Json& seen = partition(engine::IntegerOf(row[0]));
-    seen["seen_at"] = request.now_micros;
     if (row[1]) {
+      seen["seen_at"] = request.now_micros;
       seen["latest"] = std::max(seen["latest"].get<int64_t>(), engine::IntegerOf(row[1]));
     }
     ahead_count += engine::IntegerOf(row[2]);

@@ -57,10 +57,24 @@ std::string SinceTruncation(const Rows& rows) {
                            table::kSequenceColumn, rows.truncations.back());
 }
 
-table::RowCounts AppendRows(table::Change& change, const Rows& rows) {
-  return {.inserted =
-              change.Append({.inserted = {table::RowsByName(change.engine(), change.schema(),
-                                                            rows.columns, rows.query)}})};
+Rows Computed(Rows rows) {
+  if (rows.delegate != nullptr) {
+    rows.query = rows.delegate->Compute(rows);
+    rows.delegate = nullptr;
+  }
+  return rows;
+}
+
+table::RowCounts AppendRows(table::Change& change, const Rows& rows,
+                            const std::vector<std::string>& sort_by) {
+  if (rows.delegate != nullptr) {
+    return {.inserted = rows.delegate->Append(change, rows, sort_by)};
+  }
+  table::RowOrder order;
+  std::ranges::transform(sort_by, std::back_inserter(order.sort_by), engine::QuoteName);
+  const std::string query =
+      table::RowsByName(change.engine(), change.schema(), rows.columns, rows.query);
+  return {.inserted = change.Append({.inserted = {query}}, order)};
 }
 
 delta::Operation MergeOperation(const std::vector<std::string>& keys,

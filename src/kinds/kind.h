@@ -8,6 +8,7 @@
 
 #include "project/model.h"
 #include "table/progress.h"
+#include "table/upsert.h"
 
 // A kind says how the rows of a model's query reach its table.
 namespace silt::kinds {
@@ -65,6 +66,7 @@ class NotDistinct : public Error {
   using Error::Error;
 };
 
+class Delegate;
 class Stage;
 
 // One batch of a model's query.
@@ -79,6 +81,8 @@ struct Rows {
   std::vector<int64_t> truncations;
   std::shared_ptr<const Stage> stage;  // What Kind::Prepare gave.
 
+  Delegate* delegate = nullptr;  // If set, it runs the query.
+
   // The rest is for a kind that mirrors its query, which gets it without the model's constraints.
   // Applies those to new rows, once.
   std::function<std::string(const std::string& query)> admit;
@@ -86,6 +90,20 @@ struct Rows {
   std::function<void(const Strategy&)> report;
   std::string macros;     // Changes with those that the query calls, also through views.
   bool is_trial = false;  // Whether the query must be run as it is written.
+};
+
+// Another engine, for one batch.
+class Delegate {
+ public:
+  virtual ~Delegate() = default;
+  // Runs the query, and gives one that reads its result for as long as this object lives.
+  virtual std::string Compute(const Rows& rows) = 0;
+  // Returns the number of rows.
+  virtual int64_t Append(table::Change& change, const Rows& rows,
+                         const std::vector<std::string>& sort_by) = 0;
+  // For a rule without delete_when.
+  virtual table::RowCounts Upsert(table::Change& change, const Rows& rows,
+                                  const table::UpsertRule& rule) = 0;
 };
 
 struct StageRequest {
@@ -184,7 +202,10 @@ void RequireColumns(const project::Option& option, const std::vector<std::string
                     const delta::Schema& columns);
 // The query without the change rows that a truncation has made void.
 std::string SinceTruncation(const Rows& rows);
-table::RowCounts AppendRows(table::Change& change, const Rows& rows);
+// The rows with a query that silt's own engine can go on from.
+Rows Computed(Rows rows);
+table::RowCounts AppendRows(table::Change& change, const Rows& rows,
+                            const std::vector<std::string>& sort_by = {});
 delta::Operation MergeOperation(const std::vector<std::string>& keys,
                                 const table::RowCounts& counts);
 

@@ -2,7 +2,6 @@
 
 #include "engine/quote.h"
 #include "kinds/kind.h"
-#include "table/constraints.h"
 #include "table/keys.h"
 
 namespace silt::kinds {
@@ -29,10 +28,7 @@ class ByPartition final : public Kind {
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& /*state*/,
                          delta::Operation& operation) const override {
     engine::Engine& engine = change.engine();
-    table::RowCounts counts;
-    counts.inserted = change.Append(
-        {.inserted = {table::RowsByName(engine, change.schema(), rows.columns, rows.query)}},
-        {.sort_by = {engine::QuoteNames(keys_)}});
+    table::RowCounts counts = AppendRows(change, rows, keys_);
     const engine::Relation partitions = engine.Materialize(fmt::format(
         "SELECT DISTINCT {} FROM {}", engine::QuoteNames(keys_), change.WrittenRows().sql()));
     const table::RowsByFile replaced = engine.CollectRows(

@@ -30,6 +30,9 @@ class Sessions final : public WindowStage {
             ? fresh_ + " WHERE false"
             : fmt::format("{} UNION ALL {}",
                           table::StateRows::Storing(HeldColumns(), "FROM " + Open()), fresh_)));
+    closes_ = closes_ &&
+              engine_.QueryInteger(fmt::format("SELECT count(*) FROM {} WHERE __silt_end <= {}",
+                                               sessions_.sql(), new_watermark_)) > 0;
     Offer(rule.mode == OutputMode::kAppend
               ? fmt::format("FROM {} WHERE __silt_end <= {}", sessions_.sql(), new_watermark_)
               : fmt::format("FROM {} WHERE __silt_end > {}", sessions_.sql(), unchanged_until_));

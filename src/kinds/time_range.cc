@@ -3,7 +3,6 @@
 #include "base/strings.h"
 #include "engine/quote.h"
 #include "kinds/kind.h"
-#include "table/constraints.h"
 #include "table/edit.h"
 
 namespace silt::kinds {
@@ -69,10 +68,7 @@ class ByTimeRange final : public Kind {
                          delta::Operation& operation) const override {
     const std::string in_batch = InBatch(change.schema(), rows.bindings);
     table::RowCounts counts{.deleted = table::DeleteWhere(change, "t", in_batch)};
-    counts.inserted =
-        change.Append({.inserted = {table::RowsByName(change.engine(), change.schema(),
-                                                      rows.columns, rows.query)}},
-                      {.sort_by = {engine::QuoteName(column_)}});
+    counts += AppendRows(change, rows, {column_});
     operation = {"WRITE",
                  {{"mode", "Overwrite"}, {"predicate", in_batch}},
                  {{"numOutputRows", counts.inserted}, {"numDeletedRows", counts.deleted}}};

@@ -4,7 +4,6 @@
 #include "engine/quote.h"
 #include "kinds/custom_merge.h"
 #include "kinds/kind.h"
-#include "table/constraints.h"
 
 namespace silt::kinds {
 namespace {
@@ -51,13 +50,23 @@ class UniqueKey final : public Kind {
 
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
                          delta::Operation& operation) const override {
-    if (rows.seem_distinct && !change.has_rows() && !rule_.delete_when && !merge_) {
-      const table::RowCounts counts = Stream(change, rows);
-      operation = MergeOperation(rule_.keys, counts);
-      return counts;
-    }
+    const table::RowCounts counts = Apply(change, rows, state);
+    operation = MergeOperation(rule_.keys, counts);
+    return counts;
+  }
+
+ private:
+  table::RowCounts Apply(table::Change& change, const Rows& rows, table::KindState& state) const {
+    const bool is_plain = !rule_.delete_when && !merge_;
     table::UpsertRule rule = rule_;
     rule.takes_change_rows = rows.are_changes;
+    if (rows.delegate != nullptr) {
+      return is_plain ? rows.delegate->Upsert(change, rows, rule)
+                      : Apply(change, Computed(rows), state);
+    }
+    if (rows.seem_distinct && !change.has_rows() && is_plain) {
+      return Stream(change, rows);
+    }
     if (!rows.truncations.empty()) {
       rule.deletes_missing = true;
       rule.order_by.clear();
@@ -75,19 +84,15 @@ class UniqueKey final : public Kind {
       table::StateRows tombstones(change, state.segments["tombstones"]);
       batch.ApplyTombstones(tombstones);
     }
-    const table::RowCounts counts = merge_ ? merge_->Run(change, rule, batch, rows.bindings)
-                                           : table::Upsert(change, rule, batch);
-    operation = MergeOperation(rule.keys, counts);
-    return counts;
+    return merge_ ? merge_->Run(change, rule, batch, rows.bindings)
+                  : table::Upsert(change, rule, batch);
   }
 
- private:
   // Into an empty table, without holding the rows.
   table::RowCounts Stream(table::Change& change, const Rows& rows) const {
     engine::Engine& engine = change.engine();
     engine.warehouse().RecordRead(change.log().root(), delta::AnyFile);
-    const int64_t count = change.Append(
-        {.inserted = {table::RowsByName(engine, change.schema(), rows.columns, rows.query)}});
+    const int64_t count = AppendRows(change, rows).inserted;
     const engine::Relation written = change.WrittenRows();
     if (engine.QueryInteger(fmt::format("SELECT count(*) FROM (SELECT DISTINCT {} FROM {})",
                                         engine::QuoteNames(rule_.keys), written.sql())) != count) {

@@ -1,5 +1,6 @@
 // WINDOWED: aggregates over windows of event time, which close as a watermark passes them.
 
+#include "base/strings.h"
 #include "kinds/windows.h"
 
 namespace silt::kinds {
@@ -14,6 +15,13 @@ class Windowed final : public Kind {
         std::ranges::find(modes, clause.Choice("output_mode", modes)) - modes.begin());
     if (rule_.mode == OutputMode::kAppend) {
       clause.Require("watermark", "'10 minutes'");
+    }
+    const std::string query = Lower(model.query);
+    if (!model.facts.gatherings.empty() && query.find("window_start") == std::string::npos &&
+        query.find("window_end") == std::string::npos) {
+      clause.place().Fail(
+          "the query aggregates without window_start or window_end, so it would mix whichever "
+          "windows a batch holds. Group by one of them.");
     }
     if (const project::Option* gap = clause.Find("gap")) {
       clause.Refuse({"size", "slide"}, "beside gap, which makes sessions");

@@ -99,8 +99,12 @@ void WindowStage::Keep(table::Change& change, table::KindState& state, const std
 
 table::RowCounts WindowStage::Replace(table::Change& change, const Rows& rows,
                                       const std::string& condition) {
-  const std::string query =
-      table::RowsByName(change.engine(), change.schema(), rows.columns, rows.query);
+  // A row outside the windows that are replaced would be added again by a later batch.
+  const std::string query = fmt::format(
+      "FROM ({}) WHERE CASE WHEN {} THEN true ELSE error('the query gives a row whose window_start "
+      "or window_end is not that of its window. Select them as they are, and roll them up in a "
+      "model of its own.') END",
+      table::RowsByName(change.engine(), change.schema(), rows.columns, rows.query), condition);
   if (!change.has_rows()) {
     return table::MakeEqual(change, query);
   }

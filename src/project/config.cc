@@ -49,12 +49,30 @@ Connection ConnectionOf(const YAML::Node& name, const YAML::Node& value) {
   return connection;
 }
 
+void TakeSpark(SparkSettings& spark, const YAML::Node& key, const YAML::Node& value) {
+  const std::string& word = key.Scalar();
+  if (word == "master" || word == "connect") {
+    spark.master = spark.connect = {};
+    (word == "master" ? spark.master : spark.connect) = SettingOf(key, value);
+  } else if (word == "python") {
+    spark.python = SettingOf(key, value);
+  } else if (word == "conf") {
+    ForEachEntry(value, word, [&](const YAML::Node& name, const YAML::Node& setting) {
+      spark.conf[name.Scalar()] = SettingOf(name, setting);
+    });
+  } else {
+    Fail(key, fmt::format("spark has no setting {}. {}", word,
+                          Suggest(word, {"master", "connect", "python", "conf"})));
+  }
+}
+
 struct Settings {
   Setting name;
   Setting warehouse{.raw = "warehouse"};
   Setting deletion_vectors{.raw = "true"};
   std::map<std::string, Setting> variables;
   Connections connections;
+  SparkSettings spark;
 
   void Take(const YAML::Node& key, const YAML::Node& value) {
     const std::string& word = key.Scalar();
@@ -72,10 +90,15 @@ struct Settings {
       ForEachEntry(value, word, [&](const YAML::Node& connection, const YAML::Node& parts) {
         connections[Lower(connection.Scalar())] = ConnectionOf(connection, parts);
       });
+    } else if (word == "spark") {
+      ForEachEntry(value, word, std::bind_front(TakeSpark, std::ref(spark)));
+      if (value.IsMap() && value["master"] && value["connect"]) {
+        Fail(key, "spark has both master and connect. Keep one.");
+      }
     } else {
       Fail(key, fmt::format("there is no setting {}. {}", word,
                             Suggest(word, {"name", "warehouse", "variables", "connections",
-                                           "deletion_vectors", "environments"})));
+                                           "deletion_vectors", "spark", "environments"})));
     }
   }
 };
@@ -151,7 +174,8 @@ std::optional<Config> Config::Load(storage::Storage& storage, const std::string&
                 .warehouse = storage::Resolve(folder, settings.warehouse.Resolve()),
                 .deletion_vectors = EqualsIgnoreCase(vectors, "true"),
                 .variables = std::move(settings.variables),
-                .connections = std::move(settings.connections)};
+                .connections = std::move(settings.connections),
+                .spark = std::move(settings.spark)};
 }
 
 }  // namespace silt::project

@@ -11,6 +11,14 @@ namespace silt::project {
 
 inline constexpr const char* kConfigName = "silt.yaml";
 
+// How to reach the Spark that runs models with engine spark.
+struct SparkSettings {
+  Setting master;
+  Setting connect;
+  Setting python{.raw = "python3"};
+  std::map<std::string, Setting> conf;
+};
+
 // silt.yaml, with one environment's overrides applied.
 struct Config {
   std::string folder;  // Absolute.
@@ -19,6 +27,7 @@ struct Config {
   bool deletion_vectors = true;
   std::map<std::string, Setting> variables;  // By name in lower case.
   Connections connections;
+  SparkSettings spark;
 
   // Nothing if the folder holds no project.
   static std::optional<Config> Load(storage::Storage& storage, const std::string& folder,

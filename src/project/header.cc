@@ -71,6 +71,7 @@ void ReadHeader(const Clause& header, Model& model) {
                 "interval_unit",
                 "timezone",
                 "allow_partials",
+                "engine",
                 "grain",
                 "audits",
                 "constraints"});
@@ -98,6 +99,7 @@ void ReadHeader(const Clause& header, Model& model) {
     tags->Names();
   }
   ReadLayout(header, model);
+  model.runs_on_spark = header.Choice("engine", {"native", "spark"}) == "spark";
   model.schedule = Schedule::Read(header);
   if (const Option* grain = header.Find("grain")) {
     model.audits.push_back(GrainAudit(*grain));

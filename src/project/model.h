@@ -27,6 +27,7 @@ struct Model {
   std::vector<std::string> clustered_by;
   delta::Properties properties;
   SchemaChange on_schema_change = SchemaChange::kAddNewColumns;
+  bool runs_on_spark = false;
   Schedule schedule;
   std::vector<RowRule> row_rules;
   std::vector<Audit> audits;

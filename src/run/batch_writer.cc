@@ -1,8 +1,10 @@
 #include "run/batch_writer.h"
 
 #include "base/strings.h"
+#include "delta/features.h"
 #include "delta/properties.h"
 #include "engine/quote.h"
+#include "table/constraints.h"
 #include "table/evolution.h"
 #include "table/upkeep.h"
 #include "table/upsert.h"
@@ -223,7 +225,12 @@ table::RowCounts BatchWriter::Write(table::Change& change, const kinds::Rows& ro
   if (!model_.clustered_by.empty()) {
     change.ClusterBy(LayoutColumns("clustered_by", change.schema()));
   }
-  table::RowCounts counts = step_.kind->Write(change, rows, state, operation);
+  // Only silt's own engine fills such columns in.
+  const bool has_filled_column = std::ranges::any_of(change.schema(), [](const auto& column) {
+    return table::IsGenerated(column) || column.metadata.contains(delta::kDefaultKey);
+  });
+  table::RowCounts counts =
+      step_.kind->Write(change, has_filled_column ? kinds::Computed(rows) : rows, state, operation);
   if (replaced > 0) {
     // Readers of the change feed take a MERGE that counts no rows for one that changed none.
     operation = {"WRITE", {{"mode", "Overwrite"}}, {{"numOutputRows", counts.inserted}}};

@@ -6,6 +6,7 @@
 #include "delta/properties.h"
 #include "engine/quote.h"
 #include "run/batch_writer.h"
+#include "spark/job.h"
 
 namespace silt::run {
 namespace {
@@ -25,6 +26,9 @@ class ProjectCheck {
     CheckZone();
     CheckParents();
     CheckRetention();
+    if (is_selected && step.model.runs_on_spark) {
+      CheckForSpark();
+    }
     // A trap is often why the query does not bind, and says more.
     Bind(found.empty());
     if (is_selected) {
@@ -36,6 +40,16 @@ class ProjectCheck {
   void Add(bool is_error, int line, std::string_view message) {
     found_->push_back({is_error, step_->model.DisplayName(),
                        fmt::format("{}:{}: {}", step_->model.place.file, line, message)});
+  }
+
+  void CheckForSpark() {
+    try {
+      spark::CheckTranslation(workspace_.spark(), engine_, step_->model);
+    } catch (const UsageError& error) {
+      found_->push_back({true, step_->model.DisplayName(), error.what()});
+    } catch (const Error& error) {
+      Add(false, step_->model.place.line, error.what());
+    }
   }
 
   std::optional<delta::Schema> ColumnsOf(const std::string& from) const {

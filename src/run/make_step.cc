@@ -1,6 +1,7 @@
 #include "run/make_step.h"
 
 #include "run/removals.h"
+#include "spark/job.h"
 
 namespace silt::run {
 namespace {
@@ -87,6 +88,12 @@ Step MakeStep(project::Model model, const project::Connections& connections) {
          .connections = connections});
   }
   CheckSchedule(step);
+  if (const auto cause = spark::WhyNotOnSpark(step.model, traits);
+      cause && step.model.runs_on_spark) {
+    step.model.header.Find("engine")->place().Fail(
+        *cause +
+        ". Remove engine spark, or move the large part of the work into a model of its own.");
+  }
   return step;
 }
 

@@ -12,6 +12,7 @@
 #include "run/progress_summary.h"
 #include "run/quality.h"
 #include "run/removals.h"
+#include "spark/job.h"
 #include "table/quarantine.h"
 
 namespace silt::run {
@@ -49,7 +50,9 @@ class BackOff {
     constexpr int kMostPauses = 6;
     constexpr auto kFirstPause = std::chrono::milliseconds(100);
     pauses_ = std::exchange(version_, version) == version ? pauses_ : 0;
-    if (pauses_ == kMostPauses) {
+    const auto now = std::chrono::steady_clock::now();
+    first_failure_ = pauses_ == 0 ? now : first_failure_;
+    if (pauses_ == kMostPauses || now - first_failure_ > std::chrono::seconds(10)) {
       return false;
     }
     std::this_thread::sleep_for(kFirstPause * (1U << pauses_++));
@@ -59,6 +62,7 @@ class BackOff {
  private:
   std::optional<int64_t> version_;
   unsigned pauses_ = 0;
+  std::chrono::steady_clock::time_point first_failure_;
 };
 
 class ModelRun {
@@ -203,9 +207,13 @@ class ModelRun {
     const auto source = feed.is_tentative() && has_table ? std::nullopt : feed.Rows();
     bindings.source = source ? source->sql() : "";
     std::optional<kinds::Rows> rows = source ? Bind(feed, writer, bindings, *source) : std::nullopt;
+    // A table that is only being created has nothing to compute or to judge.
+    const bool has_input = !feed.is_tentative() && !(interval && interval->empty());
+    const auto job = rows && has_input ? Delegate() : nullptr;
     Violations violations;
     Screened screened;
     if (rows) {
+      rows->delegate = job.get();
       Screen(*rows, screened, violations);
       writer.Prepare(*rows);
       if (writer.replaces_rows() && has_table) {
@@ -229,8 +237,6 @@ class ModelRun {
     }
     const bool changes_table = !change.empty();
     const sources::BatchEnd end = feed.Finish(change, next);
-    // A table that is only being created has nothing to judge.
-    const bool has_input = !feed.is_tentative() && !(interval && interval->empty());
     if (rows && has_input && !orders_.trial && (changes_table || is_edited || interval)) {
       RunAudits(engine_, step_, &change, bindings, violations);
     }
@@ -257,8 +263,24 @@ class ModelRun {
     }
   }
 
+  // Null unless another engine runs the query.
+  std::unique_ptr<kinds::Delegate> Delegate() {
+    constexpr const char* kOnSpark = "on Spark";
+    if (!orders_.is_on_spark) {
+      return nullptr;
+    }
+    if (std::ranges::count(agenda_.reasons, kOnSpark) == 0) {
+      agenda_.reasons.insert(agenda_.reasons.begin(), kOnSpark);
+    }
+    return spark::MakeJob(workspace_.spark(), engine_, step_.model, agenda_.log,
+                          step_.reads_metadata());
+  }
+
   // Has the rows go through the model's constraints.
   void Screen(kinds::Rows& rows, Screened& screened, Violations& violations) {
+    if (!step_.model.row_rules.empty()) {
+      rows = kinds::Computed(rows);
+    }
     const auto admit = [this, rows, &screened, &violations](const std::string& query) {
       kinds::Rows some = rows;
       some.query = query;

@@ -42,6 +42,7 @@ struct Orders {
   std::optional<std::string> rebuild_reason;
   // Whether the source starts over while the rows stay.
   bool restarts_source = false;
+  bool is_on_spark = false;
   std::optional<Trial> trial;
   // What a backfill has redone upstream that no progress record tells of, as in a preview or in a
   // table that no model writes.

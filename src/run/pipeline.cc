@@ -85,8 +85,7 @@ project::Graph Pipeline::Check(const engine::Warehouse& warehouse) const {
     }
     // Any other missing table may yet be made by another program, and fails only this model.
     for (const engine::TableUse& input : step.Inputs()) {
-      if (graph.Find(input.name) || warehouse.HasView(input.name) ||
-          warehouse.HasTable(input.name)) {
+      if (graph.Find(input.name) || warehouse.HasView(input.name)) {
         continue;
       }
       std::vector<std::string> others = graph.Names();
@@ -97,7 +96,8 @@ project::Graph Pipeline::Check(const engine::Warehouse& warehouse) const {
         return input.name.size() > 1 && !EqualsIgnoreCase(schema, input.name[0]) &&
                !NearestWord(input.name[0], {schema});
       });
-      if (const auto meant = NearestWord(engine::DisplayName(input.name), others)) {
+      if (const auto meant = NearestWord(engine::DisplayName(input.name), others);
+          meant && !warehouse.HasTable(input.name)) {
         project::Place{file, input.line}.Fail(
             fmt::format("there is no model or table {}. Did you mean {}?",
                         engine::DisplayName(input.name), *meant));

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/ids.h"
+#include "base/parallel.h"
 #include "base/strings.h"
 #include "storage/path.h"
 
@@ -66,22 +67,33 @@ void RunLog::Save(const std::vector<ModelResult>& results) const {
 }
 
 void RunLog::Tidy() const {
-  constexpr size_t kFilesToMerge = 100;
-  const auto lock = storage_.TryLock(storage::JoinPath(folder_, ".lock"));
-  std::vector<std::string> names = storage_.List(folder_, "");
-  std::erase_if(names, [](const std::string& name) { return !name.ends_with(kRunEnding); });
-  if (!lock || names.size() < 2 * kFilesToMerge) {
+  constexpr size_t kFilesKept = 100;
+  std::vector<std::string> names = NamesEndingIn(kRunEnding);
+  const auto lock = names.size() < 2 * kFilesKept
+                        ? nullptr
+                        : storage_.TryLock(storage::JoinPath(folder_, ".lock"));
+  if (!lock) {
     return;
   }
-  names.resize(kFilesToMerge);
-  std::string text;
-  for (const std::string& name : names) {
-    text += storage_.ReadAll(storage::JoinPath(folder_, name));
-  }
-  storage_.PutIfAbsent(storage::JoinPath(folder_, NewRunId() + std::string(kMergedEnding)), text);
-  for (const std::string& name : names) {
-    storage_.Remove(storage::JoinPath(folder_, name));
-  }
+  names.resize(names.size() - kFilesKept);
+  storage_.PutIfAbsent(storage::JoinPath(folder_, NewRunId() + std::string(kMergedEnding)),
+                       Join(ReadFiles(names), "\n"));
+  ForEachAtOnce(names.size(),
+                [&](size_t i) { storage_.Remove(storage::JoinPath(folder_, names[i])); });
+}
+
+std::vector<std::string> RunLog::NamesEndingIn(std::string_view ending) const {
+  std::vector<std::string> names = storage_.List(folder_, "");
+  std::erase_if(names, [&](const std::string& name) { return !name.ends_with(ending); });
+  return names;
+}
+
+std::vector<std::string> RunLog::ReadFiles(const std::vector<std::string>& names) const {
+  std::vector<std::string> texts(names.size());
+  ForEachAtOnce(names.size(), [&](size_t i) {
+    texts[i] = storage_.ReadIfPresent(storage::JoinPath(folder_, names[i])).value_or("");
+  });
+  return texts;
 }
 
 std::string RunLog::Query() const {
@@ -107,11 +119,8 @@ std::string RunLog::Query() const {
                                  {"violations", text}};
   // A crash while merging leaves a row in two files, and a power failure may leave a line torn.
   std::map<std::tuple<std::string, std::string, std::string>, Json> rows;
-  for (const std::string& name : storage_.List(folder_, "")) {
-    const auto lines = name.ends_with(".jsonl")
-                           ? storage_.ReadIfPresent(storage::JoinPath(folder_, name))
-                           : std::nullopt;
-    for (const std::string& line : Split(lines.value_or(""), '\n')) {
+  for (const std::string& lines : ReadFiles(NamesEndingIn(".jsonl"))) {
+    for (const std::string& line : Split(lines, '\n')) {
       if (Json row = Json::parse(line, nullptr, false); row.is_object()) {
         rows[{row.value("run_id", ""), row.value("started_at", ""), row.value("model", "")}].swap(
             row);

@@ -57,6 +57,10 @@ class RunLog {
   std::string Query() const;
 
  private:
+  std::vector<std::string> NamesEndingIn(std::string_view ending) const;
+  // A file that is gone counts as empty.
+  std::vector<std::string> ReadFiles(const std::vector<std::string>& names) const;
+
   storage::Storage& storage_;
   std::string folder_;
 };

@@ -53,7 +53,8 @@ Runner::Runner(Workspace& workspace, const RunRequest& request, RunObserver& obs
     : workspace_(workspace),
       observer_(observer),
       graph_(CheckedGraph(workspace)),
-      order_(Select(workspace.pipeline(), graph_, request)) {
+      order_(Select(workspace.pipeline(), graph_, request)),
+      marks_(workspace) {
   std::vector<std::string> names;
   names.reserve(order_.size());
   for (const Selected& selected : order_) {
@@ -70,6 +71,7 @@ Runner::Runner(Workspace& workspace, const RunRequest& request, RunObserver& obs
 std::vector<ModelResult> Runner::Run(const Round* round) {
   states_.assign(workspace_.pipeline().steps().size(), std::nullopt);
   workspace_.run_pins.clear();
+  marks_.BeginRun();
   const std::string run_id = RunLog::NewRunId();
   const auto is_stopping = [&] { return round != nullptr && round->is_stopping; };
   const bool tells_all = round == nullptr || round->is_first;
@@ -83,7 +85,9 @@ std::vector<ModelResult> Runner::Run(const Round* round) {
     if (round != nullptr && round->resting.contains(name)) {
       state.obstacle = name + " failed";
     }
-    if (is_stopping() || (state.obstacle && !tells_all)) {
+    // A backlog is not read in the order of time, so a watermark would leave rows of it behind.
+    const bool waits = state.has_backlog && step.kind->traits().rejects_rows;
+    if (is_stopping() || waits || (state.obstacle && !tells_all)) {
       continue;
     }
     observer_.Started(name);
@@ -118,10 +122,25 @@ Runner::State Runner::StateOfInputs(size_t index, std::set<size_t>& seen) const 
     if (seen.insert(parent).second) {
       const State above = states_[parent] ? *states_[parent] : StateOfInputs(parent, seen);
       state.changed = state.changed || above.changed;
+      state.has_backlog = state.has_backlog || above.has_backlog;
       state.obstacle = state.obstacle ? state.obstacle : above.obstacle;
     }
   }
   return state;
+}
+
+void Runner::Work(const Step& step, const Orders& orders, const State& state, ModelResult& result) {
+  if (step.is_view()) {
+    RunView(workspace_, step, state.changed, result);
+    marks_.Record(step, result);
+    return;
+  }
+  const auto lock = LockModel(workspace_, step);
+  if (const auto loss = orders.rebuild_reason ? WhatRebuildLoses(workspace_, step) : std::nullopt) {
+    Warn(fmt::format("{}: {}. silt rewind undoes the refresh.", result.model, *loss));
+  }
+  RunStoredModel(workspace_, step, orders, result);
+  marks_.Record(step, result);
 }
 
 void Runner::RunOne(const Step& step, const Orders& orders, State& state, ModelResult& result) {
@@ -131,19 +150,13 @@ void Runner::RunOne(const Step& step, const Orders& orders, State& state, ModelR
     return;
   }
   try {
-    if (step.is_view()) {
-      RunView(workspace_, step, state.changed, result);
-    } else {
-      const auto lock = LockModel(workspace_, step);
-      if (const auto loss =
-              orders.rebuild_reason ? WhatRebuildLoses(workspace_, step) : std::nullopt) {
-        Warn(fmt::format("{}: {}. silt rewind undoes the refresh.", result.model, *loss));
-      }
-      RunStoredModel(workspace_, step, orders, result);
-      if (!result.version) {
-        state.obstacle = result.model + " has no table yet";
-      }
+    if (!marks_.IsQuiet(step, orders, result)) {
+      Work(step, orders, state, result);
     }
+    if (!step.is_view() && !result.version) {
+      state.obstacle = result.model + " has no table yet";
+    }
+    state.has_backlog = state.has_backlog || result.has_more;
     state.changed = state.changed || result.status == Status::kChanged;
   } catch (const BusyError& error) {
     result.status = Status::kSkipped;
@@ -165,13 +178,13 @@ void Runner::RunOne(const Step& step, const Orders& orders, State& state, ModelR
   }
 }
 
-void Runner::SaveLog(const std::vector<ModelResult>& results, bool is_last) const {
+void Runner::SaveLog(const std::vector<ModelResult>& results, bool is_last) {
   if (results.empty()) {
     return;
   }
   try {
     workspace_.run_log().Save(results);
-    if (is_last) {
+    if (is_last && marks_.EndRun()) {
       workspace_.run_log().Tidy();
     }
   } catch (const storage::StorageError& error) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "run/quiet_marks.h"
 #include "run/selection.h"
 
 namespace silt::run {
@@ -41,19 +42,22 @@ class Runner {
  private:
   struct State {
     bool changed = false;
+    bool has_backlog = false;  // Whether it, or a model above it, has yielded before it was done.
     std::optional<std::string> obstacle;  // Why its dependants cannot run.
   };
 
   const Step& StepAt(size_t index) const { return workspace_.pipeline().steps()[index]; }
   State StateOfInputs(size_t index, std::set<size_t>& seen) const;
   void RunOne(const Step& step, const Orders& orders, State& state, ModelResult& result);
-  void SaveLog(const std::vector<ModelResult>& results, bool is_last) const;
+  void Work(const Step& step, const Orders& orders, const State& state, ModelResult& result);
+  void SaveLog(const std::vector<ModelResult>& results, bool is_last);
 
   Workspace& workspace_;
   RunObserver& observer_;
   project::Graph graph_;
   std::vector<Selected> order_;
   std::vector<std::optional<State>> states_;
+  QuietMarks marks_;
 };
 
 ExitCode ExitCodeOf(const std::vector<ModelResult>& results);

@@ -1,6 +1,7 @@
 #include "run/selection.h"
 
 #include "base/strings.h"
+#include "spark/job.h"
 
 namespace silt::run {
 namespace {
@@ -65,6 +66,31 @@ std::vector<Selected> SelectBackfill(const Pipeline& pipeline, const project::Gr
   return selected;
 }
 
+// --engine spark passes over the models that Spark cannot run, unless they are named. It leaves
+// those alone that only follow a backfill.
+bool IsOnSpark(const Step& step, const Orders& orders, const RunRequest& request) {
+  if (!request.engine || orders.role == Orders::Role::kFollow) {
+    return step.model.runs_on_spark;
+  }
+  const auto cause = spark::WhyNotOnSpark(step.model, step.kind->traits());
+  const std::string name = step.model.DisplayName();
+  if (request.engine == "spark" && cause && ContainsIgnoreCase(request.selectors, name)) {
+    throw UsageError("{}: {}. Run it without --engine spark.", name, *cause);
+  }
+  return request.engine == "spark" && !cause;
+}
+
+std::vector<Selected> SelectRun(const project::Graph& graph, const RunRequest& request) {
+  std::vector<Selected> selected;
+  for (const size_t index : graph.Select(request.selectors)) {
+    selected.push_back({index, {.window = request.window}});
+    if (request.full_refresh) {
+      selected.back().orders.rebuild_reason = "full refresh";
+    }
+  }
+  return selected;
+}
+
 }  // namespace
 
 std::vector<Selected> Select(const Pipeline& pipeline, const project::Graph& graph,
@@ -72,15 +98,10 @@ std::vector<Selected> Select(const Pipeline& pipeline, const project::Graph& gra
   if (request.window && request.window->In(TimeZone()).empty()) {
     throw UsageError("--end must lie after --start, since the range does not include its end");
   }
-  if (request.is_backfill) {
-    return SelectBackfill(pipeline, graph, request);
-  }
-  std::vector<Selected> selected;
-  for (const size_t index : graph.Select(request.selectors)) {
-    selected.push_back({index, {.window = request.window}});
-    if (request.full_refresh) {
-      selected.back().orders.rebuild_reason = "full refresh";
-    }
+  std::vector<Selected> selected =
+      request.is_backfill ? SelectBackfill(pipeline, graph, request) : SelectRun(graph, request);
+  for (auto& [index, orders] : selected) {
+    orders.is_on_spark = IsOnSpark(pipeline.steps()[index], orders, request);
   }
   return selected;
 }

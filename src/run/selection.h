@@ -15,6 +15,8 @@ struct RunRequest {
   std::optional<Window> window;
   // Whether the selected models redo the window, and their dependants follow.
   bool is_backfill = false;
+  // native or spark, in place of the models' own.
+  std::optional<std::string> engine;
 };
 
 struct Selected {

@@ -87,7 +87,7 @@ class Verifier {
       has_tie_ = dynamic_cast<const table::KeyTieError*>(&error) != nullptr;
       verdict = {.outcome = Outcome::kFailed, .detail = error.what()};
     }
-    log_.storage().Remove(trial.log.root());
+    log_.storage().RemoveFolder(trial.log.root());
     return verdict;
   }
 

@@ -22,7 +22,8 @@ Workspace::Workspace(storage::Storage& storage, const WorkspaceOptions& options)
       config_(project::Config::Load(storage, options.folder, options.environment)),
       pipeline_(config_ ? Pipeline(storage, *config_) : Pipeline()),
       engine_(storage, EngineOptionsFor(options, config_)),
-      run_log_(storage, engine_.warehouse().root()) {
+      run_log_(storage, engine_.warehouse().root()),
+      spark_(config_ ? config_->spark : project::SparkSettings()) {
   if (options.environment) {
     config();
   }

@@ -7,6 +7,7 @@
 #include "engine/engine.h"
 #include "run/pipeline.h"
 #include "run/run_log.h"
+#include "spark/helper.h"
 
 namespace silt::run {
 
@@ -27,6 +28,7 @@ class Workspace {
   const project::Config& config() const;
   const Pipeline& pipeline() const { return pipeline_; }
   engine::Engine& engine() { return engine_; }
+  spark::Helper& spark() { return spark_; }
   const RunLog& run_log() const { return run_log_; }
   // That of the newest version of the model's table. It is empty if there is none.
   table::Progress ProgressOf(const Step& step);
@@ -43,6 +45,7 @@ class Workspace {
   Pipeline pipeline_;
   engine::Engine engine_;
   RunLog run_log_;
+  spark::Helper spark_;
 };
 
 }  // namespace silt::run

@@ -278,6 +278,9 @@ class SnapshotSource final : public Source {
   }
 
   bool gives_change_rows() const override { return true; }
+  std::optional<std::string> Signature(engine::Engine& engine, int64_t now_micros) const override {
+    return options_.whole->Signature(engine, now_micros);
+  }
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<SnapshotFeed>(options_, request);
   }

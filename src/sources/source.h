@@ -157,6 +157,12 @@ class Source {
   }
   // For a kind that replaces its table: changes whenever the rows may have.
   virtual std::string Fingerprint(engine::Engine& /*engine*/) const { return ""; }
+  // Changes whenever there may be work that no commit to its inputs tells of. Nothing if only a
+  // feed can tell.
+  virtual std::optional<std::string> Signature(engine::Engine& /*engine*/,
+                                               int64_t /*now_micros*/) const {
+    return inputs().empty() ? std::nullopt : std::optional<std::string>("");
+  }
   // Where new input shows as files.
   virtual std::optional<std::string> WatchedFolder(engine::Engine& /*engine*/) const {
     return std::nullopt;

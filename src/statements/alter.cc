@@ -6,6 +6,7 @@
 #include "engine/definitions.h"
 #include "engine/quote.h"
 #include "statements/definitions.h"
+#include "storage/path.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
 #include "table/spark_sql.h"
@@ -256,6 +257,11 @@ class Alteration {
     const engine::TableName name = statement_.TableName();
     statement_.ExpectEnd();
     CheckNotNested(statement_.warehouse(), name);
+    if (storage::IsUrl(change_.log().root()) ||
+        storage::IsUrl(statement_.warehouse().LogOf(name).root())) {
+      throw Error(
+          "an object store cannot rename a table. Use CREATE TABLE ... AS, then DROP TABLE.");
+    }
     if (!change_.log().storage().MoveIfAbsent(change_.log().root(),
                                               statement_.warehouse().LogOf(name).root())) {
       throw Error("{} exists already. Choose another name.", engine::DisplayName(name));

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/parallel.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "delta/history.h"
@@ -80,9 +81,7 @@ Outcome Vacuum(Statement& statement) {
     }
     return {engine::RowsQuery({{"path", {delta::TypeId::kString}}}, rows)};
   }
-  for (const std::string& path : garbage) {
-    statement.engine().storage().Remove(path);
-  }
+  ForEachAtOnce(garbage.size(), [&](size_t i) { statement.engine().storage().Remove(garbage[i]); });
   return Summary({{"num_deleted_files", std::ssize(garbage)}});
 }
 

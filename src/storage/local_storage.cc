@@ -29,13 +29,6 @@ bool IsAbsent(int error) {
   throw StorageError("cannot {} {}: {}", verb, path, cause);
 }
 
-const char* LocalPath(const std::string& path) {
-  if (IsUrl(path)) {
-    throw StorageError("cannot reach {}: silt reads and writes local folders only", path);
-  }
-  return path.c_str();
-}
-
 FileInfo InfoOf(const struct stat& status) {
   const auto nanos = [](const timespec& time) {
     return (time.tv_sec * 1'000'000'000) + time.tv_nsec;
@@ -49,7 +42,7 @@ FileInfo InfoOf(const struct stat& status) {
 class Descriptor {
  public:
   Descriptor(std::string path, int flags)
-      : path_(std::move(path)), number_(open(LocalPath(path_), flags | O_CLOEXEC, 0666)) {
+      : path_(std::move(path)), number_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
     if (number_ < 0) {
       Fail((flags & O_CREAT) != 0 ? "create" : "open", path_);
     }
@@ -88,7 +81,7 @@ void SyncFolder(const std::string& folder) {
 }
 
 void MakeFolder(const std::string& folder) {
-  if (access(LocalPath(folder), F_OK) == 0) {
+  if (access(folder.c_str(), F_OK) == 0) {
     return;
   }
   MakeFolder(ParentOf(folder));
@@ -186,7 +179,7 @@ struct LocalLock final : Lock {
 // Calls `visit` for each entry of `folder` but "." and "..".
 void ForEachEntry(const std::string& folder,
                   const std::function<void(int folder_descriptor, const dirent&)>& visit) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(LocalPath(folder)), closedir);
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
   if (!entries) {
     if (IsAbsent(errno)) {
       return;
@@ -217,7 +210,7 @@ class TreeWalk {
   void Enter() {
     const std::string folder = JoinPath(root_, path_);
     struct stat status{};
-    if (stat(LocalPath(folder), &status) == 0 &&
+    if (stat(folder.c_str(), &status) == 0 &&
         std::ranges::count(open_folders_, std::pair(status.st_dev, status.st_ino)) > 0) {
       return;
     }
@@ -265,7 +258,7 @@ class LocalStorage final : public Storage {
  public:
   std::optional<FileInfo> Stat(const std::string& path) override {
     struct stat status{};
-    if (stat(LocalPath(path), &status) == 0) {
+    if (stat(path.c_str(), &status) == 0) {
       return InfoOf(status);
     }
     if (IsAbsent(errno)) {
@@ -313,10 +306,10 @@ class LocalStorage final : public Storage {
   }
 
   bool MoveIfAbsent(const std::string& from, const std::string& to) override {
-    if (access(LocalPath(WithFolderMade(to)), F_OK) == 0) {
+    if (access(WithFolderMade(to).c_str(), F_OK) == 0) {
       return false;
     }
-    if (rename(LocalPath(from), to.c_str()) != 0) {
+    if (rename(from.c_str(), to.c_str()) != 0) {
       if (errno != EXDEV) {
         Fail("move", from);
       }
@@ -337,12 +330,20 @@ class LocalStorage final : public Storage {
   }
 
   void Remove(const std::string& path) override {
-    std::error_code error;
-    std::filesystem::remove_all(LocalPath(path), error);
-    if (error && !IsAbsent(error.value())) {
-      Fail("remove", path, error.value());
+    if (unlink(path.c_str()) != 0 && !IsAbsent(errno)) {
+      Fail("remove", path);
     }
   }
+
+  void RemoveFolder(const std::string& folder) override {
+    std::error_code error;
+    std::filesystem::remove_all(folder, error);
+    if (error && !IsAbsent(error.value())) {
+      Fail("remove", folder, error.value());
+    }
+  }
+
+  void Sync(const std::string& path) override { Descriptor(path, O_RDONLY).Sync(); }
 
   std::unique_ptr<Lock> TryLock(const std::string& path) override {
     auto lock = std::make_unique<LocalLock>(path);

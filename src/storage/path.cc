@@ -39,7 +39,9 @@ std::string Resolve(std::string_view base, std::string_view path) {
   if (IsUrl(path)) {
     resolved = path;
   } else if (IsUrl(base) && !path.starts_with('/')) {
-    resolved = JoinPath(base, path);
+    const size_t end = std::min(base.find('/', base.find("://") + 3), base.size());
+    resolved = std::string(base.substr(0, end)) +
+               Resolve(end < base.size() ? base.substr(end) : "/", path);
   } else {
     resolved = (std::filesystem::path(base) / path).lexically_normal();
   }

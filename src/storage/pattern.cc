@@ -45,18 +45,28 @@ bool Matches(Parts pattern, Parts path, bool is_folder) {
 
 Pattern::Pattern(Storage& storage, const std::string& base_folder, std::string_view pattern)
     : storage_(storage), root_(Resolve(base_folder, pattern)) {
-  const auto literal = storage.Stat(root_);
   const size_t wildcard = pattern.find_first_of("*?[{");
-  if (literal && !literal->is_folder) {
-    single_file_ = NameOf(root_);
-    root_ = ParentOf(root_);
-  } else if (!literal && wildcard != std::string_view::npos) {
+  if (wildcard != std::string_view::npos && (IsUrl(root_) || !storage.Stat(root_))) {
+    is_known_ = true;
     const size_t start = pattern.rfind('/', wildcard) + 1;
     root_ = Resolve(base_folder, pattern.substr(0, start));
     for (const std::string& choice : ExpandBraces(std::string(pattern.substr(start)))) {
       std::erase(choices_.emplace_back(Split(choice, '/')), "");
     }
   }
+}
+
+void Pattern::LookAtPath() const {
+  if (const auto info = std::exchange(is_known_, true) ? std::nullopt : storage_.Stat(root_);
+      info && !info->is_folder) {
+    single_file_ = NameOf(root_);
+    root_ = ParentOf(root_);
+  }
+}
+
+const std::string& Pattern::root() const {
+  LookAtPath();
+  return root_;
 }
 
 void Pattern::Find(
@@ -68,7 +78,21 @@ void Pattern::Find(
     }
     return;
   }
+  // A name with a dot is more likely a file's. Trying the likelier first saves a request.
+  const bool seems_file = NameOf(root_).find('.') != std::string_view::npos;
+  const auto visit_file = [&] {
+    const auto info = is_known_ ? std::nullopt : storage_.Stat(root_);
+    if (info && !info->is_folder) {
+      visit(NameOf(root_), *info);
+    }
+    return info && !info->is_folder;
+  };
+  if (seems_file && visit_file()) {
+    return;
+  }
+  bool is_folder_seen = false;
   const auto wants = [&](std::string_view path, bool is_folder) {
+    is_folder_seen = true;
     if (!admits(NameOf(path))) {
       return false;
     }
@@ -78,10 +102,13 @@ void Pattern::Find(
            });
   };
   storage_.Walk(root_, {.wants = wants, .visit = visit});
+  if (!seems_file && !is_folder_seen) {
+    visit_file();
+  }
 }
 
 bool Pattern::Covers(const std::string& folder, const NameTest& admits) const {
-  const std::string path = folder == root_ ? "" : Relative(root_, folder);
+  const std::string path = folder == root() ? "" : Relative(root_, folder);
   if (!single_file_.empty() || path == folder) {
     return false;
   }

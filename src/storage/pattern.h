@@ -20,7 +20,7 @@ class Pattern {
   Pattern(Storage& storage, const std::string& base_folder, std::string_view pattern);
 
   // The folder that Find's paths start from.
-  const std::string& root() const { return root_; }
+  const std::string& root() const;
   void Find(const NameTest& admits,
             const std::function<void(std::string_view path, const FileInfo& info)>& visit) const;
   // Changes when a file that matches comes, goes or is written to.
@@ -29,9 +29,13 @@ class Pattern {
   bool Covers(const std::string& folder, const NameTest& admits) const;
 
  private:
+  void LookAtPath() const;
+
   Storage& storage_;
-  std::string root_;
-  std::string single_file_;
+  // Whether a plain path is a file or a folder is found out when it is first needed.
+  mutable bool is_known_ = false;
+  mutable std::string root_;
+  mutable std::string single_file_;
   // The pattern below the root, once for each choice among {a,b}, split at slashes.
   std::vector<std::vector<std::string>> choices_;
 };

@@ -1,5 +1,7 @@
 #include "storage/storage.h"
 
+#include "base/units.h"
+
 namespace silt::storage {
 
 std::string ReadableFile::ReadString(int64_t offset, size_t size) const {
@@ -25,6 +27,28 @@ void Storage::WriteNew(const std::string& path, std::string_view bytes) {
   const auto file = Create(path);
   file->Append(bytes);
   file->Finish();
+}
+
+bool Storage::MoveByCopying(const std::string& from, const std::string& to) {
+  constexpr int64_t kPieceBytes = 16 * kMebibyte;
+  if (Stat(to)) {
+    return false;
+  }
+  const auto source = Open(from);
+  const int64_t size_bytes = source->info().size_bytes;
+  if (size_bytes > kPieceBytes) {
+    const auto copy = Create(to);
+    for (int64_t offset = 0; offset < size_bytes; offset += kPieceBytes) {
+      copy->Append(source->ReadString(offset, std::min(kPieceBytes, size_bytes - offset)));
+    }
+    copy->Finish();
+  } else if (!PutIfAbsent(to, source->ReadString(0, size_bytes))) {
+    return false;
+  }
+  if (const auto now = Stat(from); now && now->stamp == source->info().stamp) {
+    Remove(from);
+  }
+  return true;
 }
 
 }  // namespace silt::storage

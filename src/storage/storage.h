@@ -55,7 +55,8 @@ class WritableFile {
   virtual void Finish() = 0;
 };
 
-// Held until it is destroyed or the process ends.
+// Held until it is destroyed or the process ends. In an object store it is a lease, which a process
+// that stalls may lose.
 class Lock {
  public:
   virtual ~Lock() = default;
@@ -67,10 +68,12 @@ struct Walker {
   std::function<bool(std::string_view path, bool is_folder)> wants;
   std::function<void(std::string_view path, const FileInfo& info)> visit;
   bool follows_links = true;
+  // Paths that sort before it are of no interest, so they need not be looked at.
+  std::string from;
 };
 
-// The outside world's files, by absolute path. Folders come into being as files are written, and
-// a missing folder lists as empty. All calls are thread-safe.
+// The outside world's files, by absolute path or URL. Folders come into being as files are written,
+// and a missing folder lists as empty. All calls are thread-safe.
 class Storage {
  public:
   virtual ~Storage() = default;
@@ -88,10 +91,13 @@ class Storage {
   virtual bool PutIfAbsent(const std::string& path, std::string_view bytes) = 0;
   // Atomic, but a power failure may undo it or leave the file empty.
   virtual void Replace(const std::string& path, std::string_view bytes) = 0;
-  // Returns false, having changed nothing, if `to` exists.
+  // Returns false, having changed nothing, if `to` exists. Only a local folder can be moved.
   virtual bool MoveIfAbsent(const std::string& from, const std::string& to) = 0;
-  // Removes a file or a whole folder, if it exists.
+  // Both do nothing if it does not exist.
   virtual void Remove(const std::string& path) = 0;
+  virtual void RemoveFolder(const std::string& folder) = 0;
+  // Makes a file or a folder's entries durable that another program has written.
+  virtual void Sync(const std::string& path) = 0;
   // Null if another process holds the lock.
   virtual std::unique_ptr<Lock> TryLock(const std::string& path) = 0;
 
@@ -99,8 +105,16 @@ class Storage {
   std::optional<std::string> ReadIfPresent(const std::string& path);
   // Create, Append and Finish.
   void WriteNew(const std::string& path, std::string_view bytes);
+
+ protected:
+  // MoveIfAbsent where there is no renaming. A crash may leave the file in both places.
+  bool MoveByCopying(const std::string& from, const std::string& to);
 };
 
 std::unique_ptr<Storage> MakeLocalStorage();
+// For URLs. A vendor's SDK is loaded when its first URL comes.
+std::unique_ptr<Storage> MakeObjectStorage();
+// For both.
+std::unique_ptr<Storage> MakeStorage();
 
 }  // namespace silt::storage

@@ -206,12 +206,9 @@ int64_t Change::Append(const NewRows& rows, const RowOrder& order) {
     if (queries.empty()) {
       return int64_t{0};
     }
-    auto files =
-        Write(Checked(engine_, metadata(), UnionAll(queries)), clustering_.value_or(order));
-    for (const delta::FileAction& file : files) {
-      written_.emplace_back(file, change_type);
-    }
-    return AddFiles(std::move(files), true);
+    return Adopt(
+        Write(Checked(engine_, metadata(), UnionAll(queries)), clustering_.value_or(order)),
+        change_type);
   };
   if (IsActive(transaction_, delta::feature::kChangeDataFeed, delta::property::kChangeDataFeed)) {
     const int64_t inserted = write(rows.inserted, kInsert);
@@ -220,6 +217,13 @@ int64_t Change::Append(const NewRows& rows, const RowOrder& order) {
   std::vector<std::string> all = rows.inserted;
   all.insert(all.end(), rows.updated.begin(), rows.updated.end());
   return write(all, kInsert);
+}
+
+int64_t Change::Adopt(std::vector<delta::FileAction> files, const char* change_type) {
+  for (const delta::FileAction& file : files) {
+    written_.emplace_back(file, change_type);
+  }
+  return AddFiles(std::move(files), true);
 }
 
 void Change::Delete(const RowsByFile& rows) {

@@ -84,6 +84,9 @@ class Change {
   void ClusterBy(const std::vector<std::string>& columns);
   // Returns the number of rows written.
   int64_t Append(const NewRows& rows, const RowOrder& order = {});
+  // The same for files that another program has written for this table. `change_type` is kInsert
+  // or kPostimage.
+  int64_t Adopt(std::vector<delta::FileAction> files, const char* change_type);
   void Delete(const RowsByFile& rows);
   void Supersede(const RowsByFile& rows);
   // Replaces these files by new ones with the same rows. `arrange` may give a query over them.

@@ -4,11 +4,13 @@
 #include <unordered_map>
 
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "base/strings.h"
 #include "delta/deletion_vector.h"
 #include "delta/history.h"
 #include "delta/properties.h"
 #include "engine/quote.h"
+#include "storage/path.h"
 #include "table/change.h"
 #include "table/upsert.h"
 
@@ -162,7 +164,8 @@ std::string WithSequence(const delta::Snapshot& table, const std::string& change
 }  // namespace
 
 void RequireFiles(const engine::ScanSpec& spec) {
-  for (const engine::ScanFile& file : spec.files) {
+  const auto require = [&](size_t index) {
+    const engine::ScanFile& file = spec.files[index];
     const auto& vector = file.action->deletion_vector;
     for (const auto& path :
          {std::optional(spec.log.Locate(*file.action)),
@@ -171,6 +174,11 @@ void RequireFiles(const engine::ScanSpec& spec) {
         throw delta::HistoryGoneError("{} is missing: it was vacuumed away, or deleted.", *path);
       }
     }
+  };
+  if (storage::IsUrl(spec.log.root())) {
+    ForEachAtOnce(spec.files.size(), require);
+  } else {
+    std::ranges::for_each(std::views::iota(size_t{0}, spec.files.size()), require);
   }
 }
 

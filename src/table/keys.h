@@ -14,6 +14,11 @@ std::string KeyCondition(engine::Engine& engine, const std::vector<std::string>&
                          std::string_view stored, std::string_view wanted,
                          const std::string& wanted_rows);
 
+// Throws if a key of `rows` is NULL only because its value was moved to _rescued_data, since all
+// such rows would count as one.
+void RefuseRescuedKeys(engine::Engine& engine, const std::vector<std::string>& keys,
+                       const delta::Schema& columns, const std::string& rows);
+
 // The columns under an alias, separated by commas.
 std::string QualifiedNames(std::string_view alias, const std::vector<std::string>& names);
 

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/ids.h"
+#include "base/parallel.h"
 #include "storage/path.h"
 
 namespace silt::table {
@@ -174,24 +175,30 @@ std::vector<std::string> StaleProgressFiles(const delta::Snapshot& latest, int64
     }
   }
   std::vector<std::string> stale;
-  std::set<std::string> needed;
+  std::vector<std::string> kept;
   for (const auto& [name, time_ms] : records) {
     if (time_ms < cutoff_ms && BatchOf(name) < oldest_needed_batch) {
       stale.push_back(storage::JoinPath(storage::JoinPath(log.root(), kRecordFolder), name));
-      continue;
+    } else {
+      kept.push_back(name);
     }
+  }
+  std::set<std::string> needed;
+  std::mutex mutex;
+  ForEachAtOnce(kept.size(), [&](size_t i) {
     try {
-      const auto files = ReadRecord(log, name).AllFiles();
+      const auto files = ReadRecord(log, kept[i]).AllFiles();
+      const std::scoped_lock lock(mutex);
       needed.insert(files.begin(), files.end());
     } catch (const storage::StorageError&) {
       throw;
     } catch (const Error&) {
       // Only a record that a crash cut short may be unreadable, and no commit names such a one.
-      if (name == current) {
+      if (kept[i] == current) {
         throw;
       }
     }
-  }
+  });
   for (const auto& [name, time_ms] : state_files) {
     if (time_ms < cutoff_ms && !needed.contains(name)) {
       stale.push_back(StateFilePath(log, name));

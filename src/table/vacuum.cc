@@ -78,7 +78,8 @@ std::vector<std::string> FindGarbage(engine::Engine& engine, const delta::Snapsh
   std::vector<std::string> garbage = StaleProgressFiles(*latest, unnamed_cutoff_ms);
   const auto wants = [&](std::string_view path, bool is_folder) {
     const std::string other_log = fmt::format("{}/{}/{}", log.root(), path, delta::kLogFolder);
-    return !IsHidden(path, is_folder) && !(is_folder && log.storage().Stat(other_log));
+    return path.starts_with(kStagingPrefix) ||
+           (!IsHidden(path, is_folder) && !(is_folder && log.storage().Stat(other_log)));
   };
   const auto visit = [&](std::string_view path, const storage::FileInfo& info) {
     const std::optional<bool> is_needed = references.IsNeeded(path);

@@ -13,7 +13,9 @@ class WorkEstimator {
 
   Forecast Run(double view_rows) {
     for (const Node* node : plan_.order) {
+      const Work before = full_;
       Visit(*node);
+      full_ = node->is_repeat ? before : full_;
     }
     const double values = view_rows * Width(*plan_.root);
     const double share = shares_[plan_.root];

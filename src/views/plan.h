@@ -120,6 +120,9 @@ struct Node {
   int64_t limit = 0;
   int64_t offset = 0;
 
+  // Whether it belongs to a further use of a CTE, which DuckDB would compute only once.
+  bool is_repeat = false;
+
   // All columns that it could give.
   Columns Available() const;
   bool Offers(const ColumnSet& columns) const;

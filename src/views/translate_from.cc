@@ -80,7 +80,12 @@ Rel Translator::Named(duckdb::BaseTableRef& table) {
       // It sees only those before it.
       const auto all =
           std::exchange(ctes_, {ctes_.begin(), ctes_.begin() + static_cast<ptrdiff_t>(i)});
+      const size_t first_node = plan_.nodes.size();
       const Rel rel = Query(*cte.info->query->node->Copy());
+      const bool is_repeat = !used_ctes_.insert(cte.info->query->ToString()).second;
+      for (size_t n = first_node; is_repeat && n < plan_.nodes.size(); ++n) {
+        plan_.nodes[n]->is_repeat = true;
+      }
       ctes_ = all;
       return Renamed(rel, name, cte.info->aliases);
     }

@@ -49,7 +49,8 @@ struct Select {
 
 class Translator {
  public:
-  Translator(engine::Engine& engine, Plan& plan) : engine_(engine), build_(engine, plan) {}
+  Translator(engine::Engine& engine, Plan& plan)
+      : engine_(engine), build_(engine, plan), plan_(plan) {}
 
   // `outer` are the names of the queries around it. With `correlation`, it may use them.
   Rel Query(duckdb::QueryNode& query, const Names* outer = nullptr,
@@ -106,7 +107,9 @@ class Translator {
 
   engine::Engine& engine_;
   Builder build_;
+  Plan& plan_;
   std::vector<Cte> ctes_;
+  std::set<std::string> used_ctes_;  // Their queries.
   int depth_ = 0;
 };
 

@@ -76,7 +76,7 @@ TEST_F(TransactionTest, AFailingStoreGivesAnUnknownOutcome) {
 }
 
 TEST_F(TransactionTest, DoesNotCommitIntoATableThatWasDropped) {
-  storage.Remove(log.root());
+  storage.RemoveFolder(log.root());
   EXPECT_THROW(Adding("x").Commit({}, nullptr), ConflictError);
 }
 

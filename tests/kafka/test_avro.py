@@ -108,3 +108,17 @@ def test_debezium_events_in_avro(project, kafka, registry):
     assert project.rows("SELECT id, seen, note FROM t.m") == [
         ["1", "1970-01-01 00:00:00.000002", "kept"]
     ]
+
+
+def test_decimals_beyond_38_digits_are_exact_text(project, kafka, registry):
+    topic = kafka.new_topic()
+    options = f"format avro, schema_registry '{registry.url}', envelope debezium"
+    project.mirror("t.m", topic.source(options))
+    wide = {"type": "bytes", "logicalType": "decimal", "precision": 64, "scale": 2}
+    wide["connect.name"] = "org.apache.kafka.connect.data.Decimal"
+    schema = record(after=record("Value", id="int", price=wide), op="string")
+    prices = ["12.30", "-" + "9" * 50 + ".05"]
+    rows = [{"id": i, "price": decimal.Decimal(price)} for i, price in enumerate(prices)]
+    send(topic, registry, schema, *({"after": row, "op": "c"} for row in rows))
+    project.silt("run")
+    assert project.rows("SELECT price FROM t.m ORDER BY id") == [[price] for price in prices]

@@ -147,6 +147,15 @@ def test_lost_messages_stop_the_model_until_they_may_be_skipped(project, kafka):
     assert "no longer has all messages" in project.silt("verify").stdout
 
 
+def test_loss_is_seen_before_there_is_a_table(project, kafka):
+    topic = kafka.new_topic()
+    project.mirror("t.m", topic.source(), "APPEND")
+    project.silt("run")
+    topic.send(*numbered(1, 2, 3))
+    topic.delete_before(0, 2)
+    assert "partition 0, offsets 0 to 1" in project.silt("run", code=1).stderr
+
+
 def test_a_topic_that_is_missing_or_made_again_is_refused(project, kafka):
     topic = kafka.new_topic()
     project.mirror("t.m", topic.source(), "APPEND")

@@ -57,7 +57,8 @@ def test_a_failing_model_rests_while_the_others_go_on(project):
         running.await_line("t.good", "1 inserted")
         project.write("other/1.json", '{"id": 5}\n')
         running.await_line("t.below", "1 inserted")
-    gaps = """SELECT count(*) FROM (SELECT started_at - lag(started_at) OVER (ORDER BY started_at) AS gap
+    gaps = """SELECT count(*) FROM (
+              SELECT started_at - lag(started_at) OVER (ORDER BY started_at) AS gap
               FROM silt.runs WHERE model = 't.bad') WHERE gap < INTERVAL 1 SECOND"""
     assert project.rows(gaps) == [["0"]]
 
@@ -111,3 +112,19 @@ def test_a_long_log_is_followed_through_checkpoints_and_a_new_table(project):
         await_total(235)
         project.silt("sql", "DROP TABLE raw.n; CREATE TABLE raw.n AS SELECT 1 AS id")
         await_total(1)
+
+
+def test_a_watermark_waits_for_a_backlog_above_it(project):
+    """The first file takes longer than a turn, and has the later time."""
+    for number, minute in enumerate([50, 0]):
+        project.write(f"landing/{number}.json", json.dumps({"ts": f"2024-01-15 10:{minute:02}:00"}))
+    project.write(
+        "models/bronze.sql",
+        "MODEL (name t.bronze, source FILES (path 'landing', max_files_per_batch 1), kind APPEND);"
+        "SELECT ts FROM @source WHERE sleep_ms(110 * minute(ts)) IS NULL",
+    )
+    kind = "APPEND (unique_key ts, time_column ts, watermark '1 minute')"
+    project.mirror("t.timed", "STREAM (table t.bronze)", kind)
+    with project.continuously() as running:
+        running.await_line("t.timed", "inserted")
+    assert project.rows("SELECT count(*) FROM t.timed") == [["2"]]

@@ -1,5 +1,6 @@
 """Random histories of a table, delivered with repeats and in any batches, give that table."""
 
+import itertools
 import json
 import random
 
@@ -45,7 +46,7 @@ def test_repeats_change_nothing(project, seed):
         position += 1 if chance.random() < 0.93 else -chance.randint(0, min(position, 9))
     delivered += events[: chance.randrange(len(events))]
     cuts = [0, *sorted(chance.sample(range(5, len(delivered)), 9)), len(delivered)]
-    for number, (start, end) in enumerate(zip(cuts, cuts[1:], strict=False)):
+    for number, (start, end) in enumerate(itertools.pairwise(cuts)):
         lines = (json.dumps(event) + "\n" for event in delivered[start:end])
         project.write(f"landing/{number}.json", "".join(lines))
     source = "FILES (path 'landing', envelope debezium, max_files_per_batch 1)"

@@ -10,9 +10,10 @@ import pytest
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 from deltalake.exceptions import DeltaError
 from harness import ROOT
-from spark import silt_tables, values
 from spark.compare import documented, expected_rows, rows_of
 from spark.silt_tables import CHANGE_COLUMNS, EDITED, EDITS, EDITS_AS_CHANGES, FEEDS, TABLES
+
+from spark import silt_tables, values
 
 
 def query_builder(path, sql="SELECT * FROM t"):

@@ -38,6 +38,7 @@ class FaultyStorage final : public storage::Storage {
   void Walk(const std::string& folder, const storage::Walker& walker) override {
     real_->Walk(folder, walker);
   }
+  void Sync(const std::string& path) override { real_->Sync(path); }
   std::unique_ptr<storage::Lock> TryLock(const std::string& path) override {
     return real_->TryLock(path);
   }
@@ -59,6 +60,9 @@ class FaultyStorage final : public storage::Storage {
     bool moved = false;
     Write(to, [&] { moved = real_->MoveIfAbsent(from, to); });
     return moved;
+  }
+  void RemoveFolder(const std::string& folder) override {
+    Write(folder, [&] { real_->RemoveFolder(folder); });
   }
   void Remove(const std::string& path) override {
     Write(path, [&] { real_->Remove(path); });

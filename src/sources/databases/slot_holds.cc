@@ -62,7 +62,7 @@ void SlotHolds::Set(uint64_t committed, uint64_t reached) const {
 }
 
 void SlotHolds::Remove() const {
-  storage_.Remove(folder_);
+  storage_.RemoveFolder(folder_);
 }
 
 std::optional<uint64_t> SlotHolds::Oldest() const {

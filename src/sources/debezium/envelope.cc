@@ -75,6 +75,9 @@ class EventParser final : public records::RecordParser {
     if (event_.operation != "r") {
       columns[2].Set(row, event_.committed_after.value_or(event_.position.value_or(0)));
     }
+    if (event_.time_ms) {
+      columns[6].Set(row, *event_.time_ms);
+    }
     columns[3].Set(row, (2 * arrival) + (has_more_ ? 0 : 1));
     columns[4].Set(row, HashBytes(json_).low ^ HashBytes(change_type_).high);
     if (!placeholders_.empty() && event_.connector != "mysql" && event_.connector != "mariadb") {

@@ -132,6 +132,7 @@ Event Event::Read(simdjson::ondemand::parser& parser, std::string_view record) {
     }
   }
   event.position = source.Position();
+  event.time_ms = SourceBlock::Number(source.ts_ms);
   event.committed_after = source.LastCommit();
   return event;
 }

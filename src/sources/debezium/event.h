@@ -23,6 +23,7 @@ struct Event {
   std::optional<int64_t> position;
   // A position that its transaction is known to have committed after.
   std::optional<int64_t> committed_after;
+  std::optional<int64_t> time_ms;  // By the source's clock.
 
   // `record` must be padded. Throws BadRecord.
   static Event Read(simdjson::ondemand::parser& parser, std::string_view record);

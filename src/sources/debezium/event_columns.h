@@ -20,7 +20,9 @@ inline delta::Schema EventColumns() {
           // Tells a repeat from another event at the same position.
           {"__silt_digest", number},
           // The columns whose values it leaves out, in lower case. NULL if its source never does.
-          {"__silt_lacks", delta::DataType::Array(text)}};
+          {"__silt_lacks", delta::DataType::Array(text)},
+          // Event::time_ms.
+          {"__silt_ms", number}};
 }
 
 }  // namespace silt::sources::debezium

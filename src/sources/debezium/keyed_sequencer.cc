@@ -31,6 +31,7 @@ class KeyedSequencer final : public Sequencer {
         floor_(batch.memory.truncated_at) {
     Survey();
     ranked_ = engine_.Materialize(Judged(Filled(Placed(WithEarlier(Fresh())))));
+    CheckLogGoesOn();
     const engine::Row counts = engine_.Query(fmt::format(
         "SELECT count(*), count_if(__silt_is_new), count_if(__silt_is_unfilled) FROM {}",
         ranked_.sql()))[0];
@@ -47,6 +48,8 @@ class KeyedSequencer final : public Sequencer {
 
   void Remember(table::Change& change, Memory& memory) const override {
     memory.truncated_at = std::max(floor_, last_truncation_);
+    memory.highest = std::max(memory.highest, highest_);
+    memory.latest_ms = std::max(memory.latest_ms, latest_ms_);
     if (!has_news_) {
       return;
     }
@@ -116,10 +119,15 @@ class KeyedSequencer final : public Sequencer {
             name);
       }
     }
+    table::RefuseRescuedKeys(engine_, key_, columns_, events_.sql());
     const engine::Row found = engine_.Query(fmt::format(
         "SELECT max(__silt_logged) FILTER ({0} = '{1}'), count(__silt_lacks), count_if({0} = '{2}' "
-        "AND {3}), to_json(list_distinct(flatten(list(DISTINCT __silt_lacks)))) FROM {4}",
-        table::kChangeTypeColumn, kTruncate, table::kDelete, LacksKey(), events_.sql()))[0];
+        "AND {3}), to_json(list_distinct(flatten(list(DISTINCT __silt_lacks)))), "
+        "max(__silt_logged), max(__silt_ms) FILTER (__silt_logged > {5}) FROM {4}",
+        table::kChangeTypeColumn, kTruncate, table::kDelete, LacksKey(), events_.sql(),
+        batch_.memory.highest))[0];
+    highest_ = engine::IntegerOf(found[4]);
+    latest_ms_ = engine::IntegerOf(found[5]);
     last_truncation_ = found[0] ? engine::IntegerOf(found[0]) : -1;
     may_lack_ = engine::IntegerOf(found[1]) > 0;
     if (engine::IntegerOf(found[2]) > 0) {
@@ -133,6 +141,29 @@ class KeyedSequencer final : public Sequencer {
       return std::ranges::count(names, Json(Lower(column.name))) > 0 && !IsKey(column.name) &&
              column.type.id != delta::TypeId::kVoid;
     });
+  }
+
+  // What a connector repeats is no later than what it has sent before. An event that is, and still
+  // lies before its key's last one, comes from another log.
+  void CheckLogGoesOn() const {
+    constexpr int64_t kClockSlackMillis = 60'000;
+    const Memory& memory = batch_.memory;
+    if (memory.latest_ms == 0) {
+      return;
+    }
+    const auto found = engine_.Query(fmt::format(
+        "SELECT e.__silt_logged, s.__silt_at FROM {} e JOIN {} s ON {} WHERE e.__silt_ms > {} AND "
+        "greatest(e.__silt_logged, e.__silt_after) < s.__silt_at AND e.__silt_logged IS NOT NULL "
+        "LIMIT 1",
+        events_.sql(), earlier_.sql(), table::KeyCondition(engine_, key_, "e", "s", earlier_.sql()),
+        memory.latest_ms + kClockSlackMillis));
+    if (!found.empty()) {
+      throw Error(
+          "the source's log has started over, as after a failover or a restore: a new event has "
+          "the position {}, and its key was at {}. Have the connector take a snapshot, and rebuild "
+          "the model with --full-refresh from where that begins.",
+          found[0][0].value_or(""), found[0][1].value_or(""));
+    }
   }
 
   // The batch's events. A preimage deletes its key, unless the postimage then takes its place.
@@ -191,9 +222,15 @@ class KeyedSequencer final : public Sequencer {
     if (!table || !std::ranges::all_of(key_, is_stored)) {
       return "";
     }
+    // A value that is unavailable was not NULL, so a NULL here is one that was not kept.
+    std::string is_whole = "true";
+    for (const delta::Field& column : lacking_) {
+      is_whole += fmt::format(" AND {} IS NOT NULL", QuoteName(column.name));
+    }
+    const std::string known = fmt::format("(FROM {} WHERE {})", earlier_.sql(), is_whole);
     int64_t unknown_count = 0;
     unknown_ = engine_.Materialize(fmt::format("SELECT DISTINCT {} {} WHERE len(__silt_lacks) > 0",
-                                               keys_, OfKeys(fresh, "ANTI", earlier_.sql())),
+                                               keys_, OfKeys(fresh, "ANTI", known)),
                                    &unknown_count);
     if (unknown_count == 0) {
       return "";
@@ -236,9 +273,8 @@ class KeyedSequencer final : public Sequencer {
       const std::string lacks = fmt::format("list_contains(__silt_lacks, {}) IS TRUE",
                                             engine::QuoteText(Lower(lacking_[i].name)));
       known += fmt::format(
-          ", last_value(CASE WHEN NOT (__silt_deletes OR {}) THEN {{v: {}}} END IGNORE NULLS) OVER "
-          "w "
-          "AS __silt_known_{}",
+          ", last_value(CASE WHEN NOT (__silt_deletes OR {0} OR (__silt_arrival < 0 AND {1} IS "
+          "NULL)) THEN {{v: {1}}} END IGNORE NULLS) OVER w AS __silt_known_{2}",
           lacks, name, i);
       found += fmt::format(
           ", coalesce(CASE WHEN {0} = '{1}' THEN any_value(__silt_known_{2}) FILTER "
@@ -261,7 +297,7 @@ class KeyedSequencer final : public Sequencer {
         "SELECT * REPLACE (max(__silt_copied) OVER (PARTITION BY {0}) AS __silt_copied) FROM ("
         "SELECT *, (__silt_rank > __silt_last.rank OR (__silt_rank = __silt_last.rank AND "
         "__silt_digest IS DISTINCT FROM __silt_last.digest)) IS NOT FALSE AS __silt_is_new FROM ("
-        "SELECT *, {1} AS __silt_rank, any_value({{rank: {1}, digest: __silt_digest}}) FILTER "
+        "SELECT *, {1} AS __silt_rank, max({{rank: {1}, digest: __silt_digest}}) FILTER "
         "(__silt_arrival < 0) OVER (PARTITION BY {0}) AS __silt_last FROM ({2}) "
         "QUALIFY __silt_arrival >= 0 AND row_number() OVER (PARTITION BY {0}, __silt_at ORDER BY "
         "__silt_arrival < 0, {1} DESC, __silt_arrival DESC) = 1)) "
@@ -290,6 +326,8 @@ class KeyedSequencer final : public Sequencer {
   std::string keys_;
   int64_t floor_;
   int64_t last_truncation_ = -1;
+  int64_t highest_ = -1;
+  int64_t latest_ms_ = 0;
   bool may_lack_ = false;
   delta::Schema lacking_;  // The columns that some event of the batch lacks.
   bool has_news_ = false;

@@ -12,6 +12,9 @@ namespace silt::sources::debezium {
 struct Memory {
   std::vector<std::string> segments;
   int64_t truncated_at = -1;
+  // The highest position, and the latest time of the events that have raised it.
+  int64_t highest = -1;
+  int64_t latest_ms = 0;
 };
 
 struct EventBatch {

@@ -17,7 +17,8 @@ class EventFeed final : public Feed {
             const Consumer& consumer)
       : engine_(request.engine), target_(request.target), settings_(settings), consumer_(consumer) {
     if (const auto marks = Member<Json>(request.progress.source, "envelope")) {
-      memory_ = {marks->at("segments"), marks->at("truncated_at")};
+      memory_ = {marks->at("segments"), marks->at("truncated_at"),
+                 marks->value("highest", int64_t{-1}), marks->value("latest_ms", int64_t{0})};
       if (marks->at("key") != Key()) {
         throw Error(
             "the key is not what it was, so what was kept of earlier events means something else. "
@@ -71,7 +72,9 @@ class EventFeed final : public Feed {
     }
     progress.source["envelope"] = {{"key", Key()},
                                    {"segments", next_memory_.segments},
-                                   {"truncated_at", next_memory_.truncated_at}};
+                                   {"truncated_at", next_memory_.truncated_at},
+                                   {"highest", next_memory_.highest},
+                                   {"latest_ms", next_memory_.latest_ms}};
     std::ranges::copy(next_memory_.segments, std::back_inserter(progress.state_files));
     return end;
   }
@@ -104,6 +107,9 @@ class EventSource final : public Source {
 
   bool gives_change_rows() const override { return true; }
   bool quarantines() const override { return events_->quarantines(); }
+  std::optional<std::string> Signature(engine::Engine& engine, int64_t now_micros) const override {
+    return events_->Signature(engine, now_micros);
+  }
   std::optional<std::string> WatchedFolder(engine::Engine& engine) const override {
     return events_->WatchedFolder(engine);
   }

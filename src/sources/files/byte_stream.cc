@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "storage/path.h"
+
 namespace silt::sources::files {
 namespace {
 
@@ -85,7 +87,9 @@ std::unique_ptr<Decompressor> Decompressor::For(Codec codec) {
 
 ByteStream::ByteStream(const Landing& landing, const InputFile& file)
     : file_(landing.storage.Open(landing.Locate(file.path))), size_bytes_(file.info.size_bytes) {
-  if (file_->info().size_bytes < size_bytes_) {
+  // A file may have grown, but an object can only have been replaced.
+  if (file_->info().size_bytes < size_bytes_ ||
+      (storage::IsUrl(landing.root) && file_->info().stamp != file.info.stamp)) {
     throw Error("{} was changed while it was being read. Run again.", landing.Show(file.path));
   }
   const std::string start = file_->ReadString(0, std::min<int64_t>(4, size_bytes_));

@@ -169,9 +169,11 @@ class FilesFeed final : public Feed {
   }
 
   LoadedFile EntryFor(const InputFile& file, const FileOutcome& read) const {
-    // Where times count whole seconds, a file this young may change again and keep its stamp.
+    // Where times count whole seconds, a file this young may change again and keep its stamp. That
+    // of an object does not come from its time.
     constexpr int64_t kTickMillis = 2000;
-    const bool may_hide_change = file.info.modified_ns % 1'000'000'000 == 0 &&
+    const bool may_hide_change = !storage::IsUrl(landing_.root) &&
+                                 file.info.modified_ns % 1'000'000'000 == 0 &&
                                  std::abs(listed_ms_ - file.info.modified_ms()) <= kTickMillis;
     return {.size_bytes = file.info.size_bytes,
             .stamp = may_hide_change ? 0 : file.info.stamp,
@@ -253,6 +255,13 @@ class Files final : public Source {
   std::string Fingerprint(engine::Engine& engine) const override {
     return storage::Pattern(engine.storage(), engine.warehouse().base_folder(), options_.path)
         .Fingerprint(IsFinishedName);
+  }
+
+  // Files that wait to be cleaned away are looked at ten times in their retention time.
+  std::optional<std::string> Signature(engine::Engine& engine, int64_t now_micros) const override {
+    const std::string files = Fingerprint(engine);
+    const bool waits = options_.cleaning != Cleaning::kOff && files != Digest().Hex();
+    return files + std::to_string(waits ? now_micros / (1 + (100 * options_.retention_ms)) : 0);
   }
 
   std::optional<std::string> WatchedFolder(engine::Engine& engine) const override {

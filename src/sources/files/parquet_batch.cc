@@ -180,6 +180,9 @@ class ParquetBatch final : public Batch {
       const delta::Field& column = columns.schema[i];
       Convert(std::string(Trim(column.name)), "f." + engine::QuoteName(column.name), column.type,
               columns.own_types[i], schema, conversion);
+      const delta::Field* kept = delta::FindField(schema, column.name);
+      spec.has_foreign_types |=
+          kept != nullptr && engine::SqlType(kept->type) != columns.own_types[i];
     }
     bool needs_stand_in =
         !conversion.rescued.empty() || std::ranges::any_of(columns.schema, [](const auto& column) {

@@ -112,6 +112,9 @@ class Client::Connection {
         code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION) {
       throw Error("{}. Check the topic's name, and that connection in silt.yaml.", cause);
     }
+    if (code == RD_KAFKA_RESP_ERR__TIMED_OUT) {
+      throw TransientError("{}. Check that connection's brokers and its security_protocol", cause);
+    }
     throw TransientError("{}", cause);
   }
 
@@ -219,6 +222,10 @@ void Client::Poll(size_t most, Offsets& position,
     const std::shared_ptr<void> release(
         nullptr, [&](void* /*nothing*/) { std::ranges::for_each(batch, RD(message_destroy)); });
     for (const rd_kafka_message_t* message : batch) {
+      // Reading needs no group. Committing to it says when that fails.
+      if (message->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) {
+        continue;
+      }
       const bool is_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
       if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR && !is_end) {
         connection_->Check(message->err, RD(message_errstr)(message));

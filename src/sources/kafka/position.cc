@@ -78,11 +78,16 @@ void Position::Begin(Client& client, const FeedRequest& request) {
     start_[partition] =
         offset >= 0 ? offset : (offset == -1 ? topic_.end : topic_.first).at(partition);
   }
-  if (start.is_latest || std::ranges::count(std::views::values(start.offsets), -1) > 0) {
+  // Both ends move, so the first run settles them, even if it makes no table.
+  const bool is_earliest = !start.time_ms && start.offsets.empty() && !start.is_latest;
+  if ((is_earliest && !request.replaces_rows) || start.is_latest ||
+      std::ranges::count(std::views::values(start.offsets), -1) > 0) {
     const Json kept = Json::parse(target_.storage().ReadIfPresent(StartPath(target_)).value_or(""),
                                   nullptr, false);
     is_start_new_ = !kept.is_object() || kept.value("topic", "") != options_.topic ||
-                    kept.value("topic_id", "") != topic_.id;
+                    kept.value("topic_id", "") != topic_.id ||
+                    kept.value("is_earliest", false) != is_earliest;
+    is_earliest_ = is_earliest;
     start_ = is_start_new_ ? start_ : OffsetsFromJson(kept.at("start"));
   }
   for (const auto& [partition, first] : request.replaces_rows ? topic_.first : Offsets()) {
@@ -97,8 +102,10 @@ std::string Position::StartPath(const delta::Log& log) {
 
 void Position::KeepStart() const {
   if (is_start_new_) {
+    Json kept = Marks();
+    kept["is_earliest"] = is_earliest_;
     target_.storage().Remove(StartPath(target_));
-    target_.storage().PutIfAbsent(StartPath(target_), ToText(Marks()));
+    target_.storage().PutIfAbsent(StartPath(target_), ToText(kept));
   }
 }
 

@@ -35,6 +35,7 @@ class Position {
   const Topic& topic_;
   delta::Log target_;
   Offsets start_;
+  bool is_earliest_ = false;
   bool is_start_new_ = false;
 };
 

@@ -131,8 +131,8 @@ const AvroSchema::Node* AvroSchema::ReadComplex(const Json& json, std::string sp
                                    json.value("precision", 0), json.value("scale", 0));
   node.connect_name = json.value("connect.name", "");
   // A logical type that is not valid is to be ignored.
-  if (node.logical_type == "decimal" && (node.precision < 1 || node.precision > 38 ||
-                                         node.scale < 0 || node.scale > node.precision)) {
+  if (node.logical_type == "decimal" && (node.precision < 1 || node.scale < 0 ||
+                                         node.scale > std::min(node.precision, int{INT16_MAX}))) {
     node.logical_type.clear();
   }
   if (auto name = Member<std::string>(json, "name")) {
@@ -178,7 +178,9 @@ DataType AvroSchema::TypeOf(const Node& node, std::vector<const Node*>& open) {
       TypeId::kArray,  TypeId::kMap,     TypeId::kBinary,  TypeId::kVoid};
   DataType type{kTypes.at(static_cast<size_t>(node.kind))};
   if (type.id == TypeId::kBinary && node.logical_type == "decimal") {
-    return DataType::Decimal(node.precision, node.scale);
+    // One that no DECIMAL can hold is exact text.
+    return node.precision > 38 ? DataType{TypeId::kString}
+                               : DataType::Decimal(node.precision, node.scale);
   }
   if (type.IsInteger() && IsTime(node.logical_type)) {
     const TypeId timestamp =

@@ -1,0 +1,1 @@
+"""The parts of silt that are written in Python."""

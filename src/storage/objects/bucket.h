@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What a vendor's module in src/stores offers. A module links to nothing else of silt, so all of
+// this stands in the header.
+namespace silt::storage::objects {
+
+// A request failed. The message holds no secret.
+struct RequestError : std::runtime_error {
+  static constexpr int kNoReply = 0;
+  static constexpr int kNotSent = -1;  // And trying again would not help.
+
+  RequestError(int http_status, std::string vendor_code, const std::string& message)
+      : std::runtime_error(message), status(http_status), code(std::move(vendor_code)) {}
+
+  int status;
+  std::string code;  // Such as NoSuchKey.
+  int64_t retry_after_seconds = 0;
+};
+
+struct Object {
+  std::string key;
+  int64_t size_bytes = 0;
+  int64_t modified_ms = 0;
+  std::string tag;  // The ETag.
+};
+
+struct Download {
+  Object object;
+  std::string bytes;
+};
+
+struct Range {
+  int64_t offset = 0;
+  int64_t size_bytes = 0;  // It may reach past the end.
+};
+
+struct ListRequest {
+  std::string prefix;
+  // Keys before this one may be left out.
+  std::string from;
+  // Whether the keys that have a slash after the prefix come as folders.
+  bool groups = false;
+  std::optional<int> most_entries;
+  std::string token;  // Of the page before.
+};
+
+struct Page {
+  std::vector<Object> objects;
+  std::vector<std::string> folders;  // Each ends in a slash.
+  std::string token;                 // Empty for the last page.
+};
+
+// A put that does not meet it fails with 412.
+struct Condition {
+  bool is_absent = false;
+  std::string tag;
+};
+
+// Each call is one request, tried once, which throws RequestError. All are thread-safe.
+class Bucket {
+ public:
+  virtual ~Bucket() = default;
+
+  virtual Download Get(const std::string& key, std::optional<Range> range) = 0;
+  virtual Page List(const ListRequest& request) = 0;
+  // Returns the object's new tag.
+  virtual std::string Put(const std::string& key, std::string_view bytes,
+                          const Condition& condition) = 0;
+  virtual void Delete(const std::string& key) = 0;
+
+  // Returns the upload's id.
+  virtual std::string BeginUpload(const std::string& key) = 0;
+  // Parts count from 1. Returns what FinishUpload needs to know of it.
+  virtual std::string PutPart(const std::string& key, const std::string& upload, int number,
+                              std::string_view bytes) = 0;
+  virtual void FinishUpload(const std::string& key, const std::string& upload,
+                            const std::vector<std::string>& parts) = 0;
+  virtual void AbortUpload(const std::string& key, const std::string& upload) = 0;
+};
+
+struct BucketAddress {
+  std::string scheme;
+  std::string authority;  // As in lake, or lake@account.dfs.core.windows.net.
+  // How long a request may make no progress.
+  int64_t timeout_seconds = 0;
+};
+
+// Empty if it is not set.
+inline std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace silt::storage::objects
+
+// Each module defines it. The bucket is never destroyed, since the SDKs' threads outlive main.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" silt::storage::objects::Bucket* silt_open_bucket(
+    const silt::storage::objects::BucketAddress& address);

@@ -1,0 +1,237 @@
+// s3:// and gs://, through the AWS SDK.
+
+#include "storage/objects/bucket.h"
+
+#include <aws/core/Aws.h>
+#include <aws/core/auth/AWSCredentialsProvider.h>
+#include <aws/core/client/DefaultRetryStrategy.h>
+#include <aws/core/config/ConfigAndCredentialsCacheManager.h>
+#include <aws/core/utils/StringUtils.h>
+#include <aws/core/utils/stream/PreallocatedStreamBuf.h>
+#include <aws/s3/S3Client.h>
+#include <aws/s3/model/AbortMultipartUploadRequest.h>
+#include <aws/s3/model/CompleteMultipartUploadRequest.h>
+#include <aws/s3/model/CreateMultipartUploadRequest.h>
+#include <aws/s3/model/DeleteObjectRequest.h>
+#include <aws/s3/model/GetObjectRequest.h>
+#include <aws/s3/model/ListObjectsV2Request.h>
+#include <aws/s3/model/PutObjectRequest.h>
+#include <aws/s3/model/UploadPartRequest.h>
+
+#include <algorithm>
+#include <sstream>
+
+namespace silt::storage::objects {
+namespace {
+
+namespace model = Aws::S3::Model;
+
+template <typename Outcome>
+auto ResultOf(Outcome outcome) {
+  if (outcome.IsSuccess()) {
+    return outcome.GetResultWithOwnership();
+  }
+  const auto& cause = outcome.GetError();
+  int status = static_cast<int>(cause.GetResponseCode());
+  // A reply that began well may break off, or end in an error.
+  if (status < 300) {
+    const bool was_sent = status >= 200 || cause.ShouldRetry();
+    status = was_sent ? RequestError::kNoReply : RequestError::kNotSent;
+  }
+  RequestError error(status, cause.GetExceptionName(), cause.GetMessage());
+  const auto headers = cause.GetResponseHeaders();
+  if (const auto wait = headers.find("retry-after"); wait != headers.end()) {
+    error.retry_after_seconds = std::strtoll(wait->second.c_str(), nullptr, 10);
+  }
+  throw RequestError(error);
+}
+
+// A request's body, without a copy.
+class Body final : private Aws::Utils::Stream::PreallocatedStreamBuf, public Aws::IOStream {
+ public:
+  explicit Body(std::string_view bytes)
+      : PreallocatedStreamBuf(reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.begin())),
+                              bytes.size()),
+        Aws::IOStream(static_cast<PreallocatedStreamBuf*>(this)) {}
+};
+
+void StartSdk() {
+  static const auto* const kOptions = [] {
+    auto* options = new Aws::SDKOptions;
+    options->httpOptions.preservePathSeparators = true;
+    options->httpOptions.compliantRfc3986Encoding = true;
+    Aws::InitAPI(*options);
+    return options;
+  }();
+  static_cast<void>(kOptions);
+}
+
+// With a key of its own, Google's store can be used beside S3.
+std::optional<Aws::Auth::AWSCredentials> GoogleKey(const BucketAddress& address) {
+  const std::string id = Variable("GCS_ACCESS_KEY_ID");
+  if (address.scheme != "gs" || id.empty()) {
+    return std::nullopt;
+  }
+  return Aws::Auth::AWSCredentials(id, Variable("GCS_SECRET_ACCESS_KEY"));
+}
+
+Aws::S3::S3ClientConfiguration Configure(const BucketAddress& address) {
+  StartSdk();
+  // Asking the instance for its region takes seconds where there is none. It is still asked for
+  // credentials, if nothing else has any.
+  Aws::S3::S3ClientConfiguration config(Aws::Client::ClientConfigurationInitValues{true});
+  config.disableIMDS = false;
+  config.credentialProviderConfig.imdsConfig.disableImds = false;
+  std::string endpoint = Variable("AWS_ENDPOINT_URL_S3");
+  endpoint = endpoint.empty() ? Variable("AWS_ENDPOINT_URL") : endpoint;
+  if (address.scheme == "gs" && (endpoint.empty() || GoogleKey(address))) {
+    endpoint = Variable("GCS_ENDPOINT_URL");
+    endpoint = endpoint.empty() ? "https://storage.googleapis.com" : endpoint;
+  }
+  if (!endpoint.empty()) {
+    config.endpointOverride = endpoint;
+    config.useVirtualAddressing = false;
+  } else if (Variable("AWS_REGION").empty() && Variable("AWS_DEFAULT_REGION").empty() &&
+             Aws::Config::GetCachedConfigValue(Aws::Auth::GetConfigProfileName(), "region")
+                 .empty()) {
+    config.region = "aws-global";  // The SDK then follows S3 to the bucket's region.
+  }
+  config.caFile = Variable("AWS_CA_BUNDLE");
+  config.allowSystemProxy = true;
+  config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);
+  config.requestTimeoutMs = 1000 * address.timeout_seconds;
+  config.connectTimeoutMs = std::min<int64_t>(5000, config.requestTimeoutMs);
+  config.maxConnections = 64;
+  config.disableExpectHeader = true;
+  // Many compatible stores reject checksums that trail the body.
+  config.checksumConfig = {Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED,
+                           Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED};
+  return config;
+}
+
+Aws::S3::S3Client ClientFor(const BucketAddress& address) {
+  const auto config = Configure(address);
+  const auto key = GoogleKey(address);
+  return key ? Aws::S3::S3Client(*key, nullptr, config) : Aws::S3::S3Client(config);
+}
+
+class S3Bucket final : public Bucket {
+ public:
+  explicit S3Bucket(const BucketAddress& address)
+      : name_(address.authority), client_(ClientFor(address)) {}
+
+  Download Get(const std::string& key, std::optional<Range> range) override {
+    auto request = For<model::GetObjectRequest>(key);
+    if (range) {
+      request.SetRange("bytes=" + std::to_string(range->offset) + "-" +
+                       std::to_string(range->offset + range->size_bytes - 1));
+    }
+    const auto result = ResultOf(client_.GetObject(request));
+    std::string bytes(result.GetContentLength(), '\0');
+    bytes.resize(result.GetBody().read(bytes.data(), std::ssize(bytes)).gcount());
+    // As in "bytes 0-9/1234".
+    const std::string& span = result.GetContentRange();
+    const int64_t size = span.empty()
+                             ? result.GetContentLength()
+                             : std::strtoll(span.c_str() + (span.rfind('/') + 1), nullptr, 10);
+    return {{key, size, result.GetLastModified().Millis(), result.GetETag()}, std::move(bytes)};
+  }
+
+  Page List(const ListRequest& wanted) override {
+    model::ListObjectsV2Request request;
+    // XML cannot hold every character that a key may.
+    request.WithBucket(name_).WithPrefix(wanted.prefix).WithEncodingType(model::EncodingType::url);
+    if (wanted.groups) {
+      request.SetDelimiter("/");
+    }
+    if (wanted.most_entries) {
+      request.SetMaxKeys(*wanted.most_entries);
+    }
+    if (!wanted.token.empty()) {
+      request.SetContinuationToken(wanted.token);
+    } else if (wanted.from.size() > wanted.prefix.size() + 1) {
+      request.SetStartAfter(wanted.from.substr(0, wanted.from.size() - 1));
+    }
+    const auto result = ResultOf(client_.ListObjectsV2(request));
+    const auto decode = [&](std::string key) {
+      if (result.GetEncodingType() != model::EncodingType::url) {
+        return key;
+      }
+      std::ranges::replace(key, '+', ' ');
+      return Aws::Utils::StringUtils::URLDecode(key.c_str());
+    };
+    Page page{.token = result.GetIsTruncated() ? result.GetNextContinuationToken() : ""};
+    for (const model::Object& object : result.GetContents()) {
+      page.objects.push_back({decode(object.GetKey()), object.GetSize(),
+                              object.GetLastModified().Millis(), object.GetETag()});
+    }
+    for (const model::CommonPrefix& folder : result.GetCommonPrefixes()) {
+      page.folders.push_back(decode(folder.GetPrefix()));
+    }
+    return page;
+  }
+
+  std::string Put(const std::string& key, std::string_view bytes,
+                  const Condition& condition) override {
+    auto request = For<model::PutObjectRequest>(key);
+    request.SetBody(std::make_shared<Body>(bytes));
+    if (condition.is_absent) {
+      request.SetIfNoneMatch("*");
+    } else if (!condition.tag.empty()) {
+      request.SetIfMatch(condition.tag);
+    }
+    return ResultOf(client_.PutObject(request)).GetETag();
+  }
+
+  void Delete(const std::string& key) override {
+    ResultOf(client_.DeleteObject(For<model::DeleteObjectRequest>(key)));
+  }
+
+  std::string BeginUpload(const std::string& key) override {
+    return ResultOf(client_.CreateMultipartUpload(For<model::CreateMultipartUploadRequest>(key)))
+        .GetUploadId();
+  }
+
+  std::string PutPart(const std::string& key, const std::string& upload, int number,
+                      std::string_view bytes) override {
+    auto request = For<model::UploadPartRequest>(key);
+    request.WithUploadId(upload).WithPartNumber(number).SetBody(std::make_shared<Body>(bytes));
+    return ResultOf(client_.UploadPart(request)).GetETag();
+  }
+
+  void FinishUpload(const std::string& key, const std::string& upload,
+                    const std::vector<std::string>& parts) override {
+    model::CompletedMultipartUpload all;
+    int number = 0;
+    for (const std::string& tag : parts) {
+      all.AddParts(model::CompletedPart().WithETag(tag).WithPartNumber(++number));
+    }
+    auto request = For<model::CompleteMultipartUploadRequest>(key);
+    ResultOf(
+        client_.CompleteMultipartUpload(request.WithUploadId(upload).WithMultipartUpload(all)));
+  }
+
+  void AbortUpload(const std::string& key, const std::string& upload) override {
+    ResultOf(client_.AbortMultipartUpload(
+        For<model::AbortMultipartUploadRequest>(key).WithUploadId(upload)));
+  }
+
+ private:
+  template <typename Request>
+  Request For(const std::string& key) const {
+    Request request;
+    request.WithBucket(name_).WithKey(key);
+    return request;
+  }
+
+  std::string name_;
+  Aws::S3::S3Client client_;
+};
+
+}  // namespace
+}  // namespace silt::storage::objects
+
+silt::storage::objects::Bucket* silt_open_bucket(
+    const silt::storage::objects::BucketAddress& address) {
+  return new silt::storage::objects::S3Bucket(address);
+}

@@ -1,0 +1,26 @@
+"""The scenarios, with their warehouse in a bucket."""
+
+import re
+
+import pytest
+from scenario_player import SCENARIOS, name_of, play_all
+
+OWN_SETTING = re.compile(r"^warehouse: warehouse$", re.MULTILINE)
+
+
+def needs_disk(path):
+    """Whether it handles the warehouse's files itself, or does what only a file system can."""
+    text = OWN_SETTING.sub("", path.read_text(encoding="utf-8"))
+    return re.search(r"warehouse[/:]|\s(-\w+ )?warehouse\b(?! \w)|RENAME TO", text)
+
+
+@pytest.mark.parametrize("path", [p for p in SCENARIOS if not needs_disk(p)], ids=name_of)
+def test_scenario(path, project, bucket, tmp_path_factory, request):
+    def move_warehouse(name, text):
+        if name != "silt.yaml":
+            return text
+        return f"{OWN_SETTING.sub('', text)}warehouse: {bucket.url}/warehouse\n"
+
+    project.write("silt.yaml", move_warehouse("silt.yaml", "name: test\n"))
+    play_all(path, project, tmp_path_factory.mktemp("commands") / "bin", request, move_warehouse)
+    assert not (project.folder / "warehouse").exists()
