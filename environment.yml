@@ -18,6 +18,7 @@ dependencies:
   - azure-identity-cpp=1.13
   - azure-storage-blobs-cpp=12.18
   - cli11=2.7
+  - cpp-httplib=0.43
   - croaring=4.7
   - fmt=12
   - libcurl=8
@@ -26,6 +27,7 @@ dependencies:
   - librdkafka=2.14
   - libsqlite=3
   - mariadb-connector-c=3.4
+  - nanobind=2.12
   - nlohmann_json=3.12
   - simdjson=4.6
   - snappy=1.2
@@ -34,5 +36,6 @@ dependencies:
   - zlib=1.3
   - zstd=1.5
   - gtest=1.18
+  - patchelf=0.19
   - python=3.12
   - pip

@@ -86,6 +86,15 @@ need_azurite() {
   once azurite tools/azurite.txt
 }
 
+install_older_pythons() {
+  create_environment "$state/python3.10" tools/python3.10-environment.yml
+  create_environment "$state/python3.11" tools/python3.11-environment.yml
+}
+
+need_older_pythons() {
+  once older_pythons tools/python3.1?-environment.yml
+}
+
 need_toolchain() {
   once toolchain environment.yml
   export PATH=$env_dir/bin:$PATH

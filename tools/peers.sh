@@ -1,5 +1,5 @@
-# Installs SQLMesh and dbt-duckdb for tests/peers, and dlt for the benchmarks, under .dev/. Sourced
-# after tools/environment.sh.
+# Installs SQLMesh, dbt-duckdb and Airflow for tests/peers, and dlt for the benchmarks, under .dev/.
+# Sourced after tools/environment.sh.
 
 peers_dir=$state/peers
 
@@ -16,6 +16,19 @@ need_peers() {
   need_python
   once peers tools/peers-requirements.txt
   export PEERS_PYTHON=$peers_dir/bin/python
+}
+
+install_airflow() {
+  echo "Installing Airflow" >&2
+  rm -rf "$state/airflow"
+  "$env_dir/bin/python" -m venv "$state/airflow"
+  PYTHONPATH= pip_in "$state/airflow" install --no-compile --no-deps \
+    --requirement tools/airflow-requirements.txt
+}
+
+need_airflow() {
+  need_python
+  once airflow tools/airflow-requirements.txt
 }
 
 install_dlt() {

@@ -16,6 +16,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+# Others' code, and what is built a second time.
+SKIPPED = r"_nanobind\.dir|silt_core_3|silt_library"
 
 
 def layer_faults() -> list[str]:
@@ -24,7 +26,7 @@ def layer_faults() -> list[str]:
     pattern = r"^silt_layer\((\w+) \w+(?: USES ([a-z ]+))?"
     for name, uses in re.findall(pattern, (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE):
         below[name] = {name}.union(*(below[used] for used in uses.split()))
-    for layer in ("engine", "views"):
+    for layer in ("engine", "views", "api"):
         below[layer] = below[layer] | {"duckdb"}
     faults = []
     for layer, allowed in below.items():
@@ -40,7 +42,7 @@ def units() -> list[list[str]]:
     sources: dict[str, list[str]] = defaultdict(list)
     commands: dict[str, list[str]] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        if "cmake_pch" not in entry["file"]:
+        if "cmake_pch" not in entry["file"] and not re.search(SKIPPED, entry["output"]):
             target = entry["output"].split("CMakeFiles/")[1].split(".dir/")[0]
             sources[target].append(entry["file"])
             commands[target] = shlex.split(entry["command"])

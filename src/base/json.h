@@ -25,6 +25,25 @@ void SetIfPresent(Json& object, const char* key, const std::optional<T>& value) 
   }
 }
 
+// An array of what each item's ToJson gives.
+template <typename Items>
+Json ToJsonArray(const Items& items) {
+  Json rows = Json::array();
+  for (const auto& item : items) {
+    rows.push_back(item.ToJson());
+  }
+  return rows;
+}
+
+template <typename T>
+Json OrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+inline Json TextOrNull(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
 // One line of JSON. Bytes that are no UTF-8 become U+FFFD.
 inline std::string ToText(const Json& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);

@@ -11,6 +11,7 @@ class SharedLibrary {
   // Throws Error if it cannot be loaded.
   explicit SharedLibrary(const char* file);
   void* Find(const char* symbol) const;
+  std::string Folder() const;
 
  private:
   const char* file_;

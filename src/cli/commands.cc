@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "base/log.h"
+#include "base/strings.h"
 #include "storage/path.h"
 
 namespace silt::cli {
@@ -18,13 +20,20 @@ std::string AbsolutePath(const std::string& path) {
   return storage::Resolve(std::filesystem::current_path().string(), path);
 }
 
-std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common) {
+run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common) {
   run::WorkspaceOptions options{AbsolutePath(common.project.value_or(".")), common.environment,
                                 common.engine};
-  if (chdir(options.folder.c_str()) != 0) {
+  if (const auto info =
+          storage::IsUrl(options.folder) ? std::nullopt : AllStorage().Stat(options.folder);
+      !info || !info->is_folder) {
     throw UsageError("--project names {}, which is no folder that can be entered", options.folder);
   }
-  options.engine.tracks_progress = isatty(STDERR_FILENO) != 0;
+  return options;
+}
+
+std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common) {
+  run::WorkspaceOptions options = WorkspaceOptionsOf(common);
+  options.engine.tracks_progress = isatty(STDERR_FILENO) != 0 && !HasJsonLogs();
   auto workspace = std::make_unique<run::Workspace>(AllStorage(), options);
   if (common.project) {
     workspace->config();
@@ -32,9 +41,26 @@ std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common) {
   return workspace;
 }
 
+void PrintColumns(const std::vector<std::vector<std::string>>& lines) {
+  std::vector<size_t> widths;
+  for (const auto& cells : lines) {
+    widths.resize(std::max(widths.size(), cells.size()));
+    for (size_t i = 0; i + 1 < cells.size(); ++i) {
+      widths[i] = std::max(widths[i], cells[i].size());
+    }
+  }
+  for (const auto& cells : lines) {
+    std::string line;
+    for (size_t i = 0; i < cells.size(); ++i) {
+      line += fmt::format("{:<{}}  ", cells[i], widths[i]);
+    }
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
 ExitCode Report(const std::exception& error) noexcept {
   std::fflush(stdout);
-  std::fprintf(stderr, "error: %s\n", error.what());
+  Log("error", error.what());
   const auto* known = dynamic_cast<const Error*>(&error);
   return known != nullptr ? known->exit_code() : ExitCode::kFailed;
 }

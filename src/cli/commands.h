@@ -4,7 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "monitor/history.h"
 #include "run/runner.h"
+#include "web/server.h"
 
 namespace silt::cli {
 
@@ -31,7 +33,7 @@ ExitCode Init(const std::string& folder, const CommonOptions& common);
 ExitCode Import(const ImportOptions& options, const CommonOptions& common);
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common);
 ExitCode RunContinuously(const run::RunRequest& request, int64_t pause_ms,
-                         const CommonOptions& common);
+                         const std::optional<web::Listener>& listener, const CommonOptions& common);
 ExitCode Plan(const run::RunRequest& request, const CommonOptions& common);
 ExitCode Rewind(const std::string& model, int64_t version, const CommonOptions& common);
 ExitCode Drop(const std::string& model, bool is_confirmed, const CommonOptions& common);
@@ -39,22 +41,24 @@ ExitCode Verify(const std::vector<std::string>& selectors, bool is_strict,
                 const CommonOptions& common);
 ExitCode Check(const std::vector<std::string>& selectors, bool is_strict,
                const CommonOptions& common);
+ExitCode Status(const std::vector<std::string>& selectors, bool notifies,
+                const CommonOptions& common);
+ExitCode ShowHistory(const monitor::HistoryRequest& request, const CommonOptions& common);
+ExitCode Serve(const web::Listener& listener, const CommonOptions& common);
 ExitCode Sql(const SqlOptions& options, const CommonOptions& common);
 
 storage::Storage& AllStorage();
 // From the current folder.
 std::string AbsolutePath(const std::string& path);
-// Makes the project's folder the current one, since DuckDB starts relative paths there.
+run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common);
 std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common);
 // As an array of what their ToJson gives.
 template <typename T>
 void PrintJson(const std::vector<T>& items) {
-  Json rows = Json::array();
-  for (const T& item : items) {
-    rows.push_back(item.ToJson());
-  }
-  fmt::print("{}\n", ToText(rows));
+  fmt::print("{}\n", ToText(ToJsonArray(items)));
 }
+// In columns, of which the last is not padded.
+void PrintColumns(const std::vector<std::vector<std::string>>& lines);
 // Prints the error, and gives its exit code.
 ExitCode Report(const std::exception& error) noexcept;
 

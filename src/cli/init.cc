@@ -1,6 +1,6 @@
 #include "base/strings.h"
 #include "cli/commands.h"
-#include "cli/example_files.h"
+#include "cli/embedded.h"
 #include "storage/path.h"
 
 namespace silt::cli {
@@ -17,14 +17,14 @@ std::string ShellWord(const std::string& word) {
 ExitCode Init(const std::string& folder, const CommonOptions& common) {
   const std::string root = AbsolutePath(folder);
   std::vector<std::string> names;
-  for (const auto& [name, text] : kExampleFiles) {
+  for (const auto& [name, text] : EmbeddedFiles()) {
     if (AllStorage().Stat(storage::JoinPath(root, name))) {
       throw UsageError("{} exists already, and silt init overwrites nothing. Name a new folder.",
                        storage::JoinPath(folder, name));
     }
     names.emplace_back(name);
   }
-  for (const auto& [name, text] : kExampleFiles) {
+  for (const auto& [name, text] : EmbeddedFiles()) {
     AllStorage().WriteNew(storage::JoinPath(root, name), text);
   }
   if (common.json) {

@@ -3,10 +3,12 @@
 #include <map>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "base/version.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
 
 namespace silt::cli {
 namespace {
@@ -46,6 +48,15 @@ void AddCommonOptions(CLI::App& app, CommonOptions& options) {
       },
       "TIME", "'2024-01-15 10:00:00'", "Set the clock for intervals and current_timestamp (UTC)");
   app.add_flag("--json", options.json, "Print results as JSON");
+  const auto choose_logs = [](const std::string& format) {
+    if (format == "json") {
+      UseJsonLogs();
+    }
+  };
+  app.add_option_function<std::string>("--log-format", choose_logs,
+                                       "Of standard error: text (the default) or json")
+      ->type_name("FORMAT")
+      ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case).description(""));
 }
 
 void RefuseExtras(const CLI::App& app) {
@@ -88,7 +99,9 @@ class CommandLine {
     AddProjectCommands();
     AddRunCommands();
     AddProofCommands();
+    AddWatchCommands();
     AddSql();
+    AddCompletion();
     for (const auto& [command, action] : actions_) {
       AddCommonOptions(*command, common_);
       command->allow_extras();
@@ -142,6 +155,24 @@ class CommandLine {
     return start->needs(end);
   }
 
+  void AddListener(CLI::App& command, CLI::Option* prerequisite) {
+    CLI::Option* host =
+        command
+            .add_option(
+                "--host", listener_.host,
+                "Where to listen (default: 127.0.0.1). Beyond loopback, a token is asked for")
+            ->type_name("ADDRESS");
+    CLI::Option* port =
+        command
+            .add_option("--port", listener_.port, "The default is 8377, and 0 takes any free one")
+            ->type_name("N")
+            ->check(CLI::Range(0, 65535).description(""));
+    if (prerequisite != nullptr) {
+      host->needs(prerequisite);
+      port->needs(prerequisite);
+    }
+  }
+
   void AddProjectCommands() {
     Add("init", "Write an example project with its data", "silt init demo && cd demo && silt run",
         [this] { return Init(folder_.value_or(common_.project.value_or(".")), common_); })
@@ -162,14 +193,16 @@ class CommandLine {
   }
 
   void AddRunCommands() {
-    CLI::App& run = Add("run", "Process what is new, then stop",
-                        "silt run\nsilt run silver.payments+ --full-refresh\n"
-                        "silt run --start 2024-01-15 --end 2024-01-16\nsilt run --continuous",
-                        [this] {
-                          return is_continuous_
-                                     ? RunContinuously(request_, pause_ms_.value_or(1000), common_)
-                                     : cli::Run(request_, common_);
-                        });
+    CLI::App& run = Add(
+        "run", "Process what is new, then stop",
+        "silt run\nsilt run silver.payments+ --full-refresh\n"
+        "silt run --start 2024-01-15 --end 2024-01-16\nsilt run --continuous",
+        [this] {
+          return is_continuous_
+                     ? RunContinuously(request_, pause_ms_.value_or(1000),
+                                       serves_ ? std::optional(listener_) : std::nullopt, common_)
+                     : cli::Run(request_, common_);
+        });
     CLI::App& plan = Add("plan", "Show what run would do and why, and write nothing",
                          "silt plan\nsilt plan silver.payments+ --full-refresh",
                          [this] { return Plan(request_, common_); });
@@ -189,6 +222,8 @@ class CommandLine {
         },
         "DURATION", "'5 seconds'", "How often to look for new input (default: '1 second')")
         ->needs(continuous);
+    AddListener(
+        run, run.add_flag("--serve", serves_, "Also do what silt serve does")->needs(continuous));
 
     CLI::App& backfill =
         Add("backfill", "Redo a range of time, in a model and downstream",
@@ -236,6 +271,80 @@ class CommandLine {
     check.add_flag("--strict", is_strict_, "Also fail on warnings");
   }
 
+  void AddWatchCommands() {
+    CLI::App& status = Add("status", "Show each model's freshness, mark and lag",
+                           "silt status\nsilt status 'gold.*' --json",
+                           [this] { return Status(request_.selectors, notifies_, common_); });
+    AddSelectors(status);
+    status.add_flag("--notify", notifies_, "Also send alerts and write metrics, as a run does");
+
+    CLI::App& history =
+        Add("history", "Show past runs, and add up their rows",
+            "silt history bronze.orders --at 2024-01-15\nsilt history --since '30 days' --by model",
+            [this] {
+              history_.selectors = request_.selectors;
+              return ShowHistory(history_, common_);
+            });
+    AddSelectors(history);
+    history
+        .add_option("--since", history_.since, "A time, or a span back from now, as in '30 days'")
+        ->type_name("TIME");
+    history.add_option("--until", history_.until, "Only runs that began before this")
+        ->type_name("TIME");
+    history.add_option("--by", history_.by, "Add up by day or by model")
+        ->type_name("GROUP")
+        ->transform(CLI::IsMember({"day", "model"}, CLI::ignore_case).description(""));
+    history
+        .add_option("--limit", history_.limit,
+                    "How many of the newest lines (default: 30, or all in a range)")
+        ->type_name("N")
+        ->check(CLI::PositiveNumber.description(""));
+    history
+        .add_option("--at", history_.at,
+                    "Each model's mark at this time, or at the end of this day")
+        ->type_name("TIME")
+        ->excludes("--since", "--until", "--by", "--limit");
+
+    AddListener(Add("serve", "Serve a read-only web page, and Prometheus metrics",
+                    "silt serve\nSILT_TOKEN=... silt serve --host 0.0.0.0",
+                    [this] { return Serve(listener_, common_); }),
+                nullptr);
+  }
+
+  void AddCompletion() {
+    CLI::App& completion =
+        Add("completion", "Print a script that has your shell complete silt's words",
+            "source <(silt completion bash)", [this] { return Complete(); });
+    completion.add_option("SHELL", shell_, "bash (the default), zsh or fish")
+        ->type_name("")
+        ->transform(CLI::IsMember({"bash", "zsh", "fish"}, CLI::ignore_case).description(""));
+    completion.add_flag("--models", lists_models_, "Print the models' names, as the script needs");
+  }
+
+  ExitCode Complete() const {
+    if (lists_models_) {
+      // Pressing Tab must not run the project's Python.
+      run::WorkspaceOptions options = WorkspaceOptionsOf(common_);
+      options.loads_python = false;
+      const run::Workspace workspace(AllStorage(), options);
+      for (const run::Step& step : workspace.pipeline().steps()) {
+        fmt::print("{}\n", step.model.DisplayName());
+      }
+      return ExitCode::kDone;
+    }
+    std::vector<CommandWords> commands;
+    for (const CLI::App* command : app_.get_subcommands(nullptr)) {
+      CommandWords& words = commands.emplace_back(command->get_name(), command->get_description());
+      for (const CLI::Option* option : command->get_options()) {
+        for (const std::string& name : option->get_lnames()) {
+          words.options.push_back("--" + name);
+        }
+      }
+    }
+    fmt::print("{}", CompletionScript(shell_, commands));
+    return ExitCode::kDone;
+  }
+
   void AddSql() {
     CLI::App& sql = Add("sql", "Run SQL on the tables, or open a shell",
                         "silt sql \"SELECT * FROM gold.daily_revenue\"\n"
@@ -265,6 +374,12 @@ class CommandLine {
   std::string model_;
   int64_t version_ = 0;
   std::optional<int64_t> pause_ms_;
+  monitor::HistoryRequest history_;
+  web::Listener listener_;
+  std::string shell_ = "bash";
+  bool lists_models_ = false;
+  bool serves_ = false;
+  bool notifies_ = false;
   bool is_continuous_ = false;
   bool is_dry_run_ = false;
   bool is_strict_ = false;

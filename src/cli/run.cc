@@ -8,32 +8,11 @@
 #include "cli/commands.h"
 #include "cli/progress_bar.h"
 #include "cli/stop_signals.h"
+#include "monitor/monitor.h"
 #include "run/continuous.h"
 
 namespace silt::cli {
 namespace {
-
-std::string Describe(const run::ModelResult& result) {
-  std::vector<std::string> counts;
-  for (const auto& [count, word] : {std::pair(result.rows.inserted, "inserted"),
-                                    {result.rows.updated, "updated"},
-                                    {result.rows.deleted, "deleted"},
-                                    {result.source.rejected, "rejected"},
-                                    {result.source.rescued, "with rescued values"}}) {
-    if (count > 0) {
-      counts.push_back(FormatCount(count) + " " + word);
-    }
-  }
-  for (const auto& [name, count] : result.violations) {
-    if (count > 0) {
-      counts.push_back(fmt::format("{} against {}", FormatCount(count), name));
-    }
-  }
-  if (counts.empty()) {
-    return result.status == run::Status::kFailed ? "" : result.reason;
-  }
-  return Join(counts, ", ") + (result.reason.empty() ? "" : " (" + result.reason + ")");
-}
 
 // A line for each model.
 class RunPrinter final : public run::RunObserver {
@@ -70,8 +49,11 @@ class RunPrinter final : public run::RunObserver {
     }
     std::fflush(stdout);
     if (result.exit_code != ExitCode::kDone) {
-      fmt::print(stderr, "error: {}: {}\n", result.model,
-                 result.error.empty() ? result.reason : result.error);
+      Log("error",
+          fmt::format("{}: {}", result.model, result.error.empty() ? result.reason : result.error),
+          result.ToJson());
+    } else if (HasJsonLogs()) {
+      Log("info", fmt::format("{}: {}", result.model, run::NameOf(result.status)), result.ToJson());
     }
   }
 
@@ -88,7 +70,7 @@ class RunPrinter final : public run::RunObserver {
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common) {
   const auto workspace = OpenWorkspace(common);
   RunPrinter printer(workspace->engine(), common.json);
-  const std::vector<run::ModelResult> results = run::Runner(*workspace, request, printer).Run();
+  const std::vector<run::ModelResult> results = monitor::RunWatched(*workspace, request, printer);
   if (common.json) {
     PrintJson(results);
   }
@@ -96,12 +78,19 @@ ExitCode Run(const run::RunRequest& request, const CommonOptions& common) {
 }
 
 ExitCode RunContinuously(const run::RunRequest& request, int64_t pause_ms,
+                         const std::optional<web::Listener>& listener,
                          const CommonOptions& common) {
   StopSignals::Block();
   const auto workspace = OpenWorkspace(common);
   RunPrinter printer(workspace->engine(), common.json, true);
-  run::ContinuousRun run(*workspace, request, printer, std::chrono::milliseconds(pause_ms));
-  const StopSignals signals([&] { run.Stop(); }, [&] { workspace->engine().Interrupt(); });
+  monitor::Monitor monitor(*workspace, printer);
+  run::ContinuousRun run(*workspace, request, monitor, std::chrono::milliseconds(pause_ms));
+  std::optional<web::Server> server;
+  if (listener) {
+    server.emplace(AllStorage(), WorkspaceOptionsOf(common), *listener);
+    Log("info", "serving " + server->url());
+  }
+  const StopSignals signals([&] { run.Stop(); }, [&] { workspace->engine().Cancel(); });
   run.Run();
   return ExitCode::kDone;
 }

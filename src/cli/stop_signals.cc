@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <optional>
 
+#include "base/log.h"
+
 namespace silt::cli {
 namespace {
 
@@ -24,27 +26,27 @@ void StopSignals::Block() {
 }
 
 StopSignals::StopSignals(std::function<void()> stop, std::function<void()> interrupt)
-    : thread_([stop = std::move(stop),
-               interrupt = std::move(interrupt)](const std::stop_token& ended) {
-        using namespace std::chrono_literals;
-        using Clock = std::chrono::steady_clock;
-        const sigset_t signals = StoppingSignals();
-        const timespec tick{.tv_nsec = 100'000'000};
-        std::optional<Clock::time_point> asked;
-        while (!ended.stop_requested()) {
-          const bool is_signalled = sigtimedwait(&signals, nullptr, &tick) > 0;
-          // Supervisors commonly kill after ten seconds.
-          if (asked && (is_signalled || Clock::now() > *asked + 8s)) {
-            std::fputs("stopped. The next run takes up the batch that was under way.\n", stderr);
-            std::_Exit(0);
-          }
-          if (is_signalled) {
-            asked = Clock::now();
-            stop();
-          } else if (asked && Clock::now() > *asked + 3s) {
-            interrupt();
-          }
-        }
-      }) {}
+    : thread_(
+          [stop = std::move(stop), interrupt = std::move(interrupt)](const std::stop_token& ended) {
+            using namespace std::chrono_literals;
+            using Clock = std::chrono::steady_clock;
+            const sigset_t signals = StoppingSignals();
+            const timespec tick{.tv_nsec = 100'000'000};
+            std::optional<Clock::time_point> asked;
+            while (!ended.stop_requested()) {
+              const bool is_signalled = sigtimedwait(&signals, nullptr, &tick) > 0;
+              // Supervisors commonly kill after ten seconds.
+              if (asked && (is_signalled || Clock::now() > *asked + 8s)) {
+                Log("info", "stopped. The next run takes up the batch that was under way.");
+                std::_Exit(0);
+              }
+              if (is_signalled) {
+                asked = Clock::now();
+                stop();
+              } else if (asked && Clock::now() > *asked + 3s) {
+                interrupt();
+              }
+            }
+          }) {}
 
 }  // namespace silt::cli

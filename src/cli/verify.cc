@@ -35,11 +35,10 @@ void PrintVerdict(const run::Verdict& verdict, size_t width) {
 ExitCode Verify(const std::vector<std::string>& selectors, bool is_strict,
                 const CommonOptions& common) {
   const auto workspace = OpenWorkspace(common);
-  workspace->config();
   const run::Pipeline& pipeline = workspace->pipeline();
   std::vector<const run::Step*> steps;
   size_t width = 0;
-  for (const size_t index : pipeline.Check(workspace->engine().warehouse()).Select(selectors)) {
+  for (const size_t index : workspace->CheckedGraph().Select(selectors)) {
     if (const run::Step& step = pipeline.steps()[index]; !step.is_view()) {
       steps.push_back(&step);
       width = std::max(width, step.model.DisplayName().size());

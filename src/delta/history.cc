@@ -41,6 +41,12 @@ std::map<int64_t, int64_t> CommitTimes(const Snapshot& latest, int64_t first) {
   return times;
 }
 
+std::optional<int64_t> TimeOfCommitAfter(const Snapshot& latest, int64_t version) {
+  const auto times_ms =
+      version < latest.version() ? CommitTimes(latest, version + 1) : std::map<int64_t, int64_t>();
+  return times_ms.empty() ? std::nullopt : std::optional(times_ms.begin()->second);
+}
+
 int64_t VersionAtOrBefore(const Snapshot& latest, int64_t micros) {
   const auto times = CommitTimes(latest);
   for (const auto& [version, time_ms] : std::views::reverse(times)) {

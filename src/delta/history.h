@@ -13,6 +13,9 @@ namespace silt::delta {
 // and they rise strictly.
 std::map<int64_t, int64_t> CommitTimes(const Snapshot& latest, int64_t first = 0);
 
+// That of the oldest commit after `version` that the log still holds.
+std::optional<int64_t> TimeOfCommitAfter(const Snapshot& latest, int64_t version);
+
 // The version that was current at `micros`. Throws if the time lies before the oldest commit kept.
 int64_t VersionAtOrBefore(const Snapshot& latest, int64_t micros);
 // The same, for time travel: as in Spark, it also throws for a time after the newest commit.

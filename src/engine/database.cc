@@ -15,6 +15,7 @@
 #include "engine/functions.h"
 #include "engine/optimizer_mends.h"
 #include "engine/quote.h"
+#include "engine/relative_paths.h"
 #include "engine/table_entry.h"
 #include "engine/table_functions.h"
 #include "engine/tokens.h"
@@ -64,6 +65,7 @@ Database::Database(storage::Storage& storage, EngineOptions options)
       clock_micros_(options_.now_micros) {}
 
 void Database::Close() {
+  const std::scoped_lock lock(closing);
   open_connection_ = nullptr;
   warehouse_.Refresh();
   connection_.reset();
@@ -110,6 +112,7 @@ void Database::Open() {
   duckdb::DatabaseInstance& instance = *duckdb_->instance;
   duckdb::ExtensionLoader loader(instance, "silt");
   instance.GetFileSystem().RegisterSubSystem(MakeStorageFileSystem(*this));
+  instance.GetFileSystem().RegisterSubSystem(MakeRelativeFileSystem(options_.base_folder));
   MendOptimizer(instance.config);
   RegisterCatalog(*this, instance);
   RegisterScanFunction(loader);
@@ -134,6 +137,9 @@ void Database::Open() {
 }
 
 std::string Database::Begin(std::string_view sql) {
+  if (is_cancelled) {
+    throw Error("silt was told to stop");
+  }
   connection();
   statement_objects_.clear();
   first_error_ = nullptr;

@@ -85,6 +85,8 @@ class Database {
   std::map<std::string, FunctionFacts> known_functions;
   FileWriteJob* write_job = nullptr;
   std::atomic<int64_t> files_opened = 0;
+  std::atomic<bool> is_cancelled = false;
+  std::mutex closing;  // While it is held, the open connection stays open.
 
  private:
   void Open();

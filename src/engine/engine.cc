@@ -6,64 +6,15 @@
 #include "duckdb/parallel/task_scheduler.hpp"
 #include "duckdb/parser/parser.hpp"
 #include "duckdb/planner/binder.hpp"
-#include "engine/database.h"
 #include "engine/file_system.h"
 #include "engine/file_writer.h"
 #include "engine/functions.h"
 #include "engine/quote.h"
+#include "engine/result.h"
 #include "engine/types.h"
 
 namespace silt::engine {
 namespace {
-
-using ChunkVisitor = std::function<void(duckdb::DataChunk&)>;
-
-// One statement's result, with its failures turned into silt's exceptions.
-class Result {
- public:
-  Result(Database& database, std::string_view sql, bool streams, bool spills = false)
-      : database_(database), sql_(sql), respelled_(database.Begin(sql)) {
-    if (streams || spills) {
-      duckdb::QueryParameters parameters(streams);
-      parameters.memory_type =
-          spills ? duckdb::QueryResultMemoryType::BUFFER_MANAGED : parameters.memory_type;
-      result_ = database.connection().SendQuery(respelled_, parameters);
-    } else {
-      result_ = database.connection().Query(respelled_);
-    }
-    if (result_->HasError()) {
-      database_.Fail(result_->GetErrorObject(), sql_, respelled_);
-    }
-  }
-
-  const duckdb::QueryResult* operator->() const { return result_.get(); }
-
-  // Unless it streams.
-  std::shared_ptr<duckdb::ColumnDataCollection> TakeRows() {
-    return std::shared_ptr<duckdb::ColumnDataCollection>(
-        result_->Cast<duckdb::MaterializedQueryResult>().TakeCollection().release());
-  }
-
-  void ForEachChunk(const ChunkVisitor& visit) {
-    while (true) {
-      duckdb::unique_ptr<duckdb::DataChunk> chunk;
-      duckdb::ErrorData error;
-      if (!result_->TryFetch(chunk, error)) {
-        database_.Fail(error, sql_, respelled_);
-      }
-      if (!chunk || chunk->size() == 0) {
-        return;
-      }
-      visit(*chunk);
-    }
-  }
-
- private:
-  Database& database_;
-  std::string_view sql_;
-  std::string respelled_;
-  duckdb::unique_ptr<duckdb::QueryResult> result_;
-};
 
 ResultColumn::Form FormOf(const duckdb::LogicalType& type, bool nested_as_json) {
   if (type.IsJSONType() || (nested_as_json && type.IsNested())) {
@@ -117,19 +68,6 @@ struct RowCollector final : ResultSink {
 
   std::vector<ResultColumn> columns;
   std::vector<Row> rows;
-};
-
-// Users expect rows in the order of their files. silt's own queries run faster without that.
-class OrderKept {
- public:
-  explicit OrderKept(Database& database) : config_(database.instance().config) { Set(true); }
-  OrderKept(const OrderKept&) = delete;
-  OrderKept& operator=(const OrderKept&) = delete;
-  ~OrderKept() { Set(false); }
-
- private:
-  void Set(bool kept) { config_.SetOptionByName("preserve_insertion_order", kept); }
-  duckdb::DBConfig& config_;
 };
 
 }  // namespace
@@ -187,7 +125,7 @@ int64_t Engine::QueryInteger(std::string_view sql) {
 void Engine::Stream(std::string_view sql, ResultSink& sink) {
   const OrderKept order_kept(*database_);
   Result result(*database_, sql, true);
-  if (result->properties.return_type == duckdb::StatementReturnType::QUERY_RESULT) {
+  if (result.has_rows()) {
     SendAsText(*database_, result, sink);
   } else {
     result.ForEachChunk([](duckdb::DataChunk& /*chunk*/) {});
@@ -385,14 +323,28 @@ std::optional<double> Engine::FractionDone() const {
   return percent < 0 ? std::nullopt : std::optional(percent / 100);
 }
 
-void Engine::Interrupt() {
+void Engine::Cancel() {
+  database_->is_cancelled = true;
+  const std::scoped_lock lock(database_->closing);
   if (duckdb::Connection* connection = database_->open_connection()) {
     connection->Interrupt();
   }
 }
 
+bool Engine::is_cancelled() const {
+  return database_->is_cancelled;
+}
+
 std::string RowsQuery(const delta::Schema& columns, const Json& rows) {
-  const std::string row_type = SqlType(delta::DataType::Struct(columns));
+  std::vector<std::string> parts;
+  for (const delta::Field& column : columns) {
+    parts.push_back(QuoteName(column.name) + " " + SqlType(column.type));
+  }
+  return RowsQuery(Join(parts, ", "), rows);
+}
+
+std::string RowsQuery(std::string_view columns, const Json& rows) {
+  const std::string row_type = fmt::format("STRUCT({})", columns);
   return fmt::format("SELECT r.* FROM (SELECT unnest(from_json({}, {})) AS r)",
                      QuoteText(ToText(rows)), QuoteText(ToText(Json::array({row_type}))));
 }

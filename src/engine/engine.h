@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/arrow.h"
 #include "engine/row_producer.h"
 #include "engine/scan_spec.h"
 #include "engine/warehouse.h"
@@ -143,6 +144,8 @@ class Engine {
   int64_t QueryInteger(std::string_view sql);
   // Runs a user's statement. The sink is called only if the statement gives rows.
   void Stream(std::string_view sql, ResultSink& sink);
+  // The same into memory. Null if the statement gives no rows.
+  std::shared_ptr<const ArrowRows> ToArrow(std::string_view sql);
   // The query's columns, in the Delta types that hold them. `own_types` gets DuckDB's.
   delta::Schema Describe(std::string_view query, std::vector<std::string>* own_types = nullptr);
 
@@ -154,6 +157,8 @@ class Engine {
 
   // Runs the query into a temporary table, which spills beyond the memory limit.
   Relation Materialize(std::string_view query, int64_t* row_count = nullptr);
+  // The same for a stream, which it takes over if it gets to read it.
+  Relation FromArrow(ArrowArrayStream& stream);
   // `name` is what columns can be qualified with.
   Relation Scan(ScanSpec spec, std::string_view name = "rows");
   Relation Produce(std::shared_ptr<RowProducer> producer, std::string_view name);
@@ -188,9 +193,11 @@ class Engine {
   // How many data files scans have opened.
   int64_t files_opened() const;
 
-  // Any thread may call these two.
+  // Any thread may call these three.
   std::optional<double> FractionDone() const;
-  void Interrupt();
+  // Makes every later statement fail, and likely the one under way. Calling it again makes sure.
+  void Cancel();
+  bool is_cancelled() const;
 
  private:
   std::unique_ptr<Database> database_;
@@ -198,5 +205,7 @@ class Engine {
 
 // A query that gives `rows`, a JSON array of objects, as these columns.
 std::string RowsQuery(const delta::Schema& columns, const Json& rows);
+// With columns written as in CREATE TABLE.
+std::string RowsQuery(std::string_view columns, const Json& rows);
 
 }  // namespace silt::engine

@@ -122,7 +122,9 @@ table::RowCounts CustomMerge::Run(table::Change& change, const table::UpsertRule
     spec.clauses.push_back(
         {.when = When::kNotMatchedBySource, .condition = filter, .action = Action::kDelete});
   }
-  return table::Merge(change, spec);
+  table::MergeCounts counts = table::Merge(change, spec);
+  counts.applied = counts.written() + (rule.deletes_missing ? 0 : counts.deleted);
+  return counts;
 }
 
 }  // namespace silt::kinds

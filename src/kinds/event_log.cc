@@ -80,7 +80,12 @@ class EventApplier {
     log_.Add(fmt::format("SELECT {}, {} FROM {} ORDER BY {}", KeptColumns(), kEventFields,
                          events_.sql(), keys_),
              std::bind_front(&EventApplier::Reduce, this));
-    return counts;
+    if (!rule_.keeps_versions) {
+      return counts.Of(row_count_, counts.written());
+    }
+    const int64_t deletions =
+        engine_.QueryInteger("SELECT count_if(__silt_deletes) FROM " + events_.sql());
+    return counts.Of(row_count_, counts.inserted + std::min(counts.updated, deletions));
   }
 
  private:
@@ -132,7 +137,7 @@ class EventApplier {
   void ReadBatch() {
     const delta::DataType flag{delta::TypeId::kBoolean};
     marked_ = engine_.Materialize(
-        Typed(Marked(), {{"__silt_truncates", flag}, {"__silt_lacks_place", flag}}));
+        Typed(Marked(), {{"__silt_truncates", flag}, {"__silt_lacks_place", flag}}), &row_count_);
     if (const auto found = engine_.ShowRows(
             fmt::format("SELECT {} FROM {} WHERE __silt_lacks_place", keys_, marked_.sql()), 1);
         !found.empty()) {
@@ -317,6 +322,7 @@ class EventApplier {
   int64_t now_ms_;
   engine::Relation marked_;
   engine::Relation events_;
+  int64_t row_count_ = 0;
   int64_t event_count_ = 0;
 };
 

@@ -53,7 +53,10 @@ class VersionWriter {
         "SELECT {} FROM {}", engine::QuoteNames(delta::FieldNames(change_.schema())), added.sql());
     const int64_t written =
         change_.Append({.inserted = {inserted}, .updated = {updated}}, {.sort_by = {keys_}});
-    return {.inserted = written - table::CountRows(closed), .updated = table::CountRows(closed)};
+    const table::RowCounts counts{written - table::CountRows(closed), table::CountRows(closed)};
+    const int64_t deletions =
+        engine_.QueryInteger("SELECT count_if(__silt_gone) FROM " + batch_keys_.sql());
+    return counts.Of(row_count_, counts.inserted + std::min(counts.updated, deletions));
   }
 
  private:
@@ -76,8 +79,11 @@ class VersionWriter {
 
   void ReadPlainRows() {
     versions_ = engine_.Materialize(
-        "SELECT DISTINCT * FROM " +
-        engine::Enclose(table::RowsByName(engine_, columns_, rows_.columns, rows_.query)));
+        "SELECT *, count(*) AS __silt_copies FROM " +
+        engine::Enclose(table::RowsByName(engine_, columns_, rows_.columns, rows_.query)) +
+        " GROUP BY ALL");
+    row_count_ = engine_.QueryInteger("SELECT sum(__silt_copies) FROM " + versions_.sql());
+    engine_.Execute(fmt::format("ALTER TABLE {} DROP __silt_copies", versions_.sql()));
     batch_keys_ = engine_.Materialize(
         fmt::format("SELECT DISTINCT {}, false AS __silt_gone FROM {}", keys_, versions_.sql()));
     const auto tie = engine_.ShowRows(
@@ -102,7 +108,8 @@ class VersionWriter {
         fmt::format("SELECT *, {} IN ({}, {}) AS __silt_gone FROM {}", table::kChangeTypeColumn,
                     engine::QuoteText(table::kDelete), engine::QuoteText(table::kPreimage),
                     engine::Enclose(table::RowsByName(engine_, columns, rows_.columns,
-                                                      SinceTruncation(rows_)))));
+                                                      SinceTruncation(rows_)))),
+        &row_count_);
     const auto last_by = [&](const std::string& key) {
       return fmt::format("row_number() OVER (PARTITION BY {} ORDER BY {} DESC, __silt_gone) = 1",
                          key, table::kSequenceColumn);
@@ -234,6 +241,7 @@ class VersionWriter {
   std::string keys_;
   engine::Relation versions_;
   // With __silt_gone, for those whose last change row is a deletion.
+  int64_t row_count_ = 0;
   engine::Relation batch_keys_;
   engine::Relation stored_;
   engine::Relation all_rows_;

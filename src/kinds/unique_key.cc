@@ -84,8 +84,9 @@ class UniqueKey final : public Kind {
       table::StateRows tombstones(change, state.segments["tombstones"]);
       batch.ApplyTombstones(tombstones);
     }
-    return merge_ ? merge_->Run(change, rule, batch, rows.bindings)
-                  : table::Upsert(change, rule, batch);
+    const table::RowCounts counts = merge_ ? merge_->Run(change, rule, batch, rows.bindings)
+                                           : table::Upsert(change, rule, batch);
+    return counts.Of(batch.query_size(), counts.written());
   }
 
   // Into an empty table, without holding the rows.

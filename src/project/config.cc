@@ -1,41 +1,13 @@
 #include "project/config.h"
 
-#include <yaml-cpp/yaml.h>
-
 #include <cstdlib>
 
 #include "base/strings.h"
+#include "project/yaml.h"
 #include "storage/path.h"
 
 namespace silt::project {
 namespace {
-
-[[noreturn]] void Fail(const YAML::Node& node, std::string_view message) {
-  throw UsageError("{}:{}: {}", kConfigName, std::max(node.Mark().line, 0) + 1, message);
-}
-
-// Visits the entries of a map. A key with nothing after it counts as an empty map.
-void ForEachEntry(
-    const YAML::Node& map, std::string_view what,
-    const std::function<void(const YAML::Node& key, const YAML::Node& value)>& visit) {
-  if (!map.IsNull() && !map.IsMap()) {
-    Fail(map, fmt::format("{} must be a map of lines such as `key: value`", what));
-  }
-  std::set<std::string> seen;
-  for (const auto& entry : map) {
-    if (!seen.insert(entry.first.Scalar()).second) {
-      Fail(entry.first, fmt::format("{} is set twice", entry.first.Scalar()));
-    }
-    visit(entry.first, entry.second);
-  }
-}
-
-Setting SettingOf(const YAML::Node& key, const YAML::Node& value) {
-  if (!value.IsScalar()) {
-    Fail(key, fmt::format("{} must have one value", key.Scalar()));
-  }
-  return {.raw = value.Scalar(), .is_quoted = value.Tag() == "!", .line = key.Mark().line + 1};
-}
 
 Connection ConnectionOf(const YAML::Node& name, const YAML::Node& value) {
   Connection connection{name.Scalar()};
@@ -61,8 +33,8 @@ void TakeSpark(SparkSettings& spark, const YAML::Node& key, const YAML::Node& va
       spark.conf[name.Scalar()] = SettingOf(name, setting);
     });
   } else {
-    Fail(key, fmt::format("spark has no setting {}. {}", word,
-                          Suggest(word, {"master", "connect", "python", "conf"})));
+    FailAt(key, fmt::format("spark has no setting {}. {}", word,
+                            Suggest(word, {"master", "connect", "python", "conf"})));
   }
 }
 
@@ -73,6 +45,9 @@ struct Settings {
   std::map<std::string, Setting> variables;
   Connections connections;
   SparkSettings spark;
+  Setting python;
+  Setting metrics_file;
+  std::vector<AlertTarget> alerts;
 
   void Take(const YAML::Node& key, const YAML::Node& value) {
     const std::string& word = key.Scalar();
@@ -82,6 +57,12 @@ struct Settings {
       warehouse = SettingOf(key, value);
     } else if (word == "deletion_vectors") {
       deletion_vectors = SettingOf(key, value);
+    } else if (word == "python") {
+      python = SettingOf(key, value);
+    } else if (word == "metrics_file") {
+      metrics_file = SettingOf(key, value);
+    } else if (word == "alerts") {
+      alerts = ReadAlertTargets(value);
     } else if (word == "variables") {
       ForEachEntry(value, word, [&](const YAML::Node& variable, const YAML::Node& setting) {
         variables[Lower(variable.Scalar())] = SettingOf(variable, setting);
@@ -93,12 +74,13 @@ struct Settings {
     } else if (word == "spark") {
       ForEachEntry(value, word, std::bind_front(TakeSpark, std::ref(spark)));
       if (value.IsMap() && value["master"] && value["connect"]) {
-        Fail(key, "spark has both master and connect. Keep one.");
+        FailAt(key, "spark has both master and connect. Keep one.");
       }
     } else {
-      Fail(key, fmt::format("there is no setting {}. {}", word,
-                            Suggest(word, {"name", "warehouse", "variables", "connections",
-                                           "deletion_vectors", "spark", "environments"})));
+      FailAt(key, fmt::format("there is no setting {}. {}", word,
+                              Suggest(word, {"name", "warehouse", "variables", "connections",
+                                             "deletion_vectors", "spark", "python", "alerts",
+                                             "metrics_file", "environments"})));
     }
   }
 };
@@ -169,13 +151,22 @@ std::optional<Config> Config::Load(storage::Storage& storage, const std::string&
     throw UsageError("{}:{}: deletion_vectors is {}, and must be true or false", kConfigName,
                      settings.deletion_vectors.line, vectors);
   }
+  for (auto& [name, connection] : settings.connections) {
+    connection.folder = folder;
+  }
+  if (settings.spark.python.raw.empty()) {
+    settings.spark.python = settings.python;
+  }
   return Config{.folder = folder,
                 .name = settings.name.Resolve(),
                 .warehouse = storage::Resolve(folder, settings.warehouse.Resolve()),
                 .deletion_vectors = EqualsIgnoreCase(vectors, "true"),
                 .variables = std::move(settings.variables),
                 .connections = std::move(settings.connections),
-                .spark = std::move(settings.spark)};
+                .spark = std::move(settings.spark),
+                .python = std::move(settings.python),
+                .metrics_file = std::move(settings.metrics_file),
+                .alerts = std::move(settings.alerts)};
 }
 
 }  // namespace silt::project

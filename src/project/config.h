@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "project/alert_target.h"
 #include "project/connection.h"
 #include "storage/storage.h"
 
@@ -15,7 +16,7 @@ inline constexpr const char* kConfigName = "silt.yaml";
 struct SparkSettings {
   Setting master;
   Setting connect;
-  Setting python{.raw = "python3"};
+  Setting python;
   std::map<std::string, Setting> conf;
 };
 
@@ -28,6 +29,9 @@ struct Config {
   std::map<std::string, Setting> variables;  // By name in lower case.
   Connections connections;
   SparkSettings spark;
+  Setting python;
+  Setting metrics_file;
+  std::vector<AlertTarget> alerts;
 
   // Nothing if the folder holds no project.
   static std::optional<Config> Load(storage::Storage& storage, const std::string& folder,

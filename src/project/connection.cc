@@ -36,6 +36,15 @@ bool IsSecret(const std::string& key) {
                              [&](const char* word) { return key.find(word) != std::string::npos; });
 }
 
+bool IsFile(const std::string& key, const std::string& value) {
+  const bool names_file =
+      key.ends_with("location") ||
+      ContainsIgnoreCase({"sslrootcert", "sslcert", "sslkey", "sslcrl", "passfile", "ssl_ca",
+                          "ssl_cert", "ssl_key", "socket"},
+                         key);
+  return names_file && value != "system" && value != "probe";
+}
+
 void ReadHosts(const std::string& text, Address& address) {
   std::vector<std::string> hosts;
   std::vector<std::string> ports;
@@ -134,6 +143,11 @@ Address Connection::Resolve() const {
     }
   }
   std::erase_if(address.parts, [](const auto& part) { return part.second.empty(); });
+  for (auto& [key, value] : address.parts) {
+    if (IsFile(key, value) && !folder.empty()) {
+      value = storage::Resolve(folder, value);
+    }
+  }
   return address;
 }
 

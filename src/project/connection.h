@@ -30,6 +30,7 @@ struct Address {
 struct Connection {
   std::string name;
   std::map<std::string, Setting> settings;
+  std::string folder;  // Where the paths of its certificates and keys start.
 
   // Throws UsageError.
   Address Resolve() const;

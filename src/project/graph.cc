@@ -83,6 +83,14 @@ std::optional<size_t> Graph::Find(const engine::TableName& name) const {
   return found == by_name_.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::vector<std::string> Graph::ParentNames(size_t index) const {
+  std::set<std::string> names;
+  for (const size_t parent : parents_[index]) {
+    names.insert(nodes_[parent].model->DisplayName());
+  }
+  return {names.begin(), names.end()};
+}
+
 std::vector<std::string> Graph::Names() const {
   std::vector<std::string> names;
   names.reserve(nodes_.size());

@@ -24,6 +24,7 @@ class Graph {
   std::optional<size_t> Find(const engine::TableName& name) const;
   std::vector<std::string> Names() const;
   const std::vector<size_t>& ParentsOf(size_t index) const { return parents_[index]; }
+  std::vector<std::string> ParentNames(size_t index) const;
 
   // The models that `selectors` name, or all if there are none, each after those that it reads.
   // "a+" adds what depends on a, "+a" what it needs, and * stands for any part of a name.

@@ -72,6 +72,7 @@ void ReadHeader(const Clause& header, Model& model) {
                 "timezone",
                 "allow_partials",
                 "engine",
+                "freshness",
                 "grain",
                 "audits",
                 "constraints"});
@@ -97,6 +98,9 @@ void ReadHeader(const Clause& header, Model& model) {
   }
   if (const Option* tags = header.Find("tags")) {
     tags->Names();
+  }
+  if (const Option* freshness = header.Find("freshness")) {
+    model.freshness_ms = freshness->DurationMillis();
   }
   ReadLayout(header, model);
   model.runs_on_spark = header.Choice("engine", {"native", "spark"}) == "spark";

@@ -21,7 +21,7 @@ std::map<std::string, std::string> ReadDefaults(const Option& option) {
 
 std::vector<Piece> PiecesIn(storage::Storage& storage, const Config& config, const char* folder) {
   std::vector<Piece> pieces;
-  for (const std::string& file : FindSqlFiles(storage, config, folder)) {
+  for (const std::string& file : FindFiles(storage, config, folder, ".sql")) {
     std::ranges::move(SplitPieces(ReadProjectFile(storage, config, file), {file}),
                       std::back_inserter(pieces));
   }
@@ -48,14 +48,14 @@ std::vector<Piece> SplitPieces(std::string_view text, const Place& start) {
   return pieces;
 }
 
-std::vector<std::string> FindSqlFiles(storage::Storage& storage, const Config& config,
-                                      const std::string& folder) {
+std::vector<std::string> FindFiles(storage::Storage& storage, const Config& config,
+                                   const std::string& folder, std::string_view ending) {
   std::vector<std::string> files;
   storage.Walk(storage::JoinPath(config.folder, folder),
                {.wants =
-                    [](std::string_view path, bool is_folder) {
+                    [&](std::string_view path, bool is_folder) {
                       return !storage::NameOf(path).starts_with('.') &&
-                             (is_folder || Lower(path).ends_with(".sql"));
+                             (is_folder || Lower(path).ends_with(ending));
                     },
                 .visit =
                     [&](std::string_view path, const storage::FileInfo& /*info*/) {

@@ -18,9 +18,9 @@ struct Piece {
 
 // The statements of `text`, which begins at `start`.
 std::vector<Piece> SplitPieces(std::string_view text, const Place& start);
-// The paths of the .sql files below `folder`, from the project's folder, sorted.
-std::vector<std::string> FindSqlFiles(storage::Storage& storage, const Config& config,
-                                      const std::string& folder);
+// The paths of the files with this ending below `folder`, from the project's folder, sorted.
+std::vector<std::string> FindFiles(storage::Storage& storage, const Config& config,
+                                   const std::string& folder, std::string_view ending);
 // Without a byte order mark.
 std::string ReadProjectFile(storage::Storage& storage, const Config& config,
                             const std::string& file);

@@ -54,7 +54,7 @@ void AnalyzeModel(const Library& library, Model& model) {
   model.parts["macros"] = HashBytes(model.facts.normal_form.substr(own_length)).Hex();
   model.facts.normal_form.resize(own_length);
   const std::optional<int> source_line = TakeUses(model.facts.tables, kSourcePlaceholder);
-  if (source_line && !model.source) {
+  if (source_line && !model.source && !model.function) {
     Place{file, *source_line}.Fail(
         "the query reads @source, but the header names none. Add one, as in source FILES (path "
         "'landing').");
@@ -87,6 +87,18 @@ void AnalyzeModel(const Library& library, Model& model) {
       model.facts.reads_time_of_day = true;
     }
   }
+}
+
+// Only the header tells what a function reads.
+void AnalyzeFunction(Model& model) {
+  model.facts.normal_form = *model.function;
+  const auto has = [&](const char* option) { return model.header.Find(option) != nullptr; };
+  const bool has_intervals = model.kind.name() == "INCREMENTAL_BY_TIME_RANGE" ||
+                             (!model.source && (has("start") || has("interval_unit")));
+  if (has_intervals) {
+    model.batch_macros.insert("interval_start");
+  }
+  model.facts.has_hidden_input = !model.source && !has("depends_on") && !has_intervals;
 }
 
 // Gives their normal forms.
@@ -139,8 +151,9 @@ Bindings Model::Bind(int64_t now_micros) const {
 }
 
 Model Model::Parse(const std::string& file, std::string_view text, const Library& library,
-                   const std::function<bool(const std::string&)>& exists) {
-  Model model;
+                   const std::function<bool(const std::string&)>& exists,
+                   std::optional<std::string> function) {
+  Model model{.function = std::move(function)};
   const size_t header_end = AtPlace({file}, [&] {
     engine::TokenReader reader(text);
     if (!reader.Sees("MODEL (")) {
@@ -185,6 +198,9 @@ Model Model::Parse(const std::string& file, std::string_view text, const Library
                       std::back_inserter(model.audits));
   }
   AnalyzeModel(library, model);
+  if (model.function) {
+    AnalyzeFunction(model);
+  }
   TakeDigests(AnalyzeQuality(library, model), model);
   return model;
 }

@@ -28,10 +28,14 @@ struct Model {
   delta::Properties properties;
   SchemaChange on_schema_change = SchemaChange::kAddNewColumns;
   bool runs_on_spark = false;
+  std::optional<int64_t> freshness_ms;
   Schedule schedule;
   std::vector<RowRule> row_rules;
   std::vector<Audit> audits;
 
+  // For a Python function that is called for each batch, a digest of its code. The query then
+  // reads the function's rows as @source.
+  std::optional<std::string> function;
   std::string query;
   int query_line = 1;
   // What runs after a commit.
@@ -58,7 +62,8 @@ struct Model {
   // `file` is the path from the project's folder. `exists` tells whether there is a file at such a
   // path. Throws UsageError.
   static Model Parse(const std::string& file, std::string_view text, const Library& library,
-                     const std::function<bool(const std::string&)>& exists = nullptr);
+                     const std::function<bool(const std::string&)>& exists = nullptr,
+                     std::optional<std::string> function = std::nullopt);
 };
 
 }  // namespace silt::project

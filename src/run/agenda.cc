@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "base/strings.h"
+#include "run/function_feed.h"
 #include "run/notes.h"
 
 namespace silt::run {
@@ -280,22 +281,23 @@ void Agenda::PlanIntervals() {
 }
 
 std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& interval) const {
-  if (!step_.source) {
-    return std::make_unique<NoSource>();
-  }
   project::Bindings bindings = step_.model.Bind(now_micros_);
   bindings.interval = interval;
-  return step_.source->Open(
-      {.engine = workspace_.engine(),
-       .target = log,
-       .progress = replaces_rows ? table::Progress() : progress,
-       .replaces_rows = replaces_rows,
-       .now_micros = now_micros_,
-       .bindings = bindings,
-       .is_trial = orders_.trial.has_value(),
-       .takes_small_steps = orders_.trial && orders_.trial->takes_small_steps,
-       .wants_batch = step_.kind->IsDue(progress.kind, now_micros_),
-       .warm = orders_.should_yield ? &workspace_.warm[step_.model.DisplayName()] : nullptr});
+  const sources::FeedRequest request{
+      .engine = workspace_.engine(),
+      .target = log,
+      .progress = replaces_rows ? table::Progress() : progress,
+      .replaces_rows = replaces_rows,
+      .now_micros = now_micros_,
+      .bindings = bindings,
+      .is_trial = orders_.trial.has_value(),
+      .takes_small_steps = orders_.trial && orders_.trial->takes_small_steps,
+      .wants_batch = step_.kind->IsDue(progress.kind, now_micros_),
+      .warm = orders_.should_yield ? &workspace_.warm[step_.model.DisplayName()] : nullptr};
+  std::unique_ptr<sources::Feed> feed =
+      step_.source ? step_.source->Open(request) : std::make_unique<NoSource>();
+  return step_.model.function ? ThroughFunction(workspace_, step_, request, std::move(feed))
+                              : std::move(feed);
 }
 
 }  // namespace silt::run

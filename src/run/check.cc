@@ -195,11 +195,8 @@ class ProjectCheck {
   // The time since the oldest commit that the model has not read.
   int64_t LagMillis(const delta::SnapshotPtr& table) const {
     const auto read = sources::VersionRead(workspace_.ProgressOf(*step_));
-    if (!table || !read || *read >= table->version()) {
-      return 0;
-    }
-    const auto times_ms = delta::CommitTimes(*table, *read + 1);
-    return times_ms.empty() ? 0 : (workspace_.NowMicros() / 1000) - times_ms.begin()->second;
+    const auto time_ms = table && read ? delta::TimeOfCommitAfter(*table, *read) : std::nullopt;
+    return time_ms ? (workspace_.NowMicros() / 1000) - *time_ms : 0;
   }
 
   void CheckRetention() {
@@ -241,8 +238,7 @@ class ProjectCheck {
     unknown_.insert(step_);
     try {
       const table::Progress progress = workspace_.ProgressOf(*step_);
-      const auto source =
-          step_->source ? step_->source->Sample(engine_, progress) : engine::Relation();
+      const auto source = step_->Sample(engine_, progress);
       if (!source) {
         return;
       }
@@ -323,7 +319,7 @@ std::vector<Finding> CheckProject(Workspace& workspace, const std::vector<std::s
     }
     return findings;
   }
-  const project::Graph graph = pipeline.Check(workspace.engine().warehouse());
+  const project::Graph graph = workspace.CheckedGraph();
   const std::vector<size_t> selected = graph.Select(selectors);
   ProjectCheck check(workspace, findings);
   for (const size_t index : graph.Select({})) {

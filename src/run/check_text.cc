@@ -70,7 +70,7 @@ class TextCheck {
     const bool filters = query != project::ExpandBatchMacros(
                                       model_.query, {.is_incremental = true,
                                                      .interval = TimeRange{0, kMicrosPerDay}});
-    if (!filters && !model_.source) {
+    if (!filters && !model_.source && !model_.function) {
       Add(false, model_.query_line,
           fmt::format("the query has no interval filter, so each batch may read all of its input. "
                       "Add WHERE {0} >= @interval_start AND {0} < @interval_end to what it reads.",
@@ -204,7 +204,7 @@ class TextCheck {
 
   void CheckAppend() {
     if (model_.kind.name() == "APPEND" && traits_.keeps_history && !model_.source &&
-        !step_.uses_intervals() && !model_.self_line && !model_.facts.clock) {
+        !step_.uses_intervals() && !model_.self_line && !model_.facts.clock && !model_.function) {
       Add(false, model_.kind.place().line,
           "APPEND without a source adds all rows of its query again whenever an input changes, as "
           "duplicates. Add a source such as STREAM or FILES, or use kind FULL or "

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/strings.h"
+#include "delta/history.h"
 #include "storage/pattern.h"
 #include "table/quarantine.h"
 
@@ -77,6 +78,21 @@ std::optional<std::string> Inputs::ChangeSince(const Json& marks) const {
     }
   }
   return std::nullopt;
+}
+
+std::optional<int64_t> Inputs::OldestUnreadMillis(const Json& marks) const {
+  engine::Warehouse& warehouse = workspace_.engine().warehouse();
+  std::optional<int64_t> oldest;
+  for (const auto& [key, name] : tables_) {
+    const Json mark = marks.is_object() ? marks["tables"].value(key, Json()) : Json();
+    if (mark.is_null() || !HasChanged(warehouse.LogOf(name), mark)) {
+      continue;
+    }
+    if (const auto time_ms = delta::TimeOfCommitAfter(*warehouse.Require(name), mark["version"])) {
+      oldest = std::min(oldest.value_or(*time_ms), *time_ms);
+    }
+  }
+  return oldest;
 }
 
 bool Inputs::SeesTimePass(int64_t then_micros, int64_t now_micros) const {

@@ -28,7 +28,7 @@ void CheckView(const project::Model& model) {
   }
   Refuse(model.header,
          {"partitioned_by", "clustered_by", "physical_properties", "on_schema_change",
-          "constraints", "cron", "start", "end", "timezone"},
+          "constraints", "freshness", "cron", "start", "end", "timezone"},
          "on a model of kind VIEW. Remove it, or add a kind such as FULL.");
 }
 
@@ -51,7 +51,8 @@ void CheckSchedule(const Step& step) {
     Refuse(model.header, {"start", "end"}, kNoIntervals);
   }
   const auto is_execution = [](const std::string& name) { return name.starts_with("execution_"); };
-  if (!model.schedule.cron && std::ranges::none_of(model.batch_macros, is_execution)) {
+  if (!model.schedule.cron && !model.function &&
+      std::ranges::none_of(model.batch_macros, is_execution)) {
     Refuse(model.header, {"timezone"}, kNoIntervals);
   }
 }

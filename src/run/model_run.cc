@@ -13,6 +13,7 @@
 #include "run/quality.h"
 #include "run/removals.h"
 #include "spark/job.h"
+#include "table/evolution.h"
 #include "table/quarantine.h"
 
 namespace silt::run {
@@ -137,6 +138,9 @@ class ModelRun {
     constexpr int kMostRevisions = 8;
     const std::unique_ptr<sources::Feed> feed = agenda_.OpenFeed(interval);
     while (!Yields() && feed->Next()) {
+      if (orders_.before_batch) {
+        orders_.before_batch();
+      }
       for (int revision = 0;; ++revision) {
         const bool spills_early = may_spill_early_ && feed->has_unbounded_batches();
         try {
@@ -212,9 +216,13 @@ class ModelRun {
     const auto job = rows && has_input ? Delegate() : nullptr;
     Violations violations;
     Screened screened;
+    std::optional<delta::Schema> old_columns;
     if (rows) {
       rows->delegate = job.get();
       Screen(*rows, screened, violations);
+      if (const auto table = engine_.warehouse().Pinned(agenda_.log)) {
+        old_columns = table->schema();
+      }
       writer.Prepare(*rows);
       if (writer.replaces_rows() && has_table) {
         agenda_.reasons.emplace_back(kOtherColumns);
@@ -243,23 +251,50 @@ class ModelRun {
     const kinds::Stage* stage = rows ? rows->stage.get() : nullptr;
     StoreRejects(change, {end.rejects, screened.quarantined,
                           stage != nullptr ? stage->rejects : std::nullopt});
-    result_.source.rejected +=
-        end.counts.rejected + screened.rejected + (stage != nullptr ? stage->rejected_count : 0);
+    const int64_t refused = screened.rejected + (stage != nullptr ? stage->rejected_count : 0);
+    const ModelResult tally = Tally(end.counts, refused, counts, violations);
     if (!rows && !change.base()) {
+      result_.Add(tally);
+      PassOver(interval);
       return;
+    }
+    if (counts.total() > 0 || !next.fed_micros) {
+      next.fed_micros = workspace_.NowMicros();
     }
     Commit(change, std::move(operation), std::move(next), bindings);
 
     result_.status = changes_table ? Status::kChanged : result_.status;
-    result_.rows += counts;
-    result_.source.read += end.counts.read;
-    result_.source.rescued += end.counts.rescued;
-    for (const auto& [name, count] : violations) {
-      result_.violations[name] += count;
-    }
+    result_.Add(tally);
     feed.Acknowledge();
     if (rows) {
       writer.Settle(*rows, counts.total() > 0);
+    }
+    NoteSchemaChange(old_columns);
+  }
+
+  // `refused` are the rows of @source that were rejected.
+  ModelResult Tally(sources::BatchCounts source, int64_t refused, const table::RowCounts& rows,
+                    const Violations& violations) const {
+    ModelResult tally{
+        .source = source, .unreadable = source.rejected, .rows = rows, .violations = violations};
+    tally.source.rejected += refused;
+    if (step_.source || source.read > 0) {
+      tally.filtered = source.read - refused - rows.written() - rows.passed_over;
+    }
+    return tally;
+  }
+
+  // Nothing has given the table its columns yet. The commit that does counts the interval as done.
+  void PassOver(const std::optional<TimeRange>& interval) {
+    if (agenda_.intervals && interval) {
+      agenda_.intervals->Advance(*interval, agenda_.intervals->StateAfter(*interval, 0));
+    }
+  }
+
+  void NoteSchemaChange(const std::optional<delta::Schema>& old_columns) {
+    if (old_columns) {
+      const delta::Schema& columns = engine_.warehouse().Pinned(agenda_.log)->schema();
+      result_.Add({.schema_change = Join(table::SchemaDifferences(*old_columns, columns), ", ")});
     }
   }
 

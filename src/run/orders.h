@@ -50,6 +50,7 @@ struct Orders {
   // Set if the model will soon be run again. It then waits for no failing source, and stops between
   // two batches when this says so.
   std::function<bool()> should_yield;
+  std::function<void()> before_batch;  // May be null.
 };
 
 }  // namespace silt::run

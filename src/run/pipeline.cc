@@ -30,11 +30,21 @@ bool Step::quarantines() const {
                             &project::RowRule::action) > 0;
 }
 
-bool Step::reads_metadata() const {
-  return Lower(model.query + model.kind.NormalForm()).find("_metadata") != std::string::npos;
+std::optional<engine::Relation> Step::Sample(engine::Engine& engine,
+                                             const table::Progress& progress) const {
+  if (model.function) {
+    return std::nullopt;
+  }
+  return source ? source->Sample(engine, progress) : engine::Relation();
 }
 
-Pipeline::Pipeline(storage::Storage& storage, const project::Config& config) {
+bool Step::reads_metadata() const {
+  return model.function ||
+         Lower(model.query + model.kind.NormalForm()).find("_metadata") != std::string::npos;
+}
+
+Pipeline::Pipeline(storage::Storage& storage, const project::Config& config,
+                   python::Models* functions) {
   try {
     library_ = project::Library::Load(storage, config);
   } catch (const UsageError& error) {
@@ -45,11 +55,23 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config) {
     const auto info = storage.Stat(storage::Resolve(config.folder, path));
     return info && (info->is_folder || info->size_bytes > 0);
   };
-  for (const std::string& file : project::FindSqlFiles(storage, config, "models")) {
+  for (const std::string& file : project::FindFiles(storage, config, "models", ".sql")) {
     try {
       const std::string text = project::ReadProjectFile(storage, config, file);
       steps_.push_back(
           MakeStep(project::Model::Parse(file, text, library_, exists), library_.connections));
+    } catch (const UsageError& error) {
+      mistakes_.emplace_back(error.what());
+    }
+  }
+  for (const std::string& file : project::FindFiles(storage, config, "models", ".py")) {
+    if (functions == nullptr || storage::NameOf(file).starts_with('_')) {
+      continue;
+    }
+    try {
+      for (project::Model& model : functions->Load(file, library_)) {
+        steps_.push_back(MakeStep(std::move(model), library_.connections));
+      }
     } catch (const UsageError& error) {
       mistakes_.emplace_back(error.what());
     }

@@ -6,6 +6,7 @@
 
 #include "kinds/kind.h"
 #include "project/graph.h"
+#include "python/models.h"
 #include "sources/source.h"
 
 namespace silt::run {
@@ -21,6 +22,10 @@ struct Step {
     return kind->traits().replaces_intervals || model.uses_interval_macros();
   }
   bool quarantines() const;
+  // No rows, with the columns that its query is known to find in @source. Nothing if they are
+  // unknown.
+  std::optional<engine::Relation> Sample(engine::Engine& engine,
+                                         const table::Progress& progress) const;
   // Whether it may use the column of @source that `*` leaves out.
   bool reads_metadata() const;
   // The tables that its query, its source and its audits read.
@@ -31,7 +36,8 @@ struct Step {
 class Pipeline {
  public:
   Pipeline() = default;
-  Pipeline(storage::Storage& storage, const project::Config& config);
+  // Without `functions`, it leaves the Python models out.
+  Pipeline(storage::Storage& storage, const project::Config& config, python::Models* functions);
 
   const project::Library& library() const { return library_; }
   // Those that are free of mistakes.

@@ -147,8 +147,7 @@ class Planner {
     bindings.interval = TimeRange{0, kMicrosPerDay};
     bindings.is_incremental = !agenda.replaces_rows;
     try {
-      const std::optional<engine::Relation> source =
-          step_.source ? step_.source->Sample(engine, agenda.progress) : engine::Relation();
+      const std::optional<engine::Relation> source = step_.Sample(engine, agenda.progress);
       if (!source) {
         return;
       }
@@ -197,9 +196,8 @@ Json ModelPlan::ToJson() const {
 }
 
 std::vector<ModelPlan> PlanModels(Workspace& workspace, const RunRequest& request) {
-  workspace.config();
   const Pipeline& pipeline = workspace.pipeline();
-  const project::Graph graph = pipeline.Check(workspace.engine().warehouse());
+  const project::Graph graph = workspace.CheckedGraph();
   std::vector<Ahead> after(pipeline.steps().size());
   std::vector<ModelPlan> plans;
   for (const auto& [index, orders] : Select(pipeline, graph, request)) {

@@ -214,12 +214,12 @@ void QuietMarks::Record(const Step& step, const ModelResult& result) {
       return;
     }
   }
+  const char* done = step.uses_intervals() ? "no interval is due" : "nothing new";
   const bool was_idle = !result.has_committed && result.status == Status::kUnchanged;
-  note_["models"][TableKey(step.model.name)] = {
-      {"seen", *seen_},
-      {"head", own_head_},
-      {"progress", result.progress},
-      {"reason", was_idle ? result.reason : "nothing new"}};
+  note_["models"][TableKey(step.model.name)] = {{"seen", *seen_},
+                                                {"head", own_head_},
+                                                {"progress", result.progress},
+                                                {"reason", was_idle ? result.reason : done}};
 }
 
 bool QuietMarks::EndRun() {

@@ -1,68 +1,54 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "base/error.h"
-#include "sources/source.h"
+#include "run/model_result.h"
 #include "storage/storage.h"
 
 namespace silt::run {
 
-enum class Status : uint8_t { kChanged, kUnchanged, kFailed, kSkipped };
-const char* NameOf(Status status);
-
-// A failure whose message begins with its place in the project.
-class PlacedError : public Error {
- public:
-  using Error::Error;
-};
-
-// What one run did to one model: a row of silt.runs.
-struct ModelResult {
-  std::string run_id;
-  std::string model;
-  int64_t started_micros = 0;
-  double seconds = 0;
-  Status status = Status::kUnchanged;
-  bool is_full = false;
-  std::string reason;
-  sources::BatchCounts source;
-  table::RowCounts rows;
-  // How many rows broke each constraint or audit.
-  std::map<std::string, int64_t> violations;
-  std::optional<int64_t> version;
-  Json progress;
-  std::string error;
-  ExitCode exit_code = ExitCode::kDone;
-  bool has_committed = false;
-  bool has_more = false;  // Whether it has yielded before it was done.
-
-  Json ToJson() const;
+struct LoggedRuns {
+  std::vector<const ModelResult*> ended;  // Oldest first.
+  std::vector<const ModelResult*> under_way;
+  std::vector<std::shared_ptr<const void>> holders;  // Of the rows.
 };
 
 // silt.runs, kept as files of JSON lines so that a run with nothing to do need not open DuckDB. It
-// is a report: no table's correctness rests on it.
+// is a report: no table's correctness rests on it. docs/storage-format.md gives the format.
 class RunLog {
  public:
   RunLog(storage::Storage& storage, const std::string& warehouse);
 
   static std::string NewRunId();
-  // Stores the results of one run so far, in place of what was stored for it before.
-  void Save(const std::vector<ModelResult>& results) const;
-  // Merges the files of old runs once there are many.
-  void Tidy() const;
-  std::string Query() const;
+  // For as long as the result lives, unfinished rows with this holder count as under way.
+  std::shared_ptr<void> Hold(const std::string& holder) const;
+  // Stores one run's lines, in place of those that were stored for it before.
+  void Save(const std::string& run_id, const std::vector<Json>& lines) const;
+  // Merges the files of old runs once there are many, and sums up the oldest by day.
+  void Tidy();
+
+  LoggedRuns Read();
+  // Stops going back once it has a row of each of these models that is not a skip.
+  LoggedRuns ReadNewest(std::set<std::string> models);
+  std::string Query();
 
  private:
-  std::vector<std::string> NamesEndingIn(std::string_view ending) const;
-  // A file that is gone counts as empty.
-  std::vector<std::string> ReadFiles(const std::vector<std::string>& names) const;
+  struct File;
+  using Files = std::vector<std::shared_ptr<const File>>;
+
+  std::string PathOf(std::string_view name) const;
+  std::shared_ptr<const File> Load(const std::string& name) const;
+  Files LoadNewestFirst(const std::function<bool(const File&)>& is_enough);
+  void Supplant(const Files& files, const std::string& name,
+                const std::vector<const ModelResult*>& rows) const;
+  static LoggedRuns RowsOf(const Files& files);
 
   storage::Storage& storage_;
   std::string folder_;
+  std::map<std::string, std::shared_ptr<const File>> settled_;  // Those that will not change.
 };
 
 }  // namespace silt::run

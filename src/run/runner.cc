@@ -18,7 +18,8 @@ namespace {
 std::string Explain(const Step& step, const std::exception& error) {
   const project::Model& model = step.model;
   if (dynamic_cast<const UsageError*>(&error) != nullptr ||
-      dynamic_cast<const PlacedError*>(&error) != nullptr) {
+      dynamic_cast<const PlacedError*>(&error) != nullptr ||
+      dynamic_cast<const python::FunctionError*>(&error) != nullptr) {
     return error.what();
   }
   project::Place place = model.place;
@@ -42,19 +43,15 @@ Orders InRound(Orders orders, const Round& round) {
   return orders;
 }
 
-project::Graph CheckedGraph(Workspace& workspace) {
-  workspace.config();
-  return workspace.pipeline().Check(workspace.engine().warehouse());
-}
-
 }  // namespace
 
 Runner::Runner(Workspace& workspace, const RunRequest& request, RunObserver& observer)
     : workspace_(workspace),
       observer_(observer),
-      graph_(CheckedGraph(workspace)),
+      graph_(workspace.CheckedGraph()),
       order_(Select(workspace.pipeline(), graph_, request)),
-      marks_(workspace) {
+      marks_(workspace),
+      journal_(workspace.run_log()) {
   std::vector<std::string> names;
   names.reserve(order_.size());
   for (const Selected& selected : order_) {
@@ -73,10 +70,12 @@ std::vector<ModelResult> Runner::Run(const Round* round) {
   workspace_.run_pins.clear();
   marks_.BeginRun();
   const std::string run_id = RunLog::NewRunId();
-  const auto is_stopping = [&] { return round != nullptr && round->is_stopping; };
+  journal_.Begin();
+  const auto is_stopping = [&] {
+    return (round != nullptr && round->is_stopping) || workspace_.engine().is_cancelled();
+  };
   const bool tells_all = round == nullptr || round->is_first;
   std::vector<ModelResult> results;
-  std::vector<ModelResult> news;
   for (const auto& [index, orders] : order_) {
     const Step& step = StepAt(index);
     const std::string name = step.model.DisplayName();
@@ -102,16 +101,18 @@ std::vector<ModelResult> Runner::Run(const Round* round) {
       result.error.clear();
       result.exit_code = ExitCode::kDone;
     }
-    const bool is_news = tells_all || result.has_committed || result.status != Status::kUnchanged;
-    if (is_news) {
-      news.push_back(result);
+    const bool has_recovered = troubled_.erase(name) > 0;
+    if (result.status == Status::kFailed || result.status == Status::kSkipped) {
+      troubled_.insert(name);
     }
-    if (result.status != Status::kUnchanged && index != order_.back().index) {
-      SaveLog(news, false);
+    const bool is_news =
+        tells_all || has_recovered || result.has_committed || result.status != Status::kUnchanged;
+    if (is_news) {
+      journal_.Add(result);
     }
     observer_.Finished(result, is_news);
   }
-  SaveLog(news, true);
+  EndRun();
   return results;
 }
 
@@ -129,7 +130,14 @@ Runner::State Runner::StateOfInputs(size_t index, std::set<size_t>& seen) const 
   return state;
 }
 
-void Runner::Work(const Step& step, const Orders& orders, const State& state, ModelResult& result) {
+void Runner::Work(const Step& step, Orders orders, const State& state, ModelResult& result) {
+  // A server, or a function, may take long even when it has nothing new.
+  const bool may_hang =
+      step.model.function || (step.source && step.model.source->Find("connection") != nullptr);
+  if (journal_.is_behind() || (!orders.should_yield && (may_hang || !journal_.is_begun()))) {
+    journal_.Mark(result);
+  }
+  orders.before_batch = [&] { journal_.Mark(result); };
   if (step.is_view()) {
     RunView(workspace_, step, state.changed, result);
     marks_.Record(step, result);
@@ -178,18 +186,16 @@ void Runner::RunOne(const Step& step, const Orders& orders, State& state, ModelR
   }
 }
 
-void Runner::SaveLog(const std::vector<ModelResult>& results, bool is_last) {
-  if (results.empty()) {
-    return;
-  }
+void Runner::EndRun() {
+  journal_.End();
   try {
-    workspace_.run_log().Save(results);
-    if (is_last && marks_.EndRun()) {
+    if (!journal_.results().empty() && marks_.EndRun()) {
       workspace_.run_log().Tidy();
     }
   } catch (const storage::StorageError& error) {
-    Warn(fmt::format("silt.runs will lack this run: {}", error.what()));
+    Warn(fmt::format("the run log could not be tidied: {}", error.what()));
   }
+  observer_.Ended(journal_.results());
 }
 
 ExitCode ExitCodeOf(const std::vector<ModelResult>& results) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "run/journal.h"
 #include "run/quiet_marks.h"
 #include "run/selection.h"
 
@@ -14,10 +15,12 @@ namespace silt::run {
 class RunObserver {
  public:
   virtual ~RunObserver() = default;
-  virtual void Planned(const std::vector<std::string>& models) = 0;
-  virtual void Started(const std::string& model) = 0;
+  virtual void Planned(const std::vector<std::string>& /*models*/) {}
+  virtual void Started(const std::string& /*model*/) {}
   // `is_news` is false for a model that had nothing to do in a later round of a continuous run.
-  virtual void Finished(const ModelResult& result, bool is_news) = 0;
+  virtual void Finished(const ModelResult& /*result*/, bool /*is_news*/) {}
+  // The run or round is in the run log, with these rows.
+  virtual void Ended(const std::vector<ModelResult>& /*news*/) {}
 };
 
 // How a run differs that is one of many in a row.
@@ -48,9 +51,9 @@ class Runner {
 
   const Step& StepAt(size_t index) const { return workspace_.pipeline().steps()[index]; }
   State StateOfInputs(size_t index, std::set<size_t>& seen) const;
+  void EndRun();
   void RunOne(const Step& step, const Orders& orders, State& state, ModelResult& result);
-  void Work(const Step& step, const Orders& orders, const State& state, ModelResult& result);
-  void SaveLog(const std::vector<ModelResult>& results, bool is_last);
+  void Work(const Step& step, Orders orders, const State& state, ModelResult& result);
 
   Workspace& workspace_;
   RunObserver& observer_;
@@ -58,6 +61,8 @@ class Runner {
   std::vector<Selected> order_;
   std::vector<std::optional<State>> states_;
   QuietMarks marks_;
+  Journal journal_;
+  std::set<std::string> troubled_;  // The models that have not run since they failed.
 };
 
 ExitCode ExitCodeOf(const std::vector<ModelResult>& results);

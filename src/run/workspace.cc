@@ -20,10 +20,12 @@ engine::EngineOptions EngineOptionsFor(const WorkspaceOptions& options,
 Workspace::Workspace(storage::Storage& storage, const WorkspaceOptions& options)
     : options_(options),
       config_(project::Config::Load(storage, options.folder, options.environment)),
-      pipeline_(config_ ? Pipeline(storage, *config_) : Pipeline()),
+      python_(config_.value_or(project::Config())),
+      pipeline_(config_ ? Pipeline(storage, *config_, options.loads_python ? &python_ : nullptr)
+                        : Pipeline()),
       engine_(storage, EngineOptionsFor(options, config_)),
       run_log_(storage, engine_.warehouse().root()),
-      spark_(config_ ? config_->spark : project::SparkSettings()) {
+      spark_(config_.value_or(project::Config()), [this] { return engine_.is_cancelled(); }) {
   if (options.environment) {
     config();
   }
@@ -56,6 +58,19 @@ const project::Config& Workspace::config() const {
         project::kConfigName, options_.folder);
   }
   return *config_;
+}
+
+project::Graph Workspace::CheckedGraph() {
+  const std::vector<project::AlertTarget>& alerts = config().alerts;
+  project::Graph graph = pipeline_.Check(engine_.warehouse());
+  for (const project::AlertTarget& target : alerts) {
+    try {
+      graph.Select(target.selectors);
+    } catch (const UsageError& error) {
+      project::Place{project::kConfigName, target.line}.Fail(error.what());
+    }
+  }
+  return graph;
 }
 
 table::Progress Workspace::ProgressOf(const Step& step) {

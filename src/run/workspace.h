@@ -16,6 +16,7 @@ struct WorkspaceOptions {
   std::optional<std::string> environment;
   // Its warehouse and base folder are filled in from the project.
   engine::EngineOptions engine;
+  bool loads_python = true;
 };
 
 // A project opened for work: its models, and an engine that knows its tables, views and run log.
@@ -28,8 +29,12 @@ class Workspace {
   const project::Config& config() const;
   const Pipeline& pipeline() const { return pipeline_; }
   engine::Engine& engine() { return engine_; }
+  python::Models& python() { return python_; }
   spark::Helper& spark() { return spark_; }
-  const RunLog& run_log() const { return run_log_; }
+  RunLog& run_log() { return run_log_; }
+  const WorkspaceOptions& options() const { return options_; }
+  // Throws UsageError if there is no project, or if it has a mistake.
+  project::Graph CheckedGraph();
   // That of the newest version of the model's table. It is empty if there is none.
   table::Progress ProgressOf(const Step& step);
   // The time that --now has set, or else the real one.
@@ -42,6 +47,7 @@ class Workspace {
  private:
   WorkspaceOptions options_;
   std::optional<project::Config> config_;
+  python::Models python_;
   Pipeline pipeline_;
   engine::Engine engine_;
   RunLog run_log_;

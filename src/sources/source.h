@@ -48,6 +48,10 @@ struct Pending {
   bool has_work = false;
   std::string summary;  // As in "3 new files".
   int64_t bytes = 0;
+  std::optional<int64_t> items;     // Files, versions or messages.
+  std::optional<int64_t> since_ms;  // When the oldest of it came.
+  // How much log the database keeps for the warehouse's replication slot.
+  std::optional<int64_t> retained_bytes;
 };
 
 // One run's batches. For each, the calls come in the order in which they stand here.

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "delta/history.h"
 
 namespace silt::sources {
 namespace {
@@ -56,7 +57,7 @@ void TableFeed::PinTable() {
 }
 
 Pending TableFeed::Preview() {
-  Pending pending{.summary = Close()};
+  Pending pending{.summary = Close(), .items = 0};
   if (IsAtMark()) {
     return pending;
   }
@@ -77,6 +78,8 @@ Pending TableFeed::Preview() {
     }
   }
   if (pending.has_work) {
+    pending.items = latest_->version() - marked;
+    pending.since_ms = delta::TimeOfCommitAfter(*latest_, marked);
     pending.summary =
         fmt::format("{} of {}", Counted(latest_->version() - marked, "new version"), table_name());
   }

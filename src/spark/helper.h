@@ -1,11 +1,11 @@
 #pragma once
 
-#include <sys/types.h>
-
+#include <functional>
+#include <memory>
 #include <string>
 
-#include "base/json.h"
 #include "project/config.h"
+#include "python/channel.h"
 
 namespace silt::spark {
 
@@ -16,10 +16,11 @@ class Untranslatable : public Error {
 };
 
 // The Python process that holds a Spark session (python/silt/spark). It starts on first use, and
-// ends with this object or with silt.
+// ends with this object, with silt, or once `gives_up` says so.
 class Helper {
  public:
-  explicit Helper(project::SparkSettings settings) : settings_(std::move(settings)) {}
+  Helper(const project::Config& config, std::function<bool()> gives_up)
+      : settings_(config.spark), folder_(config.folder), gives_up_(std::move(gives_up)) {}
   Helper(const Helper&) = delete;
   Helper& operator=(const Helper&) = delete;
   ~Helper() { Stop(); }
@@ -33,8 +34,9 @@ class Helper {
   [[noreturn]] void FailEnded();
 
   project::SparkSettings settings_;
-  pid_t process_ = 0;
-  int socket_ = -1;
+  std::string folder_;
+  std::function<bool()> gives_up_;
+  std::unique_ptr<python::Channel> channel_;
   int output_ = -1;  // What it and the JVM print, kept in memory since it may hold secrets.
 };
 

@@ -87,6 +87,7 @@ class Job final : public kinds::Delegate {
     }
     counts.inserted =
         staging_.Adopt(change, staged, Member<int64_t>(reply, "updated_version")) - counts.updated;
+    counts.applied = counts.written() + (rule.deletes_missing ? 0 : counts.deleted);
     return counts;
   }
 
@@ -226,6 +227,9 @@ std::optional<std::string> WhyNotOnSpark(const project::Model& model, const kind
   }
   if (model.source && !ContainsIgnoreCase({"FILES", "STREAM", "CHANGES"}, model.source->name())) {
     return "Spark does not read the source " + model.source->name();
+  }
+  if (model.function) {
+    return "Spark does not call a Python function";
   }
   if (model.source && model.source->Find("envelope") != nullptr) {
     return "Spark does not read an envelope";

@@ -34,6 +34,7 @@ class AnyStorage final : public Storage {
   void RemoveFolder(const std::string& folder) override { At(folder).RemoveFolder(folder); }
   void Sync(const std::string& path) override { At(path).Sync(path); }
   std::unique_ptr<Lock> TryLock(const std::string& path) override { return At(path).TryLock(path); }
+  bool IsLocked(const std::string& path) override { return At(path).IsLocked(path); }
 
  private:
   Storage& At(const std::string& path) { return IsUrl(path) ? *objects_ : *local_; }

@@ -356,6 +356,14 @@ class LocalStorage final : public Storage {
     Fail("lock", path);
   }
 
+  bool IsLocked(const std::string& path) override {
+    try {
+      return flock(Descriptor(path, O_RDONLY).number(), LOCK_SH | LOCK_NB) != 0;
+    } catch (const NotFoundError&) {
+      return false;
+    }
+  }
+
  private:
   // Unlike rename, link refuses to replace a file, on NFS too.
   static bool Link(const std::string& from, const std::string& to) {

@@ -100,6 +100,8 @@ class Storage {
   virtual void Sync(const std::string& path) = 0;
   // Null if another process holds the lock.
   virtual std::unique_ptr<Lock> TryLock(const std::string& path) = 0;
+  // It writes nothing, but a TryLock at the same moment may fail.
+  virtual bool IsLocked(const std::string& path) = 0;
 
   std::string ReadAll(const std::string& path);
   std::optional<std::string> ReadIfPresent(const std::string& path);

@@ -100,7 +100,14 @@ int64_t CountLiveRows(engine::Engine& engine, engine::ScanSpec spec) {
   return rows;
 }
 
+RowCounts RowCounts::Of(int64_t count, int64_t applied_count) const {
+  const int64_t some = std::min(count, applied_count);
+  return {inserted, updated, deleted, some, count - some};
+}
+
 RowCounts& RowCounts::operator+=(const RowCounts& other) {
+  applied = written() + other.written();
+  passed_over += other.passed_over;
   inserted += other.inserted;
   updated += other.updated;
   deleted += other.deleted;

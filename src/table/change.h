@@ -27,7 +27,14 @@ struct RowCounts {
   int64_t inserted = 0;
   int64_t updated = 0;
   int64_t deleted = 0;
+  // Of the rows that were handed in, those that are behind such a change, and those that are not.
+  // Without the first, each inserted or updated row stands for one.
+  std::optional<int64_t> applied;
+  int64_t passed_over = 0;
 
+  int64_t written() const { return applied.value_or(inserted + updated); }
+  // `count` rows were handed in, of which so many were applied.
+  RowCounts Of(int64_t count, int64_t applied_count) const;
   int64_t total() const { return inserted + updated + deleted; }
   RowCounts& operator+=(const RowCounts& other);
 };

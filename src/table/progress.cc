@@ -54,7 +54,9 @@ Progress ReadRecord(const delta::Log& log, const std::string& name) {
           .parts = record.value("parts", Json()),
           .schedule = record.value("schedule", Json()),
           .restatements = record.value("restatements", int64_t{0}),
-          .lineage = record.value("lineage", Json())};
+          .lineage = record.value("lineage", Json()),
+          .function = record.value("function", Json()),
+          .fed_micros = Member<int64_t>(record, "fed_at")};
 }
 
 std::map<std::string, int64_t> ModificationTimes(const delta::Log& log, const char* folder) {
@@ -141,7 +143,9 @@ void WriteProgress(Change& change, Progress& progress) {
                  {"parts", progress.parts},
                  {"schedule", progress.schedule},
                  {"restatements", progress.restatements},
-                 {"lineage", progress.lineage}};
+                 {"lineage", progress.lineage},
+                 {"function", progress.function},
+                 {"fed_at", OrNull(progress.fed_micros)}};
   record["checksum"] = Checksum(record);
   change.WriteSideFile(storage::JoinPath(kRecordFolder, RecordName(progress.id)), ToText(record));
   change.transaction().SetAppVersion(kAppId, progress.id);

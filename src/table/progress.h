@@ -34,6 +34,9 @@ struct Progress {
   // How many backfills have reached the table, and what run/lineage.h tells its dependants.
   int64_t restatements = 0;
   Json lineage;
+  Json function;  // What a Python model keeps.
+  // When a batch last changed rows, or else when the first one was committed.
+  std::optional<int64_t> fed_micros;
 
   int64_t batch() const;
   std::vector<std::string> AllFiles() const;

@@ -194,7 +194,8 @@ RowCounts Upsert(Change& change, const UpsertRule& rule, const UpsertBatch& batc
                     by_key);
   return {.inserted = written - updated,
           .updated = updated,
-          .deleted = CountRows(removed) + CountRows(missing)};
+          .deleted = CountRows(removed) + CountRows(missing),
+          .applied = written + CountRows(removed)};
 }
 
 }  // namespace silt::table

@@ -44,6 +44,7 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Sc
   }
   rows_ = engine_.Materialize(
       fmt::format("FROM {} AS batch({})", engine::Enclose(rows), Join(names, ", ")), &size_);
+  query_size_ = size_;
   if (size_ == 0) {
     return;
   }

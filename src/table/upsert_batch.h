@@ -19,6 +19,8 @@ class UpsertBatch {
 
   const std::string& sql() const { return rows_.sql(); }
   int64_t size() const { return size_; }
+  // Before they were reduced.
+  int64_t query_size() const { return query_size_; }
   // alias.cN for the table's column `name`.
   std::string Column(std::string_view alias, std::string_view name) const;
   // These columns for a SELECT list, under the table's names.
@@ -48,6 +50,7 @@ class UpsertBatch {
   const UpsertRule& rule_;
   engine::Relation rows_;
   int64_t size_ = 0;
+  int64_t query_size_ = 0;
   std::vector<std::string> keys_with_nulls_;
 };
 

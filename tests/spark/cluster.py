@@ -10,7 +10,10 @@ import sys
 from harness import wait_for
 from servers import free_port
 
-QUICK = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+QUICK = (
+    "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
 # The tables are tiny, so the time goes into planning and compiling, which most of these cut down.
 CONF = {
@@ -73,7 +76,7 @@ def cluster(folder):
 
 
 @contextlib.contextmanager
-def connect_server(folder):
+def connect_server(folder, master):
     port = free_port()
     conf = CONF | {
         "spark.connect.grpc.binding.address": "127.0.0.1",
@@ -83,6 +86,6 @@ def connect_server(folder):
     }
     options = [word for name, value in conf.items() for word in ("--conf", f"{name}={value}")]
     server = ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
-    command = ["spark-submit", "--master", "local[2]", *server, *options]
+    command = ["spark-submit", "--master", master, *server, *options]
     with daemon(folder / "connect.log", "server started", *command):
         yield f"sc://127.0.0.1:{port}"

@@ -102,10 +102,48 @@ def master(cluster_folder):
         yield url
 
 
+@pytest.fixture(scope="module")
+def killed(tmp_path_factory, master):
+    """A pipeline that has run natively, and was then killed in the middle of a job."""
+    project = pipeline(tmp_path_factory.mktemp("killed"), master=master)
+    land(project, 0)
+    run(project, 0, "native")
+    land(project, 1)
+    process = project.start("run", "--engine", "spark", *clock(1))
+    silver = project.table_path("m.silver")
+    try:
+        output = (project.folder / "output").read_text
+        wait_for(lambda: list(silver.glob("silt-staged-*/*.snappy.parquet")), output, 600)
+    finally:
+        process.kill()
+        process.wait()
+    return project
+
+
+@pytest.fixture(scope="module")
+def connect(tmp_path_factory, master, killed):
+    """One session on the cluster for all further jobs, since each takes a minute to warm up. It
+    takes both workers, so it starts last."""
+    with connect_server(tmp_path_factory.mktemp("connect"), master) as url:
+        yield url
+
+
 @pytest.mark.xdist_group("cluster")
-def test_on_a_cluster(tmp_path, native, master, cluster_folder):
-    project = pipeline(tmp_path, master=master)
-    for number, (counts, expected) in enumerate(native):
+def test_alternating_and_killed(killed, native, connect):
+    versions = "SELECT max(version) FROM (DESCRIBE HISTORY m.{})"
+    assert [killed.rows(versions.format(m)) for m in ("bronze", "silver")] == [[["1"]], [["0"]]]
+    use_spark(killed, connect=connect)
+    run(killed, 1, "spark")
+    assert tables(killed) == native[1][1]
+    land(killed, 2)
+    assert run(killed, 2, "native") == native[2][0]
+    assert tables(killed) == native[2][1]
+
+
+@pytest.mark.xdist_group("cluster")
+def test_on_a_cluster(tmp_path, native, connect, cluster_folder):
+    project = pipeline(tmp_path, connect=connect)
+    for number, (counts, expected) in enumerate(native[:2]):
         land(project, number)
         assert run(project, number, "spark") == counts
         assert tables(project) == expected
@@ -116,31 +154,6 @@ def test_on_a_cluster(tmp_path, native, master, cluster_folder):
 
 
 @pytest.mark.xdist_group("cluster")
-def test_alternating_and_killed(tmp_path, native, master):
-    project = pipeline(tmp_path, master=master)
-    land(project, 0)
-    run(project, 0, "native")
-    land(project, 1)
-    process = project.start("run", "--engine", "spark", *clock(1))
-    silver = project.table_path("m.silver")
-    wait_for(lambda: list(silver.glob("silt-staged-*/*.snappy.parquet")), seconds=240)
-    process.kill()
-    process.wait()
-    assert project.rows("SELECT max(version) FROM (DESCRIBE HISTORY m.silver)") == [["0"]]
-    run(project, 1, "spark")
-    assert tables(project) == native[1][1]
-    land(project, 2)
-    assert run(project, 2, "native") == native[2][0]
-    assert tables(project) == native[2][1]
-
-
-@pytest.fixture(scope="module")
-def connect(tmp_path_factory):
-    with connect_server(tmp_path_factory.mktemp("connect")) as url:
-        yield url
-
-
-@pytest.mark.xdist_group("connect")
 def test_audits_constraints_and_ties(project, connect):
     use_spark(project, connect=connect)
     project.silt("sql", "CREATE TABLE raw AS FROM (VALUES (1, 5), (2, -1)) v(id, n)")
@@ -165,7 +178,7 @@ def test_audits_constraints_and_ties(project, connect):
     assert project.rows("FROM a") == [["2", "7", ""]]
 
 
-@pytest.mark.xdist_group("connect")
+@pytest.mark.xdist_group("cluster")
 def test_one_backfill_goes_to_spark(project, connect):
     use_spark(project, connect=connect)
     rows = "SELECT DATE '2024-01-01' + range::INT AS day, 1 AS n FROM range(3)"

@@ -53,7 +53,7 @@ def test_files_patterns_and_archives(project, bucket):
     project.silt("run")
     assert [ids(project, f"raw.{name}") for name in ("one", "some", "local")] == [[4], [1, 2], [5]]
     assert list(bucket.times("in/")) == ["in/c.txt"]
-    assert sorted(bucket.times("done/")) == ["done/a.csv", "done/a.csv.1", "done/b.csv"]
+    assert sorted(bucket.times("done/")) == ["done/a.csv", "done/a.csv.2", "done/b.csv"]
     assert not (project.folder / "local/a.csv").exists()
 
 

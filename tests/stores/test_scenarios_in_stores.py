@@ -11,7 +11,7 @@ OWN_SETTING = re.compile(r"^warehouse: warehouse$", re.MULTILINE)
 def needs_disk(path):
     """Whether it handles the warehouse's files itself, or does what only a file system can."""
     text = OWN_SETTING.sub("", path.read_text(encoding="utf-8"))
-    return re.search(r"warehouse[/:]|\s(-\w+ )?warehouse\b(?! \w)|RENAME TO", text)
+    return re.search(r"warehouse[/:]|\s(-\w+ )?warehouse\b(?! \w)|RENAME TO|edit-log|ulimit", text)
 
 
 @pytest.mark.parametrize("path", [p for p in SCENARIOS if not needs_disk(p)], ids=name_of)

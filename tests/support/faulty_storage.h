@@ -42,6 +42,7 @@ class FaultyStorage final : public storage::Storage {
   std::unique_ptr<storage::Lock> TryLock(const std::string& path) override {
     return real_->TryLock(path);
   }
+  bool IsLocked(const std::string& path) override { return real_->IsLocked(path); }
 
   std::unique_ptr<storage::WritableFile> Create(const std::string& path) override {
     std::unique_ptr<storage::WritableFile> file;

@@ -1,14 +1,9 @@
-"""Answers the program's requests, which come as lines of JSON on a socket at standard input."""
+"""Answers the program's requests for Spark."""
 
-import json
-import os
-import queue
 import re
-import signal
-import socket
-import threading
 from typing import Any
 
+from silt.channel import Channel
 from silt.spark.faults import BatchError, redact
 from silt.spark.translate import translate
 
@@ -31,23 +26,10 @@ def explain(error: Exception) -> str:
     return f"Spark failed: {text}\nNothing of the batch was committed."
 
 
-def listen(channel: socket.socket, requests: "queue.Queue[bytes]") -> None:
-    """When the program ends, so do this process and its JVM, even in the middle of a job."""
-    try:
-        for line in channel.makefile("rb"):
-            requests.put(line)
-    finally:
-        # The program gave this process a group of its own. The JVM tidies up on this signal.
-        os.killpg(0, signal.SIGTERM)
-
-
 def main() -> None:
-    channel = socket.socket(fileno=os.dup(0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    requests: queue.Queue[bytes] = queue.Queue()
-    threading.Thread(target=listen, args=(channel, requests), daemon=True).start()
+    channel = Channel()
     while True:
-        request = json.loads(requests.get())
+        request = channel.receive()
         try:
             reply = answer(request)
         except BatchError as error:
@@ -56,4 +38,4 @@ def main() -> None:
             reply = {"fault": "failed", "message": explain(error)}
         if "message" in reply:
             reply["message"] = redact(reply["message"], request.get("session"))[:2000]
-        channel.sendall(json.dumps(reply).encode() + b"\n")
+        channel.send(reply)

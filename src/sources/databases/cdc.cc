@@ -93,7 +93,9 @@ class CdcFeed final : public Feed {
       return {true, "a snapshot of " + name};
     }
     const int64_t bytes = log_->LagBytes(marks_["position"]);
-    return {bytes > 0, (bytes > 0 ? "the log, for changes of " : "nothing new in ") + name, bytes};
+    return {bytes > 0, (bytes > 0 ? "the log, for changes of " : "nothing new in ") + name,
+            bytes,     {},
+            {},        log_->RetainedBytes()};
   }
 
   std::optional<std::string> WhyNotRepeatable() override {

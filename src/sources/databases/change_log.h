@@ -82,6 +82,8 @@ class ChangeLog {
   virtual bool is_caught_up() const = 0;
   // How much log lies behind the position.
   virtual int64_t LagBytes(const Json& position) = 0;
+  // How much the server keeps for silt's sake, if it keeps any for that.
+  virtual std::optional<int64_t> RetainedBytes() { return std::nullopt; }
 
   // The log holds no change of the table between `committed` and `reached`. Returns false if it
   // cannot remember that itself, and it is worth a commit.

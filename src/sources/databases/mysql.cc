@@ -111,6 +111,7 @@ Mysql::Mysql(project::Address address)
   MY(options)(connection, MYSQL_OPT_CONNECT_TIMEOUT, &timeout_seconds);
   MY(options)(connection, MYSQL_OPT_LOCAL_INFILE, &off);
   MY(options)(connection, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+  MY(options)(connection, MYSQL_PLUGIN_DIR, (MysqlLibrary().Folder() + "/plugin").c_str());
   SetTlsOptions(connection, address_);
   const auto part = [this](const char* key) {
     return address_.parts.contains(key) ? address_.parts.at(key).c_str() : nullptr;

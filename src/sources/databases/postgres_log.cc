@@ -145,6 +145,14 @@ class PostgresLog final : public ChangeLog {
     return static_cast<int64_t>(std::max(end_, reached) - reached);
   }
 
+  std::optional<int64_t> RetainedBytes() override {
+    const auto rows =
+        server_.Query(fmt::format("SELECT pg_wal_lsn_diff(pg_current_wal_lsn(), restart_lsn) "
+                                  "FROM pg_replication_slots WHERE slot_name = '{}'",
+                                  holds().slot()));
+    return rows.empty() ? std::nullopt : std::optional(engine::IntegerOf(rows[0][0]));
+  }
+
   bool SkipIdle(const Json& committed, const Json& reached) override {
     holds().Set(ParseLsn(committed.at("lsn")), ParseLsn(reached.at("lsn")));
     Confirm();

@@ -40,6 +40,10 @@ class FilesFeed final : public Feed {
     for (const InputFile& file : arrivals_.to_load) {
       pending.bytes += file.info.size_bytes;
     }
+    pending.items = std::ssize(arrivals_.to_load);
+    if (pending.has_work) {
+      pending.since_ms = arrivals_.to_load[0].info.modified_ms();
+    }
     return pending;
   }
 

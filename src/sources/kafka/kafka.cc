@@ -46,7 +46,7 @@ class TopicFeed final : public Feed {
     for (const auto& [partition, end] : topic_.end) {
       offsets += end - position_.next.at(partition);
     }
-    return {offsets > 0, offsets > 0 ? "up to " + Summary(offsets) : Summary(0)};
+    return {offsets > 0, offsets > 0 ? "up to " + Summary(offsets) : Summary(0), 0, offsets};
   }
 
   std::optional<std::string> WhyNotRepeatable() override {

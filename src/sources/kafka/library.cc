@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/http.h"
 #include "base/strings.h"
 
 namespace silt::sources::kafka {
@@ -75,6 +76,10 @@ Owned<rd_kafka_conf_t> Configure(const project::Address& address, const std::str
                      // Other requests to a broker wait behind a fetch.
                      {"fetch.wait.max.ms", "20"},
                      {"fetch.queue.backoff.ms", "5"}});
+  if (const std::string file = TrustedCertificatesFile();
+      !file.empty() && !properties.contains("ssl.ca.pem")) {
+    properties.try_emplace("ssl.ca.location", file);
+  }
   Owned<rd_kafka_conf_t> conf(RD(conf_new)(), RD(conf_destroy));
   for (const auto& [name, value] : properties) {
     std::array<char, 512> fault{};

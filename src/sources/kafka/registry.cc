@@ -1,27 +1,11 @@
 #include "sources/kafka/registry.h"
 
-#include <curl/curl.h>
-
-#include <array>
-
-#include "base/shared_library.h"
+#include "base/http.h"
 #include "base/strings.h"
 #include "sources/records/faults.h"
 
-#define EASY(name) SILT_FROM_LIBRARY(CurlLibrary, curl_easy_##name)
-
 namespace silt::sources::kafka {
 namespace {
-
-const SharedLibrary& CurlLibrary() {
-  static const SharedLibrary kLibrary("libcurl.so.4");
-  return kLibrary;
-}
-
-size_t Collect(char* bytes, size_t /*one*/, size_t count, void* body) {
-  constexpr size_t kMostBytes = size_t{64} << 20U;
-  return static_cast<std::string*>(body)->append(bytes, count).size() > kMostBytes ? 0 : count;
-}
 
 std::string Escaped(std::string_view text) {
   std::string escaped;
@@ -75,33 +59,15 @@ Registry::Registry(project::Address address) : address_(std::move(address)) {
 }
 
 std::optional<Json> Registry::Get(const std::string& path) const {
-  const std::unique_ptr<CURL, void (*)(CURL*)> request(EASY(init)(), EASY(cleanup));
-  const auto set = [&](CURLoption option, auto value) {
-    EASY(setopt)(request.get(), option, value);
-  };
-  std::array<char, CURL_ERROR_SIZE> fault{};
-  std::string body;
-  set(CURLOPT_URL, (BaseUrl(address_) + path).c_str());
-  set(CURLOPT_ERRORBUFFER, fault.data());
-  set(CURLOPT_WRITEFUNCTION, &Collect);
-  set(CURLOPT_WRITEDATA, &body);
-  set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_TIMEOUT, 10L);
-  set(CURLOPT_HTTPAUTH, address_.parts.contains("token") ? CURLAUTH_BEARER : CURLAUTH_BASIC);
-  for (const auto& [key, option] : {std::pair("user", CURLOPT_USERNAME),
-                                    {"password", CURLOPT_PASSWORD},
-                                    {"token", CURLOPT_XOAUTH2_BEARER},
-                                    {"ssl_ca_location", CURLOPT_CAINFO},
-                                    {"ssl_certificate_location", CURLOPT_SSLCERT},
-                                    {"ssl_key_location", CURLOPT_SSLKEY}}) {
-    if (address_.parts.contains(key)) {
-      set(option, address_.parts.at(key).c_str());
-    }
-  }
-  const CURLcode code = EASY(perform)(request.get());
-  long status = 0;
-  EASY(getinfo)(request.get(), CURLINFO_RESPONSE_CODE, &status);
-  const Json answer = Json::parse(body, nullptr, false);
+  const HttpReply reply = Fetch({.url = BaseUrl(address_) + path,
+                                 .user = address_.Part("user"),
+                                 .password = address_.Part("password"),
+                                 .token = address_.Part("token"),
+                                 .authority_file = address_.Part("ssl_ca_location"),
+                                 .certificate_file = address_.Part("ssl_certificate_location"),
+                                 .key_file = address_.Part("ssl_key_location")});
+  const int status = reply.status;
+  const Json answer = Json::parse(reply.body, nullptr, false);
   if (status == 200 && answer.is_object() && answer.value("schema", Json()).is_string()) {
     return answer;
   }
@@ -111,10 +77,9 @@ std::optional<Json> Registry::Get(const std::string& path) const {
   }
   const std::string message = address_.Redact(fmt::format(
       "cannot get {}{}: {}", BaseUrl(address_), path,
-      code != CURLE_OK ? fault.data()
-                       : fmt::format("it answers with status {}, and no schema", status)));
-  if ((code != CURLE_OK && code != CURLE_PEER_FAILED_VERIFICATION) || status == 429 ||
-      status >= 500) {
+      !reply.fault.empty() ? reply.fault
+                           : fmt::format("it answers with status {}, and no schema", status)));
+  if ((!reply.fault.empty() && !reply.is_untrusted) || status == 429 || status >= 500) {
     throw TransientError("{}", message);
   }
   throw Error("{}. Check the address and the credentials of schema_registry.", message);

@@ -91,6 +91,7 @@ struct BucketAddress {
   std::string authority;  // As in lake, or lake@account.dfs.core.windows.net.
   // How long a request may make no progress.
   int64_t timeout_seconds = 0;
+  std::string certificates_file;  // May be empty.
 };
 
 // Empty if it is not set.

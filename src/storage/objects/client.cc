@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "base/hash.h"
+#include "base/http.h"
 #include "base/ids.h"
 #include "base/shared_library.h"
 #include "base/strings.h"
@@ -58,7 +59,8 @@ FileInfo InfoOf(const Object& object) {
 
 Client::Client(std::string root) : root_(std::move(root)), is_azure_(root_.starts_with("abfs")) {
   const size_t end = root_.find("://");
-  const BucketAddress address{root_.substr(0, end), root_.substr(end + 3), TimeoutSeconds()};
+  const BucketAddress address{root_.substr(0, end), root_.substr(end + 3), TimeoutSeconds(),
+                              TrustedCertificatesFile()};
   if (!ContainsIgnoreCase({"s3", "s3a", "gs", "abfss", "abfs"}, address.scheme)) {
     throw StorageError("cannot reach {}://: silt knows s3://, gs://, abfss:// and local paths",
                        address.scheme);

@@ -28,22 +28,19 @@ std::string ProcessSpace() {
   return HashBytes(is_known ? boot + std::to_string(space.st_ino) : NewId()).Hex();
 }
 
+// One that was killed stays a zombie until its parent has taken note.
+bool IsRunning(pid_t process) {
+  std::string facts;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), facts);
+  const bool is_zombie = !facts.empty() && facts.substr(facts.rfind(')')).starts_with(") Z");
+  return !is_zombie && (kill(process, 0) == 0 || errno != ESRCH);
+}
+
 std::string LeaseText() {
   return ToText({{"id", NewId()},
                  {"machine", ProcessSpace()},
                  {"process", getpid()},
                  {"expires_at", NowMillis() + kLeaseMillis}});
-}
-
-bool IsHeld(const std::string& text) {
-  const Json lease = Json::parse(text, nullptr, false);
-  if (!lease.is_object() || !lease.value("expires_at", Json()).is_number() ||
-      lease["expires_at"] < NowMillis()) {
-    return false;
-  }
-  const Json process = lease.value("process", Json());
-  return lease.value("machine", Json()) != ProcessSpace() || !process.is_number_unsigned() ||
-         kill(process, 0) == 0 || errno != ESRCH;
 }
 
 class Lease final : public Lock {
@@ -92,6 +89,17 @@ class Lease final : public Lock {
 };
 
 }  // namespace
+
+bool IsHeld(const std::string& text) {
+  const Json lease = Json::parse(text, nullptr, false);
+  if (!lease.is_object() || !lease.value("expires_at", Json()).is_number() ||
+      lease["expires_at"] < NowMillis()) {
+    return false;
+  }
+  const Json process = lease.value("process", Json());
+  return lease.value("machine", Json()) != ProcessSpace() || !process.is_number_unsigned() ||
+         IsRunning(process);
+}
 
 std::unique_ptr<Lock> TryLease(Client& client, const std::string& key) {
   constexpr int64_t kMostLeaseBytes = 1024;

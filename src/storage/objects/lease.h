@@ -4,6 +4,9 @@
 
 namespace silt::storage::objects {
 
+// Whether a lease with this text is in force.
+bool IsHeld(const std::string& text);
+
 // A lock that expires unless its holder keeps renewing it. Null if another process holds it.
 std::unique_ptr<Lock> TryLease(Client& client, const std::string& key);
 

@@ -161,6 +161,10 @@ class ObjectStorage final : public Storage {
     return TryLease(client, key);
   }
 
+  bool IsLocked(const std::string& path) override {
+    return IsHeld(ReadIfPresent(path).value_or(""));
+  }
+
  private:
   static ListRequest Below(const std::string& key, std::string_view from) {
     return {.prefix = PrefixOf(key), .from = from.empty() ? "" : PrefixOf(key).append(from)};

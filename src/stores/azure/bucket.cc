@@ -30,7 +30,7 @@ blobs::BlobContainerClient Connect(const BucketAddress& address) {
   const std::string account = host.substr(0, host.find('.'));
   blobs::BlobClientOptions options;
   options.Retry.MaxRetries = 0;
-  options.Transport.Transport = MakeTransport(address.timeout_seconds);
+  options.Transport.Transport = MakeTransport(address);
   if (const std::string text = Variable("AZURE_STORAGE_CONNECTION_STRING"); !text.empty()) {
     if (text.find("AccountName=") != std::string::npos &&
         (text + ";").find("AccountName=" + account + ";") == std::string::npos) {

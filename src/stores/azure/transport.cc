@@ -49,7 +49,8 @@ std::unique_ptr<http::RawResponse> ResponseOf(CURL* easy, std::string body) {
 
 class CurlTransport final : public http::HttpTransport {
  public:
-  explicit CurlTransport(int64_t timeout_seconds) : timeout_seconds_(timeout_seconds) {}
+  explicit CurlTransport(const BucketAddress& address)
+      : timeout_seconds_(address.timeout_seconds), certificates_file_(address.certificates_file) {}
 
   std::unique_ptr<http::RawResponse> Send(http::Request& request,
                                           const Azure::Core::Context& context) override {
@@ -77,6 +78,9 @@ class CurlTransport final : public http::HttpTransport {
     }
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, Receive);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, &received);
+    if (!certificates_file_.empty()) {
+      curl_easy_setopt(easy, CURLOPT_CAINFO, certificates_file_.c_str());
+    }
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, std::min(5L, timeout_seconds_));
@@ -105,14 +109,15 @@ class CurlTransport final : public http::HttpTransport {
   }
 
   long timeout_seconds_;
+  std::string certificates_file_;
   std::mutex mutex_;
   std::vector<Easy> idle_;
 };
 
 }  // namespace
 
-std::shared_ptr<http::HttpTransport> MakeTransport(int64_t timeout_seconds) {
-  return std::make_shared<CurlTransport>(timeout_seconds);
+std::shared_ptr<http::HttpTransport> MakeTransport(const BucketAddress& address) {
+  return std::make_shared<CurlTransport>(address);
 }
 
 }  // namespace silt::storage::objects

@@ -96,7 +96,8 @@ Aws::S3::S3ClientConfiguration Configure(const BucketAddress& address) {
                  .empty()) {
     config.region = "aws-global";  // The SDK then follows S3 to the bucket's region.
   }
-  config.caFile = Variable("AWS_CA_BUNDLE");
+  const std::string bundle = Variable("AWS_CA_BUNDLE");
+  config.caFile = bundle.empty() ? address.certificates_file : bundle;
   config.allowSystemProxy = true;
   config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);
   config.requestTimeoutMs = 1000 * address.timeout_seconds;

@@ -1,0 +1,1 @@
+"""Models that are Python functions, in a project's models/*.py."""

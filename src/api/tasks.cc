@@ -1,0 +1,159 @@
+#include "api/tasks.h"
+
+#include "base/units.h"
+#include "engine/tokens.h"
+#include "monitor/monitor.h"
+#include "monitor/status.h"
+#include "run/plan.h"
+#include "run/verify.h"
+#include "statements/session.h"
+
+namespace silt::api {
+namespace {
+
+std::optional<ParsedTime> TimeIn(const Json& request, const char* key) {
+  const auto text = Member<std::string>(request, key);
+  const auto time = text ? ParseIsoTime(*text) : std::nullopt;
+  if (text && !time) {
+    throw UsageError("{} is {}, and must be a time such as 2024-01-15 10:00:00", key, *text);
+  }
+  return time;
+}
+
+run::RunRequest RunRequestOf(const Json& request) {
+  run::RunRequest result{.selectors = request.at("models"),
+                         .full_refresh = request.value("full_refresh", false),
+                         .is_backfill = request.value("is_backfill", false),
+                         .engine = Member<std::string>(request, "engine")};
+  const auto start = TimeIn(request, "start");
+  const auto end = TimeIn(request, "end");
+  if (start && end) {
+    result.window = {*start, *end};
+  } else if (start || end || result.is_backfill) {
+    throw UsageError("give both start and end");
+  }
+  if (result.engine && result.engine != "native" && result.engine != "spark") {
+    throw UsageError("engine is {}, and must be native or spark", *result.engine);
+  }
+  return result;
+}
+
+// `columns` are the members of what ToJson gives.
+template <typename T>
+Answer Tabulate(run::Workspace& workspace, const std::vector<T>& items, std::string_view columns) {
+  return {.rows = workspace.engine().ToArrow(engine::RowsQuery(columns, ToJsonArray(items)))};
+}
+
+Answer RunTask(run::Workspace& workspace, const Json& request) {
+  run::RunObserver nobody;
+  const std::vector<run::ModelResult> results =
+      monitor::RunWatched(workspace, RunRequestOf(request), nobody);
+  Answer answer = Tabulate(workspace, results, run::kRunColumns);
+  answer.reply["exit_code"] = run::ExitCodeOf(results);
+  return answer;
+}
+
+Answer PlanTask(run::Workspace& workspace, const Json& request) {
+  return Tabulate(workspace, run::PlanModels(workspace, RunRequestOf(request)),
+                  "model TEXT, action TEXT, strategy TEXT, reason TEXT, definition_changes "
+                  "TEXT[], column_changes TEXT[], batches BIGINT, bytes_to_read BIGINT");
+}
+
+Answer VerifyTask(run::Workspace& workspace, const Json& request) {
+  std::vector<run::Verdict> verdicts;
+  for (const size_t index : workspace.CheckedGraph().Select(request.at("models"))) {
+    if (const run::Step& step = workspace.pipeline().steps()[index]; !step.is_view()) {
+      verdicts.push_back(run::VerifyModel(workspace, step));
+    }
+  }
+  return Tabulate(workspace, verdicts,
+                  "model TEXT, result TEXT, detail TEXT, \"rows\" BIGINT, missing BIGINT, extra "
+                  "BIGINT, missing_rows TEXT[], extra_rows TEXT[]");
+}
+
+Answer StatusTask(run::Workspace& workspace, const Json& request) {
+  std::vector<monitor::ModelStatus> models = monitor::StatusOf(workspace, request.at("models"));
+  monitor::AddBacklogs(workspace, models);
+  return Tabulate(workspace, models, monitor::kStatusColumns);
+}
+
+Answer ModelsTask(run::Workspace& workspace, const Json& request) {
+  const project::Graph graph = workspace.CheckedGraph();
+  const std::vector<run::Step>& steps = workspace.pipeline().steps();
+  Json rows = Json::array();
+  for (const size_t index : graph.Select(request.at("models"))) {
+    const run::Step& step = steps[index];
+    rows.push_back({{"model", step.model.DisplayName()},
+                    {"kind", step.model.kind.name()},
+                    {"file", step.model.place.file},
+                    {"has_intervals", step.uses_intervals()},
+                    {"depends_on", graph.ParentNames(index)}});
+  }
+  return {.rows = workspace.engine().ToArrow(engine::RowsQuery(
+              "model TEXT, kind TEXT, file TEXT, has_intervals BOOLEAN, depends_on TEXT[]", rows))};
+}
+
+Answer SqlTask(run::Workspace& workspace, const Json& request) {
+  const std::string script = request.at("script");
+  statements::Session session(workspace.engine());
+  Answer answer;
+  for (const std::string_view statement : engine::SplitStatements(script)) {
+    const statements::Outcome outcome = session.Execute(statement);
+    answer.rows = outcome.query ? workspace.engine().ToArrow(*outcome.query) : nullptr;
+  }
+  return answer;
+}
+
+// The table `rows` as text, with its columns' names and types.
+Answer TextTask(run::Workspace& workspace, const Json& /*request*/) {
+  struct Collector final : engine::ResultSink {
+    bool wants_json() const override { return true; }
+    void Begin(const std::vector<engine::ResultColumn>& /*columns*/) override {}
+    void Add(const std::vector<std::optional<std::string_view>>& row) override {
+      Json& values = rows.emplace_back(Json::array());
+      for (const auto& value : row) {
+        values.push_back(value ? Json(*value) : Json());
+      }
+    }
+    void End() override {}
+    Json rows = Json::array();
+  };
+  constexpr const char* kQuery = "FROM \"rows\"";
+  Collector collector;
+  workspace.engine().Stream(kQuery, collector);
+  std::vector<std::string> types;
+  Answer answer;
+  answer.reply["names"] = delta::FieldNames(workspace.engine().Describe(kQuery, &types));
+  answer.reply["types"] = types;
+  answer.reply["rows"] = std::move(collector.rows);
+  return answer;
+}
+
+}  // namespace
+
+run::WorkspaceOptions OptionsOf(const Json& request) {
+  run::WorkspaceOptions options{request.at("folder"), Member<std::string>(request, "env")};
+  options.engine.threads = Member<int>(request, "threads");
+  if (options.engine.threads && *options.engine.threads < 1) {
+    throw UsageError("threads must be 1 or more");
+  }
+  if (const auto limit = Member<std::string>(request, "memory_limit")) {
+    options.engine.memory_limit_bytes = ParseBytes(*limit);
+    if (options.engine.memory_limit_bytes <= 0) {
+      throw UsageError("memory_limit is {}, and must be a size such as 2GB", *limit);
+    }
+  }
+  if (const auto now = TimeIn(request, "now")) {
+    options.engine.now_micros = now->micros;
+  }
+  return options;
+}
+
+Answer Perform(run::Workspace& workspace, const Json& request) {
+  static const std::map<std::string, Answer (*)(run::Workspace&, const Json&)> kTasks = {
+      {"run", RunTask},       {"plan", PlanTask}, {"verify", VerifyTask}, {"status", StatusTask},
+      {"models", ModelsTask}, {"sql", SqlTask},   {"text", TextTask}};
+  return kTasks.at(request.at("task"))(workspace, request);
+}
+
+}  // namespace silt::api

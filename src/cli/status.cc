@@ -1,0 +1,82 @@
+#include "monitor/status.h"
+
+#include "base/log.h"
+#include "base/units.h"
+#include "cli/commands.h"
+#include "monitor/monitor.h"
+
+namespace silt::cli {
+namespace {
+
+std::string Ago(const monitor::ModelStatus& status, int64_t micros) {
+  const int64_t millis = (status.now_micros - micros) / 1000;
+  if (millis < 0) {
+    return monitor::ShowTime(micros);
+  }
+  return millis < 2000 ? "just now" : FormatDuration(millis) + " ago";
+}
+
+std::string PendingText(const monitor::ModelStatus& status) {
+  const auto& [pending, fault] = status.backlog.value_or(monitor::Backlog());
+  if (fault) {
+    return "unknown";
+  }
+  std::string text = pending.has_work ? pending.summary : "nothing";
+  if (pending.bytes > 0) {
+    text += " (" + FormatBytes(pending.bytes) + ")";
+  }
+  if (const double lag = status.lag_seconds().value_or(0); lag >= 2) {
+    text += ", for " + FormatDuration(static_cast<int64_t>(lag * 1000));
+  }
+  if (pending.retained_bytes) {
+    text += "; the database retains " + FormatBytes(*pending.retained_bytes) + " of log";
+  }
+  return text;
+}
+
+std::vector<std::string> StatusLine(const monitor::ModelStatus& status) {
+  std::string rows = status.step->is_view() ? "-" : "never";
+  rows = status.fed_micros ? Ago(status, *status.fed_micros) : rows;
+  if (const auto& allowed_ms = status.step->model.freshness_ms) {
+    rows += " (limit " + FormatDuration(*allowed_ms) + ")";
+  }
+  const std::string mark = monitor::ShowMark(status.mark);
+  return {status.model,
+          status.failure && status.is_stale ? "failed, stale" : status.state(),
+          status.last ? fmt::format("{} {}", run::NameOf(status.last->status),
+                                    Ago(status, status.last->started_micros))
+                      : "never",
+          rows,
+          mark.empty() ? "-" : mark,
+          PendingText(status)};
+}
+
+}  // namespace
+
+ExitCode Status(const std::vector<std::string>& selectors, bool notifies,
+                const CommonOptions& common) {
+  const auto workspace = OpenWorkspace(common);
+  if (run::RunObserver nobody; notifies) {
+    monitor::Monitor(*workspace, nobody).Ended({});
+  }
+  std::vector<monitor::ModelStatus> models = monitor::StatusOf(*workspace, selectors);
+  monitor::AddBacklogs(*workspace, models);
+  if (common.json) {
+    PrintJson(models);
+  } else {
+    std::vector<std::vector<std::string>> lines = {
+        {"MODEL", "STATE", "LAST RUN", "NEW ROWS", "MARK", "PENDING"}};
+    std::ranges::transform(models, std::back_inserter(lines), StatusLine);
+    PrintColumns(lines);
+    for (const monitor::ModelStatus& status : models) {
+      const auto fault = status.backlog ? status.backlog->fault : std::nullopt;
+      if (const auto trouble = status.failure ? status.failure : fault) {
+        fmt::print("\n{}: {}\n", status.model, *trouble);
+      }
+    }
+  }
+  return std::ranges::any_of(models, &monitor::ModelStatus::is_stale) ? ExitCode::kFailed
+                                                                      : ExitCode::kDone;
+}
+
+}  // namespace silt::cli

@@ -1,0 +1,223 @@
+#include "monitor/alerts.h"
+
+#include <thread>
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "monitor/delivery.h"
+#include "storage/path.h"
+
+namespace silt::monitor {
+namespace {
+
+constexpr const char* kWholeProject = "";
+
+// It stays the same when the target's limits are edited.
+std::string KeyOf(const project::AlertTarget& target, const Json& taken) {
+  std::string text = target.webhook.raw;
+  for (const project::Setting& word : target.command) {
+    text += word.raw + '\n';
+  }
+  std::string key = HashBytes(text + ToText(target.selectors)).Hex();
+  while (taken.contains(key)) {
+    key += '+';
+  }
+  return key;
+}
+
+// What is kept for one target: the states that it has been told of, and its outbox.
+class Ledger {
+ public:
+  Ledger(const project::AlertTarget& target, Json& kept, int64_t now_micros)
+      : target_(target), kept_(kept), now_micros_(now_micros) {}
+
+  // `trouble` is the message if the condition holds.
+  void Set(const std::string& model, const char* condition,
+           const std::optional<std::string>& trouble, std::string_view recovery) {
+    const std::string key = fmt::format("{} {}", condition, model);
+    if (!target_.conditions.contains(condition) ||
+        trouble.has_value() == kept_["active"].contains(key)) {
+      return;
+    }
+    if (trouble) {
+      kept_["active"][key] = now_micros_;
+    } else {
+      kept_["active"].erase(key);
+    }
+    Queue(model, condition, trouble ? "firing" : "resolved",
+          trouble.value_or(std::string(recovery)));
+  }
+
+  void Judge(const ModelStatus& status) {
+    const std::string& model = status.model;
+    const auto when = [](bool holds, std::string message) {
+      return holds ? std::optional(std::move(message)) : std::nullopt;
+    };
+    Set(model, "failure",
+        when(status.failure.has_value(), "has failed: " + status.failure.value_or("")),
+        "runs again");
+    const std::string silence = status.fed_micros
+                                    ? "no new rows since " + ShowTime(*status.fed_micros) + " UTC"
+                                    : "no rows so far";
+    // One that has yet to run for the first time is not worth a message.
+    Set(model, "stale", when(status.is_stale && status.last, "is stale: " + silence),
+        "is fresh again");
+    if (!target_.zero_rows_ms || status.step->is_view() || !status.last) {
+      return;
+    }
+    Json& first_seen = kept_["first_seen"];
+    if (!status.fed_micros && !first_seen.contains(model)) {
+      first_seen[model] = now_micros_;
+    }
+    const int64_t since = status.fed_micros.value_or(first_seen.value(model, now_micros_));
+    Set(model, "zero_rows",
+        when((now_micros_ - since) / 1000 > *target_.zero_rows_ms, "has loaded " + silence),
+        "loads rows again");
+  }
+
+  void Judge(const run::ModelResult& result) {
+    if (!result.schema_change.empty() && target_.conditions.contains("schema_change")) {
+      Queue(result.model, "schema_change", "firing",
+            "has a new schema: the run " + result.schema_change);
+    }
+    const int64_t rejected = result.source.rejected;
+    const int64_t all = std::max(result.source.read + result.unreadable,
+                                 rejected + result.rows.written() + result.rows.passed_over);
+    // A run without rows says nothing either way.
+    if (target_.rejected_share && all > 0) {
+      const bool is_above =
+          static_cast<double>(rejected) > *target_.rejected_share * static_cast<double>(all);
+      const std::string count =
+          fmt::format("has rejected {} of {}", FormatCount(rejected), Counted(all, "row"));
+      Set(result.model, "rejected_rows", is_above ? std::optional(count) : std::nullopt,
+          "is back to normal: it " + count);
+    }
+  }
+
+ private:
+  void Queue(const std::string& model, const char* condition, const char* state,
+             std::string_view message) {
+    constexpr size_t kMostQueued = 1000;
+    constexpr size_t kMostCharacters = 1000;
+    Json& outbox = kept_["outbox"];
+    outbox.push_back({{"model", TextOrNull(model)},
+                      {"condition", condition},
+                      {"state", state},
+                      {"time", FormatIsoTime(now_micros_) + "Z"},
+                      {"message", fmt::format("{} {}", model.empty() ? "the project" : model,
+                                              Utf8Prefix(message, kMostCharacters))}});
+    if (outbox.size() > kMostQueued) {
+      outbox.erase(0);
+    }
+  }
+
+  const project::AlertTarget& target_;
+  Json& kept_;
+  int64_t now_micros_;
+};
+
+Json KeptFor(const Json& stored, const std::string& key) {
+  Json kept = {
+      {"active", Json::object()}, {"first_seen", Json::object()}, {"outbox", Json::array()}};
+  const Json found = stored.is_object() ? stored.value(key, Json()) : Json();
+  for (const auto& [name, value] : kept.items()) {
+    if (found.contains(name) && found[name].type() == value.type()) {
+      value = found[name];
+    }
+  }
+  return kept;
+}
+
+// Runs side by side take turns, so that each alert goes out once.
+std::unique_ptr<storage::Lock> AwaitTurn(storage::Storage& storage, const std::string& path) {
+  using namespace std::chrono_literals;
+  const auto end = std::chrono::steady_clock::now() + 30s;
+  auto lock = storage.TryLock(path);
+  while (!lock && std::chrono::steady_clock::now() < end) {
+    std::this_thread::sleep_for(100ms);
+    lock = storage.TryLock(path);
+  }
+  return lock;
+}
+
+}  // namespace
+
+void Alerts::Flush(const project::AlertTarget& target, Json& outbox) {
+  const auto now = std::chrono::steady_clock::now();
+  if (outbox.empty() || now < rests_[target.line]) {
+    return;
+  }
+  try {
+    Deliver(workspace_.config(), target, outbox);
+    outbox.clear();
+  } catch (const std::exception& error) {
+    rests_[target.line] = now + std::chrono::minutes(1);
+    Warn(fmt::format("{}:{}: {} could not be sent, and will be tried again: {}",
+                     project::kConfigName, target.line, Counted(std::ssize(outbox), "alert"),
+                     error.what()));
+  }
+}
+
+void Alerts::Update(const std::function<void(const project::AlertTarget&, Json& kept)>& judge) {
+  const std::vector<project::AlertTarget>& targets = workspace_.config().alerts;
+  storage::Storage& storage = workspace_.engine().storage();
+  const std::string path =
+      storage::JoinPath(workspace_.engine().warehouse().root(), "_silt/alerts");
+  // Returns whether there is something to store or to send.
+  const auto pass = [&](bool acts) {
+    const Json stored =
+        Json::parse(storage.ReadIfPresent(path + ".json").value_or(""), nullptr, false);
+    Json next = Json::object();
+    bool has_work = false;
+    for (const project::AlertTarget& target : targets) {
+      const std::string key = KeyOf(target, next);
+      Json& kept = next[key] = KeptFor(stored, key);
+      judge(target, kept);
+      has_work = has_work || !kept["outbox"].empty() || kept != KeptFor(stored, key);
+      if (acts) {
+        Flush(target, kept["outbox"]);
+      }
+    }
+    if (acts && next != stored) {
+      storage.Replace(path + ".json", ToText(next));
+    }
+    return has_work;
+  };
+  if (!targets.empty() && pass(false)) {
+    const auto turn = AwaitTurn(storage, path + ".lock");
+    pass(true);
+  }
+}
+
+void Alerts::Review(const std::vector<ModelStatus>& models,
+                    const std::vector<run::ModelResult>& news) {
+  const project::Graph graph = workspace_.CheckedGraph();
+  Update([&](const project::AlertTarget& target, Json& kept) {
+    std::set<std::string> watched;
+    for (const size_t index : graph.Select(target.selectors)) {
+      watched.insert(workspace_.pipeline().steps()[index].model.DisplayName());
+    }
+    Ledger ledger(target, kept, workspace_.NowMicros());
+    ledger.Set(kWholeProject, "failure", std::nullopt, "can be run again");
+    const auto judge_watched = [&](const auto& items) {
+      for (const auto& item : items) {
+        if (watched.contains(item.model)) {
+          ledger.Judge(item);
+        }
+      }
+    };
+    judge_watched(models);
+    judge_watched(news);
+  });
+}
+
+void Alerts::ReportMistake(std::string_view message) {
+  Update([&](const project::AlertTarget& target, Json& kept) {
+    Ledger(target, kept, workspace_.NowMicros())
+        .Set(kWholeProject, "failure", fmt::format("cannot be run: {}", message), "");
+  });
+}
+
+}  // namespace silt::monitor

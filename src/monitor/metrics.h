@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "monitor/status.h"
+
+namespace silt::monitor {
+
+// In Prometheus's text format. Its counters are sums over the whole run log.
+std::string MetricsOf(run::Workspace& workspace, const std::vector<ModelStatus>& models);
+
+}  // namespace silt::monitor

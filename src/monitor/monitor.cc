@@ -1,0 +1,77 @@
+#include "monitor/monitor.h"
+
+#include "base/log.h"
+#include "monitor/metrics.h"
+#include "storage/path.h"
+
+namespace silt::monitor {
+namespace {
+
+void OrWarn(std::string_view failure, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    Warn(fmt::format("{}: {}", failure, error.what()));
+  }
+}
+
+}  // namespace
+
+Monitor::Monitor(run::Workspace& workspace, run::RunObserver& next)
+    : workspace_(workspace), next_(next), alerts_(workspace) {
+  if (workspace.config().alerts.empty()) {
+    return;
+  }
+  try {
+    workspace.CheckedGraph();
+  } catch (const UsageError& mistake) {
+    OrWarn("no alerts were sent", [&] { alerts_.ReportMistake(mistake.what()); });
+    throw;
+  }
+}
+
+// A run that was killed could not tell of that itself, and neither may this one.
+void Monitor::Planned(const std::vector<std::string>& models) {
+  next_.Planned(models);
+  if (!workspace_.config().alerts.empty()) {
+    OrWarn("no alerts were sent", [&] {
+      std::vector<ModelStatus> failed = StatusOf(workspace_, {});
+      std::erase_if(failed, [](const ModelStatus& status) { return !status.failure; });
+      alerts_.Review(failed, {});
+    });
+  }
+}
+
+void Monitor::Ended(const std::vector<run::ModelResult>& news) {
+  using namespace std::chrono_literals;
+  next_.Ended(news);
+  if (!workspace_.config().alerts.empty() && (!news.empty() || Clock::now() >= next_review_)) {
+    OrWarn("no alerts were sent", [&] { Review(news); });
+    next_review_ = Clock::now() + 5s;
+  }
+  if (!workspace_.config().metrics_file.raw.empty() && Clock::now() >= next_metrics_) {
+    OrWarn("the metrics were not written", [&] { WriteMetrics(); });
+    next_metrics_ = Clock::now() + 15s;
+  }
+}
+
+void Monitor::Review(const std::vector<run::ModelResult>& news) {
+  alerts_.Review(StatusOf(workspace_, {}), news);
+}
+
+void Monitor::WriteMetrics() {
+  const project::Config& config = workspace_.config();
+  std::vector<ModelStatus> models = StatusOf(workspace_, {});
+  AddBacklogs(workspace_, models);
+  workspace_.engine().storage().Replace(
+      storage::Resolve(config.folder, config.metrics_file.Resolve()),
+      MetricsOf(workspace_, models));
+}
+
+std::vector<run::ModelResult> RunWatched(run::Workspace& workspace, const run::RunRequest& request,
+                                         run::RunObserver& observer) {
+  Monitor monitor(workspace, observer);
+  return run::Runner(workspace, request, monitor).Run();
+}
+
+}  // namespace silt::monitor

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+
+#include "monitor/alerts.h"
+#include "run/runner.h"
+
+namespace silt::monitor {
+
+// Follows a run, sends the project's alerts, and writes its metrics file. It passes all on to
+// `next`. What goes wrong with that is only a warning.
+class Monitor final : public run::RunObserver {
+ public:
+  // Throws UsageError, after telling of it, if the project has a mistake.
+  Monitor(run::Workspace& workspace, run::RunObserver& next);
+
+  void Planned(const std::vector<std::string>& models) override;
+  void Started(const std::string& model) override { next_.Started(model); }
+  void Finished(const run::ModelResult& result, bool is_news) override {
+    next_.Finished(result, is_news);
+  }
+  void Ended(const std::vector<run::ModelResult>& news) override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void Review(const std::vector<run::ModelResult>& news);
+  void WriteMetrics();
+
+  run::Workspace& workspace_;
+  run::RunObserver& next_;
+  Alerts alerts_;
+  // For a continuous run.
+  Clock::time_point next_review_;
+  Clock::time_point next_metrics_;
+};
+
+std::vector<run::ModelResult> RunWatched(run::Workspace& workspace, const run::RunRequest& request,
+                                         run::RunObserver& observer);
+
+}  // namespace silt::monitor

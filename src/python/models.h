@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "project/model.h"
+#include "python/channel.h"
+
+namespace silt::python {
+
+// A model's function has raised an exception. The message has its place and traceback.
+class FunctionError : public Error {
+ public:
+  using Error::Error;
+};
+
+// The project's models/*.py, in the process that has imported them (silt/models/serve.py). It
+// starts on first use, and again after it has died.
+class Models {
+ public:
+  explicit Models(const project::Config& config)
+      : folder_(config.folder), interpreter_(config.python) {}
+
+  // The functions with @silt.model in this file. Throws UsageError.
+  std::vector<project::Model> Load(const std::string& file, const project::Library& library);
+
+  // Calls the model's function. `answer` replies to what that asks for meanwhile.
+  Json Call(const project::Model& model, Json request,
+            const std::function<Json(const Json&)>& answer, const std::function<bool()>& gives_up);
+
+ private:
+  Json Converse(const std::string& file, Json request,
+                const std::function<Json(const Json&)>& answer,
+                const std::function<bool()>& gives_up);
+
+  std::string folder_;
+  project::Setting interpreter_;
+  std::unique_ptr<Channel> channel_;
+};
+
+}  // namespace silt::python

@@ -1,0 +1,198 @@
+#include "run/function_feed.h"
+
+#include "base/ids.h"
+#include "base/strings.h"
+#include "storage/path.h"
+
+namespace silt::run {
+namespace {
+
+class FunctionFeed final : public sources::Feed {
+ public:
+  FunctionFeed(Workspace& workspace, const Step& step, const sources::FeedRequest& request,
+               std::unique_ptr<sources::Feed> feed)
+      : workspace_(workspace),
+        engine_(workspace.engine()),
+        step_(step),
+        feed_(std::move(feed)),
+        bindings_(request.bindings),
+        kept_(request.progress.function.is_null() ? Json{{"state", Json::object()}}
+                                                  : request.progress.function) {
+    bindings_.is_incremental = request.progress.id != 0;
+  }
+
+  sources::Pending Preview() override {
+    return step_.source ? feed_->Preview() : sources::Pending{true, "a call of its function"};
+  }
+  std::optional<std::string> WhyNotRepeatable() override { return feed_->WhyNotRepeatable(); }
+
+  bool Next() override {
+    is_called_ = false;
+    if (!feed_->Next()) {
+      return false;
+    }
+    const kinds::Traits traits = step_.kind->traits();
+    if (!step_.model.facts.has_hidden_input || traits.replaces_table || traits.deletes_missing ||
+        !bindings_.is_incremental) {
+      return true;
+    }
+    // Asking an API that has nothing new is not worth a commit.
+    Rows();
+    return next_["state"] != kept_["state"] || count_ != 0;
+  }
+
+  std::optional<engine::Relation> Rows() override {
+    // A source may offer its batch anew, with other columns.
+    if (step_.source || !std::exchange(is_called_, true)) {
+      rows_.reset();
+      count_ = 0;
+      next_ = kept_;
+      source_ = feed_->Rows();
+      if (source_ && !feed_->is_tentative() &&
+          !(bindings_.interval && bindings_.interval->empty())) {
+        Call();
+      }
+    }
+    return rows_;
+  }
+
+  bool LookCloser() override { return feed_->LookCloser(); }
+  bool is_tentative() const override { return feed_->is_tentative(); }
+  bool has_unbounded_batches() const override { return feed_->has_unbounded_batches(); }
+  std::vector<std::string> partial_key() const override { return feed_->partial_key(); }
+  std::vector<int64_t> truncations() const override { return feed_->truncations(); }
+
+  sources::BatchEnd Finish(table::Change& change, table::Progress& progress) override {
+    sources::BatchEnd end = feed_->Finish(change, progress);
+    if (!step_.source) {
+      end.counts.read = count_.value_or(0);
+    }
+    progress.function = next_.is_null() ? kept_ : next_;
+    return end;
+  }
+
+  void Acknowledge() override {
+    kept_ = next_.is_null() ? kept_ : next_;
+    bindings_.is_incremental = true;
+    feed_->Acknowledge();
+  }
+
+  std::string Close() override {
+    return step_.source ? feed_->Close() : count_ == 0 ? "its function gave no rows" : "";
+  }
+
+ private:
+  void Call() {
+    const std::string folder = storage::JoinPath(engine_.ScratchFolder(), NewId());
+    files_ = {nullptr, [&storage = engine_.storage(), folder](void* /*nothing*/) {
+                try {
+                  storage.RemoveFolder(folder);
+                } catch (const Error&) {
+                  return;  // It goes with the engine.
+                }
+              }};
+    bindings_.source = source_ ? source_->sql() : "";
+    engine_.SetClock(bindings_.now_micros);
+    const auto& interval = bindings_.interval;
+    const Json reply = workspace_.python().Call(
+        step_.model,
+        {{"scratch", folder},
+         {"state", kept_["state"]},
+         {"is_incremental", bindings_.is_incremental},
+         {"now", bindings_.now_micros.value_or(0)},
+         {"interval", interval ? Json{interval->start_micros, interval->end_micros} : Json()}},
+        [&](const Json& question) { return Answer(question, folder); },
+        [&] { return engine_.is_cancelled(); });
+    next_["state"] = reply.at("state");
+    if (const auto sql = Member<std::string>(reply, "sql")) {
+      rows_ = engine_.Name({Expand(*sql)}, "rows");
+      count_.reset();
+    } else if (const std::vector<std::string> files = reply.at("files"); !files.empty()) {
+      rows_ = engine_.Name({"FROM " + engine::Engine::ReadParquetFiles(files)}, "rows");
+      count_ = engine_.QueryInteger("SELECT count(*) FROM " + rows_->sql());
+    } else if (kept_.contains("columns") || !step_.model.columns.empty()) {
+      rows_ = engine_.Scan({.log = engine_.warehouse().LogOf(step_.model.name),
+                            .schema = kept_.contains("columns")
+                                          ? delta::SchemaFromJson(kept_["columns"])
+                                          : step_.model.columns});
+    }
+    if (rows_) {
+      next_["columns"] = delta::SchemaToJson(engine_.Describe("FROM " + rows_->sql()));
+    }
+  }
+
+  // A query that fails is an exception in the function. Any other failure ends the call.
+  Json Answer(const Json& question, const std::string& folder) {
+    if (question["asks"] == "variable") {
+      const auto& variables = workspace_.config().variables;
+      const auto found = variables.find(question.at("name"));
+      return {{"value", found == variables.end() ? Json() : Json(found->second.Resolve())}};
+    }
+    try {
+      const std::string query = Expand(question.at("sql"));
+      const engine::Relation typed = engine_.AsSource({query}, engine_.Describe(query), false);
+      const std::string file = storage::JoinPath(folder, NewId() + ".parquet");
+      engine_.WriteParquet("FROM " + typed.sql(), file);
+      return {{"file", file}};
+    } catch (const engine::SqlError& error) {
+      if (feed_->LookCloser()) {
+        throw sources::BatchRevised("{}", error.what());
+      }
+      return {{"fault", error.what()}};
+    } catch (const engine::MissingTableError& error) {
+      return {{"fault", error.what()}};
+    }
+  }
+
+  std::string Expand(const std::string& text) const {
+    const project::Model& model = step_.model;
+    std::set<std::string> macros;
+    const std::string query =
+        project::ExpandVariables(Trim(text).ends_with(';') ? text.substr(0, text.rfind(';')) : text,
+                                 workspace_.pipeline().library().scope, macros);
+    if (!bindings_.interval && std::ranges::any_of(macros, project::IsIntervalMacro)) {
+      model.place.Fail("its SQL uses time macros, but the model has no intervals. Add start=.");
+    }
+    const std::vector<engine::TableUse> declared = step_.Inputs();
+    for (const engine::TableUse& use :
+         engine::AnalyzeQuery(project::ExpandBatchMacros(query, {})).tables) {
+      if (Join(use.name, ".") == project::kSourcePlaceholder && !step_.source) {
+        model.place.Fail("its SQL reads @source, but the model names none. Add source=.");
+      }
+      const Step* other = workspace_.pipeline().Find(use.name);
+      const auto is_other = [&](const engine::TableUse& input) {
+        return workspace_.pipeline().Find(input.name) == other;
+      };
+      if (other != nullptr && other != &step_ && std::ranges::none_of(declared, is_other)) {
+        model.place.Fail(fmt::format(
+            "the function reads {0}, which may not have run yet. Add depends_on=[\"{0}\"].",
+            other->model.DisplayName()));
+      }
+    }
+    return project::ExpandBatchMacros(query, bindings_);
+  }
+
+  Workspace& workspace_;
+  engine::Engine& engine_;
+  const Step& step_;
+  std::unique_ptr<sources::Feed> feed_;
+  project::Bindings bindings_;
+  // The function's state and the columns that it last gave, as committed and after this batch.
+  Json kept_;
+  Json next_;
+  bool is_called_ = false;
+  std::shared_ptr<void> files_;
+  std::optional<engine::Relation> source_;
+  std::optional<engine::Relation> rows_;
+  std::optional<int64_t> count_;  // Unknown for a query.
+};
+
+}  // namespace
+
+std::unique_ptr<sources::Feed> ThroughFunction(Workspace& workspace, const Step& step,
+                                               const sources::FeedRequest& request,
+                                               std::unique_ptr<sources::Feed> feed) {
+  return std::make_unique<FunctionFeed>(workspace, step, request, std::move(feed));
+}
+
+}  // namespace silt::run

@@ -1,0 +1,139 @@
+#include "web/model_view.h"
+
+#include "base/strings.h"
+#include "engine/quote.h"
+#include "monitor/history.h"
+#include "run/intervals.h"
+#include "table/quarantine.h"
+
+namespace silt::web {
+namespace {
+
+constexpr size_t kRunsShown = 100;
+constexpr size_t kDaysShown = 90;
+constexpr int64_t kVersionsShown = 20;
+constexpr int kRejectsShown = 50;
+
+void AddRuns(run::Workspace& workspace, const run::Step& step, Json& view) {
+  const std::string name = step.model.DisplayName();
+  const auto history = [&](std::optional<std::string> by, size_t limit) {
+    return monitor::HistoryOf(workspace,
+                              {.selectors = {name}, .by = std::move(by), .limit = limit});
+  };
+  view["runs"] = ToJsonArray(history(std::nullopt, kRunsShown).rows);
+  view["days"] = ToJsonArray(history("day", kDaysShown).rows);
+  std::map<std::string, int64_t> rules;
+  for (const project::RowRule& rule : step.model.row_rules) {
+    rules[rule.name] = 0;
+  }
+  for (const project::Audit& audit : step.model.audits) {
+    rules[audit.name] = 0;
+  }
+  view["schema_changes"] = Json::array();
+  const run::LoggedRuns runs = workspace.run_log().Read();
+  for (const run::ModelResult* row : runs.ended) {
+    if (row->model != name) {
+      continue;
+    }
+    for (const auto& [rule, count] : row->violations) {
+      rules[rule] += count;
+    }
+    if (!row->schema_change.empty()) {
+      view["schema_changes"].push_back(row->ToJson());
+    }
+  }
+  view["rules"] = rules;
+}
+
+void AddIntervals(run::Workspace& workspace, const run::Step& step, Json& view) {
+  if (!step.uses_intervals()) {
+    return;
+  }
+  const project::Schedule& schedule = step.model.schedule;
+  const auto state = run::ScheduleState::FromJson(workspace.ProgressOf(step).schedule);
+  const int64_t end =
+      std::min(schedule.Floor(workspace.NowMicros()), schedule.end_micros.value_or(INT64_MAX));
+  const int64_t start = schedule.start_micros.value_or(state.first_micros.value_or(end));
+  const TimeRanges due(TimeRange{std::min(start, end), end});
+  Json ranges = Json::array();
+  for (const auto& [is_done, some] :
+       {std::pair(true, state.done), std::pair(false, due.Without(state.done))}) {
+    for (const TimeRange& range : some.ranges()) {
+      ranges.push_back({{"done", is_done},
+                        {"start_ms", range.start_micros / 1000},
+                        {"end_ms", range.end_micros / 1000},
+                        {"text", schedule.Show(TimeRanges(range))}});
+    }
+  }
+  view["intervals"] = std::move(ranges);
+}
+
+void AddTable(run::Workspace& workspace, const run::Step& step, Json& view) {
+  engine::Warehouse& warehouse = workspace.engine().warehouse();
+  const delta::Log log = warehouse.LogOf(step.model.name);
+  const delta::SnapshotPtr table = step.is_view() ? nullptr : warehouse.Pinned(log);
+  if (!table) {
+    return;
+  }
+  for (const delta::Field& column : table->schema()) {
+    view["columns"].push_back({column.name, engine::SqlType(column.type)});
+  }
+  for (int64_t version = table->version();
+       version >= 0 && version > table->version() - kVersionsShown &&
+       !log.CommitDigest(version).empty();
+       --version) {
+    const delta::Actions commit = log.ReadCommit(version);
+    const Json info = commit.commit_info.is_object() ? commit.commit_info : Json::object();
+    view["versions"].push_back({{"version", version},
+                                {"time_ms", info.value("timestamp", Json())},
+                                {"operation", info.value("operation", Json())},
+                                {"files_added", commit.adds.size()},
+                                {"files_removed", commit.removes.size()}});
+  }
+}
+
+void AddQuarantine(run::Workspace& workspace, const run::Step& step, Json& view) {
+  engine::Engine& engine = workspace.engine();
+  engine::TableName name = step.model.name;
+  name.back() += table::kQuarantineSuffix;
+  const delta::SnapshotPtr table = engine.warehouse().Pinned(engine.warehouse().LogOf(name));
+  if (!table) {
+    return;
+  }
+  Json rows = Json::array();
+  for (const engine::Row& row : engine.Query(fmt::format(
+           "SELECT left(reason, 500), left(record, 2000), concat_ws(':', file_path, line) FROM {} "
+           "ORDER BY batch DESC, file_path, line LIMIT {}",
+           engine::QuoteTable(name), kRejectsShown))) {
+    rows.push_back({OrNull(row[0]), OrNull(row[1]), OrNull(row[2])});
+  }
+  view["quarantine"] = {{"table", engine::DisplayName(name)},
+                        {"count", table::CountLiveRows(engine, engine::ScanSpec::Of(table))},
+                        {"rows", std::move(rows)}};
+}
+
+// As it is written, so that it shows no variable's value.
+void AddText(run::Workspace& workspace, const run::Step& step, Json& view) {
+  view["text"] = project::ReadProjectFile(workspace.engine().storage(), workspace.config(),
+                                          step.model.place.file);
+}
+
+}  // namespace
+
+Json ModelView(run::Workspace& workspace, const run::Step& step) {
+  workspace.engine().warehouse().Refresh();
+  Json view = {{"model", step.model.DisplayName()},
+               {"file", step.model.place.file},
+               {"description", OrNull(step.model.description)},
+               {"faults", Json::array()}};
+  for (const auto add : {AddText, AddRuns, AddIntervals, AddTable, AddQuarantine}) {
+    try {
+      add(workspace, step, view);
+    } catch (const Error& error) {
+      view["faults"].push_back(error.what());
+    }
+  }
+  return view;
+}
+
+}  // namespace silt::web

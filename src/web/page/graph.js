@@ -1,0 +1,77 @@
+// The models from left to right, each after those that it reads.
+
+import { linkTo, svg } from "./dom.js";
+
+const SIGNS = { ok: "✓", running: "▶", stale: "!", failed: "✕", blocked: "‖", new: "○" };
+const HEIGHT = 24;
+const MOST_LETTERS = 36;
+
+// The given names, with all above and below them. `models` come in the order in which they run.
+export function lineage(models, names) {
+  const [above, below] = [new Set(names), new Set(names)];
+  for (const { model, parents } of models) if (parents.some((p) => below.has(p))) below.add(model);
+  for (const { model, parents } of models.toReversed()) {
+    if (above.has(model)) parents.forEach((parent) => above.add(parent));
+  }
+  return new Set([...above, ...below]);
+}
+
+// Each node takes the free row that is nearest to those of its parents, which keeps edges short.
+function place(models) {
+  const nodes = new Map();
+  const columns = [];
+  for (const model of models) {
+    const parents = model.parents.map((name) => nodes.get(name)).filter(Boolean);
+    const node = { model, parents, column: Math.max(-1, ...parents.map((p) => p.column)) + 1 };
+    nodes.set(model.model, node);
+    (columns[node.column] ??= []).push(node);
+  }
+  const rows = Math.max(...columns.map((column) => column.length));
+  let x = 2;
+  for (const column of columns) {
+    const wish = ({ parents }) => parents.reduce((sum, p) => sum + p.row, 0) / (parents.length || 1);
+    column.sort((a, b) => wish(a) - wish(b) || a.model.model.localeCompare(b.model.model));
+    const letters = Math.min(Math.max(...column.map((node) => node.model.model.length)), MOST_LETTERS);
+    const width = 34 + 7.4 * letters;
+    column.forEach((node, i) => {
+      const least = i === 0 ? 0 : column[i - 1].row + 1;
+      node.row = Math.max(least, Math.min(Math.round(wish(node)), rows - column.length + i));
+      Object.assign(node, { x, width, y: 2 + node.row * (HEIGHT + 7) });
+    });
+    x += width + 70;
+  }
+  return { nodes: [...nodes.values()], width: x - 68, height: rows * (HEIGHT + 7) - 3 };
+}
+
+function edge(from, to) {
+  const [x, y, toY] = [from.x + from.width, from.y + HEIGHT / 2, to.y + HEIGHT / 2];
+  const middle = (x + to.x) / 2;
+  const d = `M${x},${y} C${middle},${y} ${middle},${toY} ${to.x},${toY}`;
+  return svg("path", { class: "edge", d, "data-from": from.model.model, "data-to": to.model.model });
+}
+
+function box({ model: { model, state, kind }, x, y, width }, style) {
+  const label = model.length > MOST_LETTERS ? `${model.slice(0, MOST_LETTERS - 1)}…` : model;
+  return svg("a", { class: `node ${state} ${style}`, href: linkTo(model), "data-model": model },
+    svg("title", {}, `${model}: ${state} (${kind})`),
+    svg("rect", { x, y, width, height: HEIGHT, rx: 5 }),
+    svg("text", { class: "sign", x: x + 13, y: y + 16, "text-anchor": "middle" }, SIGNS[state]),
+    svg("text", { x: x + 25, y: y + 16 }, label));
+}
+
+export function graph(models, styleOf) {
+  const { nodes, width, height } = place(models);
+  return svg("svg", { width, height, class: nodes.length > 40 ? "graph dense" : "graph" },
+    nodes.map((node) => node.parents.map((parent) => edge(parent, node))),
+    nodes.map((node) => box(node, styleOf(node.model.model))));
+}
+
+// Brings out all that lies above and below a model, or else nothing.
+export function trace(models, name) {
+  const traced = lineage(models, name == null ? [] : [name]);
+  document.querySelector(".graph")?.classList.toggle("tracing", name != null);
+  for (const part of document.querySelectorAll(".node, .edge")) {
+    const { model, from = model, to = model } = part.dataset;
+    part.classList.toggle("traced", traced.has(from) && traced.has(to));
+  }
+}

@@ -1,0 +1,73 @@
+"""The run log under kills, and over many runs."""
+
+import datetime
+import json
+import shutil
+
+from harness import wait_for
+
+ENDLESS = "SELECT sum(hash(a.range + b.range)) AS n FROM range(10000000) a, range(10000000) b"
+TOTALS = "SELECT sum(runs), sum(rows_inserted), sum((violations->>'rule')::INT) FROM silt.runs"
+
+
+def states(project):
+    return [row["state"] for row in json.loads(project.silt("status", "--json").stdout)]
+
+
+def test_a_killed_run_shows_as_failed(project):
+    project.write("models/a.sql", "MODEL (name a, kind FULL); SELECT 1 AS n")
+    project.write("models/b.sql", f"MODEL (name b, kind FULL, depends_on (a)); {ENDLESS}")
+    process = project.start("run", "--threads", "1")
+    try:
+        wait_for(lambda: states(project) == ["ok", "running"])
+        assert project.rows("SELECT model FROM silt.runs") == [["a"]]
+    finally:
+        process.kill()
+        process.wait()
+    assert states(project) == ["ok", "failed"]
+    killed = "SELECT model, status FROM silt.runs WHERE error LIKE '%killed%'"
+    assert project.rows(killed) == [["b", "failed"]]
+    project.write("models/b.sql", "MODEL (name b, kind FULL); FROM a")
+    project.silt("run")
+    assert states(project) == ["ok", "ok"]
+    assert project.rows(killed) == [["b", "failed"]]
+
+
+def test_it_stays_bounded_and_keeps_its_totals(project):
+    project.write("models/a.sql", "MODEL (name a, kind FULL); SELECT 1 AS n")
+    (real,) = json.loads(project.silt("run", "--json").stdout)
+    folder = project.folder / "warehouse/_silt/runs"
+    shutil.rmtree(folder)
+    folder.mkdir()
+    count = idle = 0
+    for _ in range(14):
+        for count in range(count + 1, count + 201):  # noqa: B020
+            time = datetime.datetime(2020, 1, 1) + datetime.timedelta(hours=6 * count)
+            row = real | {
+                "run_id": f"{time:%Y%m%dT%H%M%S}",
+                "started_at": f"{time.isoformat()}Z",
+                "reason": "long " * 2000 * (count % 4 != 3),
+                "progress": json.dumps({"mark": count}),
+                "violations": '{"rule": 2}',
+            }
+            (folder / f"{row['run_id']}.run.jsonl").write_text(json.dumps(row) + "\n")
+        before = {path: path.read_bytes() for path in folder.glob("*.jsonl")}
+        project.silt("run")
+        idle += 1
+        expected = [[str(count + idle), str(count), str(2 * count)]]
+        # As if it had crashed before it removed what it has merged.
+        for path, text in before.items():
+            path.write_bytes(text)
+        if idle % 7 == 0:
+            assert project.rows(TOTALS) == expected
+        project.silt("run")
+        idle += 1
+    assert project.rows(TOTALS) == [[str(count + idle), str(count), str(2 * count)]]
+    assert len(list(folder.iterdir())) < 220
+    assert sum(path.stat().st_size for path in folder.iterdir()) < 12e6
+    assert project.rows("SELECT max(runs) > 4, count_if(runs = 4) > 300 FROM silt.runs") == [
+        ["true"] * 2
+    ]
+    assert "mark" not in project.silt("history", "--at", "2019-12-31").stdout
+    (row,) = json.loads(project.silt("history", "--at", "2021-01-01", "--json").stdout)
+    assert json.loads(row["progress"]) == {"mark": 4 * 366 + 3}

@@ -1,0 +1,104 @@
+"""The web page, in Chromium."""
+
+import os
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from serving import serving
+
+pytestmark = pytest.mark.xdist_group("browser")
+expect.set_options(timeout=60_000)
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+NO_NAMES = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        path = os.environ["CHROMIUM"]
+        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, NO_NAMES])
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    faults = []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
+    yield page
+    page.close()
+    assert faults == []
+
+
+def part(page, title):
+    return page.get_by_role("region", name=title, exact=True)
+
+
+def test_a_model_from_the_graph_to_its_rejected_rows(project, page):
+    project.write("silt.yaml", f"name: '{MARKUP}'")
+    rest = f"""APPEND, description '{MARKUP}',
+        constraints (plus EXPECT (n > 0) ON VIOLATION QUARANTINE)"""
+    project.mirror("bronze.a", "FILES (path 'landing')", rest)
+    project.write(
+        "models/days.sql",
+        """MODEL (name gold.days, kind INCREMENTAL_BY_TIME_RANGE (time_column day),
+        start '2024-01-01'); SELECT @start_ds::DATE AS day, count(*) AS n FROM bronze.a""",
+    )
+    project.write("landing/1.csv", f"n,note\n1,a\n0,{MARKUP}\n")
+    project.silt("run", "--now", "2024-01-03")
+    with serving(project, "--now", "2024-01-05") as url:
+        page.goto(url)
+        expect(page.locator(".node.ok")).to_have_count(2)
+        expect(page.locator(".edge")).to_have_count(1)
+        page.locator(".node", has_text="bronze.a").click()
+        expect(part(page, "Quarantined rows")).to_contain_text(MARKUP)
+        expect(part(page, "Definition")).to_contain_text("FILES (path 'landing')")
+        expect(part(page, "Rules").locator("td")).to_have_text(["plus", "1"])
+        expect(part(page, "Runs")).to_contain_text("first build")
+
+        project.write("landing/2.csv", f"n,{MARKUP}\n2,b\n")
+        expect(page.locator("dl")).to_contain_text("1 file")
+        project.silt("run", "bronze.a", "--now", "2024-01-05")
+        expect(part(page, "Schema changes")).to_contain_text(MARKUP)
+        expect(part(page, "Rows by run").locator("rect.rows_inserted")).to_have_count(2)
+        expect(part(page, "Duration by day").locator("g")).to_have_count(3)
+        expect(part(page, "Versions").locator("tbody tr")).to_have_count(2)
+        expect(page.locator("img")).to_have_count(1)
+
+        page.locator(".node", has_text="gold.days").click()
+        expect(part(page, "Intervals").locator(".legend")).to_contain_text("missing: 2 days")
+        page.go_back()
+        expect(page.locator("h1")).to_contain_text("bronze.a")
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+
+
+def test_two_hundred_models(project, page):
+    for i in range(200):
+        query = f"FROM m.n{i - 40}" if i >= 40 else "SELECT 1 AS n"
+        text = "kind FULL); SELECT error('broken') AS n" if i == 7 else f"kind VIEW); {query}"
+        project.write(f"models/{i}.sql", f"MODEL (name m.n{i}, {text}")
+    project.silt("run", code=1)
+    with serving(project) as url:
+        page.goto(url)
+        expect(page.locator(".node")).to_have_count(200)
+        expect(part(page, "Needs attention")).to_contain_text("broken")
+        expect(page.locator("#states button")).to_have_text(["1 failed", "4 blocked", "195 ok"])
+        corners = page.eval_on_selector_all(
+            ".node rect", "boxes => boxes.map(b => `${b.x.baseVal.value} ${b.y.baseVal.value}`)"
+        )
+        assert len(set(corners)) == 200
+        page.locator('.node[data-model="m.n41"]').hover()
+        expect(page.locator(".node.traced")).to_have_count(5)
+        page.get_by_role("button", name="1 failed").click()
+        expect(page.locator(".node")).to_have_count(5)
+        page.get_by_role("button", name="1 failed").click()
+        page.get_by_role("searchbox").fill("N19")
+        expect(part(page, "Models").locator("tbody tr")).to_have_count(11)
+
+        backgrounds = set()
+        for scheme in ("light", "dark"):
+            page.emulate_media(color_scheme=scheme)
+            backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+        assert len(backgrounds) == 2

@@ -1,0 +1,7 @@
+# For its headers, and to test the wheel in.
+name: python3.10
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.10
