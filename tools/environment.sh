@@ -64,6 +64,9 @@ install_headers() {
 install_python() {
   echo "Installing the Python tools" >&2
   pip_in "$env_dir" install --requirement tools/requirements.txt
+  # PyPI's wheels would load the system's libstdc++, which may be too old for build/python/silt.
+  echo 'import _ctypes; _ctypes.dlopen("libstdc++.so.6", 2)' \
+    >"$env_dir/lib/python3.12/site-packages/silt-libstdcxx.pth"
 }
 
 install_servers() {

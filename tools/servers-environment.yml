@@ -8,7 +8,5 @@ dependencies:
   - mysql-server=9.6
   - mysql-client=9.6
   - minio-server=2025.01.20
-  # For promtool.
-  - prometheus=2.34
   # For Azurite.
   - nodejs=22

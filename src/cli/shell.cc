@@ -22,7 +22,7 @@ std::atomic<bool> was_interrupted = false;
 void OnInterrupt(int /*signal*/) {
   was_interrupted = true;
   if (engine::Engine* engine = interrupted_engine) {
-    engine->Cancel();  // Only sets an atomic flag.
+    engine->Interrupt();  // Only sets an atomic flag.
   }
 }
 

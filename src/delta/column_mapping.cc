@@ -59,9 +59,11 @@ std::optional<int64_t> ColumnId(const Field& field) {
 }
 
 void AssignColumnMapping(Metadata& metadata, const Metadata* previous) {
-  const bool was_mapped =
-      previous != nullptr && Text(*previous, property::kColumnMapping) != "none";
-  if (!was_mapped && Text(metadata, property::kColumnMapping) == "none" &&
+  // Other writers store such names without a mapping, and may not know tables that have one.
+  const bool is_settled =
+      previous != nullptr &&
+      (Text(*previous, property::kColumnMapping) != "none" || HasForbiddenName(previous->schema));
+  if (!is_settled && Text(metadata, property::kColumnMapping) == "none" &&
       HasForbiddenName(metadata.schema)) {
     metadata.configuration[property::kColumnMapping] = "name";
   }

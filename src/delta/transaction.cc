@@ -75,9 +75,13 @@ bool Transaction::empty() const {
          actions_.metadata.is_null() && !actions_.protocol;
 }
 
-void Transaction::SetMetadata(Metadata metadata, bool keeps_files) {
+void Transaction::SetMetadata(Metadata metadata) {
+  SetMetadata(std::move(metadata), base_ ? &base_->metadata() : nullptr);
+}
+
+void Transaction::SetMetadata(Metadata metadata, const Metadata* stored) {
   CheckLayout(metadata);
-  AssignColumnMapping(metadata, base_ && keeps_files ? &base_->metadata() : nullptr);
+  AssignColumnMapping(metadata, stored);
   protocol_ = ProtocolFor(metadata, base_ ? std::optional(protocol_) : std::nullopt);
   metadata_ = std::move(metadata);
   if (!base_ || protocol_ != base_->protocol()) {

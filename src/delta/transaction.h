@@ -48,8 +48,10 @@ class Transaction {
   const Actions& actions() const { return actions_; }
   bool empty() const;
 
-  // Raises the protocol as far as the metadata needs. `keeps_files` is false if all are replaced.
-  void SetMetadata(Metadata metadata, bool keeps_files = true);
+  // Raises the protocol as far as the metadata needs.
+  void SetMetadata(Metadata metadata);
+  // `stored` is what the files that the table will hold were written under, or null if all are new.
+  void SetMetadata(Metadata metadata, const Metadata* stored);
   void Add(FileAction file) { actions_.adds.push_back(std::move(file)); }
   // `file` must be one of the base's, so that the remove spells it as the add did.
   void Remove(FileAction file, bool data_change);

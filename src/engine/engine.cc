@@ -326,6 +326,10 @@ std::optional<double> Engine::FractionDone() const {
 void Engine::Cancel() {
   database_->is_cancelled = true;
   const std::scoped_lock lock(database_->closing);
+  Interrupt();
+}
+
+void Engine::Interrupt() {
   if (duckdb::Connection* connection = database_->open_connection()) {
     connection->Interrupt();
   }

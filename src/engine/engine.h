@@ -193,8 +193,10 @@ class Engine {
   // How many data files scans have opened.
   int64_t files_opened() const;
 
-  // Any thread may call these three.
+  // Any thread may call these four.
   std::optional<double> FractionDone() const;
+  // Ends the statement under way. It is safe in a signal handler, but not beside Restart.
+  void Interrupt();
   // Makes every later statement fail, and likely the one under way. Calling it again makes sure.
   void Cancel();
   bool is_cancelled() const;

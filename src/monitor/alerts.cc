@@ -180,7 +180,7 @@ void Alerts::Update(const std::function<void(const project::AlertTarget&, Json& 
         Flush(target, kept["outbox"]);
       }
     }
-    if (acts && next != stored) {
+    if (acts && (!stored.is_object() || next != stored)) {
       storage.Replace(path + ".json", ToText(next));
     }
     return has_work;

@@ -82,8 +82,9 @@ Screened ApplyRowRules(engine::Engine& engine, const project::Model& model, kind
                                                            rule.name, Trim(rule.condition))));
     }
   }
-  Screened result{.holder = engine.Materialize(
-                      fmt::format("SELECT *{} FROM {}", flags, engine::Enclose(rows.query)))};
+  Screened result;
+  result.holder =
+      engine.Materialize(fmt::format("SELECT *{} FROM {}", flags, engine::Enclose(rows.query)));
   const std::string& marked = result.holder.sql();
   const std::string columns = engine::QuoteNames(delta::FieldNames(rows.columns));
   const engine::Row found =

@@ -139,7 +139,7 @@ int64_t Change::ReplaceAll(delta::Metadata metadata) {
   engine_.warehouse().RecordRead(log().root(), delta::AnyFile);
   metadata.id = this->metadata().id;
   metadata.created_ms = this->metadata().created_ms;
-  transaction_.SetMetadata(std::move(metadata), false);
+  transaction_.SetMetadata(std::move(metadata), nullptr);
   return rows;
 }
 

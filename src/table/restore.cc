@@ -45,7 +45,8 @@ RestoreCounts Restore(Change& change, const delta::SnapshotPtr& target) {
     counts.removed_bytes += file->size_bytes;
     change.transaction().Remove(*file, true);
   }
-  change.transaction().SetMetadata(RestoredMetadata(change.metadata(), target->metadata()), false);
+  change.transaction().SetMetadata(RestoredMetadata(change.metadata(), target->metadata()),
+                                   &target->metadata());
   change.engine().warehouse().RecordRead(log.root(), delta::AnyFile);
   return counts;
 }

@@ -38,7 +38,7 @@ def test_a_dag_runs_its_data_interval(tmp_path):
     variables = {
         **project.environment,
         "PATH": f"{PROGRAMS}:{os.environ['PATH']}",
-        "PYTHONPATH": str(ROOT / "build/python"),
+        "PYTHONPATH": str(next(ROOT.glob("build/package/*/python"))),
         "AIRFLOW_HOME": str(tmp_path),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "AIRFLOW__METRICS__OTEL_ON": "false",

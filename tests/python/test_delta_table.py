@@ -58,6 +58,7 @@ def test_history_time_travel_and_upkeep(table):
     assert len(table.toDF(timestampAsOf=history[1]["timestamp"])) == 4
     table.restoreToVersion(1)
     assert content(table.toDF()) == [(1, 20), (2, 20), (3, 30), (4, 40)]
+    assert table.detail().rows()[0]["minReaderVersion"] == 1
     table.restoreToTimestamp(history[0]["timestamp"])
     table.merge(pa.table({"id": [9], "the n": [9]}), "false").whenNotMatchedInsertAll().execute()
     table.optimize().executeCompaction()

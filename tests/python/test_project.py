@@ -86,7 +86,7 @@ def test_results_go_to_each_library_any_number_of_times(project, opened):
     column = result.to_arrow()["nested"]
     del result
     assert column[99999].as_py() == expected[-1]["nested"]
-    assert deltalake.DeltaTable(project.table_path("t")).to_pyarrow_table().num_rows == 100000
+    assert deltalake.DeltaTable(project.table_path("t")).version() == 0
     assert opened.sql("FROM t LIMIT 0").to_arrow().schema.names == ["id", "nested"]
     assert len(opened.sql("SET threads = 1")) == 0
 

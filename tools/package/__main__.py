@@ -15,7 +15,9 @@ ROOT = wheel.ROOT
 
 def write_archive(path: Path, folder: Path) -> None:
     def disown(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-        return entry.replace(uid=0, gid=0, uname="", gname="")
+        entry.uid = entry.gid = 0
+        entry.uname = entry.gname = ""
+        return entry
 
     with tarfile.open(path, "w:gz", compresslevel=6) as archive:
         archive.add(folder, folder.name, filter=disown)

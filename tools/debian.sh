@@ -1,0 +1,44 @@
+# Finds Chromium and promtool for tests/web. conda-forge has neither, so they come from Debian unless
+# they are installed. Sourced after tools/environment.sh.
+
+# find_program VARIABLE NAME... exports the path of the program that the variable names, or else of
+# the first that is installed.
+find_program() {
+  local variable=$1 name path
+  shift
+  for name in "${!variable:-}" "$@"; do
+    if [ -n "$name" ] && path=$(command -v "$name"); then
+      export "$variable=$path"
+      return
+    fi
+  done
+  return 1
+}
+
+# need_apt PROGRAM VARIABLE
+need_apt() {
+  if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
+    echo "./dev test --all needs $1. Install it, or give its path in $2." >&2
+    return 1
+  fi
+  echo "Installing $1" >&2
+  apt-get -qq update >&2
+}
+
+need_chromium() {
+  find_program CHROMIUM chromium chromium-browser google-chrome && return
+  need_apt Chromium CHROMIUM
+  DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium \
+    fonts-dejavu-core >/dev/null
+  find_program CHROMIUM chromium
+}
+
+# Only unpacked, since installing the package would start a Prometheus.
+need_promtool() {
+  find_program PROMTOOL promtool "$state/prometheus/usr/bin/promtool" && return
+  need_apt promtool PROMTOOL
+  rm -rf "$state/prometheus"
+  mkdir -p "$state/prometheus"
+  (cd "$state/prometheus" && apt-get -qq -o APT::Sandbox::User=root download prometheus && dpkg -x ./*.deb .)
+  find_program PROMTOOL "$state/prometheus/usr/bin/promtool"
+}
