@@ -16,6 +16,8 @@ SILT = Path(os.environ.get("SILT_PROGRAM", ROOT / "build" / "silt"))
 # A zone with an odd offset, so that any reliance on the host's shows.
 ENVIRONMENT = {**os.environ, "TZ": "America/St_Johns", "AWS_EC2_METADATA_DISABLED": "true"}
 
+ENDLESS = "SELECT sum(hash(a.range + b.range)) AS n FROM range(10000000) a, range(10000000) b"
+
 
 def wait_for(condition, explain=lambda: "", seconds=90):
     """Returns the first true value of `condition`."""

@@ -9,6 +9,12 @@ groups:
         annotations:
           summary: "{{ $labels.model }} fails. silt status shows why."
 
+      - alert: SiltProjectInvalid
+        expr: silt_project_valid == 0
+        labels: {severity: critical}
+        annotations:
+          summary: "No model of {{ $labels.project }} can run. silt check shows why."
+
       # From the time stamp, so that it also fires when no run writes the metrics file any more.
       - alert: SiltModelStale
         expr: >-
@@ -36,6 +42,7 @@ groups:
       - alert: SiltRejectsRows
         expr: >-
           increase(silt_rows_rejected_total[1h]) > 0.05 * increase(silt_rows_read_total[1h])
+          and increase(silt_rows_read_total[1h]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.model }} has rejected more than 5% of its rows in the last hour."

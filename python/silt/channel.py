@@ -13,6 +13,8 @@ class Channel:
     def __init__(self) -> None:
         self._socket = socket.socket(fileno=os.dup(0))
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        # Or the program would wait for a forked worker that outlives this process.
+        os.register_at_fork(after_in_child=self._let_go)
         self._lines: queue.Queue[bytes] = queue.Queue()
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -23,6 +25,9 @@ class Channel:
     def send(self, message: dict[str, Any]) -> None:
         text = json.dumps(message, ensure_ascii=False)
         self._socket.sendall(text.encode(errors="replace") + b"\n")
+
+    def _let_go(self) -> None:
+        os.dup2(0, self._socket.fileno(), inheritable=False)
 
     def _listen(self) -> None:
         """When the program ends, so do this process and its children, even while at work."""

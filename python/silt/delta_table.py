@@ -94,8 +94,10 @@ class DeltaTable:
     def merge(
         self, source: Any, condition: str, source_alias: str | None = None
     ) -> DeltaMergeBuilder:
-        """`source` is any Arrow table or data frame. Its alias is that which `condition` uses."""
+        """`source` is any Arrow table or data frame. Its alias is that which the merge uses."""
         expression(condition)
+        if isinstance(source, Result | DeltaTable):
+            source_alias = source_alias or source._alias
         return DeltaMergeBuilder(
             self._project, self._table, self._alias, source, source_alias, condition
         )
@@ -119,9 +121,13 @@ class DeltaTable:
     def detail(self) -> Result:
         return self._project.sql(f"DESCRIBE DETAIL {self._table}")
 
-    def vacuum(self, retentionHours: float | None = None) -> Result:
+    def vacuum(self, retentionHours: float | None = None, retentionCheck: bool = True) -> Result:
+        """`retentionCheck` stands for Spark's setting retentionDurationCheck.enabled."""
+        check = (
+            f"SET spark.databricks.delta.retentionDurationCheck.enabled = {bool(retentionCheck)}"
+        )
         kept = "" if retentionHours is None else f" RETAIN {float(retentionHours):f} HOURS"
-        return self._project.sql(f"VACUUM {self._table}{kept}")
+        return self._project.sql(f"{check}; VACUUM {self._table}{kept}")
 
     def optimize(self) -> DeltaOptimizeBuilder:
         return DeltaOptimizeBuilder(self._project, self._table)

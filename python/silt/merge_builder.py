@@ -27,7 +27,11 @@ def expression(value: object) -> str:
     """As in delta-spark, text is SQL. Other values stand for themselves."""
     if type(value).__name__ == "Column":
         raise TypeError("give SQL as text, as in 's.amount + 1', in place of a Spark Column")
-    return f"({value}\n)" if isinstance(value, str) else quote(value)
+    if not isinstance(value, str):
+        return quote(value)
+    # Spark writes this one with parentheses, and DuckDB without.
+    sql = re.sub(r"(?i)('[^']*')|\b(current_timestamp)\(\)", lambda m: m[1] or m[2], value)
+    return f"({sql}\n)"
 
 
 def column(path: str, alias: str | None) -> str:
@@ -95,7 +99,7 @@ class DeltaMergeBuilder:
         statement = [
             f"MERGE {'WITH SCHEMA EVOLUTION ' * self.evolves_schema}INTO {self.target}",
             f"AS {quote_name(self.alias or 'target')} USING {SOURCE}",
-            f"AS {quote_name(self.source_alias or self._alias_in_condition())}",
+            f"AS {quote_name(self.source_alias or self._alias_in_use())}",
             f"ON {expression(self.condition)}",
             *self.clauses,
         ]
@@ -105,9 +109,10 @@ class DeltaMergeBuilder:
         test = "" if condition is None else f" AND {expression(condition)}"
         return replace(self, clauses=(*self.clauses, f"WHEN {case}{test} THEN {action}"))
 
-    def _alias_in_condition(self) -> str:
+    def _alias_in_use(self) -> str:
         """Only Spark's frames carry an alias, so it is the first name that is not the target's."""
-        for path in re.findall(rf"'[^']*'|((?:{NAME})(?:\.(?:{NAME}))*)", self.condition):
+        text = "\n".join([self.condition, *self.clauses])
+        for path in re.findall(rf"'[^']*'|((?:{NAME})(?:\.(?:{NAME}))*)", text):
             first, *rest = name_parts(path)
             if rest and first.lower() != (self.alias or "target").lower():
                 return first

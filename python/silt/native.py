@@ -16,18 +16,21 @@ PACKAGE = Path(__file__).absolute().parent
 PATIENCE_SECONDS = 5
 
 
-def stream_of(data: Any) -> object:
-    """An Arrow stream's capsule."""
-    if type(data).__name__ == "LazyFrame":
+def table_of(data: Any) -> Any:
+    """The same rows, in something that has __arrow_c_stream__."""
+    # What a filter leaves of a pandas frame's row numbers would become a column.
+    if hasattr(type(data), "reset_index") and not any(data.index.names):
+        data = data.reset_index(drop=True)
+    elif type(data).__name__ == "LazyFrame":
         data = data.collect()
     elif hasattr(data, "toArrow") and not hasattr(type(data), "__arrow_c_stream__"):
         data = data.toArrow()
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
-            f"a {type(data).__name__} is no table. Give an Arrow table, a data frame, or anything "
-            "else that has __arrow_c_stream__."
+            f"a value of type {type(data).__name__} is no table. Give an Arrow table, a data "
+            "frame, or anything else that has __arrow_c_stream__."
         )
-    return data.__arrow_c_stream__()
+    return data
 
 
 def call(
@@ -37,7 +40,7 @@ def call(
     from silt import _core
 
     host = {"interpreter": sys.executable, "package": str(PACKAGE), "folder": str(PACKAGE)}
-    streams = {name: stream_of(data) for name, data in (tables or {}).items()}
+    streams = {name: table_of(data).__arrow_c_stream__() for name, data in (tables or {}).items()}
     job = _core.Job(json.dumps({**host, **request, "task": task}), streams)
     try:
         # Signal handlers run between two waits.

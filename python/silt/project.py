@@ -40,7 +40,7 @@ class Project:
         self._options = {
             "folder": str(self.dir),
             "env": env,
-            "threads": threads,
+            "threads": None if threads is None else int(threads),
             "memory_limit": None if memory_limit is None else str(memory_limit),
             "now": time_text(now),
         }

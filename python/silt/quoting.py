@@ -2,14 +2,25 @@
 
 import datetime
 import decimal
+from typing import Any
 
 
 def quote_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def plain(value: Any) -> Any:
+    """Python's own value for one of NumPy's or pandas's."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if type(value).__module__ != "numpy":
+        return value
+    return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()
+
+
 def quote(value: object) -> str:
     """The SQL literal for None, a number, text, bytes, a date or a time stamp."""
+    value = plain(value)
     if value is None:
         return "NULL"
     if isinstance(value, str):

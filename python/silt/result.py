@@ -41,8 +41,13 @@ PARSERS: dict[str, Callable[[str], Any]] = {
 class Result:
     """Rows in Arrow's memory, which pandas, Polars, PyArrow and DuckDB take as they are."""
 
-    def __init__(self, rows: "Rows") -> None:
+    def __init__(self, rows: "Rows", alias: str | None = None) -> None:
         self._rows = rows
+        self._alias = alias
+
+    def alias(self, name: str) -> "Result":
+        """The same rows, under this name as the source of a merge."""
+        return Result(self._rows, name)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._rows.export()

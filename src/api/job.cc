@@ -17,7 +17,9 @@ struct Job::State {
       const Json parsed = Json::parse(request);
       python::SetHost(parsed.at("interpreter"), parsed.at("package"));
       const auto storage = storage::MakeStorage();
-      run::Workspace workspace(*storage, OptionsOf(parsed));
+      run::WorkspaceOptions options = OptionsOf(parsed);
+      options.stops_loading = [this] { return is_cancelled.load(); };
+      run::Workspace workspace(*storage, options);
       Expose(&workspace.engine());
       const std::shared_ptr<void> hider(nullptr, [this](void* /*nothing*/) { Expose(nullptr); });
       std::vector<std::shared_ptr<void>> names;
@@ -59,7 +61,7 @@ struct Job::State {
   std::mutex mutex;
   std::condition_variable ended;
   engine::Engine* engine = nullptr;
-  bool is_cancelled = false;
+  std::atomic<bool> is_cancelled = false;
   bool has_ended = false;
   Answer answer;
 };

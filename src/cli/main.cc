@@ -114,6 +114,10 @@ class CommandLine {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() != 0) {
+        const std::string words = Lower(Join({argv, argv + argc}, "="));
+        if (words.find("--log-format=json") != std::string::npos) {
+          UseJsonLogs();
+        }
         throw UsageError("{}. See silt --help.", error.what());
       }
       app_.exit(error);
@@ -298,7 +302,7 @@ class CommandLine {
         .add_option("--limit", history_.limit,
                     "How many of the newest lines (default: 30, or all in a range)")
         ->type_name("N")
-        ->check(CLI::PositiveNumber.description(""));
+        ->check(CLI::Range(1, INT32_MAX).description(""));
     history
         .add_option("--at", history_.at,
                     "Each model's mark at this time, or at the end of this day")

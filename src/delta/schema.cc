@@ -45,7 +45,8 @@ DataType TypeFromJson(const Json& json) {
   if (name == "udt") {
     return TypeFromJson(json.at("sqlType"));
   }
-  if (auto primitive = ParsePrimitive(name)) {
+  // Spark Connect spells out the default collation after a cast.
+  if (auto primitive = ParsePrimitive(name == "string collate UTF8_BINARY" ? "string" : name)) {
     return *primitive;
   }
   throw Error("the table has a column of type {}, which silt cannot read", name);

@@ -50,6 +50,18 @@ class Ledger {
           trouble.value_or(std::string(recovery)));
   }
 
+  // Ends the states of all other models, which were renamed or removed.
+  void KeepOnly(const std::set<std::string>& models) {
+    const Json active = kept_["active"];
+    for (const auto& [key, since] : active.items()) {
+      const size_t space = key.find(' ');
+      if (const std::string model = key.substr(space + 1);
+          !model.empty() && !models.contains(model)) {
+        Set(model, key.substr(0, space).c_str(), std::nullopt, "is no longer watched");
+      }
+    }
+  }
+
   void Judge(const ModelStatus& status) {
     const std::string& model = status.model;
     const auto when = [](bool holds, std::string message) {
@@ -160,7 +172,8 @@ void Alerts::Flush(const project::AlertTarget& target, Json& outbox) {
   }
 }
 
-void Alerts::Update(const std::function<void(const project::AlertTarget&, Json& kept)>& judge) {
+void Alerts::Update(const std::function<void(const project::AlertTarget&, Json& kept)>& judge,
+                    bool sends) {
   const std::vector<project::AlertTarget>& targets = workspace_.config().alerts;
   storage::Storage& storage = workspace_.engine().storage();
   const std::string path =
@@ -175,8 +188,8 @@ void Alerts::Update(const std::function<void(const project::AlertTarget&, Json& 
       const std::string key = KeyOf(target, next);
       Json& kept = next[key] = KeptFor(stored, key);
       judge(target, kept);
-      has_work = has_work || !kept["outbox"].empty() || kept != KeptFor(stored, key);
-      if (acts) {
+      has_work = has_work || (sends && !kept["outbox"].empty()) || kept != KeptFor(stored, key);
+      if (acts && sends) {
         Flush(target, kept["outbox"]);
       }
     }
@@ -191,25 +204,36 @@ void Alerts::Update(const std::function<void(const project::AlertTarget&, Json& 
   }
 }
 
-void Alerts::Review(const std::vector<ModelStatus>& models,
-                    const std::vector<run::ModelResult>& news) {
-  const project::Graph graph = workspace_.CheckedGraph();
-  Update([&](const project::AlertTarget& target, Json& kept) {
-    std::set<std::string> watched;
-    for (const size_t index : graph.Select(target.selectors)) {
-      watched.insert(workspace_.pipeline().steps()[index].model.DisplayName());
+std::set<std::string> Alerts::Watched(const project::AlertTarget& target) {
+  std::set<std::string> names;
+  for (const size_t index : workspace_.CheckedGraph().Select(target.selectors)) {
+    names.insert(workspace_.pipeline().steps()[index].model.DisplayName());
+  }
+  return names;
+}
+
+void Alerts::Note(const run::ModelResult& result) {
+  const auto judge = [&](const project::AlertTarget& target, Json& kept) {
+    if (target.selectors.empty() || Watched(target).contains(result.model)) {
+      Ledger(target, kept, workspace_.NowMicros()).Judge(result);
     }
+  };
+  if (result.has_committed || result.source.rejected > 0) {
+    Update(judge, false);
+  }
+}
+
+void Alerts::Review(const std::vector<ModelStatus>& models) {
+  Update([&](const project::AlertTarget& target, Json& kept) {
+    const std::set<std::string> watched = Watched(target);
     Ledger ledger(target, kept, workspace_.NowMicros());
     ledger.Set(kWholeProject, "failure", std::nullopt, "can be run again");
-    const auto judge_watched = [&](const auto& items) {
-      for (const auto& item : items) {
-        if (watched.contains(item.model)) {
-          ledger.Judge(item);
-        }
+    ledger.KeepOnly(watched);
+    for (const ModelStatus& status : models) {
+      if (watched.contains(status.model)) {
+        ledger.Judge(status);
       }
-    };
-    judge_watched(models);
-    judge_watched(news);
+    }
   });
 }
 

@@ -15,14 +15,17 @@ class Alerts {
  public:
   explicit Alerts(run::Workspace& workspace) : workspace_(workspace) {}
 
-  // `news` are the rows of the run that has just ended, if one has.
-  void Review(const std::vector<ModelStatus>& models, const std::vector<run::ModelResult>& news);
+  // Stores what the next review is to send, so that it outlasts a kill.
+  void Note(const run::ModelResult& result);
+  void Review(const std::vector<ModelStatus>& models);
   // No model can run. The next review is the recovery.
   void ReportMistake(std::string_view message);
 
  private:
   // `judge` updates what is kept for a target.
-  void Update(const std::function<void(const project::AlertTarget&, Json& kept)>& judge);
+  void Update(const std::function<void(const project::AlertTarget&, Json& kept)>& judge,
+              bool sends = true);
+  std::set<std::string> Watched(const project::AlertTarget& target);
   void Flush(const project::AlertTarget& target, Json& outbox);
 
   run::Workspace& workspace_;

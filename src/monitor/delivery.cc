@@ -44,6 +44,9 @@ void RunCommand(const project::Config& config, const project::AlertTarget& targe
   if (!code) {
     throw Error("the command took more than {} seconds", kDeliverySeconds);
   }
+  if (constexpr int kNotFound = 127; *code == kNotFound) {
+    throw Error("there is no program {}", target.command[0].raw);
+  }
   if (*code != 0) {
     throw Error("the command ended with code {}", *code);
   }

@@ -112,7 +112,21 @@ void AddTotals(Exposition& out, const std::string& labels, Totals& totals) {
   }
 }
 
+Exposition ProjectMetrics(run::Workspace& workspace, bool is_valid) {
+  const std::string project = Label("project", workspace.config().name);
+  Exposition out;
+  out.Add("build_info", "The version of silt.", project + "," + Label("version", kVersion), 1);
+  out.Add("project_valid", "Whether the project is free of mistakes.", project, is_valid);
+  out.Add("report_timestamp_seconds", "When these figures were taken.", project,
+          Seconds(workspace.NowMicros(), 1e6));
+  return out;
+}
+
 }  // namespace
+
+std::string MetricsOfMistake(run::Workspace& workspace) {
+  return ProjectMetrics(workspace, false).Text();
+}
 
 std::string MetricsOf(run::Workspace& workspace, const std::vector<ModelStatus>& models) {
   std::map<std::string, Totals> totals;
@@ -124,10 +138,7 @@ std::string MetricsOf(run::Workspace& workspace, const std::vector<ModelStatus>&
     own.runs[row->status] += row->runs;
   }
   const std::string project = Label("project", workspace.config().name);
-  Exposition out;
-  out.Add("build_info", "The version of silt.", project + "," + Label("version", kVersion), 1);
-  out.Add("report_timestamp_seconds", "When these figures were taken.", project,
-          Seconds(workspace.NowMicros(), 1e6));
+  Exposition out = ProjectMetrics(workspace, true);
   for (const ModelStatus& status : models) {
     const std::string labels = project + "," + Label("model", status.model);
     AddState(out, labels, status);

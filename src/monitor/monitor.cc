@@ -19,13 +19,14 @@ void OrWarn(std::string_view failure, const std::function<void()>& work) {
 
 Monitor::Monitor(run::Workspace& workspace, run::RunObserver& next)
     : workspace_(workspace), next_(next), alerts_(workspace) {
-  if (workspace.config().alerts.empty()) {
+  if (workspace.config().alerts.empty() && workspace.config().metrics_file.raw.empty()) {
     return;
   }
   try {
     workspace.CheckedGraph();
   } catch (const UsageError& mistake) {
     OrWarn("no alerts were sent", [&] { alerts_.ReportMistake(mistake.what()); });
+    WriteMetrics([&] { return MetricsOfMistake(workspace); });
     throw;
   }
 }
@@ -37,35 +38,41 @@ void Monitor::Planned(const std::vector<std::string>& models) {
     OrWarn("no alerts were sent", [&] {
       std::vector<ModelStatus> failed = StatusOf(workspace_, {});
       std::erase_if(failed, [](const ModelStatus& status) { return !status.failure; });
-      alerts_.Review(failed, {});
+      alerts_.Review(failed);
     });
   }
+}
+
+void Monitor::Finished(const run::ModelResult& result, bool is_news) {
+  OrWarn("an alert may be lost", [&] { alerts_.Note(result); });
+  next_.Finished(result, is_news);
 }
 
 void Monitor::Ended(const std::vector<run::ModelResult>& news) {
   using namespace std::chrono_literals;
   next_.Ended(news);
   if (!workspace_.config().alerts.empty() && (!news.empty() || Clock::now() >= next_review_)) {
-    OrWarn("no alerts were sent", [&] { Review(news); });
+    OrWarn("no alerts were sent", [&] { alerts_.Review(StatusOf(workspace_, {})); });
     next_review_ = Clock::now() + 5s;
   }
-  if (!workspace_.config().metrics_file.raw.empty() && Clock::now() >= next_metrics_) {
-    OrWarn("the metrics were not written", [&] { WriteMetrics(); });
+  if (Clock::now() >= next_metrics_) {
+    WriteMetrics([&] {
+      std::vector<ModelStatus> models = StatusOf(workspace_, {});
+      AddBacklogs(workspace_, models);
+      return MetricsOf(workspace_, models);
+    });
     next_metrics_ = Clock::now() + 15s;
   }
 }
 
-void Monitor::Review(const std::vector<run::ModelResult>& news) {
-  alerts_.Review(StatusOf(workspace_, {}), news);
-}
-
-void Monitor::WriteMetrics() {
+void Monitor::WriteMetrics(const std::function<std::string()>& text) {
   const project::Config& config = workspace_.config();
-  std::vector<ModelStatus> models = StatusOf(workspace_, {});
-  AddBacklogs(workspace_, models);
-  workspace_.engine().storage().Replace(
-      storage::Resolve(config.folder, config.metrics_file.Resolve()),
-      MetricsOf(workspace_, models));
+  if (!config.metrics_file.raw.empty()) {
+    OrWarn("the metrics were not written", [&] {
+      workspace_.engine().storage().Replace(
+          storage::Resolve(config.folder, config.metrics_file.Resolve()), text());
+    });
+  }
 }
 
 std::vector<run::ModelResult> RunWatched(run::Workspace& workspace, const run::RunRequest& request,

@@ -16,16 +16,14 @@ class Monitor final : public run::RunObserver {
 
   void Planned(const std::vector<std::string>& models) override;
   void Started(const std::string& model) override { next_.Started(model); }
-  void Finished(const run::ModelResult& result, bool is_news) override {
-    next_.Finished(result, is_news);
-  }
+  void Finished(const run::ModelResult& result, bool is_news) override;
   void Ended(const std::vector<run::ModelResult>& news) override;
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  void Review(const std::vector<run::ModelResult>& news);
-  void WriteMetrics();
+  // If the project has a file for them.
+  void WriteMetrics(const std::function<std::string()>& text);
 
   run::Workspace& workspace_;
   run::RunObserver& next_;

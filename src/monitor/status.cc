@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "run/agenda.h"
 #include "run/progress_summary.h"
+#include "storage/path.h"
 
 namespace silt::monitor {
 namespace {
@@ -20,16 +21,24 @@ void ReadTable(run::Workspace& workspace, ModelStatus& status) {
             status.version ? table::ReadProgress(log, *status.version) : std::nullopt) {
       status.mark = run::SummarizeProgress(step, *progress);
       status.fed_micros = progress->fed_micros;
+      status.built_micros = run::ScheduleState::FromJson(progress->schedule).built_micros;
     }
   } catch (const Error& error) {
     status.failure = error.what();
   }
   const auto& allowed_ms = step.model.freshness_ms;
-  status.is_stale = allowed_ms && (!status.fed_micros ||
-                                   (status.now_micros - *status.fed_micros) / 1000 > *allowed_ms);
+  const auto since = status.fed_micros ? status.fed_micros : status.built_micros;
+  status.is_stale = allowed_ms && (!since || (status.now_micros - *since) / 1000 > *allowed_ms);
 }
 
 sources::Pending PendingOf(run::Workspace& workspace, const run::Step& step) {
+  engine::Engine& engine = workspace.engine();
+  // In an object store, a folder without files is no different from none.
+  if (const auto folder = step.source ? step.source->WatchedFolder(engine) : std::nullopt;
+      folder && !storage::IsUrl(*folder) && !engine.storage().Stat(*folder)) {
+    throw Error("{} does not exist. Check the source's path, and that it is mounted.",
+                storage::Relative(workspace.config().folder, *folder));
+  }
   const run::Orders orders;
   const run::Agenda agenda(workspace, step, orders);
   if (agenda.intervals) {

@@ -31,7 +31,8 @@ struct ModelStatus {
   bool is_running = false;
   std::optional<int64_t> version;
   Json mark;
-  std::optional<int64_t> fed_micros;  // When rows last changed.
+  std::optional<int64_t> fed_micros;  // When it last got new rows.
+  std::optional<int64_t> built_micros;
   bool is_stale = false;
   std::optional<Backlog> backlog;
 

@@ -4,6 +4,15 @@
 
 namespace silt::python {
 
+Json VariableFor(const std::map<std::string, project::Setting>& variables, const Json& question) {
+  const auto found = variables.find(question.at("name"));
+  if (found == variables.end()) {
+    return {{"value", nullptr}};
+  }
+  const std::string value = found->second.Resolve();
+  return {{"value", value}, {"is_from_environment", value != found->second.raw}};
+}
+
 Json Models::Converse(const std::string& file, Json request,
                       const std::function<Json(const Json&)>& answer,
                       const std::function<bool()>& gives_up) {
@@ -39,14 +48,11 @@ Json Models::Converse(const std::string& file, Json request,
 }
 
 std::vector<project::Model> Models::Load(const std::string& file, const project::Library& library) {
-  const auto answer = [&](const Json& question) -> Json {
-    const auto found = library.scope.variables.find(question.at("name"));
-    return {
-        {"value", found == library.scope.variables.end() ? Json() : Json(found->second.Resolve())}};
-  };
+  const auto answer = std::bind_front(VariableFor, std::cref(library.scope.variables));
   Json reply;
   try {
-    reply = Converse(file, {{"task", "load"}}, answer, [] { return false; });
+    reply = Converse(file, {{"task", "load"}}, answer,
+                     [this] { return stops_loading_ && stops_loading_(); });
   } catch (const FunctionError& error) {
     throw UsageError("{}", error.what());
   }

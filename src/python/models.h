@@ -16,12 +16,18 @@ class FunctionError : public Error {
   using Error::Error;
 };
 
+// The reply to a function that asks for a variable.
+Json VariableFor(const std::map<std::string, project::Setting>& variables, const Json& question);
+
 // The project's models/*.py, in the process that has imported them (silt/models/serve.py). It
 // starts on first use, and again after it has died.
 class Models {
  public:
-  explicit Models(const project::Config& config)
-      : folder_(config.folder), interpreter_(config.python) {}
+  // `stops_loading` may be null.
+  Models(const project::Config& config, std::function<bool()> stops_loading)
+      : folder_(config.folder),
+        interpreter_(config.python),
+        stops_loading_(std::move(stops_loading)) {}
 
   // The functions with @silt.model in this file. Throws UsageError.
   std::vector<project::Model> Load(const std::string& file, const project::Library& library);
@@ -37,6 +43,7 @@ class Models {
 
   std::string folder_;
   project::Setting interpreter_;
+  std::function<bool()> stops_loading_;
   std::unique_ptr<Channel> channel_;
 };
 

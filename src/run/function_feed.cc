@@ -118,15 +118,17 @@ class FunctionFeed final : public sources::Feed {
     }
     if (rows_) {
       next_["columns"] = delta::SchemaToJson(engine_.Describe("FROM " + rows_->sql()));
+    } else if (next_["state"] != kept_["state"] && !bindings_.is_incremental) {
+      throw Error(
+          "the function changed its state before it gave a row, so there is no table to keep that "
+          "with. Declare the table, as in columns={{\"id\": \"BIGINT\"}}.");
     }
   }
 
   // A query that fails is an exception in the function. Any other failure ends the call.
   Json Answer(const Json& question, const std::string& folder) {
     if (question["asks"] == "variable") {
-      const auto& variables = workspace_.config().variables;
-      const auto found = variables.find(question.at("name"));
-      return {{"value", found == variables.end() ? Json() : Json(found->second.Resolve())}};
+      return python::VariableFor(workspace_.config().variables, question);
     }
     try {
       const std::string query = Expand(question.at("sql"));

@@ -37,6 +37,7 @@ ScheduleState ScheduleState::FromJson(const Json& json) {
           .last = ranges("last"),
           .bytes_per_interval = json.at("bytes_per_interval"),
           .ran_micros = Member<int64_t>(json, "ran_at"),
+          .built_micros = Member<int64_t>(json, "built_at"),
           .first_micros = Member<int64_t>(json, "first"),
           .cut = json.at("cut")};
 }
@@ -48,6 +49,7 @@ Json ScheduleState::ToJson() const {
   json["cut"] = cut;
   SetIfPresent(json, "first", first_micros);
   SetIfPresent(json, "ran_at", ran_micros);
+  SetIfPresent(json, "built_at", built_micros);
   return json;
 }
 

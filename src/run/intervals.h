@@ -18,6 +18,7 @@ struct ScheduleState {
   TimeRanges last;      // What the last batch wrote.
   int64_t bytes_per_interval = 0;
   std::optional<int64_t> ran_micros;
+  std::optional<int64_t> built_micros;  // When the first batch was committed.
   // Where a model without `start` began. It outlasts a rebuild.
   std::optional<int64_t> first_micros;
   // The kind, zone and unit under which the intervals were written.

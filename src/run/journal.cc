@@ -1,5 +1,6 @@
 #include "run/journal.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 
 namespace silt::run {
@@ -12,7 +13,7 @@ void Journal::Begin() {
 
 void Journal::Add(const ModelResult& result) {
   results_.push_back(result);
-  lines_.push_back(result.ToJson());
+  lines_.emplace_back(result.ToJson())["logged_at"] = NowMicros();
   is_behind_ = is_behind_ || result.status != Status::kUnchanged;
 }
 
@@ -35,6 +36,7 @@ void Journal::Store(const ModelResult* current) {
   if (current != nullptr) {
     Json& line = lines_.emplace_back(current->ToJson());
     line.update({{"status", NameOf(Status::kFailed)},
+                 {"logged_at", NowMicros()},
                  {"holder", holder_.empty() ? run_id_ : holder_},
                  {"error",
                   "the run was killed, or its machine went down. The next run takes up what was "

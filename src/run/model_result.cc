@@ -41,6 +41,7 @@ void ModelResult::Absorb(const ModelResult& later) {
   run_id = later.run_id;
   model = later.model;
   started_micros = later.started_micros;
+  logged_micros = later.logged_micros;
   status = later.status;
   is_full = later.is_full;
   reason = later.reason;
@@ -89,6 +90,7 @@ ModelResult ModelResult::FromJson(const Json& row) {
           .model = row.at("model"),
           .started_micros = ParseIsoTime(text("started_at")).value_or(ParsedTime()).micros,
           .seconds = row.at("seconds"),
+          .logged_micros = count("logged_at"),
           .runs = Member<int64_t>(row, "runs").value_or(1),
           .status = static_cast<Status>(status - kStatusNames.begin()),
           .is_full = text("strategy") == "full",

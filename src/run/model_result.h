@@ -32,6 +32,8 @@ struct ModelResult {
   std::string model;
   int64_t started_micros = 0;
   double seconds = 0;
+  // By the real clock, which orders the rows of runs that overlap. Only the log has it.
+  int64_t logged_micros = 0;
   int64_t runs = 1;  // More in a row that sums up several.
   Status status = Status::kUnchanged;
   bool is_full = false;

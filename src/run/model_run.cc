@@ -141,12 +141,17 @@ class ModelRun {
       if (orders_.before_batch) {
         orders_.before_batch();
       }
+      Violations violations;
       for (int revision = 0;; ++revision) {
         const bool spills_early = may_spill_early_ && feed->has_unbounded_batches();
         try {
           const std::shared_ptr<void> limit = spills_early ? SpillEarly(engine_) : nullptr;
-          TryBatch(*feed, interval);
+          violations.clear();
+          TryBatch(*feed, interval, violations);
           break;
+        } catch (const PlacedError&) {
+          result_.Add({.violations = violations});
+          throw;
         } catch (const sources::BatchRevised&) {
           if (revision == kMostRevisions) {
             throw;
@@ -193,7 +198,8 @@ class ModelRun {
     }
   }
 
-  void TryBatch(sources::Feed& feed, const std::optional<TimeRange>& interval) {
+  void TryBatch(sources::Feed& feed, const std::optional<TimeRange>& interval,
+                Violations& violations) {
     const std::string definition =
         agenda_.inputs ? agenda_.inputs->definition() : step_.model.digest;
     const bool is_edited = agenda_.progress.definition != definition;
@@ -214,7 +220,6 @@ class ModelRun {
     // A table that is only being created has nothing to compute or to judge.
     const bool has_input = !feed.is_tentative() && !(interval && interval->empty());
     const auto job = rows && has_input ? Delegate() : nullptr;
-    Violations violations;
     Screened screened;
     std::optional<delta::Schema> old_columns;
     if (rows) {
@@ -258,7 +263,8 @@ class ModelRun {
       PassOver(interval);
       return;
     }
-    if (counts.total() > 0 || !next.fed_micros) {
+    // A lookback writes old rows again.
+    if (interval ? counts.updated > 0 || counts.inserted > counts.deleted : counts.written() > 0) {
       next.fed_micros = workspace_.NowMicros();
     }
     Commit(change, std::move(operation), std::move(next), bindings);
@@ -370,6 +376,8 @@ class ModelRun {
       is_restatement = is_target || news.restated || news.rebuilt;
     }
     schedule.ran_micros = bindings.now_micros;
+    schedule.built_micros =
+        ScheduleState::FromJson(next.schedule).built_micros.value_or(workspace_.NowMicros());
     next.schedule = schedule.ToJson();
     next.inputs = agenda_.inputs ? agenda_.inputs->Marks() : Json();
     TellDownstream(news, table::NextBatch(change), written, is_restatement, next);

@@ -21,6 +21,21 @@ constexpr size_t kRunFilesKept = 100;
 constexpr int64_t kMostMergedBytes = 8 * kMebibyte;
 constexpr int64_t kDaysKept = 400;
 
+// The files of rows, from the last written to the first.
+std::vector<std::string> NewestFirst(storage::Storage& storage, const std::string& folder) {
+  std::set<std::tuple<bool, bool, int64_t, std::string>, std::greater<>> files;
+  const auto wants = [](std::string_view name, bool is_folder) {
+    return !is_folder && name.ends_with(".jsonl");
+  };
+  const auto visit = [&](std::string_view name, const storage::FileInfo& info) {
+    files.emplace(name.ends_with(kRunEnding), name.ends_with(kMergedEnding), info.modified_ns,
+                  name);
+  };
+  storage.Walk(folder, {.wants = wants, .visit = visit});
+  const auto names = std::views::elements<3>(files);
+  return {names.begin(), names.end()};
+}
+
 // One row for each model, day and status. The days before those kept count as one.
 std::vector<ModelResult> SumByDay(const std::vector<const ModelResult*>& rows) {
   const auto day_of = [](const ModelResult* row) {
@@ -128,15 +143,9 @@ RunLog::Files RunLog::LoadNewestFirst(const std::function<bool(const File&)>& is
   constexpr int kTries = 3;
   Files files;
   for (int tries = 0, lost = 1; lost > 0 && tries < kTries; ++tries) {
-    const std::vector<std::string> listed = storage_.List(folder_, "");
-    std::erase_if(settled_, [&](const auto& entry) {
-      return !std::ranges::binary_search(listed, entry.first);
-    });
-    std::vector<std::string> names;
-    for (const std::string_view ending : {kRunEnding, kMergedEnding, kDaysEnding}) {
-      std::ranges::copy_if(std::views::reverse(listed), std::back_inserter(names),
-                           [&](const std::string& name) { return name.ends_with(ending); });
-    }
+    const std::vector<std::string> names = NewestFirst(storage_, folder_);
+    const std::set<std::string_view> listed(names.begin(), names.end());
+    std::erase_if(settled_, [&](const auto& entry) { return !listed.contains(entry.first); });
     files.clear();
     lost = 0;
     // A file that is lost has been merged into one that was not listed.
@@ -178,7 +187,9 @@ LoggedRuns RunLog::RowsOf(const Files& files) {
           .push_back(&row);
     }
   }
-  std::ranges::stable_sort(runs.ended, {}, &ModelResult::run_id);
+  std::ranges::stable_sort(runs.ended, {}, [](const ModelResult* row) {
+    return std::tie(row->logged_micros, row->run_id);
+  });
   return runs;
 }
 
@@ -187,12 +198,19 @@ LoggedRuns RunLog::Read() {
 }
 
 LoggedRuns RunLog::ReadNewest(std::set<std::string> models) {
+  std::map<std::string, int64_t> newest;
   return RowsOf(LoadNewestFirst([&](const File& file) {
+    int64_t file_end = 0;
     for (const ModelResult& row : file.rows) {
+      file_end = std::max(file_end, row.logged_micros);
       if (row.status != Status::kSkipped && !(file.is_under_way && &row == &file.rows.back())) {
-        models.erase(row.model);
+        newest[row.model] = std::max(newest[row.model], row.logged_micros);
       }
     }
+    // A run that overlapped this one may have come to a model later.
+    std::erase_if(models, [&](const std::string& model) {
+      return newest.contains(model) && newest[model] >= file_end && file_end > 0;
+    });
     return models.empty();
   }));
 }
@@ -214,7 +232,9 @@ void RunLog::Supplant(const Files& files, const std::string& name,
   }
   std::string text = ToText({{"supplants", names}}) + "\n";
   for (const ModelResult* row : rows) {
-    text.append(ToText(row->ToJson())).append("\n");
+    Json line = row->ToJson();
+    line["logged_at"] = row->logged_micros;
+    text.append(ToText(line)).append("\n");
   }
   if (storage_.PutIfAbsent(PathOf(name), text)) {
     ForEachAtOnce(files.size(), [&](size_t i) {

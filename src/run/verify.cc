@@ -33,6 +33,13 @@ class Verifier {
       return {.outcome = Outcome::kUnverifiable, .detail = "it has not been built yet"};
     }
     progress_ = table::ReadProgress(log_, stored_->version()).value_or(table::Progress());
+    // Calling an API again may have effects, and need not give the same rows.
+    if (step_.model.function &&
+        (step_.model.facts.has_hidden_input ||
+         (progress_.function.is_object() && !progress_.function["state"].empty()))) {
+      return {.outcome = Outcome::kUnverifiable,
+              .detail = "its function keeps a state, or names no input"};
+    }
     Verdict verdict = Try(false);
     // A later file may have replaced what an earlier one brought, which one batch cannot show.
     const kinds::Traits traits = step_.kind->traits();

@@ -20,7 +20,7 @@ engine::EngineOptions EngineOptionsFor(const WorkspaceOptions& options,
 Workspace::Workspace(storage::Storage& storage, const WorkspaceOptions& options)
     : options_(options),
       config_(project::Config::Load(storage, options.folder, options.environment)),
-      python_(config_.value_or(project::Config())),
+      python_(config_.value_or(project::Config()), options.stops_loading),
       pipeline_(config_ ? Pipeline(storage, *config_, options.loads_python ? &python_ : nullptr)
                         : Pipeline()),
       engine_(storage, EngineOptionsFor(options, config_)),

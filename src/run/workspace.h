@@ -17,6 +17,7 @@ struct WorkspaceOptions {
   // Its warehouse and base folder are filled in from the project.
   engine::EngineOptions engine;
   bool loads_python = true;
+  std::function<bool()> stops_loading;  // May be null.
 };
 
 // A project opened for work: its models, and an engine that knows its tables, views and run log.

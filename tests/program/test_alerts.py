@@ -5,7 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from harness import wait_for
+from harness import ENDLESS, wait_for
 
 MODEL = """MODEL (name a, source FILES (path 'landing', format json), kind APPEND,
     freshness '2 hours', constraints (plus EXPECT (n > 0) ON VIOLATION DROP ROW));
@@ -63,7 +63,7 @@ def test_once_on_entering_and_once_on_recovery(project, webhook):
     assert run(3) == ["stale firing"]
     assert run(6) == ["zero_rows firing"]
     land(project, 2, 1, 0)
-    assert run(7) == ["stale resolved", "zero_rows resolved", "rejected_rows firing"]
+    assert run(7) == ["rejected_rows firing", "stale resolved", "zero_rows resolved"]
     land(project, 3, 1, extra=True)
     assert run(8) == ["schema_change firing", "rejected_rows resolved"]
     land(project, 4, 13)
@@ -99,6 +99,22 @@ def test_a_failing_webhook_fails_no_run_and_loses_no_alert(project, webhook):
     project.silt("run")
     project.silt("run")
     assert webhook.take() == ["rejected_rows firing"]
+
+
+def test_news_outlasts_a_kill_and_a_removed_model_recovers(project, webhook):
+    land(project, 1, 0)
+    project.write("models/b.sql", f"MODEL (name b, kind FULL, depends_on (a)); {ENDLESS}")
+    process = project.start("run", "--threads", "1")
+    try:
+        wait_for(lambda: "running" in project.silt("status", "b").stdout)
+    finally:
+        process.kill()
+        process.wait()
+    project.silt("status", "--notify")
+    assert webhook.take() == ["rejected_rows firing", "failure firing"]
+    (project.folder / "models/b.sql").unlink()
+    project.silt("run")
+    assert webhook.take() == ["failure resolved"]
 
 
 def test_in_a_continuous_run(project, webhook):

@@ -60,7 +60,7 @@ def outcome(read, path, expected):
 
 def test_the_manual_names_the_pinned_versions():
     pins = (ROOT / "tools" / "requirements.txt").read_text().split()
-    pins += (ROOT / "tools" / "spark-requirements.txt").read_text().split()
+    pins += (ROOT / "tools" / "spark-requirements.txt").read_text().replace("[connect]", "").split()
     named = {f"{package}=={row['Version']}" for package, row in documented("Method").items()}
     assert len(named) == 4
     assert named <= set(pins)

@@ -3,10 +3,17 @@
 import datetime
 import json
 import shutil
+import sys
 
-from harness import wait_for
+from harness import ENDLESS, wait_for
 
-ENDLESS = "SELECT sum(hash(a.range + b.range)) AS n FROM range(10000000) a, range(10000000) b"
+WAITING_MODEL = """import os, time, silt
+@silt.model("a")
+def a():
+    while not os.path.exists("go"):
+        time.sleep(0.02)
+    return [{"n": 1}]
+"""
 TOTALS = "SELECT sum(runs), sum(rows_inserted), sum((violations->>'rule')::INT) FROM silt.runs"
 
 
@@ -31,6 +38,26 @@ def test_a_killed_run_shows_as_failed(project):
     project.silt("run")
     assert states(project) == ["ok", "ok"]
     assert project.rows(killed) == [["b", "failed"]]
+
+
+def test_the_later_of_two_overlapping_runs_counts(project):
+    project.write("silt.yaml", json.dumps({"python": sys.executable}))
+    project.write("models/a.py", WAITING_MODEL)
+    project.write("models/b.sql", "MODEL (name b, kind FULL, depends_on (a)); FROM 'b.csv'")
+    project.write("b.csv", "n\n1\n")
+    go = project.write("go", "")
+    project.silt("run")
+    go.unlink()
+    process = project.start("run")
+    try:
+        wait_for(lambda: states(project)[0] == "running")
+        for _ in range(4):
+            project.silt("run", "b")
+        (project.folder / "b.csv").unlink()
+    finally:
+        go.touch()
+        assert process.wait() == 1
+    assert states(project) == ["ok", "failed"]
 
 
 def test_it_stays_bounded_and_keeps_its_totals(project):

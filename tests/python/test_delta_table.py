@@ -48,6 +48,16 @@ def test_schema_evolution_and_a_table_as_source(table, tmp_path):
     assert len(table.toDF()) == 3
 
 
+def test_what_spark_snippets_say(table):
+    source = pd.DataFrame({"mergeKey": [0, 1, 2, 7]}).iloc[[1, 2, 3]].iloc[[0, 2]]
+    values = {"the n": "staged.mergeKey + (current_timestamp() IS NULL)::INT"}
+    table.alias("t").merge(source, "t.id = mergeKey").whenMatchedUpdate(set=values).execute()
+    assert content(table.toDF())[0] == (1, 1)
+    table.alias("t").merge(table.toDF().alias("s"), "t.id = s.id + 1").whenMatchedDelete().execute()
+    table.merge(source, "false").whenNotMatchedInsertAll().withSchemaEvolution().execute()
+    assert table.toDF().to_arrow().column_names == ["id", "the n", "mergeKey"]
+
+
 def test_history_time_travel_and_upkeep(table):
     table.update("id = 1", {"the n": "`the n` * 2"})
     table.alias("t").delete("t.id > 2")
@@ -68,6 +78,7 @@ def test_history_time_travel_and_upkeep(table):
     table.vacuum(200.5)
     with pytest.raises(silt.Error, match=r"(?i)retention"):
         table.vacuum(0)
+    assert len(table.vacuum(0, retentionCheck=False)) > 0
     assert content(table.toDF()) == [(1, 20), (2, 20), (9, 9)]
 
 

@@ -15,9 +15,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import silt
-from harness import wait_for
+from harness import ENDLESS, wait_for
 
-ENDLESS = "SELECT sum(hash(a.range + b.range)) AS n FROM range(10000000) a, range(10000000) b"
 DAYS = """MODEL (name days, kind INCREMENTAL_BY_TIME_RANGE (time_column day), start '2024-01-01');
     FROM raw WHERE day BETWEEN @start_ds AND @end_ds"""
 

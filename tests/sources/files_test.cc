@@ -6,6 +6,8 @@ namespace silt::sources::files {
 namespace {
 
 using records::Conventions;
+using records::ToDouble;
+using records::ToUnscaled;
 
 // How `text` reads in a file with this delimiter that also holds `neighbour`.
 std::string NumberIn(char delimiter, std::string_view neighbour, std::string_view text) {

@@ -27,6 +27,9 @@ def test_metrics_serve_the_dashboard_the_rules_and_the_manual(project, postgres)
         wait_for(lambda: get(f"{url}metrics")[1].count("silt_model_source_up{") == 2)
         served = get(f"{url}metrics")[1]
     project.silt("drop", "copy", "--yes")
+    project.write("models/bad.sql", "SELECT 1")
+    project.silt("run", code=2)
+    assert re.search(r"silt_project_valid.* 0\n", (project.folder / "out/silt.prom").read_text())
 
     def names(text):
         return set(re.findall(r"\bsilt_[a-z_]+", text))

@@ -1,12 +1,13 @@
 """Turns what a model's function gives into SQL, or into Parquet files."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sized
+import importlib.util
+from collections.abc import Iterable, Iterator, Mapping, Sized, ValuesView
 from pathlib import Path
 from typing import Any
 
 from silt import native
 from silt.models.context import IBIS_SOURCE
+from silt.models.records import Records
 from silt.quoting import quote
 
 # Pieces are gathered up to these, since each file costs a call into the engine.
@@ -36,7 +37,9 @@ def as_sql(value: Any) -> str | None:
 
 def pieces_of(value: Any) -> Iterator[Any]:
     """Dicts, each a row, and tables."""
-    if isinstance(value, Iterator | list | tuple) and not hasattr(value, "__arrow_c_stream__"):
+    if isinstance(value, Iterator | list | tuple | ValuesView) and not hasattr(
+        value, "__arrow_c_stream__"
+    ):
         for item in value:
             yield from pieces_of(item)
     elif is_ibis(value):
@@ -44,6 +47,15 @@ def pieces_of(value: Any) -> Iterator[Any]:
     # A pandas frame made from no records has no columns either.
     elif value is not None and getattr(value, "shape", (0, 1))[1:] != (0,):
         yield value
+
+
+def copied(table: Any) -> Any:
+    import pyarrow
+
+    whole, memory = pyarrow.table(table), pyarrow.BufferOutputStream()
+    with pyarrow.ipc.new_stream(memory, whole.schema) as writer:
+        writer.write_table(whole)
+    return pyarrow.ipc.open_stream(memory.getvalue()).read_all()
 
 
 class Spool:
@@ -57,25 +69,26 @@ class Spool:
 
     def take(self, pieces: Iterable[Any]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        records = self.folder / "records.json"
-        with records.open("w") as lines:
+        records = Records(self.folder / "records.json")
+        with records.lines:
             for piece in pieces:
                 if isinstance(piece, Mapping):
-                    lines.write(json.dumps(dict(piece), default=str) + "\n")
+                    records.add(piece)
                 else:
                     self._add(piece)
         self._flush()
-        if records.stat().st_size > 0:
-            # No number of keys makes a record a map.
-            options = (
-                "sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0"
-            )
-            self._write(f"FROM read_json({quote(str(records))}, records = true, {options})")
+        if query := records.query():
+            self._write(query)
 
     def _add(self, table: Any) -> None:
-        self._tables[f"piece_{len(self._tables)}"] = table
-        self._row_count += len(table) if isinstance(table, Sized) else MOST_ROWS
-        if self._row_count >= MOST_ROWS or len(self._tables) >= MOST_PIECES:
+        """The generator may fill the same memory again, so a piece is written or copied now."""
+        table = native.table_of(table)
+        size = len(table) if isinstance(table, Sized) else MOST_ROWS
+        self._row_count += size
+        is_full = self._row_count >= MOST_ROWS or len(self._tables) >= MOST_PIECES
+        waits = not is_full and importlib.util.find_spec("pyarrow") is not None
+        self._tables[f"piece_{len(self._tables)}"] = copied(table) if waits else table
+        if not waits:
             self._flush()
 
     def _flush(self) -> None:

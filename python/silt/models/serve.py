@@ -53,15 +53,16 @@ def is_model_file(function: Any) -> bool:
 
 def call(found: Definition, context: Context) -> Any:
     parameters = inspect.signature(found.function).parameters.values()
-    takes_context = any(each.default is each.empty for each in parameters)
+    takes_context = any(p.default is p.empty or p.name == "context" for p in parameters)
     return found.function(context) if takes_context else found.function()
 
 
 def checked_state(state: object) -> object:
     try:
         text = json.dumps(state, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise Error(f"context.state must be JSON: {error}. Store a time as text.") from None
+        json.loads(text, parse_int=lambda digits: int(digits).to_bytes(8, "big", signed=True))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise Error(f"context.state must be JSON: {error}. Store it as text.") from None
     if len(text) > MOST_STATE_BYTES or not isinstance(state, dict):
         raise Error("context.state must be a dict of at most 64 KiB. Keep the rest in a table.")
     return state
@@ -77,7 +78,10 @@ class Server:
     def ask(self, question: dict[str, Any]) -> dict[str, Any]:
         with self.turn:
             self.channel.send(question)
-            return self.channel.receive()
+            reply = self.channel.receive()
+        if reply.get("is_from_environment"):
+            tracebacks.variables.add(reply["value"].strip())
+        return reply
 
     def ask_while_loading(self, question: dict[str, Any]) -> dict[str, Any]:
         if question["asks"] != "variable":

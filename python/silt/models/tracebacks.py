@@ -7,17 +7,19 @@ from pathlib import Path
 
 from silt import native
 
-SECRET_NAME = re.compile(r"SECRET|PASSW|TOKEN|KEY|CREDENTIAL|WEBHOOK", re.IGNORECASE)
+SECRET_NAME = re.compile(r"SECRET|PASS|_PWD|TOKEN|KEY|AUTH|CREDENTIAL|WEBHOOK", re.IGNORECASE)
 SECRET_IN_URL = re.compile(
     r"(://[^/\s:@]*:)[^\s@]+(?=@)|([?&][\w-]*(?:secret|password|token|key|sig)[\w-]*=)[^\s&'\"]+",
     re.IGNORECASE,
 )
 SHORTEST_SECRET = 4
+# The values that functions have asked for, if they came from the environment.
+variables: set[str] = set()
 
 
 def redact(text: str) -> str:
-    secrets = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
-    for secret in sorted(secrets, key=len, reverse=True):
+    secrets = [value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name)]
+    for secret in sorted([*secrets, *variables], key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, "***")
     return SECRET_IN_URL.sub(lambda match: f"{match[1] or match[2]}***", text)

@@ -2,6 +2,8 @@ export const count = (number) => number.toLocaleString("en-US");
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const utc = (time) => new Date(time).toISOString().slice(0, 19).replace("T", " ");
 
+export const brief = (text) => (text.length > 240 ? `${text.slice(0, 240)}…` : text);
+
 export function span(seconds) {
   for (const [unit, size] of [["day", 86400], ["hour", 3600], ["minute", 60]]) {
     if (seconds >= 2 * size || seconds === size) return counted(Math.floor(seconds / size), unit);

@@ -3,8 +3,9 @@
 import { linkTo, svg } from "./dom.js";
 
 const SIGNS = { ok: "✓", running: "▶", stale: "!", failed: "✕", blocked: "‖", new: "○" };
-const HEIGHT = 24;
+const [HEIGHT, STEP, GAP] = [24, 34, 70];
 const MOST_LETTERS = 36;
+const SWEEPS = 12;
 
 // The given names, with all above and below them. `models` come in the order in which they run.
 export function lineage(models, names) {
@@ -16,37 +17,52 @@ export function lineage(models, names) {
   return new Set([...above, ...below]);
 }
 
-// Each node takes the free row that is nearest to those of its parents, which keeps edges short.
+// Each node takes the free row that is nearest to those of its neighbours on one side.
+function settle(column, side, rows) {
+  const wish = (node) => node[side].reduce((sum, other) => sum + other.row, 0) / node[side].length;
+  column.forEach((node) => (node.wish = node[side].length > 0 ? wish(node) : node.row));
+  column.sort((a, b) => a.wish - b.wish).forEach((node, i) => {
+    const least = i === 0 ? 0 : column[i - 1].row + 1;
+    node.row = Math.max(least, Math.min(Math.round(node.wish), rows - column.length + i));
+  });
+}
+
 function place(models) {
   const nodes = new Map();
   const columns = [];
   for (const model of models) {
     const parents = model.parents.map((name) => nodes.get(name)).filter(Boolean);
-    const node = { model, parents, column: Math.max(-1, ...parents.map((p) => p.column)) + 1 };
+    const column = Math.max(-1, ...parents.map((parent) => parent.column)) + 1;
+    const node = { model, parents, children: [], column, row: (columns[column] ??= []).length };
+    parents.forEach((parent) => parent.children.push(node));
     nodes.set(model.model, node);
-    (columns[node.column] ??= []).push(node);
+    columns[column].push(node);
   }
   const rows = Math.max(...columns.map((column) => column.length));
+  // Going back and forth untangles the edges.
+  for (let sweep = 0; sweep < SWEEPS; sweep++) {
+    if (sweep > 0) columns.toReversed().forEach((column) => settle(column, "children", rows));
+    columns.forEach((column) => settle(column, "parents", rows));
+  }
   let x = 2;
   for (const column of columns) {
-    const wish = ({ parents }) => parents.reduce((sum, p) => sum + p.row, 0) / (parents.length || 1);
-    column.sort((a, b) => wish(a) - wish(b) || a.model.model.localeCompare(b.model.model));
     const letters = Math.min(Math.max(...column.map((node) => node.model.model.length)), MOST_LETTERS);
     const width = 34 + 7.4 * letters;
-    column.forEach((node, i) => {
-      const least = i === 0 ? 0 : column[i - 1].row + 1;
-      node.row = Math.max(least, Math.min(Math.round(wish(node)), rows - column.length + i));
-      Object.assign(node, { x, width, y: 2 + node.row * (HEIGHT + 7) });
-    });
-    x += width + 70;
+    column.forEach((node) => Object.assign(node, { x, width, y: 2 + node.row * STEP }));
+    x += width + GAP;
   }
-  return { nodes: [...nodes.values()], width: x - 68, height: rows * (HEIGHT + 7) - 3 };
+  return { nodes: [...nodes.values()], width: x - GAP + 2, height: rows * STEP };
 }
 
+// One that passes a column runs between two rows, since behind a node it would seem to end there.
 function edge(from, to) {
   const [x, y, toY] = [from.x + from.width, from.y + HEIGHT / 2, to.y + HEIGHT / 2];
-  const middle = (x + to.x) / 2;
-  const d = `M${x},${y} C${middle},${y} ${middle},${toY} ${to.x},${toY}`;
+  const bend = (left, start, end) =>
+    `C${left + GAP / 2},${start} ${left + GAP / 2},${end} ${left + GAP},${end}`;
+  const lane = y + ((toY < y ? -1 : 1) * STEP) / 2;
+  const d = to.column === from.column + 1
+    ? `M${x},${y} ${bend(x, y, toY)}`
+    : `M${x},${y} ${bend(x, y, lane)} H${to.x - GAP} ${bend(to.x - GAP, lane, toY)}`;
   return svg("path", { class: "edge", d, "data-from": from.model.model, "data-to": to.model.model });
 }
 

@@ -1,6 +1,6 @@
 import { bars, coverage } from "./charts.js";
 import { html, pill, section, table } from "./dom.js";
-import { ago, bytes, count, counted, newRows, pending, utc } from "./format.js";
+import { ago, brief, bytes, count, counted, newRows, pending, utc } from "./format.js";
 import { graph, lineage } from "./graph.js";
 
 const ROWS = { rows_inserted: "inserted", rows_updated: "updated", rows_deleted: "deleted", rows_rejected: "rejected" };
@@ -54,7 +54,7 @@ function runs(rows) {
     ["Started (UTC)", "short", (run) => utc(run.started_at)],
     ["Status", "", (run) => pill(run.status)],
     ["Refresh", "", (run) => run.strategy],
-    ["Why", "long", (run) => (run.runs > 1 ? `${run.runs} runs; the last: ` : "") + (run.error ?? run.reason ?? "").split("\n")[0]],
+    ["Why", "long", (run) => (run.runs > 1 ? `${run.runs} runs; the last: ` : "") + brief(run.error ?? run.reason ?? "")],
     number("Read", "rows_read"), number("Inserted", "rows_inserted"), number("Updated", "rows_updated"),
     number("Deleted", "rows_deleted"), number("Unchanged", "rows_unchanged"), number("Rejected", "rows_rejected"),
     ["Seconds", "number", (run) => run.seconds.toFixed(2)],

@@ -1,10 +1,10 @@
 import { html, modelLink, pill, section, table } from "./dom.js";
-import { ago, counted, newRows, pending } from "./format.js";
+import { ago, brief, counted, newRows, pending } from "./format.js";
 import { graph, lineage } from "./graph.js";
 
 function trouble(model, now) {
   if (model.stale && !model.error) return `New rows: ${newRows(model, now)}`;
-  return (model.error ?? model.source_error).split("\n")[0];
+  return brief(model.error ?? model.source_error);
 }
 
 // `shown` are those of the project's models that the filters leave.
