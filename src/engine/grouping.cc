@@ -75,7 +75,7 @@ class GroupingFinder {
   }
 
   // GROUP BY may name an output by its position or its alias.
-  const Expression& Meant(const Expression& key, const duckdb::SelectNode& select) const {
+  const Expression* Meant(const Expression& key, const duckdb::SelectNode& select) const {
     for (size_t i = 0; i < select.select_list.size(); ++i) {
       const Expression& output = *select.select_list[i];
       const bool is_position = key.GetExpressionClass() == Class::CONSTANT && !key.HasAlias() &&
@@ -84,14 +84,14 @@ class GroupingFinder {
                             !ContainsIgnoreCase(columns, output.GetAlias()) &&
                             key.Equals(duckdb::ColumnRefExpression(output.GetAlias()));
       if (is_position || is_alias) {
-        return output;
+        return &output;
       }
     }
-    return key;
+    return &key;
   }
 
   void AddKey(const Expression& given, const duckdb::SelectNode& select) {
-    const Expression& meant = Meant(given, select);
+    const Expression& meant = *Meant(given, select);
     Grouping::Key key{meant.ToString()};
     if (Survey(meant, key.functions)) {
       found->keys.push_back(std::move(key));

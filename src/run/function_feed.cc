@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "base/strings.h"
+#include "engine/quote.h"
 #include "storage/path.h"
 
 namespace silt::run {
@@ -98,6 +99,7 @@ class FunctionFeed final : public sources::Feed {
         step_.model,
         {{"scratch", folder},
          {"state", kept_["state"]},
+         {"types", StoredTypes()},
          {"is_incremental", bindings_.is_incremental},
          {"now", bindings_.now_micros.value_or(0)},
          {"interval", interval ? Json{interval->start_micros, interval->end_micros} : Json()}},
@@ -123,6 +125,18 @@ class FunctionFeed final : public sources::Feed {
           "the function changed its state before it gave a row, so there is no table to keep that "
           "with. Declare the table, as in columns={{\"id\": \"BIGINT\"}}.");
     }
+  }
+
+  // By the columns' names in lower case.
+  Json StoredTypes() const {
+    Json types = Json::object();
+    engine::Warehouse& warehouse = engine_.warehouse();
+    if (const delta::SnapshotPtr table = warehouse.Pinned(warehouse.LogOf(step_.model.name))) {
+      for (const delta::Field& column : table->schema()) {
+        types[Lower(column.name)] = engine::SqlType(column.type);
+      }
+    }
+    return types;
   }
 
   // A query that fails is an exception in the function. Any other failure ends the call.

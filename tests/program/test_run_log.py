@@ -79,7 +79,7 @@ def test_it_stays_bounded_and_keeps_its_totals(project):
             }
             (folder / f"{row['run_id']}.run.jsonl").write_text(json.dumps(row) + "\n")
         before = {path: path.read_bytes() for path in folder.glob("*.jsonl")}
-        project.silt("run")
+        project.silt("run", "--now", time)
         idle += 1
         expected = [[str(count + idle), str(count), str(2 * count)]]
         # As if it had crashed before it removed what it has merged.
@@ -87,7 +87,7 @@ def test_it_stays_bounded_and_keeps_its_totals(project):
             path.write_bytes(text)
         if idle % 7 == 0:
             assert project.rows(TOTALS) == expected
-        project.silt("run")
+        project.silt("run", "--now", time)
         idle += 1
     assert project.rows(TOTALS) == [[str(count + idle), str(count), str(2 * count)]]
     assert len(list(folder.iterdir())) < 220

@@ -67,7 +67,7 @@ class Spool:
         self._tables: dict[str, Any] = {}
         self._row_count = 0
 
-    def take(self, pieces: Iterable[Any]) -> None:
+    def take(self, pieces: Iterable[Any], stored_types: Mapping[str, str]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         records = Records(self.folder / "records.json")
         with records.lines:
@@ -77,7 +77,7 @@ class Spool:
                 else:
                     self._add(piece)
         self._flush()
-        if query := records.query():
+        if query := records.query(stored_types):
             self._write(query)
 
     def _add(self, table: Any) -> None:

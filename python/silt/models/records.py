@@ -70,12 +70,13 @@ def encode(value: Any, known: Type) -> tuple[Any, Type]:
     return encoded, "VARCHAR"
 
 
-def sql_type(kind: Type) -> str:
+def sql_type(kind: Type, blob: str = "BLOB") -> str:
     if isinstance(kind, list):
-        return f"{sql_type(kind[0])}[]"
+        return f"{sql_type(kind[0], blob)}[]"
     if isinstance(kind, dict) and kind:
-        return f"STRUCT({', '.join(f'{quote_name(n)} {sql_type(t)}' for n, t in kind.items())})"
-    return kind if isinstance(kind, str) else "VARCHAR"
+        fields = (f"{quote_name(name)} {sql_type(each, blob)}" for name, each in kind.items())
+        return f"STRUCT({', '.join(fields)})"
+    return blob if kind == "BLOB" else kind if isinstance(kind, str) else "VARCHAR"
 
 
 class Records:
@@ -89,12 +90,15 @@ class Records:
     def add(self, record: Mapping[str, Any]) -> None:
         self.lines.write(json.dumps(encode(record, self.columns)[0]) + "\n")
 
-    def query(self) -> str | None:
-        """None if there are none."""
+    def query(self, stored: Mapping[str, str]) -> str | None:
+        """None if there are none. A column of NULLs takes its `stored` type, if it has one."""
         if not self.columns:
             return None
-        types = ", ".join(f"{quote(n)}: {quote(sql_type(t))}" for n, t in self.columns.items())
-        # A bare NULL fits whichever type the table has.
-        outputs = (f"{'NULL AS ' * (t is None)}{quote_name(n)}" for n, t in self.columns.items())
-        options = f"format = 'newline_delimited', hive_partitioning = false, columns = {{{types}}}"
-        return f"SELECT {', '.join(outputs)} FROM read_json({quote(str(self.path))}, {options})"
+        types, outputs = [], []
+        for name, kind in self.columns.items():
+            types.append(f"{quote(name)}: {quote(sql_type(kind, blob='VARCHAR'))}")
+            wanted = stored.get(name.lower(), "VARCHAR") if kind is None else sql_type(kind)
+            outputs.append(f"{quote_name(name)}::{wanted} AS {quote_name(name)}")
+        options = "format = 'newline_delimited', hive_partitioning = false"
+        source = f"read_json({quote(str(self.path))}, {options}, columns = {{{', '.join(types)}}})"
+        return f"SELECT {', '.join(outputs)} FROM {source}"

@@ -115,7 +115,7 @@ class Server:
         spool = outputs.Spool(Path(request["scratch"]))
         query = outputs.as_sql(value)
         if query is None:
-            spool.take(outputs.pieces_of(value))
+            spool.take(outputs.pieces_of(value), request["types"])
         return {"sql": query, "files": spool.files, "state": checked_state(context.state)}
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
