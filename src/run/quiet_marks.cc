@@ -214,7 +214,9 @@ void QuietMarks::Record(const Step& step, const ModelResult& result) {
       return;
     }
   }
-  const char* done = step.uses_intervals() ? "no interval is due" : "nothing new";
+  const char* done = step.uses_intervals() ? "no interval is due"
+                     : step.source         ? "nothing new"
+                                           : "no input changed";
   const bool was_idle = !result.has_committed && result.status == Status::kUnchanged;
   note_["models"][TableKey(step.model.name)] = {{"seen", *seen_},
                                                 {"head", own_head_},

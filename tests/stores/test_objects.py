@@ -30,8 +30,8 @@ def test_landing_in_a_bucket(project, bucket):
     bucket.put("landing/empty.json", "")
     project.silt("run")
     times = bucket.times("landing/")
-    assert project.rows("SELECT path, epoch(time)::BIGINT FROM raw.events ORDER BY id") == [
-        [f"{bucket.url}/{key}", str(round(times[key].timestamp()))] for key in keys
+    assert project.rows("SELECT path, floor(epoch(time))::BIGINT FROM raw.events ORDER BY id") == [
+        [f"{bucket.url}/{key}", str(int(times[key].timestamp()))] for key in keys
     ]
     bucket.put(keys[0], '{"id": 0}\n')
     bucket.put(keys[1], '{"id": 1}\n{"id": 7}\n')
