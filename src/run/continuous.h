@@ -35,7 +35,7 @@ class ContinuousRun {
   std::chrono::milliseconds pause_;
   storage::Watcher watcher_;
   std::atomic<bool> is_stopping_ = false;
-  int turns_ = 0;  // Since DuckDB was started.
+  int turns_ = 0;                      // Since DuckDB was started.
   std::map<std::string, Rest> rests_;  // Of the models whose last try failed.
 };
 
