@@ -12,6 +12,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
 
+set(SILT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
+if(SILT_SANITIZE)
+  add_compile_options(-fsanitize=${SILT_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -g1)
+  add_link_options(-fsanitize=${SILT_SANITIZE})
+endif()
+
 find_package(AWSSDK REQUIRED QUIET COMPONENTS s3)
 find_package(azure-identity-cpp REQUIRED)
 find_package(azure-storage-blobs-cpp REQUIRED)
@@ -127,11 +133,21 @@ add_dependencies(silt silt_s3 silt_azure)
 
 include(cmake/python.cmake)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cc)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*_test.cc tests/support/*.cc
+  tests/fuzz/targets.cc)
 add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
 target_include_directories(unit_tests PRIVATE tests)
 target_link_libraries(unit_tests PRIVATE silt_run GTest::gtest_main)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+
+if(SILT_SANITIZE MATCHES fuzzer)
+  add_executable(fuzzer tests/fuzz/main.cc tests/fuzz/targets.cc)
+  target_include_directories(fuzzer PRIVATE tests)
+  target_link_libraries(fuzzer PRIVATE silt_run)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
+
+add_library(faulty_disk MODULE EXCLUDE_FROM_ALL tests/simulation/faulty_disk.cc)
 
 # What the Kafka benchmark measures silt against.
 find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)

@@ -5,11 +5,27 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import continuous, files, kafka, log, postgres, scaling, upsert, views
+from benchmarks import (
+    continuous,
+    files,
+    growth,
+    kafka,
+    log,
+    pipeline,
+    postgres,
+    scaling,
+    upsert,
+    views,
+)
 from benchmarks.measure import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
+    "pipeline": pipeline.three_layers,
     "upsert": upsert.scattered,
+    "larger": growth.larger_table,
+    "aged": growth.scan_after_upserts,
+    "idle": growth.idle_models,
+    "memory": growth.beyond_memory,
     "one-row": upsert.one_row,
     "old-log": log.append_to_old_log,
     "json": files.load_json,

@@ -8,7 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.measure import Bench, Contender, python, report, silt
+from benchmarks.measure import Bench, Contender, report, silt
+from benchmarks.spark import available_now
 
 MODELS = {
     "bronze": "source FILES (path 'landing'), kind APPEND); FROM @source",
@@ -21,24 +22,7 @@ MODELS = {
 KEYS = 10_000
 ROWS_PER_FILE = 100
 
-SPARK = """
-import os
-from pyspark.sql import SparkSession
-os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost")
-spark = SparkSession.builder.config(map={
-    "spark.master": "local[*]",
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.log.level": "FATAL",
-    "spark.sql.shuffle.partitions": "2",
-    "spark.databricks.delta.snapshotPartitions": "2",
-    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
-    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-}).getOrCreate()
-rows = spark.readStream.schema("id LONG, region STRING, amount DOUBLE, version LONG").json("few")
-writer = rows.writeStream.format("delta").option("checkpointLocation", "spark/checkpoint")
-writer.trigger(availableNow=True).start(os.path.abspath("spark/bronze")).awaitTermination()
-"""
+SPARK = available_now("few", "id LONG, region STRING, amount DOUBLE, version LONG")
 
 
 def land(bench: Bench, folder: str, version: int) -> None:
@@ -93,8 +77,8 @@ def reach_gold(bench: Bench) -> None:
 
     versions = iter(range(1, bench.repeats + 2))
     land(bench, "few", next(versions))
-    bench.run(python(SPARK))
-    run = Contender(python(SPARK), lambda: land(bench, "few", next(versions)))
+    bench.run(SPARK)
+    run = Contender(SPARK, lambda: land(bench, "few", next(versions)))
     spark = bench.compare({"Spark, into bronze alone": run})["Spark, into bronze alone"]
     same = f"(FROM bench.bronze WHERE version BETWEEN 1 AND {bench.repeats + 1})"
     bench.check_equal("id, region, amount, version", [same, "delta.`spark/bronze`"])

@@ -16,3 +16,16 @@ def payments(ids: str, revision: int = 0) -> str:
                TIMESTAMP '2024-01-01' + to_seconds(id + hash(id, 4) % 86400 + {revision} * 86400)
                    AS updated_at
         FROM {ids} AS ids(id)"""
+
+
+def recent_ids(rows: int, count: int) -> str:
+    """The last ids of a table with that many rows, and 5% that follow them, in no order."""
+    first = rows - count * 95 // 100
+    return f"(FROM range({first}, {first + count}) r(i) ORDER BY hash(i))"
+
+
+def scattered_ids(rows: int, count: int, seed: int = 0) -> str:
+    """One id from each stretch of a table with that many rows, and 5% new ones, in no order."""
+    step = rows * 105 // 100 // count
+    ids = f"SELECT i * {step} + hash(i, {seed}, 0) % {step} FROM range({count}) r(i)"
+    return f"({ids} ORDER BY hash(i, 0))"

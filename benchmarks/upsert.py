@@ -1,5 +1,6 @@
-from benchmarks.data import COLUMNS, payments
+from benchmarks.data import COLUMNS, payments, scattered_ids
 from benchmarks.measure import Bench, Contender, duckdb, python, report, silt
+from benchmarks.spark import spark
 
 MODEL = """
 MODEL (
@@ -20,6 +21,14 @@ import deltalake, pyarrow.parquet
 batch = pyarrow.parquet.read_table("landing/batch.parquet")
 (deltalake.DeltaTable("deltalake").merge(batch, "t.id = s.id", source_alias="s", target_alias="t")
     .when_matched_update_all("s.updated_at > t.updated_at").when_not_matched_insert_all().execute())
+"""
+
+# It starts from silt's table, so that it has the same files and may write deletion vectors.
+SPARK_MERGE = """
+spark.read.parquet("landing/batch.parquet").createTempView("s")
+spark.sql(f'''MERGE INTO delta.`{os.path.abspath("spark")}` t USING s ON t.id = s.id
+    WHEN MATCHED AND s.updated_at > t.updated_at THEN UPDATE SET *
+    WHEN NOT MATCHED THEN INSERT *''')
 """
 
 DUCKDB_REWRITE = """
@@ -45,9 +54,7 @@ def scattered(bench: Bench) -> None:
     bench.copy("warehouse", "warehouse.before")
     print(f"  {rows:,} rows in {bench.megabytes('warehouse'):.0f} MB, {changes:,} upserts")
 
-    # One key in each stretch of the table, in no order, and 5% of them new.
-    step = rows * 105 // 100 // changes
-    ids = f"(SELECT i * {step} + hash(i) % {step} FROM range({changes}) r(i) ORDER BY hash(i, 0))"
+    ids = scattered_ids(rows, changes)
     bench.remove("landing")
     (bench.folder / "landing").mkdir()
     bench.run(duckdb(f"COPY ({payments(ids, revision=1)}) TO 'landing/batch.parquet'"))
@@ -57,13 +64,17 @@ def scattered(bench: Bench) -> None:
             "deltalake merge": Contender(
                 python(DELTALAKE_MERGE), lambda: bench.copy("deltalake.before", "deltalake")
             ),
+            "Spark merge": Contender(
+                spark(SPARK_MERGE), lambda: bench.copy("warehouse.before/t/payments", "spark")
+            ),
             "DuckDB rewrite": Contender(duckdb(DUCKDB_REWRITE), lambda: bench.remove("rewritten")),
         }
     )
-    bench.check_equal(COLUMNS, ["t.payments", "delta.`deltalake`", "'rewritten/*.parquet'"])
+    peers = ["delta.`deltalake`", "delta.`spark`", "'rewritten/*.parquet'"]
+    bench.check_equal(COLUMNS, ["t.payments", *peers])
     ours = costs.pop("silt")
     speedup = min(cost.seconds for cost in costs.values()) / ours.seconds
-    report("times faster than the faster peer", speedup, "at least 6", speedup >= 6)
+    report("times faster than the fastest peer", speedup, "at least 10", speedup >= 10)
     report("silt's memory in MB", ours.peak_mb, "under 500", ours.peak_mb < 500)
 
 

@@ -44,7 +44,7 @@ pip_in() {
 
 install_toolchain() {
   create_environment "$env_dir" environment.yml
-  rm -rf "$state/python.stamp" "$root/build/CMakeCache.txt"
+  rm -rf "$state/python.stamp" "$root"/build/{,*/}CMakeCache.txt
 }
 
 install_headers() {

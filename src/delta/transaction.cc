@@ -9,6 +9,7 @@
 #include "base/version.h"
 #include "delta/features.h"
 #include "delta/properties.h"
+#include "storage/path.h"
 
 namespace silt::delta {
 namespace {
@@ -178,6 +179,7 @@ std::string Transaction::Put(int64_t version, const std::string& text) const {
   constexpr int kTries = 3;
   const std::string path = log_.PathOf(CommitName(version));
   std::string cause = "another writer's commit vanished";
+  bool may_be_unsynced = false;
   for (int attempt = 0; attempt < kTries; ++attempt) {
     try {
       if (log_.storage().PutIfAbsent(path, text)) {
@@ -185,9 +187,13 @@ std::string Transaction::Put(int64_t version, const std::string& text) const {
       }
     } catch (const storage::StorageError& error) {
       cause = error.what();
+      may_be_unsynced = true;
     }
     try {
       if (auto stored = log_.storage().ReadIfPresent(path)) {
+        if (may_be_unsynced) {
+          log_.storage().Sync(storage::ParentOf(path));
+        }
         return *std::move(stored);
       }
     } catch (const storage::StorageError& error) {

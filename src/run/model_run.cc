@@ -85,9 +85,16 @@ class ModelRun {
     result_.version = agenda_.version;
     result_.is_full = result_.is_full || agenda_.is_full;
     Report();
+    SettleQuarantine();
     RunStatementsOwed();
     if (!agenda_.is_idle) {
-      agenda_.intervals ? RunIntervals() : RunFeed(std::nullopt);
+      try {
+        agenda_.intervals ? RunIntervals() : RunFeed(std::nullopt);
+      } catch (const engine::SqlError&) {
+        // A source may have stumbled over its state while it looked for work.
+        CheckState();
+        throw;
+      }
       RunStatementsOwed();
     }
     Report();
@@ -107,6 +114,21 @@ class ModelRun {
   bool Yields() {
     result_.has_more = result_.has_committed && orders_.should_yield && orders_.should_yield();
     return result_.has_more;
+  }
+
+  int64_t& sound_progress() const { return workspace_.sound_progress[step_.model.DisplayName()]; }
+
+  void CheckState() const {
+    if (sound_progress() != agenda_.progress.id) {
+      table::CheckSeals(agenda_.log, agenda_.progress);
+      sound_progress() = agenda_.progress.id;
+    }
+  }
+
+  void SettleQuarantine() const {
+    if (step_.quarantines() && !orders_.trial) {
+      table::SettleQuarantine(engine_, agenda_.log, agenda_.progress.batch());
+    }
   }
 
   void RunStatementsOwed() const {
@@ -141,6 +163,7 @@ class ModelRun {
       if (orders_.before_batch) {
         orders_.before_batch();
       }
+      CheckState();
       Violations violations;
       for (int revision = 0;; ++revision) {
         const bool spills_early = may_spill_early_ && feed->has_unbounded_batches();
@@ -267,11 +290,15 @@ class ModelRun {
     if (interval ? counts.updated > 0 || counts.inserted > counts.deleted : counts.written() > 0) {
       next.fed_micros = workspace_.NowMicros();
     }
+    const bool starts_over = agenda_.replaces_rows;
     Commit(change, std::move(operation), std::move(next), bindings);
 
     result_.status = changes_table ? Status::kChanged : result_.status;
     result_.Add(tally);
     feed.Acknowledge();
+    if (starts_over) {
+      SettleQuarantine();
+    }
     if (rows) {
       writer.Settle(*rows, counts.total() > 0);
     }
@@ -386,6 +413,7 @@ class ModelRun {
 
     result_.has_committed = true;
     agenda_.progress = std::move(next);
+    sound_progress() = agenda_.progress.id;
     agenda_.replaces_rows = false;
     orders_.rebuild_reason.reset();
     orders_.restarts_source = false;

@@ -44,6 +44,8 @@ class Workspace {
   // The versions of other programs' tables that this run reads, so that its models agree.
   std::map<std::string, delta::SnapshotPtr> run_pins;
   std::map<std::string, sources::Warm> warm;  // By model.
+  // By model, the id of the progress whose state files this process has checked or written.
+  std::map<std::string, int64_t> sound_progress;
 
  private:
   WorkspaceOptions options_;

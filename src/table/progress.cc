@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/ids.h"
 #include "base/parallel.h"
+#include "base/units.h"
 #include "storage/path.h"
 
 namespace silt::table {
@@ -51,6 +52,7 @@ Progress ReadRecord(const delta::Log& log, const std::string& name) {
           .state_files = record.at("state_files"),
           .kind_name = record.value("kind_name", ""),
           .kind = {record.value("kind", Json()), record.value("kind_files", Json::object())},
+          .seals = record.value("seals", Json::object()),
           .parts = record.value("parts", Json()),
           .schedule = record.value("schedule", Json()),
           .restatements = record.value("restatements", int64_t{0}),
@@ -72,6 +74,28 @@ std::map<std::string, int64_t> ModificationTimes(const delta::Log& log, const ch
 
 int64_t BatchOf(const std::string& record_name) {
   return delta::VersionOf(record_name).value_or(0) >> kRandomBits;
+}
+
+// Null for a file that is missing. A large one is not read whole, since that would make a small
+// batch cost as much as all of the state.
+Json SealOf(const delta::Log& log, const std::string& name) {
+  constexpr int64_t kMostHashedBytes = 8 * kMebibyte;
+  try {
+    const auto file = log.storage().Open(StateFilePath(log, name));
+    const int64_t size = file->info().size_bytes;
+    return {size, size <= kMostHashedBytes ? HashBytes(file->ReadString(0, size)).Hex() : ""};
+  } catch (const storage::NotFoundError&) {
+    return nullptr;
+  }
+}
+
+void Seal(const delta::Log& log, Progress& progress) {
+  const auto earlier = std::exchange(progress.seals, {});
+  for (const std::string& name : progress.AllFiles()) {
+    if (name.ends_with(".parquet")) {
+      progress.seals[name] = earlier.contains(name) ? earlier.at(name) : SealOf(log, name);
+    }
+  }
 }
 
 int64_t CurrentId(const Change& change) {
@@ -108,12 +132,27 @@ std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version) {
   return std::nullopt;
 }
 
+void CheckSeals(const delta::Log& log, const Progress& progress) {
+  for (const auto& [name, seal] : progress.seals) {
+    if (const Json found = SealOf(log, name); found != seal) {
+      throw Error(
+          "the state file {} is {}. Restore it from a backup, or rebuild the model with "
+          "--full-refresh.",
+          StateFilePath(log, name), found.is_null() ? "missing" : "damaged");
+    }
+  }
+}
+
 bool HasProgress(const delta::Actions& commit) {
   return std::ranges::count(commit.transactions, kAppId, &delta::SetTransaction::app_id) > 0;
 }
 
 int64_t ProgressId(const delta::Snapshot& table) {
   return table.TransactionVersion(kAppId).value_or(0);
+}
+
+int64_t BatchAt(const delta::Log& log, int64_t version) {
+  return log.TransactionVersion(kAppId, version).value_or(0) >> kRandomBits;
 }
 
 int64_t NextBatch(const Change& change) {
@@ -129,6 +168,7 @@ void ExpectProgress(const Change& change, int64_t id) {
 void WriteProgress(Change& change, Progress& progress) {
   const uint64_t batch = NextBatch(change);
   progress.id = static_cast<int64_t>((batch << kRandomBits) | (RandomBits() >> (64 - kRandomBits)));
+  Seal(change.log(), progress);
   Json record = {{"format", kStateFormat},
                  {"batch", batch},
                  {"build_id", progress.build_id},
@@ -140,6 +180,7 @@ void WriteProgress(Change& change, Progress& progress) {
                  {"kind_name", progress.kind_name},
                  {"kind", progress.kind.marks},
                  {"kind_files", progress.kind.segments},
+                 {"seals", progress.seals},
                  {"parts", progress.parts},
                  {"schedule", progress.schedule},
                  {"restatements", progress.restatements},

@@ -29,6 +29,9 @@ struct Progress {
   std::vector<std::string> state_files;
   std::string kind_name;
   KindState kind;
+  // For each Parquet segment its size and, unless it is large, its digest. Other state files hold
+  // their own checksums.
+  std::map<std::string, Json> seals;
   Json parts;     // Digests of the parts of the definition.
   Json schedule;  // Finished intervals, and when the model ran.
   // How many backfills have reached the table, and what run/lineage.h tells its dependants.
@@ -45,10 +48,14 @@ struct Progress {
 // As of `version`, or nothing if no model has committed to the table. Throws if the record is
 // damaged or of a newer format, since starting afresh would repeat rows.
 std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version);
+// Throws if a segment is missing or is not as it was written.
+void CheckSeals(const delta::Log& log, const Progress& progress);
 // Whether a model made this commit, with a record of its own.
 bool HasProgress(const delta::Actions& commit);
 // Progress::id at that version.
 int64_t ProgressId(const delta::Snapshot& table);
+// The number of the last batch at that version, or 0.
+int64_t BatchAt(const delta::Log& log, int64_t version);
 // The number, counted from 1, of the batch that the change would commit.
 int64_t NextBatch(const Change& change);
 // Throws delta::ConflictError unless the change starts from the record with this id.

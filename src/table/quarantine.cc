@@ -8,35 +8,51 @@
 namespace silt::table {
 namespace {
 
-delta::Log QuarantineOf(const Change& change) {
-  return {change.log().storage(), change.log().codec(),
-          change.log().root() + std::string(kQuarantineSuffix)};
+// Its version is the last batch that wrote, negated while the earlier batches' rows are yet to go.
+constexpr const char* kQuarantineAppId = "silt-quarantine";
+
+delta::Log QuarantineOf(const delta::Log& log) {
+  return {log.storage(), log.codec(), log.root() + std::string(kQuarantineSuffix)};
+}
+
+// Asked after the quarantine table was opened, so that a run that writes there later conflicts.
+int64_t LastCommittedBatch(const delta::Log& log) {
+  const auto version = log.ListTail().LatestVersion();
+  return version ? BatchAt(log, *version) : 0;
+}
+
+// Leaves the rows of the batches that count.
+void DeleteVoidRows(Change& side, int64_t committed) {
+  const int64_t mark = side.base()->TransactionVersion(kQuarantineAppId).value_or(0);
+  if (mark < 0 || mark > committed) {
+    const int64_t first = -mark <= committed ? -mark : 0;
+    DeleteWhere(side, "quarantine", fmt::format("batch NOT BETWEEN {} AND {}", first, committed));
+    side.transaction().SetAppVersion(kQuarantineAppId, committed);
+  }
 }
 
 }  // namespace
 
 void Quarantine(const Change& change, const Rejections& rejections) {
   using delta::TypeId;
-  constexpr const char* kAppId = "silt-quarantine";
   engine::Engine& engine = change.engine();
   const int64_t batch = NextBatch(change);
-  Change side(engine, QuarantineOf(change));
-  if (!side.base()) {
+  Change side(engine, QuarantineOf(change.log()));
+  if (side.base()) {
+    DeleteVoidRows(side, batch - 1);
+  } else {
     side.ReplaceAll({.schema = {{"reason", {TypeId::kString}},
                                 {"record", {TypeId::kString}},
                                 {"file_path", {TypeId::kString}},
                                 {"line", {TypeId::kLong}},
                                 {"batch", {TypeId::kLong}},
                                 {"rejected_at", {TypeId::kTimestamp}}}});
-  } else if (rejections.starts_over) {
-    side.ReplaceAll(side.metadata());
-  } else if (side.base()->TransactionVersion(kAppId) >= batch) {
-    DeleteWhere(side, "quarantine", fmt::format("batch >= {}", batch));
   }
+  const bool skips_repeats = rejections.may_repeat && !rejections.starts_over;
   int64_t rows = 0;
   for (std::string query : rejections.queries) {
-    const engine::Relation earlier = rejections.may_repeat ? side.Rows() : engine::Relation();
-    if (rejections.may_repeat) {
+    const engine::Relation earlier = skips_repeats ? side.Rows() : engine::Relation();
+    if (skips_repeats) {
       query = fmt::format(
           "SELECT reason, record FROM ({}) EXCEPT ALL SELECT reason, record FROM {} WHERE batch < "
           "{}",
@@ -46,15 +62,35 @@ void Quarantine(const Change& change, const Rejections& rejections) {
     rows += side.Append(
         {.inserted = {RowsByName(engine, side.schema(), engine.Describe(query), query)}});
   }
+  const bool voids_rows = rejections.starts_over && side.base() && !side.base()->files().empty();
+  if (side.empty() && !voids_rows) {
+    return;
+  }
+  if (LastCommittedBatch(change.log()) >= batch) {
+    throw delta::ConflictError("another run has moved {} on meanwhile", change.log().root());
+  }
+  side.transaction().SetAppVersion(kQuarantineAppId, voids_rows ? -batch : batch);
+  side.Commit({.name = "WRITE", .metrics = {{"numOutputRows", rows}}});
+  CompactIfDue(engine, side.log(), {});
+}
+
+void SettleQuarantine(engine::Engine& engine, const delta::Log& log, int64_t batch) {
+  const delta::Log side_log = QuarantineOf(log);
+  const auto version = side_log.ListTail().LatestVersion();
+  const int64_t mark =
+      version ? side_log.TransactionVersion(kQuarantineAppId, *version).value_or(0) : 0;
+  if (mark >= 0 && mark <= batch) {
+    return;
+  }
+  Change side(engine, side_log);
+  DeleteVoidRows(side, LastCommittedBatch(log));
   if (!side.empty()) {
-    side.transaction().SetAppVersion(kAppId, batch);
-    side.Commit({.name = "WRITE", .metrics = {{"numOutputRows", rows}}});
-    CompactIfDue(engine, side.log(), {});
+    side.Commit({.name = "DELETE"});
   }
 }
 
-void RewindQuarantine(const Change& change, int64_t batch) {
-  Change side(change.engine(), QuarantineOf(change));
+void RewindQuarantine(engine::Engine& engine, const delta::Log& log, int64_t batch) {
+  Change side(engine, QuarantineOf(log));
   const int64_t rows =
       side.base() ? DeleteWhere(side, "quarantine", fmt::format("batch > {}", batch)) : 0;
   if (rows > 0) {

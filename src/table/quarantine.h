@@ -22,11 +22,16 @@ struct Rejections {
 // Stores what the batch of `change` rejected in the model's quarantine table, which is made if need
 // be.
 //
-// This is a commit of its own, made before the model's. Its rows carry the batch's number, so that
-// those of a batch that was never committed are replaced by the next try.
+// This is a commit of its own, made before the model's, so it only adds rows. They carry the
+// batch's number.
 void Quarantine(const Change& change, const Rejections& rejections);
 
+// Deletes the rows of a batch that was never committed, or those that a committed one has started
+// over from. `batch` is the last that is known to be committed. It must be called before the first
+// batch of a run, and after one that starts over.
+void SettleQuarantine(engine::Engine& engine, const delta::Log& log, int64_t batch);
+
 // Deletes what the batches after this one rejected, if the model has a quarantine table.
-void RewindQuarantine(const Change& change, int64_t batch);
+void RewindQuarantine(engine::Engine& engine, const delta::Log& log, int64_t batch);
 
 }  // namespace silt::table

@@ -36,14 +36,17 @@ int64_t Rewind(engine::Engine& engine, const delta::Log& log, int64_t version) {
     }
   }
   const RestoreCounts counts = Restore(change, target);
-  RewindQuarantine(change, progress->batch());
+  const int64_t batch = progress->batch();
+  SettleQuarantine(engine, log, NextBatch(change) - 1);
   progress->build_id = NewId();
   WriteProgress(change, *progress);
-  return change
-      .Commit({"RESTORE",
-               {{"version", std::to_string(version)}, {"withProgress", "true"}},
-               {{"numRestoredFiles", counts.restored_files}}})
-      ->version();
+  const delta::SnapshotPtr rewound =
+      change.Commit({"RESTORE",
+                     {{"version", std::to_string(version)}, {"withProgress", "true"}},
+                     {{"numRestoredFiles", counts.restored_files}}});
+  // Afterwards, so that a failure leaves too many rows there, and not too few.
+  RewindQuarantine(engine, log, batch);
+  return rewound->version();
 }
 
 std::optional<int64_t> RewoundTo(const delta::Actions& commit) {

@@ -241,10 +241,12 @@ double Timings::Seconds(Way way, const Forecast& forecast) const {
 }
 
 void Timings::Add(Way way, const Forecast& forecast, double seconds) {
-  // Shorter times are mostly the fixed cost of statements.
+  // Shorter times, and those of next to no work, are mostly the fixed cost of statements and of the
+  // storage.
   constexpr double kLeastSeconds = 0.25;
+  constexpr double kLeastForecast = 0.002;
   constexpr size_t kMostSamples = 8;
-  if (seconds < kLeastSeconds) {
+  if (seconds < kLeastSeconds || SecondsOf(way, forecast) < kLeastForecast) {
     return;
   }
   Json& samples = record_[KeyOfWay(way)];

@@ -18,7 +18,7 @@ void PgoutputDecoder::ReadRelation(ByteReader& reader, ChangeBuffer& changes) {
     }
     const std::string name(reader.Text());
     const auto oid = static_cast<uint32_t>(reader.BigEndian(4));
-    columns_[i] = {name, lookups_.TypeOf(oid, static_cast<int32_t>(reader.BigEndian(4)))};
+    columns_[i] = {name, type_of_(oid, static_cast<int32_t>(reader.BigEndian(4)))};
     // The message does not say that an array has several dimensions.
     const Column* now = FindColumn(origin_.columns, name);
     if (now != nullptr && now->type.id == delta::TypeId::kString) {
@@ -94,7 +94,7 @@ void PgoutputDecoder::Flush(ChangeBuffer& changes) {
     std::string same_key = "true";
     for (const size_t i : key_) {
       same_key += fmt::format(" AND {} = {}", lookups_.QuoteName(columns_[i].name),
-                              Postgres::Literal(update.values[i].value_or("")));
+                              lookups_.QuoteValue(columns_[i], update.values[i].value_or("")));
     }
     queries.push_back(
         fmt::format("SELECT {}{} FROM {} WHERE {}", row, values, origin_.sql, same_key));

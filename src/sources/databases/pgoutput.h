@@ -1,23 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "sources/databases/bytes.h"
 #include "sources/databases/change_log.h"
-#include "sources/databases/postgres.h"
 
 namespace silt::sources::databases {
 
 // Turns the messages of version 1 of Postgres's logical replication protocol into change rows.
 class PgoutputDecoder {
  public:
+  using TypeOf = std::function<delta::DataType(uint32_t oid, int32_t modifier)>;
+
   // `lookups` is a connection that is otherwise idle. Rows of other tables than `oid` are passed
   // over.
-  PgoutputDecoder(Postgres& lookups, const Origin& origin, uint32_t oid)
-      : lookups_(lookups), origin_(origin), oid_(oid) {}
+  PgoutputDecoder(Client& lookups, TypeOf type_of, const Origin& origin, uint32_t oid)
+      : lookups_(lookups), type_of_(std::move(type_of)), origin_(origin), oid_(oid) {}
 
   // Returns the position after the transaction if the message is a commit.
   std::optional<uint64_t> Decode(std::string_view message, ChangeBuffer& changes);
@@ -43,7 +45,8 @@ class PgoutputDecoder {
   void Emit(const std::vector<Value>& values, const char* change_type, int64_t sequence,
             ChangeBuffer& changes);
 
-  Postgres& lookups_;
+  Client& lookups_;
+  TypeOf type_of_;
   const Origin& origin_;
   uint32_t oid_;
   bool is_in_transaction_ = false;

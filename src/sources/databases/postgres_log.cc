@@ -5,6 +5,7 @@
 #include "base/ids.h"
 #include "base/log.h"
 #include "sources/databases/pgoutput.h"
+#include "sources/databases/postgres.h"
 #include "sources/databases/slot_holds.h"
 
 namespace silt::sources::databases {
@@ -313,7 +314,7 @@ class PostgresLog final : public ChangeLog {
     stream_->Query(fmt::format(
         "START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names '{}')",
         holds().slot(), FormatLsn(position), holds().publication()));
-    decoder_.emplace(server_, origin_, oid_);
+    decoder_.emplace(server_, std::bind_front(&Postgres::TypeOf, &server_), origin_, oid_);
   }
 
   // The commit stands whatever happens here, and the next run confirms again.

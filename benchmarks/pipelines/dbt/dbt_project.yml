@@ -1,0 +1,3 @@
+name: pipeline
+profile: pipeline
+flags: {send_anonymous_usage_stats: false}

@@ -1,0 +1,4 @@
+pipeline:
+  target: dev
+  outputs:
+    dev: {type: duckdb, path: peer.duckdb, schema: lake}

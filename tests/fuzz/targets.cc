@@ -1,0 +1,178 @@
+#include "fuzz/targets.h"
+
+#include <filesystem>
+#include <fstream>
+
+#include "base/ids.h"
+#include "delta/deletion_vector.h"
+#include "delta/features.h"
+#include "delta/snapshot.h"
+#include "delta/statistics.h"
+#include "run/check.h"
+#include "run/make_step.h"
+#include "sources/databases/binlog_statement.h"
+#include "sources/databases/binlog_table.h"
+#include "sources/databases/binlog_values.h"
+#include "sources/databases/pgoutput.h"
+#include "statements/session.h"
+#include "support/faulty_storage.h"
+#include "table/spark_sql.h"
+
+namespace silt::testing {
+namespace {
+
+namespace databases = sources::databases;
+
+// A warehouse with a small table `t`, in which all further writes are refused.
+struct Sandbox {
+  Sandbox() {
+    statements::DefineFunctions(engine);
+    statements::Session(engine).Execute(
+        "CREATE TABLE t AS SELECT 1 AS id, 'a' AS name, {'x': 1.5} AS s, DATE '2024-01-01' AS day");
+    storage.plan = [](const std::string& /*path*/) { return FaultyStorage::Fault::kRefused; };
+  }
+  ~Sandbox() { std::filesystem::remove_all(folder); }
+
+  std::string Put(const std::string& name, std::string_view bytes) const {
+    const std::filesystem::path path = folder + "/" + name;
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path, std::ios::binary) << bytes;
+    return path;
+  }
+
+  const std::string folder = std::filesystem::temp_directory_path() / ("silt-fuzz-" + NewId());
+  FaultyStorage storage;
+  engine::Engine engine{storage,
+                        {.warehouse = folder,
+                         .base_folder = folder,
+                         .threads = 1,
+                         .memory_limit_bytes = int64_t{1} << 28U}};
+};
+
+template <typename Body>
+void MayRefuse(const Body& body) {
+  try {
+    body();
+  } catch (const Error&) {
+    return;
+  }
+}
+
+run::Step StepOf(std::string_view model) {
+  project::Library library;
+  library.scope.variables["landing"] = {"in"};
+  library.connections["db"] = {"db", {{"url", {"postgresql://localhost/db"}}}};
+  library.connections["bus"] = {"bus", {{"url", {"kafka://localhost"}}}};
+  return run::MakeStep(project::Model::Parse("models/m.sql", model, library), library.connections);
+}
+
+void FuzzModel(Sandbox& /*sandbox*/, std::string_view text) {
+  run::CheckText(StepOf(text));
+}
+
+void FuzzSql(Sandbox& sandbox, std::string_view text) {
+  MayRefuse([&] {
+    table::FromSparkSql(sandbox.engine, sandbox.engine.warehouse().Require({"t"})->schema(),
+                        table::ToSparkSql(text), "a constraint");
+  });
+  for (const std::string_view statement : engine::SplitStatements(text)) {
+    if (const auto query = statements::Session(sandbox.engine).Execute(statement).query) {
+      sandbox.engine.Describe(*query);
+    }
+  }
+}
+
+void FuzzDeltaLog(Sandbox& sandbox, std::string_view text) {
+  sandbox.Put("log/_delta_log/00000000000000000000.json", text);
+  const delta::SnapshotPtr table = sandbox.engine.warehouse().LogOf({"log"}).Latest();
+  for (const delta::FileAction& file : table->files()) {
+    delta::Statistics::Parse(file.stats).ToJson();
+    delta::LiveRowCount(file);
+    table->log().Locate(file);
+    MayRefuse([&] { delta::ReadDeletedRows(sandbox.storage, table->log().root(), file); });
+  }
+  table->State(0).actions.ForEachLine([](const Json& line) { ToText(line); });
+  delta::CheckWritable(table->protocol(), table->metadata());
+}
+
+void FuzzDeletionVector(Sandbox& sandbox, std::string_view bytes) {
+  MayRefuse([&] {
+    const delta::RowSet rows = delta::RowSet::Deserialize(bytes);
+    std::array<uint32_t, 2048> offsets{};
+    rows.Select(0, offsets.size(), offsets.data());
+    delta::RowSet again = delta::RowSet::Deserialize(rows.Serialize());
+    SILT_CHECK((again -= rows).empty());
+  });
+  delta::FileAction file;
+  file.deletion_vector = {"i", std::string(bytes)};
+  MayRefuse([&] { delta::ReadDeletedRows(sandbox.storage, sandbox.folder, file); });
+  file.deletion_vector = {"p", sandbox.Put("vector.bin", bytes), 1, std::ssize(bytes) - 9};
+  delta::ReadDeletedRows(sandbox.storage, sandbox.folder, file);
+}
+
+// Messages, each after a byte with its length. What the log leaves out is looked up in SQLite.
+void FuzzPgoutput(Sandbox& sandbox, std::string_view bytes) {
+  static const auto kLookups = databases::ConnectSqlite(
+      {"db", "sqlite", {{"database", sandbox.Put("empty.db", "")}}}, sandbox.folder);
+  const databases::Origin origin{
+      "t", "(SELECT '1' AS id, 'large' AS name)", {{"name", {delta::TypeId::kString}}}};
+  const auto type_of = [](uint32_t oid, int32_t /*modifier*/) {
+    return delta::DataType{oid % 2 == 0 ? delta::TypeId::kLong : delta::TypeId::kString};
+  };
+  databases::PgoutputDecoder decoder(*kLookups, type_of, origin, 1);
+  databases::ChangeBuffer changes(sandbox.engine, 0);
+  for (databases::ByteReader messages(bytes); !messages.empty();) {
+    decoder.Decode(messages.Take(messages.Byte()), changes);
+  }
+  decoder.Flush(changes);
+}
+
+// The bytes are taken for a statement, for a JSON value, and for a table map with its length and
+// rows.
+void FuzzBinlog(Sandbox& /*sandbox*/, std::string_view bytes) {
+  MayRefuse([&] { databases::BinlogStatement(bytes, "db", {"db", "t"}, true).ChangesRows(); });
+  MayRefuse([&] { databases::BinlogJsonText(bytes); });
+  databases::ByteReader reader(bytes);
+  const databases::BinlogTable table(
+      databases::ByteReader(reader.Take(reader.Byte())),
+      [](uint64_t /*collation*/, std::string_view text) { return std::string(text); });
+  while (!reader.empty()) {
+    std::string line;
+    table.ReadRow(reader, line);
+  }
+}
+
+// Takes the bytes for a file that lands, and reads all of its rows.
+auto FuzzFile(const std::string& name, std::string_view options) {
+  const auto step = std::make_shared<run::Step>(StepOf(fmt::format(
+      "MODEL (name m, source FILES (path '{}', on_error quarantine{}), kind APPEND); FROM @source",
+      name, options)));
+  return [name, step](Sandbox& sandbox, std::string_view bytes) {
+    sandbox.Put(name, bytes);
+    engine::Engine& engine = sandbox.engine;
+    const auto feed = step->source->Open({engine, engine.warehouse().LogOf({"m"})});
+    if (const auto rows = feed->Next() ? feed->Rows() : std::nullopt) {
+      engine.Query("SELECT max(hash(COLUMNS(*))) FROM " + rows->sql());
+    }
+  };
+}
+
+}  // namespace
+
+void Fuzz(std::string_view target, std::string_view bytes) {
+  static const std::map<std::string_view, std::function<void(Sandbox&, std::string_view)>>
+      kTargets = {{"model", FuzzModel},
+                  {"sql", FuzzSql},
+                  {"delta_log", FuzzDeltaLog},
+                  {"deletion_vector", FuzzDeletionVector},
+                  {"pgoutput", FuzzPgoutput},
+                  {"binlog", FuzzBinlog},
+                  {"avro", FuzzFile("in.avro", "")},
+                  {"csv", FuzzFile("in.csv", "")},
+                  {"json", FuzzFile("in.json", "")},
+                  {"debezium", FuzzFile("events.json", ", envelope debezium")}};
+  static Sandbox sandbox;
+  MayRefuse([&] { kTargets.at(target)(sandbox, bytes); });
+}
+
+}  // namespace silt::testing

@@ -1,0 +1,9 @@
+import pytest
+from simulation.trial import Trial
+
+pytestmark = pytest.mark.xdist_group("kafka")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_pipeline_from_a_topic_survives_its_faults(tmp_path, broker, seed):
+    Trial(tmp_path, seed, {"kafka": broker}).live()

@@ -1,0 +1,72 @@
+"""Random pipelines end up right whatever the disk does, and a wrong one is noticed."""
+
+import itertools
+import json
+
+import pytest
+
+from .disk import Disk
+from .trial import Trial, Wrong
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_a_pipeline_survives_its_faults(tmp_path, seed):
+    Trial(tmp_path, seed).live()
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("kind", ["postgres", "mysql"])
+def test_a_pipeline_from_a_server_survives_its_faults(request, tmp_path, kind, seed):
+    Trial(tmp_path, seed, {kind: request.getfixturevalue(kind)}).live()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_power_may_fail_at_each_write(tmp_path, seed):
+    for write in itertools.count():
+        trial = Trial(tmp_path / str(write), seed)
+        trial.pass_day()
+        trial.suffer(["run"], "none", 0)
+        trial.pass_day()
+        if not trial.suffer(["run"], "power", write):
+            break
+        trial.recover()
+    assert write > 20
+
+
+class CommitsBeforeItSyncs(Disk):
+    """As if silt synced its data files only after the commit that names them."""
+
+    def calls(self):
+        calls, postponed = [], []
+        for call in super().calls():
+            what, _, path = call
+            is_data_sync = what == "sync" and path.suffix == ".parquet"
+            (postponed if is_data_sync else calls).append(call)
+            if what == "sync" and path.name == "_delta_log":
+                calls += postponed
+                postponed = []
+        return calls
+
+
+class CommitsRowsBeforeProgress(Disk):
+    """As if a model's progress came in a second commit, and the power failed before it."""
+
+    def cut_power(self, chance):
+        written = [path for what, _, path in self.calls() if what == "name" and path.exists()]
+        commits = [path for path in written if path.match("m?/_delta_log/*0?.json")]
+        for path in commits[-1:]:
+            lines = path.read_text().splitlines(keepends=True)
+            path.write_text("".join(line for line in lines if "txn" not in json.loads(line)))
+        super().cut_power(chance)
+
+
+@pytest.mark.parametrize("disk", [CommitsBeforeItSyncs, CommitsRowsBeforeProgress])
+def test_a_wrong_order_of_writes_is_noticed(tmp_path, disk):
+    with pytest.raises(Wrong):
+        for seed in range(300):
+            trial = Trial(tmp_path / str(seed), seed, disk=disk)
+            trial.pass_day()
+            trial.suffer(["run"], "none", 0)
+            trial.pass_day()
+            trial.suffer(["run"], "power", trial.random_write(1))
+            trial.recover()

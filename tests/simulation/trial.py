@@ -1,0 +1,191 @@
+"""One seed: a random pipeline lives through some days of faults, and must then be right."""
+
+import json
+import os
+import random
+import signal
+import time
+from collections import Counter
+
+from harness import Project
+
+from . import models
+from .disk import Disk
+from .feeds import Feeds
+from .world import World
+
+FAULTS = ["crash", "power", "power", "full", "refused", "reply_lost", "race", "race", "none"]
+VACUUM = (
+    "SET spark.databricks.delta.retentionDurationCheck.enabled = false; VACUUM {} RETAIN 0 HOURS"
+)
+# About as many writes as one model makes in a run.
+WRITES_PER_MODEL = 35
+
+
+class Wrong(AssertionError):
+    pass
+
+
+def as_line(row, columns):
+    values = row[: columns.count(",") + 1]
+    return "|".join("-" if value is None else str(value) for value in values)
+
+
+class Trial:
+    def __init__(self, folder, seed, servers=None, disk=Disk):
+        self.seed = seed
+        self.chance = random.Random(seed)
+        self.project = Project(folder / "project")
+        self.disk = disk(self.project, folder / "journal")
+        self.world = World()
+        self.feeds = Feeds(self.project, self.world, self.chance, servers or {})
+        self.deliveries = []
+        self.tables = []
+        self.story = []
+        self.struck = Counter()  # The faults that a process lived to meet.
+        self.make_pipeline()
+
+    def make_pipeline(self):
+        chance = self.chance
+        for name in ("m0", "m1", "m2")[: chance.choice([2, 3, 3])]:
+            if readable := [table for table in self.tables if table.holds]:
+                table = models.from_tables(name, readable, chance)
+            elif chance.random() < 0.05:
+                source, deliver = self.feeds.export(f"{name}_in")
+                table = models.seed(name, f"{name}_in.csv", source.rows)
+            else:
+                source, deliver = chance.choice(self.feeds.choices())(f"{name}_in")
+                table = models.from_source(name, source, chance)
+            self.deliveries += [] if readable else [deliver]
+            self.tables.append(table)
+        self.write_project()
+
+    def write_project(self):
+        for table in self.tables:
+            self.project.write(f"models/{table.name}.sql", table.text)
+        settings = {"warehouse": "warehouse", "connections": self.feeds.connections}
+        settings["deletion_vectors"] = self.chance.random() < 0.8
+        self.project.write("silt.yaml", json.dumps(settings))
+
+    def fail(self, what):
+        texts = [table.text.rstrip() for table in self.tables]
+        raise Wrong("\n".join([f"seed {self.seed}: {what}", *texts, *self.story]))
+
+    def pass_day(self):
+        day = self.world.pass_day(self.chance)
+        self.story.append(f"day {self.world.days}: {[as_line(event, ',' * 5) for event in day]}")
+        for deliver in self.deliveries:
+            deliver(day)
+
+    def start(self, arguments, *fault, **options):
+        common = ["--now", str(self.world.now), "--threads", "1"]
+        self.story.append(f"$ silt {' '.join(arguments)} {fault or ''} {options or ''}")
+        return self.disk.start([*arguments, *common], *fault, **options)
+
+    def finish(self, process, codes):
+        code, printed = process.finish()
+        self.story.append(f"{printed}exit code {code}")
+        if code not in codes or "internal error" in printed.lower():
+            self.fail(f"silt ended with {code}")
+        return code
+
+    def suffer(self, arguments, fault, at):
+        """Runs silt with the fault at that write. Returns whether it made as many."""
+        before = len(self.disk.calls())
+        if fault == "race":
+            return self.race(arguments, at)
+        if fault in ("crash", "power"):
+            code = self.finish(self.start(arguments, "crash", at), (0, -signal.SIGKILL))
+        else:
+            codes = (0,) if fault == "none" else (0, 1)
+            code = self.finish(self.start(arguments, fault, at), codes)
+        is_struck = fault != "none" and (code != 0 or len(self.disk.calls()) - before > at)
+        self.struck[fault] += is_struck
+        if fault == "power":
+            self.story.append("the power fails")
+            self.disk.cut_power(self.chance)
+        elif is_struck:
+            self.disk.settle()
+        return is_struck
+
+    def race(self, arguments, at):
+        """While one run stands still, more events may come, and another program does its work."""
+        loses_locks = self.chance.random() < 0.7
+        stalled = self.start(arguments, "stall", at, loses_locks=loses_locks)
+        try:
+            stalled.await_stall()
+            is_struck = stalled.process.poll() is None
+            if self.chance.random() < 0.5:
+                self.pass_day()
+            rival = self.chance.choice([["run"], ["run"], ["run"], self.upkeep(["OPTIMIZE {}"])])
+            self.finish(self.start(rival, loses_locks=loses_locks), (0, 3))
+        finally:
+            self.finish(stalled, (0, 3))
+        self.struck["race"] += is_struck
+        return is_struck
+
+    def upkeep(self, statements):
+        logs = sorted(self.project.folder.glob("warehouse/*/_delta_log/*.json"))
+        names = dict.fromkeys(log.parent.parent.name for log in logs)
+        return [
+            "sql",
+            ";".join(s.format(name) for name in names for s in statements) or "FROM range(0)",
+        ]
+
+    def age_warehouse(self):
+        """Lets VACUUM and the cleaning of logs take all that they may."""
+        for path in self.project.folder.glob("warehouse/**/*"):
+            then = min(path.stat().st_mtime, time.time() - 7200)
+            os.utime(path, (then, then))
+
+    def live(self):
+        chance = self.chance
+        can_rebuild = self.feeds.keeps_all and not any("SCD" in t.text for t in self.tables)
+        for _ in range(chance.randint(2, 4)):
+            self.pass_day()
+            arguments = ["run"]
+            if can_rebuild and self.world.days > 1 and chance.random() < 0.15:
+                arguments += ["--full-refresh", chance.choice(self.tables).name + "+"]
+                self.suffer(["run"], "none", 0)
+            self.suffer(arguments, chance.choice(FAULTS), self.random_write(len(self.tables)))
+            if chance.random() < 0.4:
+                self.age_warehouse()
+                script = self.upkeep(chance.choice([[VACUUM], ["OPTIMIZE {}", VACUUM]]))
+                self.suffer(script, chance.choice(["none", "power", "full"]), self.random_write(1))
+        self.recover()
+
+    def random_write(self, model_count):
+        return self.chance.randrange(WRITES_PER_MODEL * model_count)
+
+    def recover(self):
+        self.suffer(["run"], "none", 0)
+        self.check()
+
+    def expectation(self):
+        """A query over all tables, and the lines that it must give."""
+        selects, expected = [], Counter()
+
+        def expect(name, rows, columns, relation):
+            texts = ", ".join(f"coalesce({column}::VARCHAR, '-')" for column in columns.split(", "))
+            selects.append(f"SELECT concat_ws('|', '{name}', {texts}) FROM {relation}")
+            expected.update(f"{name}|{as_line(row, columns)}" for row in rows)
+
+        for table in self.tables:
+            expect(table.name, table.rows(), table.columns, table.reading.format(table.name))
+            if table.rejects:
+                name = f"{table.name}__quarantine"
+                text = "if(record LIKE 'bad%', record, regexp_extract(record, 'seq.:(\\d+)', 1))"
+                rows = [(record,) for record in table.rejects()]
+                expect(name, rows, "text", f"(SELECT {text} AS text FROM {name})")
+        # The run log must be readable too.
+        selects.append("SELECT error FROM silt.runs WHERE status IS NULL")
+        return " UNION ALL ".join(selects), expected
+
+    def check(self):
+        query, expected = self.expectation()
+        done = self.project.silt("sql", "--format", "csv", query, code=None)
+        if done.returncode != 0:
+            self.fail(done.stderr)
+        found = Counter(done.stdout.splitlines()[1:])
+        if found != expected:
+            self.fail(f"lost {sorted(expected - found)}, and extra {sorted(found - expected)}")

@@ -1,0 +1,50 @@
+# Builds with sanitizers, each in a folder of its own below build/. Sourced by ./dev.
+
+export UBSAN_OPTIONS=print_stacktrace=1
+
+# build_in FOLDER TARGET...
+build_in() {
+  cmake --build "$1" --parallel "$(nproc)" --target "${@:2}" >&2
+}
+
+# Neither is optimized, since compiling takes far longer than the tests do.
+sanitize() {
+  case ${1:-} in
+    address)
+      configure build/address -DCMAKE_BUILD_TYPE=None -DSILT_SANITIZE=address,undefined
+      build_in build/address unit_tests
+      build/address/unit_tests --gtest_brief=1
+      ;;
+    thread)
+      need_python
+      configure build/thread -DCMAKE_BUILD_TYPE=None -DSILT_SANITIZE=thread
+      build_in build/thread unit_tests silt
+      export TSAN_OPTIONS="halt_on_error=1 suppressions=$root/tools/tsan-suppressions.txt"
+      build/thread/unit_tests --gtest_brief=1
+      SILT_PROGRAM=$root/build/thread/silt pytest --quiet "${@:2}" \
+        tests/program/test_{concurrency,continuous,serve,threads}.py
+      ;;
+    *)
+      usage >&2
+      exit 2
+      ;;
+  esac
+}
+
+install_fuzzer() {
+  create_environment "$state/fuzzer" tools/fuzz-environment.yml
+}
+
+fuzz() {
+  local gcc options
+  need_python
+  once fuzzer tools/fuzz-environment.yml
+  gcc=$(echo "$env_dir"/bin/*-conda-linux-gnu-g++)
+  options="--target=$($gcc -dumpmachine) --sysroot=$($gcc -print-sysroot) -isystem $env_dir/include"
+  options+=" --gcc-install-dir=$(dirname "$($gcc -print-libgcc-file-name)") -O1"
+  configure build/fuzz -DCMAKE_BUILD_TYPE=None -DSILT_SANITIZE=address,undefined,fuzzer-no-link \
+    -DCMAKE_CXX_COMPILER="$state/fuzzer/bin/clang++-22" -DCMAKE_CXX_FLAGS="$options" \
+    -DCMAKE_EXE_LINKER_FLAGS="--ld-path=${gcc%g++}ld -L$env_dir/lib -Wl,-rpath,$env_dir/lib"
+  build_in build/fuzz fuzzer
+  ASAN_SYMBOLIZER_PATH=$state/fuzzer/bin/llvm-symbolizer-22 python -m tests.fuzz "$@"
+}
