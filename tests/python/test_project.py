@@ -157,6 +157,8 @@ def test_threads_share_a_project(opened):
 )
 def test_other_threads_run_and_ctrl_c_stops(project, opened, file, text):
     project.write(f"models/{file}", text)
+    # A shell starts background jobs with SIGINT ignored, and Python then sets no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     refusals = []
 
     def interrupt():
