@@ -129,7 +129,9 @@ class Feeds:
 
     def cursor(self, name, kind="sqlite"):
         run = self.database(name, kind)
-        run(f"CREATE TABLE t ({EVENT_TYPES});")
+        # MySQL's TIMESTAMP is an instant, which it would take to be in the server's zone.
+        columns = EVENT_TYPES.replace("TIMESTAMP", "DATETIME") if kind == "mysql" else EVENT_TYPES
+        run(f"CREATE TABLE t ({columns});")
         options = self.chance.choice(["cursor seq", "cursor seq, lookback 3"])
         source = Source(f"TABLE (connection {name}, table t, {options})", self.events)
         return source, lambda day: run(f"INSERT INTO t VALUES {as_values(day)};")
