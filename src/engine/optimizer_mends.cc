@@ -2,9 +2,11 @@
 
 #include <set>
 
+#include "duckdb/common/type_visitor.hpp"
 #include "duckdb/optimizer/optimizer_extension.hpp"
 #include "duckdb/planner/expression/bound_columnref_expression.hpp"
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
+#include "duckdb/planner/expression/bound_function_expression.hpp"
 #include "duckdb/planner/expression/bound_operator_expression.hpp"
 #include "duckdb/planner/filter/conjunction_filter.hpp"
 #include "duckdb/planner/filter/constant_filter.hpp"
@@ -133,6 +135,47 @@ void HideInequalities(LogicalOperator& step, std::set<duckdb::idx_t> filtering, 
   }
 }
 
+void Flatten(duckdb::unique_ptr<duckdb::Expression>& value) {
+  const duckdb::LogicalType type = value->return_type;
+  duckdb::ScalarFunction flatten(
+      "flat", {type}, type,
+      [](duckdb::DataChunk& input, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
+        result.Reference(input.data[0]);
+        result.Flatten(input.size());
+      });
+  flatten.SetVolatile();
+  flatten.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
+  duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> arguments;
+  arguments.push_back(std::move(value));
+  value = duckdb::make_uniq<duckdb::BoundFunctionExpression>(type, std::move(flatten),
+                                                             std::move(arguments), nullptr);
+}
+
+bool HasListKey(const duckdb::JoinCondition& condition) {
+  return duckdb::TypeVisitor::Contains(condition.left->return_type, [](const auto& type) {
+    return type.InternalType() == duckdb::PhysicalType::LIST ||
+           type.InternalType() == duckdb::PhysicalType::ARRAY;
+  });
+}
+
+// A join loses rows if a list follows a key that is held as one constant, as a partition's value
+// is, and some key is NULL: it spreads the constant's hash over too few rows.
+void FlattenKeysBesideLists(LogicalOperator& step) {
+  if (step.type == LogicalOperatorType::LOGICAL_COMPARISON_JOIN ||
+      step.type == LogicalOperatorType::LOGICAL_DELIM_JOIN) {
+    auto& conditions = step.Cast<duckdb::LogicalComparisonJoin>().conditions;
+    if (std::ranges::any_of(conditions, HasListKey)) {
+      for (duckdb::JoinCondition& condition : conditions) {
+        Flatten(condition.left);
+        Flatten(condition.right);
+      }
+    }
+  }
+  for (const auto& child : step.children) {
+    FlattenKeysBesideLists(*child);
+  }
+}
+
 }  // namespace
 
 void MendOptimizer(duckdb::DBConfig& config) {
@@ -144,6 +187,7 @@ void MendOptimizer(duckdb::DBConfig& config) {
   extension.optimize_function = [](duckdb::OptimizerExtensionInput& /*input*/,
                                    duckdb::unique_ptr<LogicalOperator>& plan) {
     FenceBelow(*plan);
+    FlattenKeysBesideLists(*plan);
   };
   duckdb::OptimizerExtension::Register(config, std::move(extension));
 }

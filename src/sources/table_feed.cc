@@ -126,7 +126,7 @@ void TableFeed::CheckSameTable() const {
   if (!is_same) {
     throw Error(
         "{} is not the table that this model has read so far: it was dropped and made again, "
-        "or the source was changed. Rebuild the model with --full-refresh.",
+        "put back from a backup, or the source was changed. Rebuild the model with --full-refresh.",
         table_name());
   }
 }
