@@ -4,6 +4,7 @@
 
 #include "base/ids.h"
 #include "base/strings.h"
+#include "base/units.h"
 #include "duckdb/main/client_context_state.hpp"
 #include "duckdb/main/extension/extension_loader.hpp"
 #include "duckdb/transaction/meta_transaction.hpp"
@@ -42,6 +43,16 @@ std::string NewScratchFolder() {
   const char* configured = std::getenv("TMPDIR");
   const bool is_set = configured != nullptr && *configured != '\0';
   return std::filesystem::absolute(is_set ? configured : "/tmp") / ("silt-" + NewId());
+}
+
+// DuckDB counts neither the program, nor the row groups that are being encoded, nor what its
+// allocator keeps after it was freed.
+void LimitMemory(duckdb::DBConfigOptions& options, int64_t bytes) {
+  options.maximum_memory = bytes - std::min(bytes / 4, 256 * kMebibyte);
+  const auto kept = static_cast<duckdb::idx_t>(bytes / 32);
+  options.allocator_flush_threshold = std::min(options.allocator_flush_threshold, kept);
+  options.allocator_bulk_deallocation_flush_threshold =
+      std::min(options.allocator_bulk_deallocation_flush_threshold, kept);
 }
 
 // Respelling keeps lines where they are, so the start of the line is known in the original too.
@@ -105,7 +116,7 @@ void Database::Open() {
     config.options.maximum_threads = *options_.threads;
   }
   if (options_.memory_limit_bytes) {
-    config.options.maximum_memory = *options_.memory_limit_bytes;
+    LimitMemory(config.options, *options_.memory_limit_bytes);
   }
   duckdb_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
 

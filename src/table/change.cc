@@ -221,6 +221,9 @@ int64_t Change::Append(const NewRows& rows, const RowOrder& order) {
     const int64_t inserted = write(rows.inserted, kInsert);
     return inserted + write(rows.updated, kPostimage);
   }
+  if (rows.both) {
+    return write({*rows.both}, kInsert);
+  }
   std::vector<std::string> all = rows.inserted;
   all.insert(all.end(), rows.updated.begin(), rows.updated.end());
   return write(all, kInsert);

@@ -43,6 +43,8 @@ struct RowCounts {
 struct NewRows {
   std::vector<std::string> inserted;
   std::vector<std::string> updated;  // The new versions of rows given to Change::Supersede.
+  // A cheaper query for all of these rows, for tables that need not tell them apart.
+  std::optional<std::string> both;
 };
 
 struct RowOrder {

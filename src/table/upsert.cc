@@ -184,13 +184,15 @@ RowCounts Upsert(Change& change, const UpsertRule& rule, const UpsertBatch& batc
   change.Delete(missing);
   change.Supersede(replaced);
   change.Delete(removed);
-  const std::string replacing =
-      fmt::format("SELECT id FROM {} WHERE verdict = {}", matcher.sql(), int{kReplace});
+  const std::string ids = "SELECT id FROM " + matcher.sql();
   const int64_t updated = CountRows(replaced);
   const int64_t written =
       change.Append({.inserted = {fmt::format("{} AND NOT EXISTS (FROM {} m WHERE m.id = b.rowid)",
                                               rows, matcher.sql())},
-                     .updated = {fmt::format("{} AND b.rowid IN ({})", rows, replacing)}},
+                     .updated = {fmt::format("{} AND b.rowid IN ({} WHERE verdict = {})", rows, ids,
+                                             int{kReplace})},
+                     .both = fmt::format("{} AND b.rowid NOT IN ({} WHERE verdict <> {})", rows,
+                                         ids, int{kReplace})},
                     by_key);
   return {.inserted = written - updated,
           .updated = updated,

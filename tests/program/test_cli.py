@@ -140,7 +140,7 @@ def test_run_prints_a_line_for_each_model_and_errors_apart(project):
 def test_common_options_take_effect_before_or_after_the_command(project):
     query = "SELECT current_setting('threads') AS threads, current_setting('memory_limit') AS bytes"
     done = project.silt("--threads", 3, "--json", "sql", "--memory-limit", "256MiB", query)
-    assert json.loads(done.stdout) == [{"threads": 3, "bytes": "256.0 MiB"}]
+    assert json.loads(done.stdout) == [{"threads": 3, "bytes": "192.0 MiB"}]
 
 
 def test_csv_quotes_only_what_it_must(project):
