@@ -177,6 +177,10 @@ Model Model::Parse(const std::string& file, std::string_view text, const Library
     });
   }
   if (model.kind.name() == "SEED") {
+    if (!exists) {
+      model.kind.place().Fail(
+          "a SEED reads a file, and runs no function. Use kind FULL, or write the model in SQL.");
+    }
     ExpandSeed(model, model.header.Find("columns"), exists);
   } else if (pieces.empty()) {
     Place{file, engine::LineAt(text, header_end)}.Fail("expected a query after the MODEL header");

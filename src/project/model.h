@@ -60,7 +60,7 @@ struct Model {
   Bindings Bind(int64_t now_micros) const;
 
   // `file` is the path from the project's folder. `exists` tells whether there is a file at such a
-  // path. Throws UsageError.
+  // path; a Python model has none. Throws UsageError.
   static Model Parse(const std::string& file, std::string_view text, const Library& library,
                      const std::function<bool(const std::string&)>& exists = nullptr,
                      std::optional<std::string> function = std::nullopt);

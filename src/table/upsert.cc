@@ -19,9 +19,11 @@ class Matcher {
  public:
   Matcher(Change& change, const UpsertRule& rule, const UpsertBatch& batch)
       : change_(change), engine_(change.engine()), rule_(rule), batch_(batch) {
+    // The WHERE passes all rows. DuckDB hands the scan a Bloom filter of the keys, which is much
+    // cheaper than probing, only if the join's small side is filtered.
     matches_ = engine_.Materialize(fmt::format(
         "SELECT t.{} AS file, t.{} AS position, b.rowid AS id, ({})::UTINYINT AS verdict "
-        "FROM {} t JOIN {} b ON {}",
+        "FROM {} t JOIN {} b ON {} WHERE b.rowid % 1 = 0",
         engine::kFileColumn, engine::kRowColumn, FirstVerdict(), change.Rows().sql(), batch.sql(),
         SameKey()));
     CheckStoredKeys();

@@ -116,6 +116,11 @@ BinlogTable::BinlogTable(ByteReader reader, Converter convert) : convert_(std::m
   for (const unsigned char code : reader.Take(reader.Packed())) {
     fields_.push_back({{code}});
   }
+  if (fields_.empty()) {
+    throw Error(
+        "the binary log is damaged: it gives the table no columns. Load the table again with "
+        "--full-refresh.");
+  }
   ByteReader details(reader.Take(reader.Packed()));
   for (Field& field : fields_) {
     ReadDetails(field.type, details);
