@@ -19,7 +19,8 @@ sanitize() {
       need_python
       configure build/thread -DCMAKE_BUILD_TYPE=None -DSILT_SANITIZE=thread
       build_in build/thread unit_tests silt
-      export TSAN_OPTIONS="halt_on_error=1 suppressions=$root/tools/tsan-suppressions.txt"
+      export TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1"
+      TSAN_OPTIONS+=" suppressions=$root/tools/tsan-suppressions.txt"
       build/thread/unit_tests --gtest_brief=1
       SILT_PROGRAM=$root/build/thread/silt pytest --quiet "${@:2}" \
         tests/program/test_{concurrency,continuous,serve,threads}.py
