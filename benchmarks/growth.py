@@ -6,6 +6,9 @@ from benchmarks.data import COLUMNS, payments, recent_ids, scattered_ids
 from benchmarks.measure import Bench, Contender, duckdb, report, silt
 from benchmarks.spark import available_now
 
+# Two threads cannot sort in much less.
+LEAST_LIMIT_MB = 150
+
 
 def upserting(name: str) -> str:
     kind = "INCREMENTAL_BY_UNIQUE_KEY (unique_key id, order_by updated_at)"
@@ -100,7 +103,8 @@ def beyond_memory(bench: Bench) -> None:
     for revision, work in enumerate(["first load", "upsert"]):
         first = revision * rows // 10
         land(bench, "big", f"range({first}, {first + rows})", revision)
-        limit = (bench.folder / f"for_big/{revision}.parquet").stat().st_size // 10**7
+        size = (bench.folder / f"for_big/{revision}.parquet").stat().st_size
+        limit = max(size // 10**7, LEAST_LIMIT_MB)
         cost = bench.run(silt("run", "--memory-limit", f"{limit}MB"))
         print(
             f"  {work}: {cost.seconds:.1f} s and {cost.peak_mb:.0f} MB, with a limit of {limit} MB"

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <map>
@@ -130,6 +132,10 @@ class CommandLine {
     }
     if (start_) {
       request_.window = {*start_, *end_};
+    }
+    if (common_.engine.memory_limit_bytes) {
+      // Buffers larger than DuckDB's blocks then go back to the system as soon as they are freed.
+      mallopt(M_MMAP_THRESHOLD, 300'000);
     }
     return actions_.at(app_.get_subcommands()[0])();
   }

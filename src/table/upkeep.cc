@@ -18,7 +18,8 @@ namespace {
 constexpr size_t kFilesToMerge = 16;
 constexpr int64_t kSmallestTierBytes = kMebibyte;
 constexpr int64_t kTierGrowth = 8;
-constexpr int64_t kMostDeletedPercent = 30;
+// A scan pays about twice this share for rows that it drops.
+constexpr int64_t kMostDeletedPercent = 15;
 
 int TierOf(const delta::FileAction& file) {
   int tier = 0;
