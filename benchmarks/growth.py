@@ -6,8 +6,8 @@ from benchmarks.data import COLUMNS, payments, recent_ids, scattered_ids
 from benchmarks.measure import Bench, Contender, duckdb, report, silt
 from benchmarks.spark import available_now
 
-# Two threads cannot sort in much less.
-LEAST_LIMIT_MB = 150
+# Two threads run out of memory in less.
+LEAST_LIMIT_MB = 200
 
 
 def upserting(name: str) -> str:
