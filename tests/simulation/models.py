@@ -10,6 +10,8 @@ HOUR = timedelta(hours=1)
 TYPED = "SELECT id::BIGINT AS id, seq::BIGINT AS seq, grp, amount::BIGINT AS amount"
 EVENTS = f"{TYPED}, ts::TIMESTAMP AS ts, op FROM @source"
 SUMS = "count(*) AS n, sum(amount)::BIGINT AS total"
+# A run that stands still for a day keeps its --now, and may then read the next day's events.
+CLOCK = "time_column ts, max_ahead '2 days'"
 
 
 def grouped(events, keys):
@@ -62,7 +64,7 @@ class FromEvents:
         return kind, EVENTS, EVENT, rows, {"holds": "events", "rejects": rejects}
 
     def first_seen(self):
-        kind = "APPEND (unique_key id, time_column ts, watermark '30 days')"
+        kind = f"APPEND (unique_key id, {CLOCK}, watermark '30 days')"
         groups = lambda: grouped(self.events(), lambda event: [event.id]).values()  # noqa: E731
         return kind, EVENTS, EVENT, lambda: [group[0] for group in groups()], {}
 
@@ -109,8 +111,8 @@ class FromEvents:
             latest = max((event.ts for event in self.events()), default=FIRST_DAY)
             return [row for row in ended if mode != "append" or row[0] <= latest - HOUR]
 
-        watermark = "" if mode == "complete" else ", watermark '1 hour'"
-        kind = f"WINDOWED (time_column ts, {options}, output_mode {mode}{watermark})"
+        clock = "time_column ts" if mode == "complete" else f"{CLOCK}, watermark '1 hour'"
+        kind = f"WINDOWED ({clock}, {options}, output_mode {mode})"
         query = f"SELECT window_start, window_end, {SUMS} FROM @source GROUP BY ALL"
         return kind, query, "window_end, n, total", rows, {}
 
