@@ -6,7 +6,8 @@ import random
 
 from harness import Project
 
-from .generator import INEXACT, Generator
+from .expressions import INEXACT
+from .generator import Generator
 from .tables import START, Changes
 
 VIEWS_PER_SEED = 50
