@@ -26,7 +26,9 @@ def layer_faults() -> list[str]:
     pattern = r"^silt_layer\((\w+) \w+(?: USES ([a-z ]+))?"
     for name, uses in re.findall(pattern, (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE):
         below[name] = {name}.union(*(below[used] for used in uses.split()))
-    for layer in ("engine", "views", "api"):
+    below["stores"] = {"stores"} | below["storage"]
+    below["binding"] = below["api"]
+    for layer in ("engine", "views", "api", "binding"):
         below[layer] = below[layer] | {"duckdb"}
     faults = []
     for layer, allowed in below.items():

@@ -36,6 +36,8 @@ ExitCode RunContinuously(const run::RunRequest& request, int64_t pause_ms,
                          const std::optional<web::Listener>& listener, const CommonOptions& common);
 ExitCode Plan(const run::RunRequest& request, const CommonOptions& common);
 ExitCode Rewind(const std::string& model, int64_t version, const CommonOptions& common);
+// For the completion script.
+ExitCode ListModels(const CommonOptions& common);
 ExitCode Drop(const std::string& model, bool is_confirmed, const CommonOptions& common);
 ExitCode Verify(const std::vector<std::string>& selectors, bool is_strict,
                 const CommonOptions& common);

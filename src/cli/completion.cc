@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/strings.h"
+#include "cli/commands.h"
 
 namespace silt::cli {
 namespace {
@@ -63,6 +64,17 @@ std::string CompletionScript(const std::string& shell, const std::vector<Command
       "(( $+functions[compdef] )) || { autoload -U compinit && compinit; }\n"
       "autoload -U bashcompinit && bashcompinit\n";
   return (shell == "zsh" ? kAsBash : "") + ForBash(commands);
+}
+
+ExitCode ListModels(const CommonOptions& common) {
+  // Pressing Tab must not run the project's Python.
+  run::WorkspaceOptions options = WorkspaceOptionsOf(common);
+  options.loads_python = false;
+  const run::Workspace workspace(AllStorage(), options);
+  for (const run::Step& step : workspace.pipeline().steps()) {
+    fmt::print("{}\n", step.model.DisplayName());
+  }
+  return ExitCode::kDone;
 }
 
 }  // namespace silt::cli

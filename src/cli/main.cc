@@ -333,14 +333,7 @@ class CommandLine {
 
   ExitCode Complete() const {
     if (lists_models_) {
-      // Pressing Tab must not run the project's Python.
-      run::WorkspaceOptions options = WorkspaceOptionsOf(common_);
-      options.loads_python = false;
-      const run::Workspace workspace(AllStorage(), options);
-      for (const run::Step& step : workspace.pipeline().steps()) {
-        fmt::print("{}\n", step.model.DisplayName());
-      }
-      return ExitCode::kDone;
+      return ListModels(common_);
     }
     std::vector<CommandWords> commands;
     for (const CLI::App* command : app_.get_subcommands(nullptr)) {

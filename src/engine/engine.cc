@@ -166,6 +166,10 @@ delta::Schema Engine::Describe(std::string_view query, std::vector<std::string>*
     if (types[i].id() == duckdb::LogicalTypeId::TIMESTAMP_NS) {
       schema.back().metadata[kNanosecondsKey] = true;
     }
+    if (types[i].id() == duckdb::LogicalTypeId::VARCHAR &&
+        !duckdb::StringType::GetCollation(types[i]).empty()) {
+      schema.back().metadata[kCollatedKey] = true;
+    }
     if (own_types != nullptr) {
       own_types->push_back(types[i].ToString());
     }

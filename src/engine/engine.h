@@ -19,6 +19,8 @@ class Database;
 
 // Describe sets this key in the metadata of a timestamp column that is finer than Delta's.
 inline constexpr const char* kNanosecondsKey = "silt.nanoseconds";
+// And this one in that of text with a collation.
+inline constexpr const char* kCollatedKey = "silt.collated";
 
 class OutOfMemoryError : public Error {
  public:

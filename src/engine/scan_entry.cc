@@ -9,6 +9,7 @@
 #include "duckdb/parser/tableref/table_function_ref.hpp"
 #include "duckdb/planner/expression/bound_reference_expression.hpp"
 #include "duckdb/planner/filter/expression_filter.hpp"
+#include "engine/column_fit.h"
 #include "engine/file_filter.h"
 #include "engine/file_system.h"
 #include "engine/table_entry.h"
@@ -25,7 +26,6 @@ using duckdb::LogicalType;
 using duckdb::MultiFileList;
 using duckdb::MultiFileReader;
 using duckdb::Value;
-using Column = duckdb::MultiFileColumnDefinition;
 
 constexpr duckdb::column_t kMetadataColumnId = MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX + 1;
 constexpr const char* kOrdinalOption = "silt_ordinal";
@@ -114,48 +114,6 @@ class FileList final : public MultiFileList {
   std::vector<size_t> ordinals_;
 };
 
-const Column* FindStored(const delta::Field& field, const duckdb::vector<Column>& stored,
-                         delta::ColumnMapping mapping) {
-  const bool by_id = mapping == delta::ColumnMapping::kId && delta::ColumnId(field) &&
-                     !stored.empty() && !stored.front().identifier.IsNull();
-  const std::string name = delta::PhysicalName(field, mapping);
-  const auto found = std::ranges::find_if(stored, [&](const Column& column) {
-    return by_id ? !column.identifier.IsNull() &&
-                       column.GetIdentifierFieldId() == delta::ColumnId(field)
-                 : EqualsIgnoreCase(column.name, name);
-  });
-  return found == stored.end() ? nullptr : &*found;
-}
-
-// Describes `field` so that DuckDB's matching by name finds `stored`, or else reads NULL.
-Column Fit(const delta::Field& field, const Column* stored, delta::ColumnMapping mapping) {
-  Column column(field.name, ToDuckDbType(field.type));
-  column.identifier = Value(stored != nullptr ? stored->name : "\x01 absent");
-  column.default_expression = duckdb::make_uniq<duckdb::ConstantExpression>(Value(column.type));
-  if (stored == nullptr || stored->type.id() != column.type.id() ||
-      !field.type.Contains(TypeId::kStruct)) {
-    return column;
-  }
-  const auto& parts =
-      field.type.id == TypeId::kMap ? stored->children[0].children : stored->children;
-  for (size_t i = 0; i < field.type.children.size(); ++i) {
-    const delta::Field& child = field.type.children[i];
-    const bool by_position = field.type.id != TypeId::kStruct;
-    const Column* part = by_position ? &parts[i] : FindStored(child, parts, mapping);
-    // Text stood in for a field that held only NULLs, and the table is being rewritten now that its
-    // type is known. DuckDB's matching refuses that change, while its plain cast takes it.
-    if (part != nullptr && part->type == LogicalType::VARCHAR && child.type.IsNested()) {
-      if (by_position) {
-        column.children.clear();
-        return column;
-      }
-      part = nullptr;
-    }
-    column.children.push_back(Fit(child, part, mapping));
-  }
-  return column;
-}
-
 Value MetadataValue(const ScanSpec& spec, const delta::FileAction& file) {
   const std::string path = spec.log.Locate(file);
   return Value::STRUCT(ToDuckDbType(MetadataColumn().type),
@@ -205,7 +163,7 @@ class Reader final : public MultiFileReader {
   duckdb::unique_ptr<duckdb::MultiFileReaderGlobalState> InitializeGlobalState(
       ClientContext& /*context*/, const duckdb::MultiFileOptions& /*options*/,
       const duckdb::MultiFileReaderBindData& /*data*/, const MultiFileList& /*files*/,
-      const duckdb::vector<Column>& /*columns*/,
+      const duckdb::vector<FileColumn>& /*columns*/,
       const duckdb::vector<duckdb::ColumnIndex>& /*column_ids*/) override {
     if (!std::exchange(is_filtered_, false)) {
       RecordRead(delta::AnyFile);
@@ -215,7 +173,7 @@ class Reader final : public MultiFileReader {
 
   duckdb::ReaderInitializeType InitializeReader(
       duckdb::MultiFileReaderData& data, const duckdb::MultiFileBindData& bind,
-      const duckdb::vector<Column>& table_columns,
+      const duckdb::vector<FileColumn>& table_columns,
       const duckdb::vector<duckdb::ColumnIndex>& column_ids,
       duckdb::optional_ptr<duckdb::TableFilterSet> filters, ClientContext& context,
       duckdb::MultiFileGlobalState& state) override {
@@ -228,7 +186,7 @@ class Reader final : public MultiFileReader {
     FinalizeBind(data, bind.file_options, bind.reader_bind, table_columns, column_ids, context,
                  nullptr);
 
-    duckdb::vector<Column> columns = table_columns;
+    duckdb::vector<FileColumn> columns = table_columns;
     auto file_filters = filters ? filters->Copy() : nullptr;
     entry_.database().Guard([&] {
       reader.deletion_filter = MakeRowFilter(file);
@@ -291,13 +249,13 @@ class Reader final : public MultiFileReader {
 
   // Returns whether the file stores the column exactly as the table has it.
   bool FitColumn(const delta::Field& field, const delta::FileAction& file, size_t index,
-                 duckdb::MultiFileReaderData& data, Column& column) const {
+                 duckdb::MultiFileReaderData& data, FileColumn& column) const {
     if (const auto value = PartitionValue(file, field, spec_.mapping)) {
       data.constant_map.Add(duckdb::MultiFileGlobalIndex(index), *value);
       return false;
     }
-    const Column* stored = FindStored(field, data.reader->columns, spec_.mapping);
-    column = Fit(field, stored, spec_.mapping);
+    const FileColumn* stored = FindStored(field, data.reader->columns, spec_.mapping);
+    column = Fitted(field, stored, spec_.mapping);
     return stored != nullptr && stored->type == column.type &&
            (spec_.mapping == delta::ColumnMapping::kNone || !field.type.IsNested());
   }

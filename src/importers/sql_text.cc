@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "engine/quote.h"
 #include "engine/tokens.h"
+#include "project/batch_macros.h"
 
 namespace silt::importers {
 namespace {
@@ -24,13 +25,6 @@ constexpr std::string_view kReservedWords =
     " pivot_longer pivot_wider placing positional primary qualify references returning right select"
     " semi show similar some summarize symmetric table tablesample then to trailing true union"
     " unique unpack unpivot using variadic verbose when where window with ";
-
-bool IsTimeMacro(std::string_view name, const std::vector<std::string>& prefixes) {
-  const std::vector<std::string> parts = Split(name, '_');
-  return parts.size() == 2 && ContainsIgnoreCase(prefixes, parts[0]) &&
-         ContainsIgnoreCase({"date", "dt", "dtntz", "ds", "ts", "tstz", "hour", "epoch", "millis"},
-                            parts[1]);
-}
 
 std::optional<std::string> NameOfProjection(std::string_view sql) {
   std::vector<Token> tokens = Tokenize(sql);
@@ -188,13 +182,13 @@ bool CanFollowCommit(std::string_view statement) {
 }
 
 bool IsIntervalMacro(std::string_view name) {
-  return IsTimeMacro(name, {"start", "end"}) ||
-         ContainsIgnoreCase({"interval_start", "interval_end"}, name);
+  return ContainsIgnoreCase(project::BatchMacroNames(), name) &&
+         project::IsIntervalMacro(Lower(name));
 }
 
 bool IsSiltMacro(std::string_view name) {
-  return IsIntervalMacro(name) || IsTimeMacro(name, {"execution"}) ||
-         ContainsIgnoreCase({"source", "this_model", "is_incremental", "if", "var", "sql"}, name);
+  return ContainsIgnoreCase(project::BatchMacroNames(), name) ||
+         ContainsIgnoreCase({"if", "var", "sql"}, name);
 }
 
 }  // namespace silt::importers

@@ -5,7 +5,7 @@
 #include "base/strings.h"
 #include "engine/quote.h"
 #include "kinds/event_log.h"
-#include "table/upsert.h"
+#include "table/change.h"
 
 namespace silt::kinds {
 namespace {
@@ -46,6 +46,7 @@ class ApplyChanges final : public Kind {
         {.is_keyed = true, .keeps_versions = rule_.keeps_versions, .redo = Redo::kReplacesRows});
   }
   std::vector<std::string> sort_columns() const override { return rule_.keys; }
+  std::vector<std::string> order_columns() const override { return rule_.sequence_by; }
   std::vector<std::string> needed_columns() const override {
     std::vector<std::string> names = rule_.keys;
     if (rule_.keeps_versions) {

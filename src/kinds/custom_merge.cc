@@ -98,7 +98,9 @@ table::RowCounts CustomMerge::Run(table::Change& change, const table::UpsertRule
                    " AND " + filter;
   if (!rule.order_by.empty()) {
     const std::string is_dated =
-        engine::QuoteColumn("source", rule.order_by[0]) + " IS NOT NULL OR NOT __silt_delete";
+        rule.takes_change_rows
+            ? engine::QuoteColumn("source", rule.order_by[0]) + " IS NOT NULL OR NOT __silt_delete"
+            : "true";
     spec.clauses.push_back(
         {.condition = fmt::format("({}) AND {} < {}", is_dated, OrderOf("source", rule.order_by),
                                   OrderOf("target", rule.order_by))});

@@ -3,7 +3,9 @@
 #include "base/strings.h"
 #include "engine/quote.h"
 #include "table/constraints.h"
+#include "table/evolution.h"
 #include "table/keys.h"
+#include "table/state_rows.h"
 #include "table/upsert_batch.h"
 
 namespace silt::kinds {
@@ -131,13 +133,31 @@ class EventApplier {
       wanted.push_back(*delta::FindField(given, name));
     }
     wanted.insert(wanted.end(), extra.begin(), extra.end());
-    return table::RowsByName(engine_, wanted, given, query);
+    return table::RowsAsStored(change_, wanted, given, query);
+  }
+
+  // The table need not store the sequence, so only the earlier events tell what its type was.
+  void CheckSameOrder() const {
+    if (log_.empty() || row_count_ == 0) {
+      return;
+    }
+    const auto parts_in = [&](const std::string& events) {
+      const delta::Schema at = engine_.Describe("SELECT __silt_at FROM " + events);
+      return rule_.sequence_by.size() == 1 ? at : at[0].type.children;
+    };
+    const delta::Schema earlier = parts_in(log_.sql());
+    const delta::Schema now = parts_in(marked_.sql());
+    for (size_t i = 0; i < now.size(); ++i) {
+      table::CheckOrdersAlike(rule_.sequence_by[i], earlier[i].type, now[i].type);
+    }
   }
 
   void ReadBatch() {
     const delta::DataType flag{delta::TypeId::kBoolean};
     marked_ = engine_.Materialize(
         Typed(Marked(), {{"__silt_truncates", flag}, {"__silt_lacks_place", flag}}), &row_count_);
+    table::ReportNulls(engine_, rule_.keys, marked_.sql(), rows_.on_null);
+    CheckSameOrder();
     if (const auto found = engine_.ShowRows(
             fmt::format("SELECT {} FROM {} WHERE __silt_lacks_place", keys_, marked_.sql()), 1);
         !found.empty()) {

@@ -79,6 +79,9 @@ struct Rows {
   bool seem_distinct = false;
   // The values of _sequence at which all rows were deleted, in order.
   std::vector<int64_t> truncations;
+  // For a keyed kind to call with each column that it identifies or orders rows by, if the batch
+  // has a NULL there.
+  table::OnNull on_null;
   std::shared_ptr<const Stage> stage;  // What Kind::Prepare gave.
 
   Delegate* delegate = nullptr;  // If set, it runs the query.
@@ -155,6 +158,8 @@ class Kind {
                                  delta::Operation& operation) const = 0;
   // Columns without which the rows already stored would be misread.
   virtual std::vector<std::string> needed_columns() const { return sort_columns(); }
+  // The columns of the table that say which of two rows is newer.
+  virtual std::vector<std::string> order_columns() const { return {}; }
   // The columns that compaction keeps files sorted by.
   virtual std::vector<std::string> sort_columns() const { return {}; }
   // SQL for whether a row is current, as opposed to history.

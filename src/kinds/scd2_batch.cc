@@ -68,22 +68,15 @@ class VersionWriter {
   std::string TimeOf(std::string_view alias) const {
     return is_dated() ? fmt::format("{}::TIMESTAMPTZ", QuoteColumn(alias, rule_.updated_at)) : now_;
   }
-  std::string SameKey(std::string_view left, std::string_view right) const {
-    std::vector<std::string> tests;
-    tests.reserve(rule_.keys.size());
-    for (const std::string& key : rule_.keys) {
-      tests.push_back(QuoteColumn(left, key) + " IS NOT DISTINCT FROM " + QuoteColumn(right, key));
-    }
-    return Join(tests, " AND ");
-  }
 
   void ReadPlainRows() {
     versions_ = engine_.Materialize(
         "SELECT *, count(*) AS __silt_copies FROM " +
-        engine::Enclose(table::RowsByName(engine_, columns_, rows_.columns, rows_.query)) +
+        engine::Enclose(table::RowsAsStored(change_, columns_, rows_.columns, rows_.query)) +
         " GROUP BY ALL");
     row_count_ = engine_.QueryInteger("SELECT sum(__silt_copies) FROM " + versions_.sql());
     engine_.Execute(fmt::format("ALTER TABLE {} DROP __silt_copies", versions_.sql()));
+    table::ReportNulls(engine_, rule_.keys, versions_.sql(), rows_.on_null);
     batch_keys_ = engine_.Materialize(
         fmt::format("SELECT DISTINCT {}, false AS __silt_gone FROM {}", keys_, versions_.sql()));
     const auto tie = engine_.ShowRows(
@@ -91,7 +84,7 @@ class VersionWriter {
                     VersionKey(), versions_.sql()),
         1);
     if (!tie.empty()) {
-      throw Error(
+      throw table::KeyTieError(
           "rows of this batch share {} and differ, with nothing to order them. Mend the input, or "
           "{}.",
           tie[0],
@@ -107,9 +100,10 @@ class VersionWriter {
     const engine::Relation changes = engine_.Materialize(
         fmt::format("SELECT *, {} IN ({}, {}) AS __silt_gone FROM {}", table::kChangeTypeColumn,
                     engine::QuoteText(table::kDelete), engine::QuoteText(table::kPreimage),
-                    engine::Enclose(table::RowsByName(engine_, columns, rows_.columns,
-                                                      SinceTruncation(rows_)))),
+                    engine::Enclose(table::RowsAsStored(change_, columns, rows_.columns,
+                                                        SinceTruncation(rows_)))),
         &row_count_);
+    table::ReportNulls(engine_, rule_.keys, changes.sql(), rows_.on_null);
     const auto last_by = [&](const std::string& key) {
       return fmt::format("row_number() OVER (PARTITION BY {} ORDER BY {} DESC, __silt_gone) = 1",
                          key, table::kSequenceColumn);
@@ -199,8 +193,8 @@ class VersionWriter {
         "LEFT JOIN {4} s ON {5} WHERE {6} WINDOW w AS ({7}) QUALIFY {8}",
         engine::Cast(fmt::format("greatest({}, s.{}, s.{})", TimeOf("v"), valid_from, valid_to),
                      time_type_),
-        TimeOf("v"), keys_, versions_.sql(), stored_.sql(), SameKey("v", "s"), IsNotOld(), window,
-        IsNewVersion());
+        TimeOf("v"), keys_, versions_.sql(), stored_.sql(), table::SameKey(rule_.keys, "v", "s"),
+        IsNotOld(), window, IsNewVersion());
     const bool from_epoch =
         rule_.new_keys_from_epoch || (rule_.first_load_from_epoch && !change_.has_rows());
     return fmt::format(
@@ -209,7 +203,7 @@ class VersionWriter {
         "coalesce(lead(v.__silt_at) OVER w, if(k.__silt_gone, greatest({3}, v.__silt_at), NULL)) "
         "AS {4} FROM ({5}) v JOIN {6} k ON {7} WINDOW w AS ({8})",
         from_epoch, engine::Cast(engine::QuoteTime(0), time_type_), valid_from, now_, valid_to,
-        changed, batch_keys_.sql(), SameKey("v", "k"), window);
+        changed, batch_keys_.sql(), table::SameKey(rule_.keys, "v", "k"), window);
   }
 
   // The positions of the open versions that end, and when.
@@ -219,14 +213,16 @@ class VersionWriter {
         "__silt_until FROM {2} s LEFT JOIN (SELECT {3}, min(__silt_at) AS __silt_at FROM {4} GROUP "
         "BY "
         "ALL) v ON {5} WHERE s.__silt_open AND (v.__silt_at IS NOT NULL OR s.__silt_gone)",
-        now_, QuoteName(rule_.valid_from), stored_.sql(), keys_, added.sql(), SameKey("v", "s"));
+        now_, QuoteName(rule_.valid_from), stored_.sql(), keys_, added.sql(),
+        table::SameKey(rule_.keys, "v", "s"));
     if (rows_.are_changes ? !rows_.truncations.empty() : rule_.closes_missing) {
       all_rows_ = change_.Rows();
       closings += fmt::format(
           " UNION ALL SELECT t.{}, t.{}, greatest({}, t.{}) FROM {} t ANTI JOIN {} k ON {} "
           "WHERE t.{} IS NULL",
           engine::kFileColumn, engine::kRowColumn, now_, QuoteName(rule_.valid_from),
-          all_rows_.sql(), batch_keys_.sql(), SameKey("t", "k"), QuoteName(rule_.valid_to));
+          all_rows_.sql(), batch_keys_.sql(), table::SameKey(rule_.keys, "t", "k"),
+          QuoteName(rule_.valid_to));
     }
     return closings;
   }

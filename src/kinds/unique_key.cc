@@ -1,5 +1,6 @@
 // INCREMENTAL_BY_UNIQUE_KEY: keeps the newest row of each key.
 
+#include "base/log.h"
 #include "base/strings.h"
 #include "engine/quote.h"
 #include "kinds/custom_merge.h"
@@ -10,8 +11,10 @@ namespace {
 
 class UniqueKey final : public Kind {
  public:
-  explicit UniqueKey(const project::Clause& clause)
-      : column_options_({clause.Require("unique_key", "id")}), merge_(CustomMerge::Read(clause)) {
+  UniqueKey(const project::Clause& clause, std::string model_name)
+      : model_name_(std::move(model_name)),
+        column_options_({clause.Require("unique_key", "id")}),
+        merge_(CustomMerge::Read(clause)) {
     rule_.keys = column_options_[0].Names();
     if (const project::Option* order_by = clause.Find("order_by")) {
       column_options_.push_back(*order_by);
@@ -40,6 +43,7 @@ class UniqueKey final : public Kind {
 
   Traits traits() const override { return traits_; }
   std::vector<std::string> sort_columns() const override { return rule_.keys; }
+  std::vector<std::string> order_columns() const override { return rule_.order_by; }
 
   delta::Schema TableColumns(delta::Schema columns) const override {
     for (const project::Option& option : column_options_) {
@@ -60,6 +64,7 @@ class UniqueKey final : public Kind {
     const bool is_plain = !rule_.delete_when && !merge_;
     table::UpsertRule rule = rule_;
     rule.takes_change_rows = rows.are_changes;
+    rule.on_null = rows.on_null;
     if (rows.delegate != nullptr) {
       return is_plain ? rows.delegate->Upsert(change, rows, rule)
                       : Apply(change, Computed(rows), state);
@@ -77,16 +82,30 @@ class UniqueKey final : public Kind {
     table::UpsertBatch batch(change, rule, rows.columns, SinceTruncation(rows));
     // Change rows come in order, so nothing older can follow a deletion.
     if (rule.delete_when && !rule.order_by.empty() && !rows.are_changes) {
-      const Json shape = {rule.keys, rule.order_by};
-      if (std::exchange(state.marks, shape) != shape) {
-        state.segments.clear();
-      }
-      table::StateRows tombstones(change, state.segments["tombstones"]);
-      batch.ApplyTombstones(tombstones);
+      ForgetOtherTombstones(state);
+      batch.ApplyTombstones(change, state.segments["tombstones"]);
     }
     const table::RowCounts counts = merge_ ? merge_->Run(change, rule, batch, rows.bindings)
                                            : table::Upsert(change, rule, batch);
     return counts.Of(batch.query_size(), counts.written());
+  }
+
+  // Those of another key or order mean nothing to this one.
+  void ForgetOtherTombstones(table::KindState& state) const {
+    const auto meaning = [](const Json& shape) {
+      std::vector<std::string> keys = shape[0];
+      std::ranges::sort(keys, {}, Lower);
+      return Lower(ToText({keys, shape[1]}));
+    };
+    const Json shape = Json::array({rule_.keys, rule_.order_by});
+    const Json before = std::exchange(state.marks, shape);
+    if (!state.segments["tombstones"].empty() && meaning(before) != meaning(shape)) {
+      Warn(
+          fmt::format("{}: unique_key or order_by has changed, so earlier deletions are forgotten, "
+                      "and an older row may bring its key back. --full-refresh avoids that.",
+                      model_name_));
+      state.segments.clear();
+    }
   }
 
   // Into an empty table, without holding the rows.
@@ -109,6 +128,7 @@ class UniqueKey final : public Kind {
     return rule_.deletes_missing ? "each batch deleted the keys that it lacked" : nullptr;
   }
 
+  std::string model_name_;
   std::vector<project::Option> column_options_;
   std::optional<CustomMerge> merge_;
   table::UpsertRule rule_;
@@ -120,7 +140,7 @@ class UniqueKey final : public Kind {
 std::unique_ptr<Kind> MakeUniqueKey(const project::Model& model) {
   model.kind.Allow({"unique_key", "order_by", "delete_when", "delete_missing", "when_matched",
                     "merge_filter", "lookback", "batch_size", "disable_restatement"});
-  auto kind = std::make_unique<UniqueKey>(model.kind);
+  auto kind = std::make_unique<UniqueKey>(model.kind, model.DisplayName());
   const bool sees_part =
       model.uses_interval_macros() || model.batch_macros.contains("is_incremental");
   if (kind->traits().deletes_missing && sees_part && model.kind.Find("merge_filter") == nullptr &&

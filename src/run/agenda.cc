@@ -79,6 +79,17 @@ void Agenda::LoadProgress() {
         "rows. Rebuild the model with --full-refresh.",
         source_type);
   }
+  if (!step_.source && !progress.source_type.empty() && !traits_.is_keyed &&
+      !traits_.replaces_table && !traits_.mirrors_query &&
+      traits_.redo == kinds::Redo::kRepeatsRows) {
+    throw Error(
+        "the table was built from a source {}, so adding the query's rows without that could "
+        "repeat them. Rebuild the model with --full-refresh.",
+        progress.source_type);
+  }
+  if (!version && !orders_.rebuild_reason && !orders_.trial) {
+    table::CheckNeverLoaded(log);
+  }
   if (progress.id == 0) {
     CheckMayAdopt();
     progress.build_id = NewId();
@@ -99,7 +110,7 @@ void Agenda::LoadProgress() {
 }
 
 // Rows that another program has loaded may be the very ones that the source now gives.
-void Agenda::CheckMayAdopt() const {
+void Agenda::CheckMayAdopt(std::string_view cause) const {
   constexpr const char* kAdoptProperty = "silt.adopt";
   if (!version || orders_.rebuild_reason || traits_.is_keyed ||
       traits_.redo != kinds::Redo::kRepeatsRows) {
@@ -109,11 +120,12 @@ void Agenda::CheckMayAdopt() const {
   if ((adopts == step_.model.properties.end() || !EqualsIgnoreCase(adopts->second, "true")) &&
       !workspace_.engine().warehouse().Pinned(log)->files().empty()) {
     throw Error(
-        "the table has rows that this model did not load as it is defined now, and appending could "
-        "repeat them. "
-        "Replace them with --full-refresh, or keep them by adding physical_properties ({} = "
+        "the table has rows that this model did not load as it is defined now{}, and appending "
+        "could "
+        "repeat them. Replace them with --full-refresh, or keep them by adding physical_properties "
+        "({} = "
         "true).",
-        kAdoptProperty);
+        cause, kAdoptProperty);
   }
 }
 
@@ -225,7 +237,7 @@ void Agenda::PlanWholeQuery() {
 void Agenda::CheckMayContinue(const ScheduleState& state) {
   const bool can_redo = traits_.redo != kinds::Redo::kRepeatsRows;
   if (!can_redo && !traits_.is_keyed && state.cut != CutOf(step_)) {
-    CheckMayAdopt();
+    CheckMayAdopt(" (its kind, timezone or length of intervals has changed)");
   }
   if (replaces_rows || traits_.keeps_history) {
     return;

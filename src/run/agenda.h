@@ -39,7 +39,7 @@ class Agenda {
 
  private:
   void LoadProgress();
-  void CheckMayAdopt() const;
+  void CheckMayAdopt(std::string_view cause = "") const;
   bool WaitsForTick();
   std::optional<std::string> FindChange();
   void CheckMayContinue(const ScheduleState& state);

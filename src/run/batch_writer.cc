@@ -4,10 +4,11 @@
 #include "delta/features.h"
 #include "delta/properties.h"
 #include "engine/quote.h"
+#include "table/change.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
+#include "table/keys.h"
 #include "table/upkeep.h"
-#include "table/upsert.h"
 
 namespace silt::run {
 namespace {
@@ -50,7 +51,7 @@ void CheckDeclaredColumns(const project::Model& model, const delta::Schema& colu
   kinds::RequireColumns(option, delta::FieldNames(model.columns), columns);
   for (const delta::Field& column : columns) {
     if (delta::FindField(model.columns, column.name) == nullptr &&
-        !ContainsIgnoreCase(kChangeColumns, column.name) && column.name != "_rescued_data") {
+        !ContainsIgnoreCase(kChangeColumns, column.name) && column.name != table::kRescuedColumn) {
       option.place().Fail(fmt::format(
           "the query gives {}, which columns lacks. Declare it, or leave it out of the query.",
           column.name));
@@ -201,6 +202,13 @@ void BatchWriter::Prepare(const kinds::Rows& rows) {
           Join(changes, " and "));
     }
     return;
+  }
+  for (const std::string& name : step_.kind->order_columns()) {
+    const delta::Field* stored = delta::FindField(table->schema(), name);
+    if (const delta::Field* incoming = delta::FindField(columns, name);
+        stored != nullptr && incoming != nullptr) {
+      table::CheckOrdersAlike(name, stored->type, incoming->type);
+    }
   }
   const bool syncs = model_.on_schema_change == SchemaChange::kSync;
   try {

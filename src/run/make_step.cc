@@ -75,9 +75,11 @@ Step MakeStep(project::Model model, const project::Connections& connections) {
     step.source = sources::MakeSource(
         *step.model.source,
         {.is_keyed = traits.is_keyed,
+         .adds_up = step.model.kind.Find("when_matched") != nullptr,
          .replaces_table = traits.replaces_table,
          .replaces_groups = traits.replaces_groups,
          .deletes_missing = traits.deletes_missing,
+         .reads_exports = step.model.kind.name() == "SEED",
          .uses_intervals = step.uses_intervals(),
          .mirrors_source = traits.is_keyed && !traits.keeps_history && !traits.keeps_versions,
          .takes_late_events = traits.keeps_versions && !traits.keeps_history,

@@ -2,7 +2,7 @@
 
 #include "base/strings.h"
 #include "engine/quote.h"
-#include "table/upsert.h"
+#include "table/change.h"
 
 namespace silt::run {
 namespace {

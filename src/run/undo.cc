@@ -13,6 +13,11 @@ namespace silt::run {
 const Step& StoredModel(Workspace& workspace, const std::string& name) {
   workspace.config();
   const Pipeline& pipeline = workspace.pipeline();
+  if (const engine::TableName table = Split(name, '.');
+      pipeline.Find(table) == nullptr && workspace.engine().warehouse().HasTable(table)) {
+    throw UsageError("no model writes the table {0}. silt sql has DROP TABLE and RESTORE for it.",
+                     name);
+  }
   const std::vector<size_t> found = pipeline.Check(workspace.engine().warehouse()).Select({name});
   if (found.size() != 1) {
     throw UsageError("{} selects {} models. Name one.", name, found.size());

@@ -141,6 +141,21 @@ class Verifier {
     return fmt::format("(SELECT {} FROM {})", Join(outputs, ", "), rows);
   }
 
+  // A cast to the table's type could round a difference away.
+  static void WidenToShowDifferences(delta::Schema& columns, const delta::Schema& fresh_columns) {
+    for (delta::Field& column : columns) {
+      const delta::Field* fresh = delta::FindField(fresh_columns, column.name);
+      if (fresh != nullptr && !column.type.IsNested() && !fresh->type.IsNested() &&
+          !table::Holds(column.type, fresh->type)) {
+        const bool are_numbers = column.type.IsNumber() && fresh->type.IsNumber();
+        column.type =
+            table::Holds(fresh->type, column.type)
+                ? fresh->type
+                : delta::DataType{are_numbers ? delta::TypeId::kDouble : delta::TypeId::kString};
+      }
+    }
+  }
+
   Verdict Compare(const delta::SnapshotPtr& recomputed) const {
     const delta::Schema& schema = stored_->schema();
     engine::ScanSpec spec = engine::ScanSpec::LayoutOf(*stored_);
@@ -151,6 +166,7 @@ class Verifier {
     const delta::Schema& fresh_columns = recomputed ? recomputed->schema() : schema;
     if (step_.model.on_schema_change != project::SchemaChange::kIgnore) {
       table::AddMissingFields(columns, fresh_columns);
+      WidenToShowDifferences(columns, fresh_columns);
     }
     std::erase_if(columns,
                   [&](const delta::Field& c) { return ContainsIgnoreCase(left_out_, c.name); });

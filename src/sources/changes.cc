@@ -4,7 +4,7 @@
 
 #include "engine/quote.h"
 #include "sources/table_feed.h"
-#include "table/upsert.h"
+#include "table/change.h"
 
 namespace silt::sources {
 namespace {

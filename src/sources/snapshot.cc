@@ -5,9 +5,9 @@
 #include "base/units.h"
 #include "engine/quote.h"
 #include "sources/databases/options.h"
+#include "table/change.h"
 #include "table/keys.h"
 #include "table/state_rows.h"
-#include "table/upsert.h"
 
 namespace silt::sources {
 namespace {
@@ -73,8 +73,10 @@ class SnapshotFeed final : public Feed {
     all.replaces_rows = true;
     const std::unique_ptr<Feed> feed = options_.whole->Open(all);
     if (!feed->Next() || feed->is_tentative()) {
-      throw Error("there is no snapshot to read: {}. It counts as missing, and not as empty.",
-                  feed->Close());
+      throw Error(
+          "there is no snapshot to read: {}. A file of 0 bytes counts as missing too. An empty "
+          "snapshot needs a header.",
+          feed->Close());
     }
     for (int revision = 0; current_.sql().empty(); ++revision) {
       try {
@@ -264,7 +266,8 @@ class SnapshotSource final : public Source {
                   "quote", "escape", "header", "skip_lines", "decimal_comma", "null_values"});
     }
     clause.Allow(own);
-    const Consumer reader{.replaces_table = true, .connections = consumer.connections};
+    const Consumer reader{
+        .replaces_table = true, .reads_exports = true, .connections = consumer.connections};
     options_.whole = options_.is_of_files ? MakeFiles(rest, reader) : MakeTable(rest, reader);
     options_.key.Names();
     if (const project::Option* ignored = clause.Find("ignore_columns")) {

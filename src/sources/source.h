@@ -96,11 +96,15 @@ class Feed {
 struct Consumer {
   // Whether loading a row again replaces it.
   bool is_keyed = false;
+  // Whether, though it is keyed, a row that is loaded again may count twice.
+  bool adds_up = false;
   // Whether each run needs everything in one batch.
   bool replaces_table = false;
   // Whether a batch stands for all rows of its partitions, or for all rows that there are.
   bool replaces_groups = false;
   bool deletes_missing = false;
+  // Whether a file is a complete export, of which a part would give wrong rows.
+  bool reads_exports = false;
   bool uses_intervals = false;
   // Whether the table holds only the source's current rows, so that loading them again loses
   // nothing.

@@ -36,7 +36,8 @@ FileInfo InfoOf(const struct stat& status) {
   return {.size_bytes = status.st_size,
           .modified_ns = nanos(status.st_mtim),
           .stamp = (31 * static_cast<uint64_t>(nanos(status.st_ctim))) + nanos(status.st_mtim),
-          .is_folder = S_ISDIR(status.st_mode)};
+          .is_folder = S_ISDIR(status.st_mode),
+          .inode = status.st_ino};
 }
 
 class Descriptor {
@@ -65,9 +66,14 @@ class Descriptor {
   }
 
   void Sync() const {
+    if (fsync(number_) == 0) {
+      return;
+    }
+    const int error = errno;
     // Some file systems cannot sync a folder, and say so with EINVAL.
-    if (fsync(number_) != 0 && errno != EINVAL) {
-      Fail("sync", path_);
+    if (std::error_code ignored;
+        error != EINVAL || !std::filesystem::is_directory(path_, ignored)) {
+      Fail("sync", path_, error);
     }
   }
 
@@ -309,7 +315,16 @@ class LocalStorage final : public Storage {
     if (access(WithFolderMade(to).c_str(), F_OK) == 0) {
       return false;
     }
-    if (rename(from.c_str(), to.c_str()) != 0) {
+    int result = renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE);
+    // Not every file system has the flag. There, only the test above keeps a file from being
+    // replaced.
+    if (result != 0 && (errno == EINVAL || errno == ENOSYS)) {
+      result = rename(from.c_str(), to.c_str());
+    }
+    if (result != 0) {
+      if (errno == EEXIST) {
+        return false;
+      }
       if (errno != EXDEV) {
         Fail("move", from);
       }

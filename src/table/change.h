@@ -22,6 +22,8 @@ inline constexpr const char* kInsert = "insert";
 inline constexpr const char* kDelete = "delete";
 inline constexpr const char* kPreimage = "update_preimage";
 inline constexpr const char* kPostimage = "update_postimage";
+// The column that orders change rows.
+inline constexpr const char* kSequenceColumn = "_sequence";
 
 struct RowCounts {
   int64_t inserted = 0;

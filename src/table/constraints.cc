@@ -133,9 +133,29 @@ std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
                                           "to cut this value, or AS VARCHAR to keep it: ",
                                           column->name)));
       }
+      // Stored text has no collation, and a cast would keep it.
+      if (query_columns[i].metadata.contains(engine::kCollatedKey)) {
+        value = fmt::format("decode(encode({}))", value);
+      }
     }
   }
   return CompleteRows(engine, schema, values, engine::Enclose(query));
+}
+
+std::string RowsAsStored(const Change& change, const delta::Schema& schema,
+                         const delta::Schema& query_columns, const std::string& query) {
+  std::vector<std::string> replaced;
+  for (const std::string& name : change.metadata().partition_columns) {
+    const delta::Field* column = delta::FindField(schema, name);
+    if (column != nullptr &&
+        (column->type.id == delta::TypeId::kString || column->type.id == delta::TypeId::kBinary)) {
+      replaced.push_back(fmt::format("nullif({0}, '') AS {0}", engine::QuoteName(column->name)));
+    }
+  }
+  const std::string rows = RowsByName(change.engine(), schema, query_columns, query);
+  return replaced.empty() ? rows
+                          : fmt::format("SELECT * REPLACE ({}) FROM {}", Join(replaced, ", "),
+                                        engine::Enclose(rows));
 }
 
 void CheckFieldsFit(engine::Engine& engine, const delta::Field& column, const std::string& query) {

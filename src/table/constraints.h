@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/engine.h"
+#include "table/change.h"
 
 namespace silt::table {
 
@@ -20,6 +20,11 @@ std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
 // The rows of `query` as the table's columns, matched by name.
 std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
                        const delta::Schema& query_columns, const std::string& query);
+
+// The same, for rows that are to be compared with those of the change's table. They have the values
+// that they would be read back with: an empty text in a partition column is NULL.
+std::string RowsAsStored(const Change& change, const delta::Schema& schema,
+                         const delta::Schema& query_columns, const std::string& query);
 
 // Throws if `query`, which gives one value, has a struct field that the column lacks. DuckDB's cast
 // would drop it.

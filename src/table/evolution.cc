@@ -13,19 +13,6 @@ namespace {
 using delta::DataType;
 using delta::TypeId;
 
-// Whether a column of type `stored` takes a value of type `incoming` as it is.
-bool Holds(const DataType& stored, const DataType& incoming) {
-  if (incoming.id == TypeId::kVoid || delta::SameType(stored, incoming) ||
-      delta::IsWidening(incoming, stored)) {
-    return true;
-  }
-  if (const auto common = delta::CommonDecimal(stored, incoming)) {
-    return delta::SameType(*common, stored);
-  }
-  return (stored.id == TypeId::kDouble && incoming.IsNumber()) ||
-         (stored.IsTimestamp() && (incoming.IsTimestamp() || incoming.id == TypeId::kDate));
-}
-
 class Widener {
  public:
   Widener(const Change& change, bool numbers_may_become_text)
@@ -124,9 +111,31 @@ void RewriteFiles(Change& change) {
 
 }  // namespace
 
+bool Holds(const DataType& stored, const DataType& incoming) {
+  if (incoming.id == TypeId::kVoid || delta::SameType(stored, incoming) ||
+      delta::IsWidening(incoming, stored)) {
+    return true;
+  }
+  if (const auto common = delta::CommonDecimal(stored, incoming)) {
+    return delta::SameType(*common, stored);
+  }
+  return (stored.id == TypeId::kDouble && incoming.IsNumber()) ||
+         (stored.IsTimestamp() && (incoming.IsTimestamp() || incoming.id == TypeId::kDate));
+}
+
+void CheckOrdersAlike(const std::string& name, const DataType& stored, const DataType& incoming) {
+  if (stored.IsNumber() && incoming.id == TypeId::kString) {
+    throw Error(
+        "{0} says which row is newer. It has held numbers and now holds text, where 10 comes "
+        "before 9. CAST {0} to a number in the query, or rebuild the model with --full-refresh.",
+        name);
+  }
+}
+
 delta::Schema Storable(delta::Schema columns) {
   for (delta::Field& column : columns) {
     column.metadata.erase(engine::kNanosecondsKey);
+    column.metadata.erase(engine::kCollatedKey);
     column.type.children = Storable(std::move(column.type.children));
     if (column.type.id == TypeId::kVoid) {
       column.type.id = TypeId::kString;

@@ -17,6 +17,13 @@ class NoWiderTypeError : public Error {
 // values of another type arrive.
 delta::Schema Storable(delta::Schema columns);
 
+// Whether a column of type `stored` takes a value of type `incoming` as it is.
+bool Holds(const delta::DataType& stored, const delta::DataType& incoming);
+
+// Throws if a column that orders rows has held numbers and now holds text, where 10 comes before 9.
+void CheckOrdersAlike(const std::string& name, const delta::DataType& stored,
+                      const delta::DataType& incoming);
+
 // Appends the fields of `incoming` that `stored` lacks, at any depth. Returns their names.
 std::vector<std::string> AddMissingFields(delta::Schema& stored, const delta::Schema& incoming);
 

@@ -4,42 +4,82 @@
 #include "engine/quote.h"
 
 namespace silt::table {
+namespace {
 
-std::string KeyCondition(engine::Engine& engine, const std::vector<std::string>& keys,
-                         std::string_view stored, std::string_view wanted,
-                         const std::string& wanted_rows) {
+std::string Equalities(const std::vector<std::string>& keys, std::string_view left,
+                       std::string_view right, const std::vector<std::string>& keys_with_nulls) {
   std::vector<std::string> tests;
   tests.reserve(keys.size());
   for (const std::string& key : keys) {
-    tests.push_back(fmt::format("count({}) < count(*)", engine::QuoteName(key)));
-  }
-  const engine::Row has_null =
-      engine.Query(fmt::format("SELECT {} FROM {}", Join(tests, ", "), wanted_rows))[0];
-  for (size_t i = 0; i < keys.size(); ++i) {
-    tests[i] = fmt::format("{} {} {}", engine::QuoteColumn(stored, keys[i]),
-                           has_null[i] == "true" ? "IS NOT DISTINCT FROM" : "=",
-                           engine::QuoteColumn(wanted, keys[i]));
+    tests.push_back(
+        fmt::format("{} {} {}", engine::QuoteColumn(left, key),
+                    ContainsIgnoreCase(keys_with_nulls, key) ? "IS NOT DISTINCT FROM" : "=",
+                    engine::QuoteColumn(right, key)));
   }
   return Join(tests, " AND ");
 }
 
-void RefuseRescuedKeys(engine::Engine& engine, const std::vector<std::string>& keys,
-                       const delta::Schema& columns, const std::string& rows) {
-  for (const std::string& key : keys) {
-    if (delta::FindField(columns, "_rescued_data") == nullptr ||
-        delta::FindField(columns, key) == nullptr) {
+}  // namespace
+
+std::string KeyCondition(engine::Engine& engine, const std::vector<std::string>& keys,
+                         std::string_view stored, std::string_view wanted,
+                         const std::string& wanted_rows) {
+  std::vector<std::string> with_nulls;
+  ReportNulls(engine, keys, wanted_rows,
+              [&](const std::string& key) { with_nulls.push_back(key); });
+  return Equalities(keys, stored, wanted, with_nulls);
+}
+
+std::string SameKey(const std::vector<std::string>& keys, std::string_view left,
+                    std::string_view right) {
+  return Equalities(keys, left, right, keys);
+}
+
+void ReportNulls(engine::Engine& engine, const std::vector<std::string>& names,
+                 const std::string& rows, const OnNull& on_null) {
+  if (!on_null) {
+    return;
+  }
+  std::vector<std::string> tests;
+  tests.reserve(names.size());
+  for (const std::string& name : names) {
+    tests.push_back(fmt::format("count({}) < count(*)", engine::QuoteName(name)));
+  }
+  const engine::Row has_null =
+      engine.Query(fmt::format("SELECT {} FROM {}", Join(tests, ", "), rows))[0];
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (has_null[i] == "true") {
+      on_null(names[i]);
+    }
+  }
+}
+
+std::optional<RescuedValue> FindRescued(engine::Engine& engine,
+                                        const std::vector<std::string>& names,
+                                        const delta::Schema& columns, const std::string& rows) {
+  for (const std::string& name : names) {
+    if (delta::FindField(columns, kRescuedColumn) == nullptr ||
+        delta::FindField(columns, name) == nullptr) {
       continue;
     }
-    const auto found = engine.Query(fmt::format(
-        "SELECT _rescued_data FROM {} WHERE {} IS NULL AND _rescued_data IS NOT NULL AND "
-        "list_contains(json_keys(lower(_rescued_data::VARCHAR)), {}) LIMIT 1",
-        rows, engine::QuoteName(key), engine::QuoteText(Lower(key))));
+    const auto found = engine.Query(
+        fmt::format("SELECT {0} FROM {1} WHERE {2} IS NULL AND {0} IS NOT NULL AND "
+                    "list_contains(json_keys(lower({0}::VARCHAR)), {3}) LIMIT 1",
+                    kRescuedColumn, rows, engine::QuoteName(name), engine::QuoteText(Lower(name))));
     if (!found.empty()) {
-      throw Error(
-          "a value of the key {0} does not fit its column: {1}. Give the source schema_hints ({0} "
-          "VARCHAR), and rebuild the model with --full-refresh.",
-          key, Excerpt(found[0][0].value_or("")));
+      return RescuedValue{name, Excerpt(found[0][0].value_or(""))};
     }
+  }
+  return std::nullopt;
+}
+
+void RefuseRescuedKeys(engine::Engine& engine, const std::vector<std::string>& keys,
+                       const delta::Schema& columns, const std::string& rows) {
+  if (const auto found = FindRescued(engine, keys, columns, rows)) {
+    throw Error(
+        "a value of the key {0} does not fit its column: {1}. Give the source schema_hints ({0} "
+        "VARCHAR), and rebuild the model with --full-refresh.",
+        found->column, found->excerpt);
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,14 +10,34 @@
 // Declared keys, under which NULL equals NULL.
 namespace silt::table {
 
+// Where a source keeps the values that do not fit their columns.
+inline constexpr const char* kRescuedColumn = "_rescued_data";
+
 // A join condition between `stored` and `wanted`, which are aliases. `wanted_rows` is what the
 // second stands for. It uses "=" where those rows hold no NULL, since only that prunes files.
 std::string KeyCondition(engine::Engine& engine, const std::vector<std::string>& keys,
                          std::string_view stored, std::string_view wanted,
                          const std::string& wanted_rows);
 
-// Throws if a key of `rows` is NULL only because its value was moved to _rescued_data, since all
-// such rows would count as one.
+// The same, where any key may be NULL.
+std::string SameKey(const std::vector<std::string>& keys, std::string_view left,
+                    std::string_view right);
+
+// Told the name of a column that holds a NULL.
+using OnNull = std::function<void(const std::string& name)>;
+// Calls `on_null`, if it is set, for each of these columns of `rows` that does.
+void ReportNulls(engine::Engine& engine, const std::vector<std::string>& names,
+                 const std::string& rows, const OnNull& on_null);
+
+struct RescuedValue {
+  std::string column;
+  std::string excerpt;  // Of the row's kRescuedColumn.
+};
+// One of these columns of `rows` that is NULL only because its value did not fit.
+std::optional<RescuedValue> FindRescued(engine::Engine& engine,
+                                        const std::vector<std::string>& names,
+                                        const delta::Schema& columns, const std::string& rows);
+// Throws if there is one among the keys, since all such rows would count as one.
 void RefuseRescuedKeys(engine::Engine& engine, const std::vector<std::string>& keys,
                        const delta::Schema& columns, const std::string& rows);
 

@@ -76,6 +76,12 @@ int64_t BatchOf(const std::string& record_name) {
   return delta::VersionOf(record_name).value_or(0) >> kRandomBits;
 }
 
+// A crash before the first commit leaves a record of batch 1, but never one of a later batch.
+bool HasLaterRecords(const delta::Log& log) {
+  const auto records = log.storage().List(storage::JoinPath(log.root(), kRecordFolder), "");
+  return !records.empty() && BatchOf(records.back()) > 1;
+}
+
 // Null for a file that is missing. A large one is not read whole, since that would make a small
 // batch cost as much as all of the state.
 Json SealOf(const delta::Log& log, const std::string& name) {
@@ -120,16 +126,23 @@ std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version) {
   if (const auto txn_version = log.TransactionVersion(kAppId, version)) {
     return ReadRecord(log, RecordName(*txn_version));
   }
-  // A crash before the first commit leaves a record of batch 1, but never one of a later batch.
-  const auto records = log.storage().List(storage::JoinPath(log.root(), kRecordFolder), "");
-  if (!records.empty() && BatchOf(records.back()) > 1 &&
-      log.ListTail().LatestVersion() == version) {
+  if (HasLaterRecords(log) && log.ListTail().LatestVersion() == version) {
     throw Error(
         "the log of {} has lost silt's txn action, so it is unknown what was loaded. Unset "
         "delta.setTransactionRetentionDuration, and rebuild the model with --full-refresh.",
         log.root());
   }
   return std::nullopt;
+}
+
+void CheckNeverLoaded(const delta::Log& log) {
+  if (HasLaterRecords(log) && !log.ListTail().LatestVersion()) {
+    throw Error(
+        "the log {} is gone, so it is unknown what was loaded. Restore it from a backup, or "
+        "rebuild "
+        "the model with --full-refresh.",
+        log.PathOf(""));
+  }
 }
 
 void CheckSeals(const delta::Log& log, const Progress& progress) {

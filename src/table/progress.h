@@ -52,6 +52,9 @@ std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version);
 void CheckSeals(const delta::Log& log, const Progress& progress);
 // Whether a model made this commit, with a record of its own.
 bool HasProgress(const delta::Actions& commit);
+// For a table without a log. Throws if its records show that it has had one.
+void CheckNeverLoaded(const delta::Log& log);
+
 // Progress::id at that version.
 int64_t ProgressId(const delta::Snapshot& table);
 // The number of the last batch at that version, or 0.

@@ -35,7 +35,13 @@ int64_t Rewind(engine::Engine& engine, const delta::Log& log, int64_t version) {
       throw Error("the state of version {} was vacuumed away. Choose a later version.", version);
     }
   }
-  const RestoreCounts counts = Restore(change, target);
+  RestoreCounts counts;
+  try {
+    counts = Restore(change, target);
+  } catch (const delta::HistoryGoneError& error) {
+    throw Error("the rows of version {} are gone: {} Choose a later version.", version,
+                error.what());
+  }
   const int64_t batch = progress->batch();
   SettleQuarantine(engine, log, NextBatch(change) - 1);
   progress->build_id = NewId();

@@ -5,12 +5,9 @@
 
 #include "engine/engine.h"
 
-// What happens to tables by itself. The commit before it stands whatever becomes of it, so a
-// failure here is only a warning.
+// What happens to a table's files by itself. The commit before it stands whatever becomes of it, so
+// a failure here is only a warning.
 namespace silt::table {
-
-// Writes a checkpoint if one is due, and then cleans up the log and old progress records.
-void MaintainLog(engine::Engine& engine, const delta::SnapshotPtr& snapshot);
 
 // Merges small files of like size once there are many, and rewrites those whose rows are largely
 // deleted. A row is thus rewritten only a few times in its life. `sort_by` names columns.

@@ -66,8 +66,11 @@ class Matcher {
     }
     const std::string is_older =
         by_order.empty() ? "false"
-                         : fmt::format("{} IS NOT NULL AND ({}) = {}",
-                                       batch_.Column("b", rule_.order_by[0]), verdict, int{kKeep});
+                         : fmt::format("{} AND ({}) = {}",
+                                       rule_.takes_change_rows
+                                           ? batch_.Column("b", rule_.order_by[0]) + " IS NOT NULL"
+                                           : "true",
+                                       verdict, int{kKeep});
     return fmt::format(
         "CASE WHEN b.is_delete THEN if({}, {}, {}) "
         "WHEN b.is_reborn AND ({}) = {} THEN {} ELSE {} END",

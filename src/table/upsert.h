@@ -5,11 +5,9 @@
 #include <vector>
 
 #include "table/change.h"
+#include "table/keys.h"
 
 namespace silt::table {
-
-// The column that orders change rows.
-inline constexpr const char* kSequenceColumn = "_sequence";
 
 struct UpsertRule {
   std::vector<std::string> keys;
@@ -20,6 +18,7 @@ struct UpsertRule {
   std::optional<std::string> delete_when;
   // Whether keys that the batch lacks are deleted.
   bool deletes_missing = false;
+  OnNull on_null;  // For keys and order_by.
 
   bool has_deletes() const { return takes_change_rows || delete_when; }
 };
@@ -33,7 +32,8 @@ class KeyTieError : public Error {
 class UpsertBatch;
 
 // Makes the table hold, for each key in the batch, the newest row. NULL keys equal each other, a
-// NULL in order_by is oldest, and a row that the table already holds is not written.
+// NULL in order_by is oldest, and a row that the table already holds is not written. A change row
+// that deletes may show only its key, so it needs no order_by.
 RowCounts Upsert(Change& change, const UpsertRule& rule, const UpsertBatch& batch);
 
 }  // namespace silt::table

@@ -4,6 +4,7 @@
 #include "engine/quote.h"
 #include "table/constraints.h"
 #include "table/edit.h"
+#include "table/state_rows.h"
 
 namespace silt::table {
 
@@ -27,7 +28,7 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Sc
       columns.push_back(column);
     }
   }
-  std::string rows = RowsByName(engine_, columns, query_columns, query);
+  std::string rows = RowsAsStored(change, columns, query_columns, query);
   if (rule.delete_when) {
     const std::string deletes = engine::Enclose(*rule.delete_when) + " IS TRUE";
     rows = fmt::format("SELECT * {} {} FROM {} AS source",
@@ -48,6 +49,11 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Sc
   if (size_ == 0) {
     return;
   }
+  std::vector<std::string> deciding = rule.keys;
+  std::ranges::copy_if(rule.order_by, std::back_inserter(deciding),
+                       [&](const auto& name) { return !ContainsIgnoreCase(rule.keys, name); });
+  ReportNulls(engine_, deciding,
+              fmt::format("(SELECT {} FROM {} r)", Outputs("r", deciding), sql()), rule.on_null);
   if (rule.takes_change_rows) {
     ApplyChangeRows();
   } else {
@@ -69,7 +75,7 @@ std::string UpsertBatch::Outputs(std::string_view alias,
   return Join(outputs, ", ");
 }
 
-void UpsertBatch::ApplyTombstones(StateRows& tombstones) {
+void UpsertBatch::ApplyTombstones(Change& change, std::vector<std::string>& segments) {
   if (size_ == 0) {
     return;
   }
@@ -85,6 +91,11 @@ void UpsertBatch::ApplyTombstones(StateRows& tombstones) {
       names.push_back(name);
     }
   }
+  delta::Schema columns;
+  for (const std::string& name : names) {
+    columns.push_back(RequireColumn(schema_, name));
+  }
+  StateRows tombstones(change, segments, columns);
   if (!tombstones.empty()) {
     rows_ = engine_.Materialize(
         fmt::format("FROM {} r ANTI JOIN {} d ON {} AND {} > {}", sql(), tombstones.sql(),

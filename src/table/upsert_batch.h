@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "table/state_rows.h"
 #include "table/upsert.h"
 
 namespace silt::table {
@@ -30,8 +29,8 @@ class UpsertBatch {
   std::string ShowKey(std::string_view clauses) const;
 
   // Leaves out rows that are older than a deletion of their key, and adds the batch's deletions to
-  // `tombstones`. Only for a rule with order_by and deletes.
-  void ApplyTombstones(StateRows& tombstones);
+  // these segments of state. Only for a rule with order_by and deletes.
+  void ApplyTombstones(Change& change, std::vector<std::string>& segments);
 
   // SQL for one value that sorts as these do together, with NULL lowest.
   static std::string SortKey(const std::vector<std::string>& values);

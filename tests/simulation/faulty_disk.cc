@@ -144,6 +144,14 @@ int rename(const char* from, const char* to) noexcept {
   return Intercept({"name", to}, SYS_rename, from, to);
 }
 
+int renameat2(int from_folder, const char* from, int to_folder, const char* to,
+              unsigned flags) noexcept {
+  if (TheDisk().Holds(from)) {
+    TheDisk().Record({"name", from});
+  }
+  return Intercept({"name", to}, SYS_renameat2, from_folder, from, to_folder, to, flags);
+}
+
 int unlink(const char* path) noexcept {
   return Intercept({"name", path, false}, SYS_unlink, path);
 }

@@ -6,7 +6,7 @@
 #include "engine/quote.h"
 #include "sources/databases/change_log.h"
 #include "sources/databases/options.h"
-#include "table/upsert.h"
+#include "table/change.h"
 
 namespace silt::sources {
 namespace databases {

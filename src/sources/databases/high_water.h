@@ -34,7 +34,6 @@ class HighWater {
   // Must come before the snapshot. Moves the floor to where it is once that has been read.
   void Advance();
 
-  bool has_floor() const { return !floor_.empty(); }
   void Save(Json& marks) const;
 
  private:

@@ -5,7 +5,7 @@
 #include "engine/definitions.h"
 #include "engine/quote.h"
 #include "project/variables.h"
-#include "table/upsert.h"
+#include "table/change.h"
 
 namespace silt::sources::databases {
 

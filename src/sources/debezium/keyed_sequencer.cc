@@ -75,7 +75,7 @@ class KeyedSequencer final : public Sequencer {
       const delta::TypeId id = column.type.id;
       return (id == delta::TypeId::kString || id == delta::TypeId::kBinary ||
               column.type.IsNested()) &&
-             !IsKey(column.name) && column.name != "_rescued_data";
+             !IsKey(column.name) && column.name != table::kRescuedColumn;
     });
     return lackable;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
 #include "base/log.h"
 #include "base/strings.h"
@@ -17,6 +18,7 @@ class Comparison {
     if (rules.root_moved) {
       for (const auto& [path, file] : ledger.all()) {
         by_size_.emplace(file.size_bytes, &file);
+        by_name_.emplace(storage::NameOf(path), path);
       }
     }
   }
@@ -50,26 +52,70 @@ class Comparison {
   }
 
   void Examine(std::string_view path, const storage::FileInfo& info, const LoadedFile* known) {
-    const bool starts_alike = known != nullptr && info.size_bytes >= known->size_bytes &&
-                              landing_.Hash(path, known->size_bytes) == known->digest;
-    const LoadedFile* same =
-        starts_alike && info.size_bytes == known->size_bytes ? known : FindMoved(path, info);
-    if (same != nullptr) {
-      Record(path, info, *same);
-      ConsiderCleaning(path, info, *same);
+    if (rules_.root_moved) {
+      known = Recognize(path, info, known);
+    }
+    const bool starts_alike = known != nullptr && StartsAs(path, info, *known);
+    if (starts_alike && info.size_bytes == known->size_bytes) {
+      Record(path, info, *known);
+      ConsiderCleaning(path, info, *known);
       return;
     }
     const Format format = FormatOf(path);
     const bool has_grown = starts_alike && format != Format::kParquet;
     // A file that could not be read left no rows, and one that was cleaned away has freed its name.
     if (known == nullptr || (known->flags & LoadedFile::kUnreadable) != 0 ||
-        (!has_grown && (rules_.root_moved || IsExpired(*known)))) {
+        (!has_grown && IsExpired(*known))) {
       arrivals.to_load.push_back({std::string(path), info, format});
     } else if (has_grown && !rules_.consumer.needs_whole_batches() && !LastLineGrew(path, *known)) {
-      arrivals.to_load.push_back({std::string(path), info, format, known->lines});
+      arrivals.to_load.push_back(
+          {std::string(path), info, format, known->lines, known->size_bytes, known->digest});
     } else {
       HandleRewritten({std::string(path), info, format}, *known, has_grown);
     }
+  }
+
+  bool StartsAs(std::string_view path, const storage::FileInfo& info,
+                const LoadedFile& known) const {
+    return info.size_bytes >= known.size_bytes &&
+           landing_.Hash(path, known.size_bytes) == known.digest;
+  }
+
+  // After path has changed: the entry of a file with the same bytes, or else of one that has only
+  // grown since. It is recorded under the new path with the first batch, which is
+  // the last that knows of the change.
+  const LoadedFile* Recognize(std::string_view path, const storage::FileInfo& info,
+                              const LoadedFile* namesake) {
+    arrivals.must_be_recorded = true;
+    const LoadedFile* found = FindMoved(path, info);
+    found = found != nullptr ? found : FindGrown(path, info);
+    // The entry that had this path goes into a hidden folder, in case path changes back.
+    if (namesake != nullptr && namesake != found) {
+      arrivals.rechecked.emplace_back(fmt::format(".{}/{}", namesake->digest.Hex(), path),
+                                      *namesake);
+    }
+    // Like an unreadable file, one that was not found has left no rows.
+    if (found != namesake) {
+      arrivals.rechecked.emplace_back(
+          path, found != nullptr ? *found : LoadedFile{.flags = LoadedFile::kUnreadable});
+      arrivals.rechecked.back().second.stamp = 0;
+    }
+    return found;
+  }
+
+  // Its path may have gained or lost folders at its start.
+  const LoadedFile* FindGrown(std::string_view path, const storage::FileInfo& info) const {
+    const LoadedFile* found = nullptr;
+    const auto [first, last] = by_name_.equal_range(storage::NameOf(path));
+    for (const std::string_view old : std::ranges::subrange(first, last) | std::views::values) {
+      const LoadedFile* each = ledger_.Find(old);
+      if ((path.ends_with(old) || old.ends_with(path)) &&
+          (found == nullptr || found->size_bytes < each->size_bytes) &&
+          StartsAs(path, info, *each)) {
+        found = each;
+      }
+    }
+    return found;
   }
 
   const LoadedFile* FindMoved(std::string_view path, const storage::FileInfo& info) const {
@@ -94,9 +140,10 @@ class Comparison {
     if (rules_.options.on_change == OnChange::kIgnore) {
       // Its lines no longer count, so it must not pass for grown later.
       known.digest = {};
+      arrivals.must_be_recorded = true;
       Record(file.path, file.info, known);
     } else if (rules_.options.on_change || rules_.consumer.needs_whole_batches() ||
-               (rules_.consumer.is_keyed && !last_line_grew)) {
+               (rules_.consumer.is_keyed && !rules_.consumer.adds_up && !last_line_grew)) {
       arrivals.to_load.push_back(std::move(file));
     } else {
       throw Error(
@@ -139,6 +186,7 @@ class Comparison {
   const Ledger& ledger_;
   const ArrivalRules& rules_;
   std::unordered_multimap<int64_t, const LoadedFile*> by_size_;
+  std::unordered_multimap<std::string_view, std::string_view> by_name_;
 };
 
 }  // namespace

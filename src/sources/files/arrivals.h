@@ -15,6 +15,8 @@ struct Arrivals {
   // Files that had to be read to tell that they bring nothing. Recording them saves doing so again.
   Ledger::Entries rechecked;
   int64_t rechecked_bytes = 0;
+  // Whether a later run could judge them otherwise, unless they are recorded.
+  bool must_be_recorded = false;
   // Loaded, unchanged, and past their retention time.
   std::vector<InputFile> to_clean;
 };

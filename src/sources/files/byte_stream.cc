@@ -86,12 +86,10 @@ std::unique_ptr<Decompressor> Decompressor::For(Codec codec) {
 }
 
 ByteStream::ByteStream(const Landing& landing, const InputFile& file)
-    : file_(landing.storage.Open(landing.Locate(file.path))), size_bytes_(file.info.size_bytes) {
-  // A file may have grown, but an object can only have been replaced.
-  if (file_->info().size_bytes < size_bytes_ ||
-      (storage::IsUrl(landing.root) && file_->info().stamp != file.info.stamp)) {
-    throw Error("{} was changed while it was being read. Run again.", landing.Show(file.path));
-  }
+    : landing_(landing),
+      input_(file),
+      file_(landing.Open(file)),
+      size_bytes_(file.info.size_bytes) {
   const std::string start = file_->ReadString(0, std::min<int64_t>(4, size_bytes_));
   if (start.starts_with("\x1F\x8B")) {
     decompressor_ = Decompressor::For(Decompressor::Codec::kGzip);
@@ -106,6 +104,20 @@ void ByteStream::AppendRaw(std::string& output, size_t size) {
   file_->Read(offset_, &output[start], output.size() - start);
   hasher_.Add(std::string_view(output).substr(start));
   offset_ += static_cast<int64_t>(output.size() - start);
+  if (offset_ == size_bytes_ && output.size() > start) {
+    CheckNotOverwritten();
+  }
+}
+
+// One that was renamed over has stayed whole. An object is checked with each request.
+void ByteStream::CheckNotOverwritten() const {
+  if (landing_.files_may_grow || storage::IsUrl(landing_.root)) {
+    return;
+  }
+  const auto now = landing_.storage.Stat(landing_.Locate(input_.path));
+  if (now && now->inode == input_.info.inode && now->stamp != input_.info.stamp) {
+    landing_.FailAsChanged(input_);
+  }
 }
 
 bool ByteStream::Append(std::string& output, size_t size) {

@@ -33,7 +33,10 @@ class ByteStream {
 
  private:
   void AppendRaw(std::string& output, size_t size);
+  void CheckNotOverwritten() const;
 
+  const Landing& landing_;
+  InputFile input_;
   std::unique_ptr<storage::ReadableFile> file_;
   int64_t size_bytes_;
   int64_t offset_ = 0;

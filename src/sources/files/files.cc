@@ -12,13 +12,18 @@ namespace silt::sources {
 namespace files {
 namespace {
 
+bool IsParquet(const InputFile& file) {
+  return file.format == Format::kParquet;
+}
+
 class FilesFeed final : public Feed {
  public:
   FilesFeed(const FeedRequest& request, const Options& options, const Consumer& consumer)
       : engine_(request.engine),
         options_(options),
         pattern_(engine_.storage(), engine_.warehouse().base_folder(), options.path),
-        landing_{engine_.storage(), pattern_.root(), engine_.warehouse().base_folder()},
+        landing_{engine_.storage(), pattern_.root(), engine_.warehouse().base_folder(),
+                 !consumer.reads_exports && !consumer.needs_whole_batches()},
         root_digest_(HashBytes(landing_.Show("")).Hex()),
         ledger_(request.target, request.progress.state_files),
         schema_(Member<Json>(request.progress.source, "schema").value_or(Json())),
@@ -32,6 +37,12 @@ class FilesFeed final : public Feed {
     const bool root_moved =
         Member<std::string>(request.progress.source, "root").value_or(root_digest_) != root_digest_;
     arrivals_ = FindArrivals(landing_, pattern_, ledger_, {options, consumer, root_moved, now_ms_});
+    if (consumer.replaces_table || (needs_whole_batches_ && !options.max_files_per_batch)) {
+      CheckOneBatch();
+    }
+    if (consumer.replaces_table && !consumer.reads_exports) {
+      CheckFolderExists(request.target);
+    }
   }
 
   Pending Preview() override {
@@ -54,8 +65,10 @@ class FilesFeed final : public Feed {
       gone.erase(path);
     });
     if (!gone.empty()) {
+      std::string_view example = *gone.begin();
+      example.remove_prefix(example.starts_with('.') ? example.find('/') + 1 : 0);
       return fmt::format("{} that it loaded, such as {}, {} gone",
-                         Counted(std::ssize(gone), "file"), landing_.Show(*gone.begin()),
+                         Counted(std::ssize(gone), "file"), landing_.Show(example),
                          gone.size() == 1 ? "is" : "are");
     }
     return options_.on_change
@@ -69,14 +82,15 @@ class FilesFeed final : public Feed {
     constexpr int64_t kMostRecheckedBytes = 64 * kMebibyte;
     constexpr size_t kMostRecheckedFiles = 1000;
     files_ = TakeBatch();
-    const bool must_commit = !batch_ && (replaces_rows_ || (is_first_ && !options_.hints.empty()) ||
-                                         arrivals_.rechecked_bytes > kMostRecheckedBytes ||
-                                         arrivals_.rechecked.size() > kMostRecheckedFiles);
+    const bool must_commit =
+        !batch_ && (replaces_rows_ || (is_first_ && !options_.hints.empty()) ||
+                    arrivals_.must_be_recorded || arrivals_.rechecked_bytes > kMostRecheckedBytes ||
+                    arrivals_.rechecked.size() > kMostRecheckedFiles);
     if (files_.empty() && !must_commit) {
       return false;
     }
     BatchInput input{engine_, landing_, options_, files_, Shape(options_, schema_)};
-    const bool is_parquet = !files_.empty() && files_[0].format == Format::kParquet;
+    const bool is_parquet = !files_.empty() && IsParquet(files_[0]);
     batch_ = is_parquet ? MakeParquetBatch(std::move(input)) : MakeRecordBatch(std::move(input));
     return true;
   }
@@ -150,6 +164,31 @@ class FilesFeed final : public Feed {
     }
   }
 
+  // An unmounted disk must not empty the table. A bucket has no folders to miss.
+  void CheckFolderExists(const delta::Log& target) const {
+    if (storage::IsUrl(landing_.root) || landing_.storage.Stat(landing_.root)) {
+      return;
+    }
+    if (const auto table = engine_.warehouse().Pinned(target); table && !table->files().empty()) {
+      throw Error(
+          "{} does not exist, so the table is left as it is. If it is meant to be empty, "
+          "make the folder.",
+          landing_.Show(""));
+    }
+  }
+
+  // Parquet files do not share a batch with others.
+  void CheckOneBatch() const {
+    const auto other =
+        std::ranges::adjacent_find(arrivals_.to_load, std::not_equal_to(), IsParquet);
+    if (other != arrivals_.to_load.end()) {
+      throw Error(
+          "{} and {} must be read together, and only one is Parquet. Narrow the path with a "
+          "pattern, or load both with an APPEND model and read that.",
+          landing_.Show(other->path), landing_.Show(std::next(other)->path));
+    }
+  }
+
   // The file that crosses the limit on bytes is the batch's last. Unless told otherwise, a table is
   // replaced in one batch, so that no reader sees a part of it.
   std::vector<InputFile> TakeBatch() {
@@ -161,8 +200,7 @@ class FilesFeed final : public Feed {
     while (next_file_ < arrivals_.to_load.size() && std::ssize(files) < most_files &&
            bytes < options_.max_bytes_per_batch.value_or(INT64_MAX)) {
       InputFile& file = arrivals_.to_load[next_file_];
-      if (!files.empty() &&
-          (file.format == Format::kParquet) != (files[0].format == Format::kParquet)) {
+      if (!files.empty() && IsParquet(file) != IsParquet(files[0])) {
         break;
       }
       bytes += file.info.size_bytes;

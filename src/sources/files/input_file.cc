@@ -43,4 +43,26 @@ Digest Landing::Hash(std::string_view path, int64_t size_bytes) const {
   return hasher.digest();
 }
 
+std::unique_ptr<storage::ReadableFile> Landing::Open(const InputFile& file) const {
+  auto opened = storage.Open(Locate(file.path));
+  const storage::FileInfo& now = opened->info();
+  // An object cannot grow, so it can only have been replaced.
+  const auto has_only_grown = [&] {
+    return files_may_grow && !storage::IsUrl(root) && now.inode == file.info.inode &&
+           (file.bytes_loaded == 0 || Hash(file.path, file.bytes_loaded) == file.digest_loaded);
+  };
+  if (now.size_bytes < file.info.size_bytes ||
+      (now.stamp != file.info.stamp && !has_only_grown())) {
+    FailAsChanged(file);
+  }
+  return opened;
+}
+
+void Landing::FailAsChanged(const InputFile& file) const {
+  throw TransientError(
+      "{} was changed while it was being read. Write it under a name that ends in .tmp, and rename "
+      "it when it is whole.",
+      Show(file.path));
+}
+
 }  // namespace silt::sources::files

@@ -19,7 +19,10 @@ struct InputFile {
   std::string path;  // From the source's root.
   storage::FileInfo info;
   Format format = Format::kJson;
-  int64_t lines_loaded = 0;  // By earlier batches, if the file has grown since.
+  // What earlier batches have loaded, if the file has grown since.
+  int64_t lines_loaded = 0;
+  int64_t bytes_loaded = 0;
+  Digest digest_loaded;
 
   // The key=value folders on its path. Nothing stands for NULL.
   std::vector<std::pair<std::string, std::optional<std::string>>> FolderValues() const;
@@ -39,12 +42,17 @@ struct Landing {
   storage::Storage& storage;
   std::string root;
   std::string project_folder;
+  bool files_may_grow = true;  // Whether it does no harm to read only a file's start.
 
   std::string Locate(std::string_view path) const;
   // As messages name it.
   std::string Show(std::string_view path) const;
   // Of the file's first `size_bytes`.
   Digest Hash(std::string_view path, int64_t size_bytes) const;
+  // Fails unless the file still starts with the bytes that were listed, as far as can be told.
+  std::unique_ptr<storage::ReadableFile> Open(const InputFile& file) const;
+  // Has the model start over from a new listing.
+  [[noreturn]] void FailAsChanged(const InputFile& file) const;
 };
 
 }  // namespace silt::sources::files

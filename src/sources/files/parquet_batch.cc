@@ -74,8 +74,7 @@ class ParquetBatch final : public Batch {
       outcome_.files[i].digest = input_.landing.Hash(file.path, file.info.size_bytes);
       const auto now = input_.landing.storage.Stat(input_.landing.Locate(file.path));
       if (!now || now->stamp != file.info.stamp) {
-        throw Error("{} was changed while it was being read. Run again.",
-                    input_.landing.Show(file.path));
+        input_.landing.FailAsChanged(file);
       }
     }
     input_.Record(set_aside_, outcome_);

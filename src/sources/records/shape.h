@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "sources/records/options.h"
+#include "table/keys.h"
 
 // The schema of a source's records, with the evidence that it is inferred from. It depends on what
 // they hold, and not on the order in which threads come to them.
 namespace silt::sources::records {
 
-inline constexpr const char* kRescuedColumn = "_rescued_data";
+using table::kRescuedColumn;
 
 // The index of a file in its batch, a line, and a count within that line.
 using Sighting = std::tuple<size_t, int64_t, int64_t>;

@@ -1,0 +1,52 @@
+#include "engine/column_fit.h"
+
+#include "base/strings.h"
+#include "duckdb/parser/expression/constant_expression.hpp"
+#include "engine/types.h"
+
+namespace silt::engine {
+
+const FileColumn* FindStored(const delta::Field& field, const duckdb::vector<FileColumn>& stored,
+                             delta::ColumnMapping mapping) {
+  const bool by_id = mapping == delta::ColumnMapping::kId && delta::ColumnId(field) &&
+                     !stored.empty() && !stored.front().identifier.IsNull();
+  const std::string name = delta::PhysicalName(field, mapping);
+  const auto found = std::ranges::find_if(stored, [&](const FileColumn& column) {
+    return by_id ? !column.identifier.IsNull() &&
+                       column.GetIdentifierFieldId() == delta::ColumnId(field)
+                 : EqualsIgnoreCase(column.name, name);
+  });
+  return found == stored.end() ? nullptr : &*found;
+}
+
+FileColumn Fitted(const delta::Field& field, const FileColumn* stored,
+                  delta::ColumnMapping mapping) {
+  FileColumn column(field.name, ToDuckDbType(field.type));
+  column.identifier = duckdb::Value(stored != nullptr ? stored->name : "\x01 absent");
+  column.default_expression =
+      duckdb::make_uniq<duckdb::ConstantExpression>(duckdb::Value(column.type));
+  if (stored == nullptr || stored->type.id() != column.type.id() ||
+      !field.type.Contains(delta::TypeId::kStruct)) {
+    return column;
+  }
+  const auto& parts =
+      field.type.id == delta::TypeId::kMap ? stored->children[0].children : stored->children;
+  for (size_t i = 0; i < field.type.children.size(); ++i) {
+    const delta::Field& child = field.type.children[i];
+    const bool by_position = field.type.id != delta::TypeId::kStruct;
+    const FileColumn* part = by_position ? &parts[i] : FindStored(child, parts, mapping);
+    // Text stood in for a field that held only NULLs, and the table is being rewritten now that its
+    // type is known. DuckDB's matching refuses that change, while its plain cast takes it.
+    if (part != nullptr && part->type == duckdb::LogicalType::VARCHAR && child.type.IsNested()) {
+      if (by_position) {
+        column.children.clear();
+        return column;
+      }
+      part = nullptr;
+    }
+    column.children.push_back(Fitted(child, part, mapping));
+  }
+  return column;
+}
+
+}  // namespace silt::engine

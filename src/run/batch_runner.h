@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/agenda.h"
+#include "run/batch_writer.h"
+#include "run/quality.h"
+
+namespace silt::run {
+
+// Takes the batches of one model's run from the feed to their commits: binds the query, applies the
+// constraints, lets the kind write, audits, and commits with the progress. It moves `agenda` and
+// `result` on with each commit, and takes out of `orders` what they ask for only once.
+class BatchRunner {
+ public:
+  BatchRunner(Workspace& workspace, const Step& step, Orders& orders, Agenda& agenda,
+              ModelResult& result);
+
+  // The feed's current batch.
+  void Run(sources::Feed& feed, const std::optional<TimeRange>& interval);
+  // Throws if a state file is damaged.
+  void CheckState() const;
+  // Takes the records of an uncommitted batch out of the quarantine table.
+  void SettleQuarantine() const;
+
+ private:
+  int64_t& sound_progress() const;
+  std::optional<kinds::Rows> Bind(sources::Feed& feed, const BatchWriter& writer,
+                                  const project::Bindings& bindings,
+                                  const engine::Relation& source) const;
+  void RefuseRescued(const std::string& output, const engine::Relation& source) const;
+  void TryBatch(sources::Feed& feed, const std::optional<TimeRange>& interval,
+                Violations& violations);
+  ModelResult Tally(sources::BatchCounts source, int64_t refused, const table::RowCounts& rows,
+                    const Violations& violations) const;
+  void PassOver(const std::optional<TimeRange>& interval);
+  void NoteSchemaChange(const std::optional<delta::Schema>& old_columns);
+  std::unique_ptr<kinds::Delegate> Delegate();
+  void Screen(kinds::Rows& rows, Screened& screened, Violations& violations);
+  void StoreRejects(const table::Change& change,
+                    const std::vector<std::optional<std::string>>& queries) const;
+  void Commit(table::Change& change, delta::Operation operation, table::Progress next,
+              const project::Bindings& bindings);
+
+  Workspace& workspace_;
+  engine::Engine& engine_;
+  const Step& step_;
+  Orders& orders_;
+  Agenda& agenda_;
+  ModelResult& result_;
+  bool may_be_distinct_;
+  bool may_spill_early_ = true;
+  bool has_told_news_ = false;
+};
+
+}  // namespace silt::run

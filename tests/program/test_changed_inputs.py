@@ -1,0 +1,157 @@
+"""Edits to a model's source, and accidents to its input or table, lose and repeat nothing."""
+
+import shutil
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+KEYED = "INCREMENTAL_BY_UNIQUE_KEY (unique_key id"
+
+
+def ids(project):
+    return [int(id) for (id,) in project.rows("SELECT id FROM t ORDER BY id")]
+
+
+def load_from(project, path, options=""):
+    project.mirror("t", f"FILES (path '{path}'{options})", "APPEND")
+    project.silt("run")
+
+
+def failure(project, *arguments, code=1):
+    done = project.silt(*arguments, code=code)
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("before", "after"), [("in/x", "in"), ("in", "in/x")])
+def test_a_grown_file_is_recognized_under_another_path(project, before, after):
+    project.write("in/x/1.csv", "id\n1\n2\n")
+    load_from(project, before)
+    project.write("in/x/1.csv", "id\n1\n2\n3\n")
+    load_from(project, after)
+    assert ids(project) == [1, 2, 3]
+
+
+def test_a_run_that_fails_after_a_change_of_path_is_continued(project):
+    project.write("in/x/2.csv", "id\n1\n")
+    project.write("in/x/3.csv", "id\n2\n")
+    load_from(project, "in/x")
+    project.write("in/0.csv", "id\n3\n")
+    project.write("in/1.csv", "id\n4,4,4\n")
+    project.write("in/x/2.csv", "id\n1\n5\n")
+    project.write("in/3.csv", "id\n6\n")
+    project.mirror("t", "FILES (path 'in', max_files_per_batch 1)", "APPEND")
+    project.silt("run", code=1)
+    project.write("in/1.csv", "id\n4\n")
+    project.silt("run")
+    assert ids(project) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_path_may_change_back(project):
+    project.write("x/d.csv", "id\n1\n")
+    project.write("y/d.csv", "id\n2\n")
+    for path in "xyxy":
+        load_from(project, path)
+    assert ids(project) == [1, 2]
+
+
+def test_files_are_told_by_content_only_as_the_path_changes(project):
+    project.write("in/x/1.csv", "id\n1\n")
+    load_from(project, "in/x")
+    load_from(project, "in")
+    project.write("in/2.csv", "id\n1\n")
+    project.silt("run")
+    assert ids(project) == [1, 1]
+
+
+def test_an_ignored_rewrite_stays_ignored_after_its_retention(project):
+    options = "on_change ignore, clean_source delete, retention '1 day'"
+    project.mirror("t", f"FILES (path 'in', {options})", "APPEND")
+    for text, now in [("id\n1\n", "2024-01-01"), ("id\n22\n", "2024-01-01"), (None, "2024-01-05")]:
+        if text:
+            project.write("in/1.csv", text)
+        project.silt("run", "--now", now)
+    assert ids(project) == [1]
+
+
+def test_a_rewritten_file_is_not_added_up_twice(project):
+    adding = "when_matched (WHEN MATCHED THEN UPDATE SET target.n = target.n + source.n))"
+    project.mirror("t", "FILES (path 'in')", f"{KEYED}, {adding}")
+    project.write("in/1.csv", "id,n\n1,5\n2,1\n")
+    project.silt("run")
+    project.write("in/1.csv", "id,n\n1,5\n2,20\n")
+    assert "on_change" in failure(project, "run")
+
+
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [
+        ("FILES (path 'in')", "FULL"),
+        ("FILES (path 'in')", f"{KEYED}, delete_missing true)"),
+        ("FILES (path 'in')", "INCREMENTAL_BY_PARTITION (partition_key id)"),
+        ("SNAPSHOT (path 'in', key id)", f"{KEYED})"),
+    ],
+)
+def test_files_that_belong_together_are_not_split_by_format(project, source, kind):
+    project.mirror("t", source, kind)
+    project.write("in/1.csv", "id\n1\n")
+    pq.write_table(pa.table({"id": [2]}), project.folder / "in/2.parquet")
+    assert "only one is Parquet" in failure(project, "run")
+
+
+def test_a_folder_that_has_gone_does_not_empty_the_table(project):
+    project.mirror("t", "FILES (path 'in')", "FULL")
+    project.write("in/1.csv", "id\n1\n")
+    project.silt("run")
+    shutil.rmtree(project.folder / "in")
+    assert "does not exist" in failure(project, "run")
+    assert ids(project) == [1]
+    (project.folder / "in").mkdir()
+    project.silt("run")
+    assert ids(project) == []
+
+
+def test_a_log_that_has_gone_is_no_first_build(project):
+    project.write("in/1.csv", "id\n1\n")
+    project.write("in/2.csv", "id\n2\n")
+    load_from(project, "in", ", max_files_per_batch 1")
+    shutil.rmtree(project.table_path("t") / "_delta_log")
+    assert "_delta_log" in failure(project, "run")
+    project.silt("run", "--full-refresh")
+    assert ids(project) == [1, 2]
+
+
+def test_an_append_that_loses_its_source_does_not_repeat_its_rows(project):
+    project.write("in/1.csv", "id\n1\n")
+    load_from(project, "in")
+    project.write("models/t.sql", "MODEL (name t, kind APPEND); FROM 'in/1.csv'")
+    assert "--full-refresh" in failure(project, "run")
+
+
+def test_a_history_warns_when_it_reads_its_source_again(project):
+    project.write("in/1.csv", "id,v\n1,1\n")
+    project.mirror("h", "STREAM (table t)", "SCD_TYPE_2_BY_COLUMN (unique_key id, columns (v))")
+    load_from(project, "in")
+    project.silt("run", "t", "--full-refresh")
+    assert "t was rebuilt, so all of it is read again" in project.silt("run").stderr
+    assert project.rows("SELECT count(*) FROM h") == [["1"]]
+
+
+def test_verify_sees_what_the_stored_type_would_round_away(project):
+    project.write("in/1.csv", "v\n1.4\n")
+    header = "MODEL (name t, source FILES (path 'in'), kind APPEND);"
+    project.write("models/t.sql", f"{header} SELECT v::INT AS v FROM @source")
+    project.silt("run")
+    project.write("models/t.sql", f"{header} SELECT v FROM @source")
+    assert "1.4" in failure(project, "verify")
+
+
+def test_the_table_of_a_renamed_model_is_left_to_sql(project):
+    project.write("in/1.csv", "id\n1\n")
+    load_from(project, "in")
+    (project.folder / "models/t.sql").unlink()
+    project.mirror("u", "FILES (path 'in')", "APPEND")
+    assert "DROP TABLE" in failure(project, "drop", "t", "--yes", code=2)
+    project.silt("sql", "ALTER TABLE t RENAME TO u")
+    project.silt("run")
+    assert project.rows("SELECT id FROM u") == [["1"]]
