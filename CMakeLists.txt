@@ -12,10 +12,15 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
 
+# Most of the compile time goes to templates, which a unity build instantiates once for several files.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 6)
+
 set(SILT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
 if(SILT_SANITIZE)
   add_compile_options(-fsanitize=${SILT_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -g1)
   add_link_options(-fsanitize=${SILT_SANITIZE})
+  # Such a build is seldom an incremental one, so each layer is one unit.
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 endif()
 
 find_package(AWSSDK REQUIRED QUIET COMPONENTS s3)
@@ -66,8 +71,7 @@ function(silt_layer name level)
   add_library(silt_${name} STATIC ${sources})
   target_link_libraries(silt_${name} PUBLIC silt_common ${layer_USES} PRIVATE ${layer_LIBRARIES})
   target_compile_options(silt_${name} PRIVATE $<$<CONFIG:Release>:-${level}>)
-  # Most of the compile time goes to templates, which a unity build instantiates once for several files.
-  set_target_properties(silt_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+  set_target_properties(silt_${name} PROPERTIES UNITY_BUILD ON)
   if(layer_OWN_PRECOMPILED_HEADER)
     target_precompile_headers(silt_${name} PRIVATE src/${name}/precompiled.h)
   else()
@@ -138,7 +142,7 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*_test.cc tests/support/*
 add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
 target_include_directories(unit_tests PRIVATE tests)
 target_link_libraries(unit_tests PRIVATE silt_run GTest::gtest_main)
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON)
 
 if(SILT_SANITIZE MATCHES fuzzer)
   add_executable(fuzzer tests/fuzz/main.cc tests/fuzz/targets.cc)

@@ -66,8 +66,7 @@ class UniqueKey final : public Kind {
     rule.takes_change_rows = rows.are_changes;
     rule.on_null = rows.on_null;
     if (rows.delegate != nullptr) {
-      return is_plain ? rows.delegate->Upsert(change, rows, rule)
-                      : Apply(change, Computed(rows), state);
+      return is_plain ? Delegated(change, rows, rule) : Apply(change, Computed(rows), state);
     }
     if (rows.seem_distinct && !change.has_rows() && is_plain) {
       return Stream(change, rows);
@@ -88,6 +87,21 @@ class UniqueKey final : public Kind {
     const table::RowCounts counts = merge_ ? merge_->Run(change, rule, batch, rows.bindings)
                                            : table::Upsert(change, rule, batch);
     return counts.Of(batch.query_size(), counts.written());
+  }
+
+  // The batch stays with the other engine, so its NULL keys are looked for in what that wrote.
+  static table::RowCounts Delegated(table::Change& change, const Rows& rows,
+                                    const table::UpsertRule& rule) {
+    const table::RowCounts counts = rows.delegate->Upsert(change, rows, rule);
+    const engine::Relation written = change.WrittenRows();
+    for (const std::string& key : rule.keys) {
+      if (rule.on_null &&
+          change.engine().QueryInteger(fmt::format("SELECT 1 FROM {} WHERE {} IS NULL LIMIT 1",
+                                                   written.sql(), engine::QuoteName(key))) != 0) {
+        rule.on_null(key);
+      }
+    }
+    return counts;
   }
 
   // Those of another key or order mean nothing to this one.

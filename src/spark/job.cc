@@ -72,7 +72,8 @@ class Job final : public kinds::Delegate {
     request["rule"] = {{"keys", rule.keys},
                        {"order_by", rule.order_by},
                        {"takes_change_rows", rule.takes_change_rows},
-                       {"deletes_missing", rule.deletes_missing}};
+                       {"deletes_missing", rule.deletes_missing},
+                       {"partition_columns", change.metadata().partition_columns}};
     request["verdicts"] = HadoopPath(verdicts.root());
     request["target"] = change.has_rows() ? Stored(target_, change.base()->version()) : Json();
     const Json reply = AskFor(helper_, model_, std::move(request));

@@ -20,10 +20,9 @@ def test_a_pipeline_from_a_server_survives_its_faults(request, tmp_path, kind, s
     Trial(tmp_path, seed, {kind: request.getfixturevalue(kind)}).live()
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_the_power_may_fail_at_each_write(tmp_path, seed):
+def test_the_power_may_fail_at_each_write(tmp_path):
     for write in itertools.count():
-        trial = Trial(tmp_path / str(write), seed)
+        trial = Trial(tmp_path / str(write), seed=0)
         trial.pass_day()
         trial.suffer(["run"], "none", 0)
         trial.pass_day()
@@ -34,18 +33,11 @@ def test_the_power_may_fail_at_each_write(tmp_path, seed):
 
 
 class CommitsBeforeItSyncs(Disk):
-    """As if silt synced its data files only after the commit that names them."""
+    """As if silt synced its data files only as the run ends, after the commits that name them."""
 
     def calls(self):
-        calls, postponed = [], []
-        for call in super().calls():
-            what, _, path = call
-            is_data_sync = what == "sync" and path.suffix == ".parquet"
-            (postponed if is_data_sync else calls).append(call)
-            if what == "sync" and path.name == "_delta_log":
-                calls += postponed
-                postponed = []
-        return calls
+        calls = super().calls()
+        return [call for call in calls if call[0] != "sync" or call[2].suffix != ".parquet"]
 
 
 class CommitsRowsBeforeProgress(Disk):

@@ -179,6 +179,20 @@ def test_audits_constraints_and_ties(project, connect):
 
 
 @pytest.mark.xdist_group("cluster")
+def test_keys_count_as_they_are_stored(project, connect):
+    use_spark(project, connect=connect)
+    project.mirror("raw", "FILES (path 'in')", "APPEND")
+    kind = "INCREMENTAL_BY_UNIQUE_KEY (unique_key (id, p)), partitioned_by p"
+    header = f"MODEL (name a, engine spark, source STREAM (table raw), kind {kind});"
+    project.write("models/a.sql", f"{header} SELECT id, p, v FROM @source")
+    for v, id in enumerate([1, 1, "A7"]):
+        project.write(f"in/{v}.json", json.dumps({"id": id, "p": "", "v": v}))
+        done = project.silt("run", code=0 if id == 1 else 1)
+    assert "A7" in done.stderr
+    assert project.rows("SELECT id, v FROM a") == [["1", "1"]]
+
+
+@pytest.mark.xdist_group("cluster")
 def test_one_backfill_goes_to_spark(project, connect):
     use_spark(project, connect=connect)
     rows = "SELECT DATE '2024-01-01' + range::INT AS day, 1 AS n FROM range(3)"

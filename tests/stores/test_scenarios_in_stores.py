@@ -1,10 +1,12 @@
 """The scenarios, with their warehouse in a bucket."""
 
+import itertools
 import re
 
 import pytest
 from scenario_player import SCENARIOS, name_of, play_all
 
+STORES = ["minio", "azurite"]
 OWN_SETTING = re.compile(r"^warehouse: warehouse$", re.MULTILINE)
 
 
@@ -14,7 +16,15 @@ def needs_disk(path):
     return re.search(r"warehouse[/:]|\s(-\w+ )?warehouse\b(?! \w)|RENAME TO|edit-log|ulimit", text)
 
 
-@pytest.mark.parametrize("path", [p for p in SCENARIOS if not needs_disk(p)], ids=name_of)
+def cases():
+    """The stores differ only in single requests, so they take turns, but for races and kills."""
+    turns = itertools.cycle(STORES)
+    for path in itertools.filterfalse(needs_disk, SCENARIOS):
+        for store in STORES if re.search("concurrent|kill", path.name) else [next(turns)]:
+            yield pytest.param(store, path, id=f"{store}-{name_of(path)}")
+
+
+@pytest.mark.parametrize(("store", "path"), list(cases()), indirect=["store"])
 def test_scenario(path, project, bucket, tmp_path_factory, request):
     def move_warehouse(name, text):
         if name != "silt.yaml":

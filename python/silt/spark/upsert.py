@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as f
+from pyspark.sql.types import StructField
 
 from silt.spark.faults import BatchError, KeyTieError
 from silt.spark.tables import Output, columns_as, read
@@ -19,6 +20,7 @@ class Rule:
     order_by: list[str]
     takes_change_rows: bool
     deletes_missing: bool
+    partition_columns: list[str]
 
 
 def sort_key(alias: str, columns: list[str]) -> str:
@@ -38,8 +40,15 @@ class Upsert:
 
     def numbered(self, rows: DataFrame, **others: str) -> DataFrame:
         extras = [f.col(column) for column in others.values()]
-        values = rows.select(*columns_as(rows, self.output.schema), *extras)
+        typed = zip(columns_as(rows, self.output.schema), self.output.schema.fields, strict=True)
+        values = rows.select(*(self.as_stored(value, field) for value, field in typed), *extras)
         return values.toDF(*self.columns, *others)
+
+    def as_stored(self, value: Column, field: StructField) -> Column:
+        """An empty partition value is read back as NULL."""
+        has_length = field.dataType.typeName() in ("string", "binary")
+        is_partition = field.name in self.rule.partition_columns
+        return f.when(f.length(value) > 0, value) if has_length and is_partition else value
 
     def same_key(self, left: str, right: str) -> str:
         return " AND ".join(f"{left}.{key} <=> {right}.{key}" for key in self.keys)
