@@ -8,6 +8,16 @@
 #include "table/state_rows.h"
 
 namespace silt::kinds {
+namespace {
+
+[[noreturn]] void FailAsOtherShape(std::string_view what) {
+  throw Error(
+      "{} is not what it was, so the rows that were kept mean something else. Rebuild the model "
+      "with --full-refresh.",
+      what);
+}
+
+}  // namespace
 
 std::vector<std::string> SourceExpressions(const project::Option& option) {
   std::vector<std::string> items = option.Expressions();
@@ -93,11 +103,7 @@ TimedStage::TimedStage(const EventClock& clock, const StageRequest& request, Jso
   const Json before = marks_.value("shape", shape);
   for (const auto& [option, value] : shape.items()) {
     if (before.value(option, Json()) != value) {
-      throw Error(
-          "{} is not what it was, so the rows that were kept mean something else. Rebuild the "
-          "model "
-          "with --full-refresh.",
-          option);
+      FailAsOtherShape(option);
     }
   }
   marks_["shape"] = std::move(shape);
@@ -106,6 +112,13 @@ TimedStage::TimedStage(const EventClock& clock, const StageRequest& request, Jso
   Advance(clock, request);
   marks_["watermark"] = new_watermark_ =
       clock.Watermark(marks_, request.now_micros, request.partitions);
+}
+
+void TimedStage::Settle(const char* mark, const std::string& value, std::string_view what) {
+  if (marks_.value(mark, value) != value) {
+    FailAsOtherShape(what);
+  }
+  marks_[mark] = value;
 }
 
 void TimedStage::Read(const EventClock& clock, const StageRequest& request) {

@@ -50,6 +50,8 @@ class TimedStage : public Stage {
   // `shape` is what the state's meaning rests on. Throws if that has changed.
   TimedStage(const EventClock& clock, const StageRequest& request, Json shape);
 
+  // For what belongs to the shape but is known only later. Throws if it has changed.
+  void Settle(const char* mark, const std::string& value, std::string_view what);
   // Rejects the rows without a time, and those that meet the condition.
   void RejectLate(const std::string& is_late);
   void SaveMarks(table::KindState& state) const { state.marks = marks_; }

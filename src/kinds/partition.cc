@@ -31,6 +31,7 @@ class ByPartition final : public Kind {
     table::RowCounts counts = AppendRows(change, rows, keys_);
     const engine::Relation partitions = engine.Materialize(fmt::format(
         "SELECT DISTINCT {} FROM {}", engine::QuoteNames(keys_), change.WrittenRows().sql()));
+    table::ReportNulls(engine, keys_, partitions.sql(), rows.on_null);
     const table::RowsByFile replaced = engine.CollectRows(
         fmt::format("SELECT t.{}, t.{} FROM {} t JOIN {} p ON {}", engine::kFileColumn,
                     engine::kRowColumn, change.Rows().sql(), partitions.sql(),

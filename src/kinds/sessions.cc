@@ -1,5 +1,6 @@
 // Session windows: a key's rows belong together while none is more than the gap after the last.
 
+#include "base/hash.h"
 #include "base/strings.h"
 #include "engine/grouping.h"
 #include "engine/quote.h"
@@ -14,6 +15,12 @@ class Sessions final : public WindowStage {
   Sessions(const WindowRule& rule, const EventClock& clock, const StageRequest& request)
       : WindowStage(rule, clock, request) {
     ReadGrouping();
+    // The table shows open sessions, which could not be found again among others.
+    if (rule.mode != OutputMode::kAppend) {
+      std::ranges::sort(keys_);
+      Settle("sessions", HashBytes(Join(keys_, ", ") + filter_).Hex(),
+             "the key or the WHERE that makes the sessions");
+    }
     const std::string is_late =
         fmt::format("{} <= {}", kTimeColumn, old_watermark_ - rule.gap_micros);
     RejectLate(is_late);

@@ -51,17 +51,28 @@ class ByTimeRange final : public Kind {
 
   std::string Narrow(const Rows& rows) const override {
     const std::string in_batch = InBatch(rows.columns, rows.bindings);
-    if (!SortsAsText(delta::FindField(rows.columns, column_)->type)) {
-      return fmt::format("FROM {} WHERE {}", engine::Enclose(rows.query), in_batch);
+    const delta::DataType& type = delta::FindField(rows.columns, column_)->type;
+    std::string refusals;
+    const auto refuse = [&](std::string_view test, std::string_view remedy) {
+      refusals += fmt::format(
+          "WHEN {} THEN error({} || {}) ", test,
+          engine::QuoteText(fmt::format("the time column {}, since it has the value ", remedy)),
+          engine::QuoteName(column_));
+    };
+    if (SortsAsText(type)) {
+      refuse(fmt::format(R"(NOT regexp_matches({}, '^\d{{4}}-\d\d-\d\d'))",
+                         engine::QuoteName(column_)),
+             fmt::format("needs a format, as in time_column ({}, '%d/%m/%Y')", column_));
+    }
+    // The query may have chosen its rows by the instant, or by the time as it is written.
+    if (type.id == delta::TypeId::kString && !format_) {
+      refuse(fmt::format(R"(regexp_matches({}, ':\d\d(\.\d+)? ?[+-][0:]*[1-9]'))",
+                         engine::QuoteName(column_)),
+             fmt::format("needs CAST({} AS TIMESTAMPTZ) in the query", column_));
     }
     return fmt::format(
-        R"(FROM {0} WHERE CASE WHEN NOT regexp_matches({1}, '^\d{{4}}-\d\d-\d\d') )"
-        "THEN error({2} || {1}) ELSE {3} END",
-        engine::Enclose(rows.query), engine::QuoteName(column_),
-        engine::QuoteText(fmt::format("the time column needs a format, as in time_column ({}, "
-                                      "'%d/%m/%Y'), since it has the value ",
-                                      column_)),
-        in_batch);
+        "FROM {} WHERE {}", engine::Enclose(rows.query),
+        refusals.empty() ? in_batch : fmt::format("CASE {}ELSE {} END", refusals, in_batch));
   }
 
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& /*state*/,

@@ -5,9 +5,9 @@
 #include "base/units.h"
 #include "run/progress_summary.h"
 #include "run/removals.h"
+#include "run/rescued_keys.h"
 #include "spark/job.h"
 #include "table/evolution.h"
-#include "table/keys.h"
 #include "table/quarantine.h"
 
 namespace silt::run {
@@ -19,6 +19,12 @@ int64_t BytesWritten(table::Change& change) {
     bytes += file.size_bytes;
   }
   return bytes;
+}
+
+// Sources that parse records count them. Others may pass them on from a table.
+bool MayHoldRescued(const Step& step, const sources::BatchEnd& end) {
+  return step.source && (end.counts.rescued > 0 ||
+                         ContainsIgnoreCase({"STREAM", "CHANGES"}, step.model.source->name()));
 }
 
 // Lowers the memory limit for as long as the result lives.
@@ -119,7 +125,8 @@ std::optional<kinds::Rows> BatchRunner::Bind(sources::Feed& feed, const BatchWri
       rows.query = feed.is_whole_table() ? rows.query : with_removals;
     }
     rows.truncations = feed.truncations();
-    rows.on_null = [this, source](const std::string& name) { RefuseRescued(name, source); };
+    rows.on_null =
+        std::bind_front(RefuseRescuedOutput, SourceBatch{engine_, step_, writer, bindings});
     return rows;
   } catch (const sources::BatchRevised&) {
     throw;
@@ -131,23 +138,6 @@ std::optional<kinds::Rows> BatchRunner::Bind(sources::Feed& feed, const BatchWri
       throw sources::BatchRevised("{}", error.what());
     }
     throw;
-  }
-}
-
-// Rows whose keys were rescued would count as one, and those whose order was would count as oldest.
-void BatchRunner::RefuseRescued(const std::string& output, const engine::Relation& source) const {
-  if (source.sql().empty()) {
-    return;
-  }
-  const std::vector<std::string> origins = SourceColumnsOf(step_.model, {output});
-  const delta::Schema columns = engine_.Describe("FROM " + source.sql());
-  if (const auto found = table::FindRescued(engine_, origins, columns, source.sql())) {
-    throw Error(
-        "the kind needs {0}, and a value of it does not fit its column: {1}. Mend the record, "
-        "leave "
-        "such rows out with WHERE {0} IS NOT NULL, or give it another type with schema_hints where "
-        "it is loaded, and rebuild with --full-refresh.",
-        found->column, found->excerpt);
   }
 }
 
@@ -202,6 +192,9 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
   }
   const bool changes_table = !change.empty();
   const sources::BatchEnd end = feed.Finish(change, next);
+  if (rows && MayHoldRescued(step_, end)) {
+    RefuseRescuedInComputedKeys({engine_, step_, writer, bindings});
+  }
   if (rows && has_input && !orders_.trial && (changes_table || is_edited || interval)) {
     RunAudits(engine_, step_, &change, bindings, violations);
   }

@@ -31,7 +31,6 @@ class BatchRunner {
   std::optional<kinds::Rows> Bind(sources::Feed& feed, const BatchWriter& writer,
                                   const project::Bindings& bindings,
                                   const engine::Relation& source) const;
-  void RefuseRescued(const std::string& output, const engine::Relation& source) const;
   void TryBatch(sources::Feed& feed, const std::optional<TimeRange>& interval,
                 Violations& violations);
   ModelResult Tally(sources::BatchCounts source, int64_t refused, const table::RowCounts& rows,

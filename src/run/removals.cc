@@ -39,6 +39,10 @@ std::vector<std::string> SourceColumnsOf(const project::Model& model,
   return columns;
 }
 
+bool IsComputed(const project::Model& model, const std::string& output) {
+  return OriginOf(model.facts, output).is_computed;
+}
+
 std::string WithRemovals(const Step& step, const kinds::Rows& rows,
                          const std::vector<std::string>& source_key) {
   const project::Model& model = step.model;

@@ -19,5 +19,7 @@ std::string WithRemovals(const Step& step, const kinds::Rows& rows,
 // The columns of @source that these outputs of the query are made from.
 std::vector<std::string> SourceColumnsOf(const project::Model& model,
                                          const std::vector<std::string>& outputs);
+// Whether it is more than a column, or a cast of one.
+bool IsComputed(const project::Model& model, const std::string& output);
 
 }  // namespace silt::run

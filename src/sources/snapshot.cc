@@ -1,6 +1,7 @@
 // SNAPSHOT: the difference between all rows of a file or a database's table and those of the run
 // before.
 
+#include "base/hash.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "engine/quote.h"
@@ -22,13 +23,30 @@ struct SnapshotOptions {
   std::unique_ptr<Source> whole;  // Gives all the rows.
 };
 
+bool IsDayOrTime(const delta::DataType& type) {
+  return type.IsTimestamp() || type.id == delta::TypeId::kDate;
+}
+
+// The same text for a value, whichever type the other values of its file have given the column.
+std::string InferredAsText(const delta::Field& column) {
+  const std::string name = engine::QuoteName(column.name);
+  const bool is_double = column.type.id == delta::TypeId::kDouble;
+  if (!is_double && column.type.id != delta::TypeId::kTimestampNtz) {
+    return name + "::VARCHAR";
+  }
+  return fmt::format("if({0} = {1}, {1}::VARCHAR, {0}::VARCHAR)", name,
+                     fmt::format("TRY_CAST({} AS {})", name, is_double ? "BIGINT" : "DATE"));
+}
+
 // 128 bits. Each value stands with its column's name and its length, and NULL is left out. So
 // neither the order of the columns nor a new one that is all NULL changes it.
-std::string HashOf(std::vector<std::string> names) {
-  std::ranges::sort(names, {}, Lower);
+std::string HashOf(delta::Schema columns, bool are_inferred) {
+  std::ranges::sort(columns, {}, [](const delta::Field& column) { return Lower(column.name); });
   std::string parts = "''";
-  for (const std::string& name : names) {
-    const std::string value = engine::QuoteName(name) + "::VARCHAR";
+  for (const delta::Field& column : columns) {
+    const std::string& name = column.name;
+    const std::string value =
+        are_inferred ? InferredAsText(column) : engine::QuoteName(name) + "::VARCHAR";
     parts += fmt::format(", {0} || strlen({1}) || ':' || {1}",
                          engine::QuoteText(fmt::format("{}:{}=", name.size(), Lower(name))), value);
   }
@@ -44,6 +62,9 @@ class SnapshotFeed final : public Feed {
         marks_(request.progress.source),
         keys_(options.key.Names()),
         fingerprint_(options.whole->Fingerprint(engine_)) {
+    if (options.ignored) {
+      fingerprint_ = HashBytes(fingerprint_ + Lower(Join(options.ignored->Names(), ","))).Hex();
+    }
     if (!marks_.is_null() && marks_["key"] != Lower(Join(keys_, ","))) {
       throw Error(
           "its key is not what it was, so the last snapshot means nothing. Rebuild the model with "
@@ -71,6 +92,12 @@ class SnapshotFeed final : public Feed {
     FeedRequest all = request_;
     all.progress = {};
     all.replaces_rows = true;
+    if (!marks_.is_null()) {
+      old_columns_ = engine_.Describe("FROM " + Previous());
+    }
+    if (const delta::Schema text_keys = TextKeys(); !text_keys.empty()) {
+      all.progress.source = {{"schema", delta::SchemaToJson(text_keys)}};
+    }
     const std::unique_ptr<Feed> feed = options_.whole->Open(all);
     if (!feed->Next() || feed->is_tentative()) {
       throw Error(
@@ -133,14 +160,27 @@ class SnapshotFeed final : public Feed {
     return table::StateRows::Read(request_.target, request_.progress.state_files);
   }
 
+  // Keys that were text are read as text again, since as numbers they might lose their spelling.
+  delta::Schema TextKeys() const {
+    delta::Schema keys;
+    if (options_.is_of_files && !marks_.is_null() && marks_.at("rows") > 0) {
+      std::ranges::copy_if(old_columns_, std::back_inserter(keys), [&](const delta::Field& column) {
+        return column.type.id == delta::TypeId::kString && ContainsIgnoreCase(keys_, column.name);
+      });
+    }
+    return keys;
+  }
+
   // A file's inferred types may differ from those of the file before.
   std::string SameKey() const {
     std::vector<std::string> tests;
     for (const std::string& key : keys_) {
-      const bool is_same_type = delta::SameType(delta::FindField(columns_, key)->type,
-                                                delta::FindField(old_columns_, key)->type);
+      const delta::DataType& now = delta::FindField(columns_, key)->type;
+      const delta::DataType& old = delta::FindField(old_columns_, key)->type;
+      const bool are_alike = delta::SameType(now, old) || (now.IsNumber() && old.IsNumber()) ||
+                             (IsDayOrTime(now) && IsDayOrTime(old));
       tests.push_back(fmt::format("new.{0}{1} IS NOT DISTINCT FROM old.{0}{1}",
-                                  engine::QuoteName(key), is_same_type ? "" : "::VARCHAR"));
+                                  engine::QuoteName(key), are_alike ? "" : "::VARCHAR"));
     }
     return Join(tests, " AND ");
   }
@@ -162,15 +202,15 @@ class SnapshotFeed final : public Feed {
     }
     columns_ = engine_.Describe("FROM " + rows->sql());
     Require(options_.key);
-    std::vector<std::string> hashed = delta::FieldNames(columns_);
+    delta::Schema hashed = columns_;
     if (options_.ignored) {
       Require(*options_.ignored);
-      std::erase_if(hashed, [&](const auto& name) {
-        return ContainsIgnoreCase(options_.ignored->Names(), name);
+      std::erase_if(hashed, [&](const delta::Field& column) {
+        return ContainsIgnoreCase(options_.ignored->Names(), column.name);
       });
     }
-    std::string from =
-        fmt::format("(SELECT *, {} AS __silt_hash FROM {})", HashOf(hashed), rows->sql());
+    std::string from = fmt::format("(SELECT *, {} AS __silt_hash FROM {})",
+                                   HashOf(hashed, options_.is_of_files), rows->sql());
     // Unless it knows their number, the join may hold the whole rows instead of the old hashes.
     const engine::Relation held =
         marks_.is_null() ? engine::Relation() : engine_.Materialize("FROM " + from);
@@ -178,7 +218,6 @@ class SnapshotFeed final : public Feed {
     if (marks_.is_null()) {
       from += ", (SELECT NULL::UUID AS __silt_hash) old";
     } else {
-      old_columns_ = engine_.Describe("FROM " + Previous());
       from += fmt::format(" LEFT JOIN {} old ON {}", Previous(), SameKey());
     }
     current_ = engine_.Materialize(

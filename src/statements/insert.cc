@@ -17,13 +17,14 @@ bool StartsQuery(const engine::Token& token) {
 }
 
 // PARTITION (a = 1, b): the columns that are given a value.
-Values ReadPartition(Statement& statement, const delta::Schema& schema) {
+Values ReadPartition(Statement& statement, const delta::Metadata& metadata) {
   Values values;
   if (statement.Accept("PARTITION (")) {
     do {
-      const delta::Field& column = table::RequireColumn(schema, statement.Name());
+      const delta::Field& column = table::RequireColumn(metadata.schema, statement.Name());
       if (statement.Accept("=")) {
-        values[column.name] = engine::Cast(statement.Until({","}), column.type);
+        values[column.name] =
+            table::AsStored(metadata, column, engine::Cast(statement.Until({","}), column.type));
       }
     } while (statement.Accept(","));
     statement.Expect(")");
@@ -76,7 +77,7 @@ class Inserter {
       : statement_(statement),
         overwrites_(ReadMode(statement)),
         change_(statement.engine(), statement.ExistingTable()),
-        values_(ReadPartition(statement, change_.schema())) {}
+        values_(ReadPartition(statement, change_.metadata())) {}
 
   Outcome Run() {
     if (statement_.Sees("(") && !StartsQuery(statement_.Peek(1))) {

@@ -18,12 +18,27 @@ std::string GenerationSql(engine::Engine& engine, const delta::Schema& schema,
       FromSparkSql(engine, schema, expression, "the generated column " + column.name), column.type);
 }
 
+std::string WithStoredPartitions(const delta::Metadata& metadata, const delta::Schema& columns,
+                                 const std::string& rows) {
+  std::vector<std::string> replaced;
+  for (const delta::Field& column : columns) {
+    const std::string name = engine::QuoteName(column.name);
+    if (const std::string stored = AsStored(metadata, column, name); stored != name) {
+      replaced.push_back(fmt::format("{} AS {}", stored, name));
+    }
+  }
+  return replaced.empty() ? rows
+                          : fmt::format("SELECT * REPLACE ({}) FROM {}", Join(replaced, ", "),
+                                        engine::Enclose(rows));
+}
+
 class Rules {
  public:
-  Rules(engine::Engine& engine, const delta::Schema& schema) : engine_(engine), schema_(schema) {}
+  Rules(engine::Engine& engine, const delta::Metadata& metadata)
+      : engine_(engine), metadata_(metadata) {}
 
   void AddCheck(const std::string& name, const std::string& expression) {
-    Add(FromSparkSql(engine_, schema_, expression, name) + " IS NOT TRUE",
+    Add(FromSparkSql(engine_, metadata_.schema, expression, name) + " IS NOT TRUE",
         fmt::format("{} ({})", name, expression));
   }
 
@@ -31,7 +46,7 @@ class Rules {
     AddField(column, Place(column.name));
     if (IsGenerated(column)) {
       Add(engine::QuoteName(column.name) + " IS DISTINCT FROM " +
-              GenerationSql(engine_, schema_, column),
+              AsStored(metadata_, column, GenerationSql(engine_, metadata_.schema, column)),
           fmt::format("the generated column {} ({})", column.name,
                       column.metadata[delta::kGenerationKey].get<std::string>()));
     }
@@ -41,7 +56,8 @@ class Rules {
     if (cases_.empty()) {
       return query;
     }
-    return fmt::format("FROM {} AS __silt_new WHERE CASE {} ELSE true END", engine::Enclose(query),
+    return fmt::format("FROM {} AS __silt_new WHERE CASE {} ELSE true END",
+                       engine::Enclose(WithStoredPartitions(metadata_, metadata_.schema, query)),
                        cases_);
   }
 
@@ -77,7 +93,7 @@ class Rules {
   }
 
   engine::Engine& engine_;
-  const delta::Schema& schema_;
+  const delta::Metadata& metadata_;
   std::string cases_;
 };
 
@@ -85,7 +101,7 @@ class Rules {
 
 std::string Checked(engine::Engine& engine, const delta::Metadata& metadata,
                     const std::string& query) {
-  Rules rules(engine, metadata.schema);
+  Rules rules(engine, metadata);
   for (const delta::Field& column : metadata.schema) {
     rules.AddColumn(column);
   }
@@ -142,20 +158,19 @@ std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
   return CompleteRows(engine, schema, values, engine::Enclose(query));
 }
 
+std::string AsStored(const delta::Metadata& metadata, const delta::Field& column,
+                     const std::string& value) {
+  const bool has_length =
+      column.type.id == delta::TypeId::kString || column.type.id == delta::TypeId::kBinary;
+  return has_length && ContainsIgnoreCase(metadata.partition_columns, column.name)
+             ? fmt::format("nullif({}, '')", value)
+             : value;
+}
+
 std::string RowsAsStored(const Change& change, const delta::Schema& schema,
                          const delta::Schema& query_columns, const std::string& query) {
-  std::vector<std::string> replaced;
-  for (const std::string& name : change.metadata().partition_columns) {
-    const delta::Field* column = delta::FindField(schema, name);
-    if (column != nullptr &&
-        (column->type.id == delta::TypeId::kString || column->type.id == delta::TypeId::kBinary)) {
-      replaced.push_back(fmt::format("nullif({0}, '') AS {0}", engine::QuoteName(column->name)));
-    }
-  }
-  const std::string rows = RowsByName(change.engine(), schema, query_columns, query);
-  return replaced.empty() ? rows
-                          : fmt::format("SELECT * REPLACE ({}) FROM {}", Join(replaced, ", "),
-                                        engine::Enclose(rows));
+  return WithStoredPartitions(change.metadata(), schema,
+                              RowsByName(change.engine(), schema, query_columns, query));
 }
 
 void CheckFieldsFit(engine::Engine& engine, const delta::Field& column, const std::string& query) {

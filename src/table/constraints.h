@@ -21,8 +21,11 @@ std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
 std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
                        const delta::Schema& query_columns, const std::string& query);
 
-// The same, for rows that are to be compared with those of the change's table. They have the values
-// that they would be read back with: an empty text in a partition column is NULL.
+// SQL for `value` as it would be read back: an empty text in a partition column is NULL.
+std::string AsStored(const delta::Metadata& metadata, const delta::Field& column,
+                     const std::string& value);
+
+// RowsByName with such values, for rows that are to be compared with those of the change's table.
 std::string RowsAsStored(const Change& change, const delta::Schema& schema,
                          const delta::Schema& query_columns, const std::string& query);
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,13 +30,16 @@ void ReportNulls(engine::Engine& engine, const std::vector<std::string>& names,
                  const std::string& rows, const OnNull& on_null);
 
 struct RescuedValue {
-  std::string column;
-  std::string excerpt;  // Of the row's kRescuedColumn.
+  std::string column;     // As in a.b, if it is a field.
+  std::string condition;  // Which rows have such a value.
+  std::string excerpt;    // Of one row's kRescuedColumn.
 };
-// One of these columns of `rows` that is NULL only because its value did not fit.
-std::optional<RescuedValue> FindRescued(engine::Engine& engine,
-                                        const std::vector<std::string>& names,
-                                        const delta::Schema& columns, const std::string& rows);
+// What a name stands for where a column and fields of structs bear it.
+enum class Namesakes : uint8_t { kOutermost, kAll };
+// Those of these columns or fields that are NULL in some of `rows` because a value did not fit.
+std::vector<RescuedValue> FindRescued(engine::Engine& engine, const std::vector<std::string>& names,
+                                      const delta::Schema& columns, const std::string& rows,
+                                      Namesakes namesakes);
 // Throws if there is one among the keys, since all such rows would count as one.
 void RefuseRescuedKeys(engine::Engine& engine, const std::vector<std::string>& keys,
                        const delta::Schema& columns, const std::string& rows);

@@ -47,6 +47,46 @@ def test_a_run_that_fails_after_a_change_of_path_is_continued(project):
     assert ids(project) == [1, 2, 3, 4, 5, 6]
 
 
+@pytest.mark.parametrize("sibling", ["id\n1\n", "id\n1\n2\n"])
+def test_a_wider_path_loads_a_file_that_resembles_a_loaded_one(project, sibling):
+    project.write("in/x/1.csv", "id\n1\n")
+    load_from(project, "in/x")
+    project.write("in/a/1.csv", sibling)
+    load_from(project, "in")
+    assert ids(project) == [1, *map(int, sibling.split()[1:])]
+
+
+@pytest.mark.parametrize("steps", [["in"], ["in/y", "in"], ["in/*.json", "in"], ["in", "in/x"]])
+def test_a_file_that_stays_in_place_is_known_whatever_the_path(project, steps):
+    project.write("in/x/1.csv", "id\n1\n")
+    load_from(project, "in/x")
+    project.write("in/x/1.csv", "id\n2\n")
+    for path in steps:
+        load_from(project, path, ", on_change ignore")
+    assert ids(project) == [1]
+
+
+def test_a_moved_folder_is_recognized(project):
+    for name in (1, 2, 3):
+        project.write(f"old/{name}.csv", f"id\n{name}\n")
+    load_from(project, "old", ", on_change ignore")
+    project.write("old/1.csv", "id\n99\n")
+    project.silt("run")
+    shutil.copytree(project.folder / "old", project.folder / "new")
+    project.write("new/3.csv", "id\n3\n4\n")
+    load_from(project, "new", ", on_change ignore")
+    assert ids(project) == [1, 2, 3, 4]
+
+
+def test_a_name_is_free_in_another_folder(project):
+    project.write("x/d.csv", "id\n1\n")
+    load_from(project, "x")
+    load_from(project, "y")
+    project.write("y/d.csv", "id\n2\n")
+    project.silt("run")
+    assert ids(project) == [1, 2]
+
+
 def test_a_path_may_change_back(project):
     project.write("x/d.csv", "id\n1\n")
     project.write("y/d.csv", "id\n2\n")
@@ -155,3 +195,35 @@ def test_the_table_of_a_renamed_model_is_left_to_sql(project):
     project.silt("sql", "ALTER TABLE t RENAME TO u")
     project.silt("run")
     assert project.rows("SELECT id FROM u") == [["1"]]
+
+
+def test_a_snapshot_catches_up_with_a_column_that_is_no_longer_ignored(project):
+    for v, ignored in [(1, ", ignore_columns v"), (2, ", ignore_columns v"), (None, "")]:
+        if v:
+            project.write("export.csv", f"id,v\n1,{v}\n")
+        project.mirror("t", f"SNAPSHOT (path 'export.csv', key id{ignored})", f"{KEYED})")
+        project.silt("run")
+    assert project.rows("SELECT v FROM t") == [["2"]]
+
+
+def test_sessions_that_the_table_shows_keep_their_meaning(project):
+    kind = "WINDOWED (time_column t, gap '1 hour', watermark '1 day', output_mode update)"
+    text = f"MODEL (name s, source FILES (path 'in'), kind {kind});"
+    text += "SELECT u, window_end, {} AS n FROM @source WHERE {} GROUP BY u, window_end"
+    for day, (total, where) in enumerate([("count(*)", "u > 0"), ("count(u)", "u > 0")], 1):
+        project.write(f"in/{day}.csv", f"u,t\n1,2024-01-0{day} 10:00:00\n")
+        project.write("models/s.sql", text.format(total, where))
+        project.silt("run")
+    project.write("in/3.csv", "u,t\n1,2024-01-03 10:00:00\n")
+    project.write("models/s.sql", text.format("count(u)", "u > 1"))
+    assert "--full-refresh" in failure(project, "run")
+
+
+@pytest.mark.parametrize("unit", ["day", "hour"])
+@pytest.mark.parametrize(("zone", "code"), [("-05:00", 1), ("+00:30", 1), ("+00:00", 0), ("Z", 0)])
+def test_a_time_range_does_not_guess_at_a_zone_in_text(project, unit, zone, code):
+    kind = "INCREMENTAL_BY_TIME_RANGE (time_column at)"
+    header = f"MODEL (name t, kind {kind}, start '2024-01-01', interval_unit {unit});"
+    project.write("models/t.sql", f"{header} SELECT 1 AS id, '2024-01-01T23:30:00{zone}' AS \"at\"")
+    said = failure(project, "run", "--now", "2024-01-03", code=code)
+    assert "TIMESTAMPTZ" in said if code else ids(project) == [1]

@@ -108,3 +108,84 @@ def test_a_rebuild_that_meets_a_tie_names_the_way_out(project):
     load(project, "id,v", "1,2")
     done = project.silt("run", "--full-refresh", code=1)
     assert "max_files_per_batch 1" in done.stdout + done.stderr
+
+
+def test_a_rescued_partition_key_is_an_error(project):
+    model(project, "INCREMENTAL_BY_PARTITION (partition_key id)")
+    load(project, {"id": 1, "v": 1}, {"id": None, "v": 1})
+    assert "A7" in load(project, {"id": "A7", "v": 2}, code=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "query"),
+    [
+        (UPSERT, "SELECT u.id AS k, v FROM @source"),
+        (UPSERT, "SELECT u.id, v, u.id + 0 AS k FROM @source"),
+        (UPSERT, "SELECT concat('key', u.id) AS k, v, _metadata.file_name FROM @source"),
+        ("APPEND (unique_key (u.id), time_column t, watermark '1 day')", "FROM @source"),
+    ],
+)
+def test_a_rescued_field_is_no_key_either(project, kind, query):
+    model(project, kind, query, "k")
+    load(project, {"u": {"id": 1, "n": 1}, "v": 1, "t": "2024-01-01"})
+    load(project, {"u": {"id": 2, "n": "many"}, "v": 1, "t": "2024-01-01"})
+    assert "A7" in load(project, {"u": {"id": "A7"}, "v": 1, "t": "2024-01-01"}, code=1)
+
+
+@pytest.mark.parametrize("source", ["FILES (path 'in')", "STREAM (table raw)"])
+def test_a_key_is_not_computed_from_a_rescued_value(project, source):
+    project.mirror("raw", "FILES (path 'in')", "APPEND")
+    text = f"MODEL (name t, source {source}, kind {UPSERT.format(keys='k')});"
+    text += "SELECT concat(a, id) AS k, v FROM @source"
+    project.write("models/t.sql", text)
+    load(project, {"a": "x", "id": 1, "v": 1, "other": {"id": 1}})
+    load(project, {"a": "x", "id": 2, "v": 1, "other": {"id": "none"}})
+    assert "A7" in load(project, {"a": "x", "id": "A7", "v": 1}, code=1)
+    project.write("models/t.sql", text + " WHERE id IS NOT NULL")
+    project.silt("run")
+    assert project.rows("SELECT k FROM t ORDER BY k") == [["x1"], ["x2"]]
+
+
+def test_a_rescued_order_does_no_harm_in_a_row_that_is_left_out(project):
+    model(project, UPSERT, "SELECT id, v FROM @source WHERE id > 0")
+    load(project, {"id": 1, "v": 1})
+    load(project, {"id": 0, "v": "late"}, {"id": 2, "v": None})
+    assert project.rows("SELECT id FROM t ORDER BY id") == [["1"], ["2"]]
+
+
+def test_sql_takes_an_empty_partition_value_for_null(project):
+    project.silt("sql", "CREATE TABLE a (v INT, p VARCHAR) PARTITIONED BY (p)")
+    for v in (1, 2):
+        project.silt("sql", f"INSERT OVERWRITE a PARTITION (p = '') VALUES ({v})")
+    assert project.rows("SELECT v FROM a") == [["2"]]
+    project.silt("sql", "CREATE TABLE b (v INT, p VARCHAR NOT NULL) PARTITIONED BY (p)")
+    assert "NOT NULL" in project.silt("sql", "INSERT INTO b VALUES (1, '')", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "exports",
+    [
+        [["1", "2", "3"], ["1", "2", "2.5"], ["1", "2", "4"]],
+        [["1", "1.50", "A"], ["1", "1.50", "2"], ["1", "1.50", "3"]],
+        [["2024-01-01", "2024-01-02", day] for day in ("2024-01-03", "2024-01-04 12:00:00")],
+    ],
+)
+def test_a_snapshot_sees_no_change_in_another_inferred_type(project, exports):
+    project.mirror("t", "SNAPSHOT (path 'export.csv', key id)", "APPEND")
+    for values in exports:
+        project.write(
+            "export.csv", "id,v\n" + "".join(f"{v},{i or v}\n" for i, v in enumerate(values))
+        )
+        project.silt("run")
+    later = project.rows(
+        "SELECT _change_type, count(*) FROM t WHERE _sequence > 1 GROUP BY 1 ORDER BY 1"
+    )
+    assert later == [[change, str(len(exports) - 1)] for change in ("delete", "insert")]
+
+
+def test_a_snapshot_sees_no_change_in_values_of_another_type(project):
+    project.mirror("t", "SNAPSHOT (path 'export.csv', key id)", "APPEND")
+    for last in ("2,2024-01-02", "2.5,2024-01-02 12:00:00"):
+        project.write("export.csv", f"id,n,day\n1,1,2024-01-01\n2,{last}\n")
+        project.silt("run")
+    assert project.rows("SELECT id FROM t WHERE _sequence > 1") == [["2"]]

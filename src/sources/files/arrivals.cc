@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ranges>
 
 #include "base/log.h"
 #include "base/strings.h"
+#include "sources/files/relocation.h"
 #include "storage/path.h"
 
 namespace silt::sources::files {
@@ -14,17 +14,11 @@ namespace {
 class Comparison {
  public:
   Comparison(const Landing& landing, const Ledger& ledger, const ArrivalRules& rules)
-      : landing_(landing), ledger_(ledger), rules_(rules) {
-    if (rules.root_moved) {
-      for (const auto& [path, file] : ledger.all()) {
-        by_size_.emplace(file.size_bytes, &file);
-        by_name_.emplace(storage::NameOf(path), path);
-      }
-    }
-  }
+      : landing_(landing), ledger_(ledger), rules_(rules) {}
 
   void Consider(std::string_view path, const storage::FileInfo& info) {
     const LoadedFile* known = ledger_.Find(path);
+    known = known != nullptr ? known : ledger_.Find(FindSetAside(landing_, ledger_, path));
     if (known != nullptr && known->stamp == info.stamp && known->size_bytes == info.size_bytes) {
       ConsiderCleaning(path, info, *known);
     } else if (info.size_bytes > 0) {
@@ -52,9 +46,6 @@ class Comparison {
   }
 
   void Examine(std::string_view path, const storage::FileInfo& info, const LoadedFile* known) {
-    if (rules_.root_moved) {
-      known = Recognize(path, info, known);
-    }
     const bool starts_alike = known != nullptr && StartsAs(path, info, *known);
     if (starts_alike && info.size_bytes == known->size_bytes) {
       Record(path, info, *known);
@@ -79,51 +70,6 @@ class Comparison {
                 const LoadedFile& known) const {
     return info.size_bytes >= known.size_bytes &&
            landing_.Hash(path, known.size_bytes) == known.digest;
-  }
-
-  // After path has changed: the entry of a file with the same bytes, or else of one that has only
-  // grown since. It is recorded under the new path with the first batch, which is
-  // the last that knows of the change.
-  const LoadedFile* Recognize(std::string_view path, const storage::FileInfo& info,
-                              const LoadedFile* namesake) {
-    arrivals.must_be_recorded = true;
-    const LoadedFile* found = FindMoved(path, info);
-    found = found != nullptr ? found : FindGrown(path, info);
-    // The entry that had this path goes into a hidden folder, in case path changes back.
-    if (namesake != nullptr && namesake != found) {
-      arrivals.rechecked.emplace_back(fmt::format(".{}/{}", namesake->digest.Hex(), path),
-                                      *namesake);
-    }
-    // Like an unreadable file, one that was not found has left no rows.
-    if (found != namesake) {
-      arrivals.rechecked.emplace_back(
-          path, found != nullptr ? *found : LoadedFile{.flags = LoadedFile::kUnreadable});
-      arrivals.rechecked.back().second.stamp = 0;
-    }
-    return found;
-  }
-
-  // Its path may have gained or lost folders at its start.
-  const LoadedFile* FindGrown(std::string_view path, const storage::FileInfo& info) const {
-    const LoadedFile* found = nullptr;
-    const auto [first, last] = by_name_.equal_range(storage::NameOf(path));
-    for (const std::string_view old : std::ranges::subrange(first, last) | std::views::values) {
-      const LoadedFile* each = ledger_.Find(old);
-      if ((path.ends_with(old) || old.ends_with(path)) &&
-          (found == nullptr || found->size_bytes < each->size_bytes) &&
-          StartsAs(path, info, *each)) {
-        found = each;
-      }
-    }
-    return found;
-  }
-
-  const LoadedFile* FindMoved(std::string_view path, const storage::FileInfo& info) const {
-    const auto [first, last] = by_size_.equal_range(info.size_bytes);
-    const Digest digest = first == last ? Digest() : landing_.Hash(path, info.size_bytes);
-    const auto found = std::find_if(
-        first, last, [&](const auto& entry) { return entry.second->digest == digest; });
-    return found == last ? nullptr : found->second;
   }
 
   bool LastLineGrew(std::string_view path, const LoadedFile& known) const {
@@ -185,8 +131,6 @@ class Comparison {
   const Landing& landing_;
   const Ledger& ledger_;
   const ArrivalRules& rules_;
-  std::unordered_multimap<int64_t, const LoadedFile*> by_size_;
-  std::unordered_multimap<std::string_view, std::string_view> by_name_;
 };
 
 }  // namespace

@@ -24,8 +24,6 @@ struct Arrivals {
 struct ArrivalRules {
   const Options& options;
   const Consumer& consumer;
-  // The source's path has changed, so a loaded file may now go by another name.
-  bool root_moved = false;
   int64_t now_ms = 0;
 };
 

@@ -6,6 +6,7 @@
 #include "sources/debezium/debezium.h"
 #include "sources/files/arrivals.h"
 #include "sources/files/batch.h"
+#include "sources/files/relocation.h"
 #include "storage/path.h"
 
 namespace silt::sources {
@@ -24,7 +25,7 @@ class FilesFeed final : public Feed {
         pattern_(engine_.storage(), engine_.warehouse().base_folder(), options.path),
         landing_{engine_.storage(), pattern_.root(), engine_.warehouse().base_folder(),
                  !consumer.reads_exports && !consumer.needs_whole_batches()},
-        root_digest_(HashBytes(landing_.Show("")).Hex()),
+        root_digest_(RootDigest(landing_)),
         ledger_(request.target, request.progress.state_files),
         schema_(Member<Json>(request.progress.source, "schema").value_or(Json())),
         replaces_rows_(request.replaces_rows),
@@ -34,9 +35,13 @@ class FilesFeed final : public Feed {
         needs_whole_batches_(consumer.needs_whole_batches()),
         now_ms_(request.now_micros / 1000) {
     CheckFolders();
-    const bool root_moved =
-        Member<std::string>(request.progress.source, "root").value_or(root_digest_) != root_digest_;
-    arrivals_ = FindArrivals(landing_, pattern_, ledger_, {options, consumer, root_moved, now_ms_});
+    const std::string old_root =
+        Member<std::string>(request.progress.source, "root").value_or(root_digest_);
+    if (old_root != root_digest_) {
+      Relocate(landing_, pattern_, old_root, ledger_);
+    }
+    arrivals_ = FindArrivals(landing_, pattern_, ledger_, {options, consumer, now_ms_});
+    arrivals_.must_be_recorded |= old_root != root_digest_;
     if (consumer.replaces_table || (needs_whole_batches_ && !options.max_files_per_batch)) {
       CheckOneBatch();
     }
@@ -63,6 +68,7 @@ class FilesFeed final : public Feed {
     std::ranges::copy(std::views::keys(ledger_.all()), std::inserter(gone, gone.end()));
     pattern_.Find(IsFinishedName, [&](std::string_view path, const storage::FileInfo& /*info*/) {
       gone.erase(path);
+      gone.erase(FindSetAside(landing_, ledger_, path));
     });
     if (!gone.empty()) {
       std::string_view example = *gone.begin();

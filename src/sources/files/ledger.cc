@@ -44,6 +44,10 @@ std::string Unpack(storage::Storage& storage, const std::string& path) {
 }
 
 // A record is a LoadedFile, then its path and a NUL.
+void AppendRecord(std::string& records, std::string_view path, const LoadedFile& file) {
+  records.append(BytesOf(file)).append(path).push_back('\0');
+}
+
 template <typename Visit>
 void ForEachRecord(std::string_view records, const Visit& visit) {
   while (!records.empty()) {
@@ -71,6 +75,7 @@ void Ledger::Add(std::string name, std::string records) {
     index_.reserve(segment.records->size() / sizeof(LoadedFile));
   }
   ForEachRecord(*segment.records, [&](std::string_view path, const LoadedFile& file) {
+    has_set_aside_ |= path.starts_with('.');
     // The key must move to this segment, since the one that it was in may be dropped.
     auto entry = index_.extract(path);
     if (entry) {
@@ -88,6 +93,17 @@ const LoadedFile* Ledger::Find(std::string_view path) const {
   return found == index_.end() ? nullptr : &found->second;
 }
 
+void Ledger::Replace(const Entries& entries) {
+  std::string records;
+  for (const auto& [path, file] : entries) {
+    AppendRecord(records, path, file);
+  }
+  index_.clear();
+  segments_.clear();
+  has_set_aside_ = false;
+  Add("", std::move(records));
+}
+
 std::vector<std::string> Ledger::Stage(table::Change& change, const Entries& entries) {
   std::map<std::string_view, LoadedFile> merged;
   size_t merged_bytes = 0;
@@ -96,7 +112,8 @@ std::vector<std::string> Ledger::Stage(table::Change& change, const Entries& ent
     merged_bytes += sizeof file + path.size();
   }
   staged_kept_ = segments_.size();
-  for (; staged_kept_ > 0 && segments_[staged_kept_ - 1].records->size() <= 2 * merged_bytes;
+  for (; staged_kept_ > 0 && (segments_[staged_kept_ - 1].name.empty() ||
+                              segments_[staged_kept_ - 1].records->size() <= 2 * merged_bytes);
        --staged_kept_) {
     const std::string_view records = *segments_[staged_kept_ - 1].records;
     ForEachRecord(records, [&](std::string_view path, const LoadedFile& file) {
@@ -106,7 +123,7 @@ std::vector<std::string> Ledger::Stage(table::Change& change, const Entries& ent
   }
   staged_records_.clear();
   for (const auto& [path, file] : merged) {
-    staged_records_.append(BytesOf(file)).append(path).push_back('\0');
+    AppendRecord(staged_records_, path, file);
   }
   std::vector<std::string> names;
   names.reserve(staged_kept_ + 1);

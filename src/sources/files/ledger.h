@@ -37,7 +37,11 @@ class Ledger {
 
   const LoadedFile* Find(std::string_view path) const;
   const std::unordered_map<std::string_view, LoadedFile>& all() const { return index_; }
+  // Whether any path starts with a dot. See relocation.h.
+  bool has_set_aside() const { return has_set_aside_; }
 
+  // Forgets all but these, of which later ones win. The next Stage writes them.
+  void Replace(const Entries& entries);
   // Writes the entries as a part of `change`, and returns the names of the segments after it.
   std::vector<std::string> Stage(table::Change& change, const Entries& entries);
   // Takes in what was last staged, now that it is committed.
@@ -45,7 +49,7 @@ class Ledger {
 
  private:
   struct Segment {
-    std::string name;
+    std::string name;                      // Empty if it is not stored.
     std::unique_ptr<std::string> records;  // The index points into them.
   };
 
@@ -56,6 +60,7 @@ class Ledger {
   std::string staged_name_;
   std::string staged_records_;
   size_t staged_kept_ = 0;
+  bool has_set_aside_ = false;
 };
 
 }  // namespace silt::sources::files
