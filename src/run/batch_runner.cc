@@ -27,6 +27,12 @@ bool MayHoldRescued(const Step& step, const sources::BatchEnd& end) {
                          ContainsIgnoreCase({"STREAM", "CHANGES"}, step.model.source->name()));
 }
 
+// A lookback writes an interval's old rows again.
+bool HasFreshRows(const table::RowCounts& counts, bool is_interval) {
+  return is_interval ? counts.updated > 0 || counts.inserted > counts.deleted
+                     : counts.written() > 0;
+}
+
 // Lowers the memory limit for as long as the result lives.
 std::shared_ptr<void> SpillEarly(engine::Engine& engine) {
   const int64_t usual = engine.memory_limit_bytes();
@@ -208,8 +214,7 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
     PassOver(interval);
     return;
   }
-  // A lookback writes old rows again.
-  if (interval ? counts.updated > 0 || counts.inserted > counts.deleted : counts.written() > 0) {
+  if (HasFreshRows(counts, interval.has_value())) {
     next.fed_micros = workspace_.NowMicros();
   }
   const bool starts_over = agenda_.replaces_rows;
