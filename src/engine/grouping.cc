@@ -39,6 +39,7 @@ class GroupingFinder {
           AddKey(*key, select);
         }
         AddFilters(select.where_clause.get());
+        std::ranges::sort(found->filters);
       }
     }
   }
@@ -90,9 +91,23 @@ class GroupingFinder {
     return &key;
   }
 
+  std::string Spelled(const Expression& expression) const {
+    const auto copy = expression.Copy();
+    duckdb::ParsedExpressionIterator::VisitExpressionMutable<duckdb::ColumnRefExpression>(
+        *copy, [&](duckdb::ColumnRefExpression& column) {
+          auto& names = column.column_names;
+          std::ranges::transform(names, names.begin(), Lower);
+          if (names.size() > 1 && names[0] == Lower(found->alias) &&
+              ContainsIgnoreCase(columns, names[1])) {
+            names.erase(names.begin());
+          }
+        });
+    return copy->ToString();
+  }
+
   void AddKey(const Expression& given, const duckdb::SelectNode& select) {
     const Expression& meant = *Meant(given, select);
-    Grouping::Key key{meant.ToString()};
+    Grouping::Key key{Spelled(meant)};
     if (Survey(meant, key.functions)) {
       found->keys.push_back(std::move(key));
     }
@@ -106,7 +121,7 @@ class GroupingFinder {
         AddFilters(part.get());
       }
     } else if (filter != nullptr && Survey(*filter, functions)) {
-      found->filters.push_back(filter->ToString());
+      found->filters.push_back(Spelled(*filter));
     }
   }
 };

@@ -9,7 +9,7 @@
 namespace silt::engine {
 
 // How a query groups the rows of one table. Expressions are SQL over that table under `alias`, and
-// over whatever is joined to it.
+// over whatever is joined to it. Its columns stand in lower case and without the alias.
 struct Grouping {
   struct Key {
     std::string sql;
@@ -19,7 +19,7 @@ struct Grouping {
 
   std::string alias;
   std::vector<Key> keys;
-  std::vector<std::string> filters;  // The parts of its WHERE.
+  std::vector<std::string> filters;  // The parts of its WHERE, sorted.
 };
 
 // Of the first SELECT that groups and has `table` in its own FROM, unless it has several grouping

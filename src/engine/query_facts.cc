@@ -164,21 +164,31 @@ class Walker {
     }
   }
 
+  void NoteOutput(const std::string& name, const ParsedExpression& value, int line) {
+    NamedOutput output{.name = name, .value = OperandOf(value), .line = line};
+    Contains(value, [&](const ParsedExpression& part) {
+      output.clock_calls += IsClockCall(part) ? 1 : 0;
+      if (part.GetExpressionClass() == ExpressionClass::COLUMN_REF) {
+        output.columns.push_back(part.Cast<duckdb::ColumnRefExpression>().GetColumnName());
+      }
+      return false;
+    });
+    facts_.outputs.push_back(std::move(output));
+  }
+
   void NoteOutputs(const duckdb::SelectNode& select, const std::vector<TableName>& tables) {
     for (const auto& output : select.select_list) {
       const int line = LineOf(output->GetQueryLocation());
       if (output->HasAlias()) {
-        int clock_calls = 0;
-        std::vector<std::string> columns;
-        Contains(*output, [&](const ParsedExpression& part) {
-          clock_calls += IsClockCall(part) ? 1 : 0;
-          if (part.GetExpressionClass() == ExpressionClass::COLUMN_REF) {
-            columns.push_back(part.Cast<duckdb::ColumnRefExpression>().GetColumnName());
-          }
-          return false;
-        });
-        facts_.outputs.push_back(
-            {output->GetAlias(), OperandOf(*output), clock_calls, line, columns});
+        NoteOutput(output->GetAlias(), *output, line);
+      } else if (output->GetExpressionClass() == ExpressionClass::STAR) {
+        const auto& star = output->Cast<duckdb::StarExpression>();
+        for (const auto& [name, value] : star.replace_list) {
+          NoteOutput(name, *value, line);
+        }
+        for (const auto& [old, name] : star.rename_list) {
+          NoteOutput(name, duckdb::ColumnRefExpression(old.column), line);
+        }
       }
       Contains(*output, [&](const ParsedExpression& part) {
         if (part.GetExpressionClass() == ExpressionClass::WINDOW) {

@@ -33,7 +33,7 @@ struct Comparison {
   int line = 1;
 };
 
-// An output of some SELECT of the query that has an alias.
+// An output of some SELECT of the query that has an alias, also by REPLACE or RENAME.
 struct NamedOutput {
   std::string name;
   Operand value;

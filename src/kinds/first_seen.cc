@@ -2,7 +2,7 @@
 
 #include "base/strings.h"
 #include "kinds/event_time.h"
-#include "table/keys.h"
+#include "table/rescued.h"
 #include "table/state_rows.h"
 
 namespace silt::kinds {
@@ -23,11 +23,7 @@ class FirstSeenStage final : public TimedStage {
     } catch (const engine::SqlError& error) {
       key.place().Fail(fmt::format("unique_key is not in @source: {}", error.what()));
     }
-    std::vector<std::string> mentioned;
-    for (const engine::Token& token : engine::Tokenize(key.value())) {
-      mentioned.push_back(token.Value());
-    }
-    table::RefuseRescuedKeys(engine_, mentioned, columns_, batch_.sql());
+    table::RefuseRescuedKeys(engine_, keys, columns_, batch_.sql());
     std::string same_key;
     const std::vector<std::string> names = delta::FieldNames(kept_columns_);
     for (const std::string& name : names) {

@@ -66,7 +66,8 @@ class ByTimeRange final : public Kind {
     }
     // The query may have chosen its rows by the instant, or by the time as it is written.
     if (type.id == delta::TypeId::kString && !format_) {
-      refuse(fmt::format(R"(regexp_matches({}, ':\d\d(\.\d+)? ?[+-][0:]*[1-9]'))",
+      refuse(fmt::format(R"(regexp_matches({0}, '(?i):\d\d(\.\d+)? ?([+-][0:]*[1-9]|[a-z])') )"
+                         R"(AND NOT regexp_matches({0}, '(?i)\d ?(Z|UTC|GMT)$'))",
                          engine::QuoteName(column_)),
              fmt::format("needs CAST({} AS TIMESTAMPTZ) in the query", column_));
     }

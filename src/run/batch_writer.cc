@@ -8,6 +8,7 @@
 #include "table/constraints.h"
 #include "table/evolution.h"
 #include "table/keys.h"
+#include "table/rescued.h"
 #include "table/upkeep.h"
 
 namespace silt::run {

@@ -52,6 +52,7 @@ std::string WithRemovals(const Step& step, const kinds::Rows& rows,
                                    rule.action == project::RowRule::Action::kQuarantine;
                           });
   std::string keys;
+  std::string may_be_stored;
   bool is_computed = false;
   for (const std::string& key : step.kind->sort_columns()) {
     const KeyOrigin origin = OriginOf(model.facts, key);
@@ -72,10 +73,10 @@ std::string WithRemovals(const Step& step, const kinds::Rows& rows,
     }
     is_computed |= origin.is_computed;
     if (!origin.is_computed) {
-      keys += fmt::format("{} AS {}, ",
-                          engine::Cast(engine::QuoteName(origin.columns[0]),
-                                       delta::FindField(rows.columns, key)->type),
-                          engine::QuoteName(key));
+      const std::string column = engine::QuoteName(origin.columns[0]);
+      const std::string value = engine::Cast(column, delta::FindField(rows.columns, key)->type);
+      keys += fmt::format("{} AS {}, ", value, engine::QuoteName(key));
+      may_be_stored += fmt::format(" AND ({} IS NULL OR TRY({}) IS NOT NULL)", column, value);
     }
   }
   if (!drops_rows || is_computed) {
@@ -83,9 +84,9 @@ std::string WithRemovals(const Step& step, const kinds::Rows& rows,
   }
   return fmt::format(
       "FROM {0} UNION ALL BY NAME SELECT {1} if({2} = '{3}', {2}, '{4}') AS {2}, {5} FROM {6} "
-      "WHERE {2} <> '{7}'",
+      "WHERE {2} <> '{7}'{8}",
       engine::Enclose(rows.query), keys, table::kChangeTypeColumn, table::kDelete, table::kPreimage,
-      table::kSequenceColumn, rows.bindings.source, table::kInsert);
+      table::kSequenceColumn, rows.bindings.source, table::kInsert, may_be_stored);
 }
 
 }  // namespace silt::run

@@ -14,10 +14,10 @@ struct SourceBatch {
   project::Bindings bindings;
 };
 
-// Throws if this output of the query is NULL in some row because a value did not fit its column.
+// Throws if this output of the query depends on a value that did not fit its column.
 void RefuseRescuedOutput(const SourceBatch& batch, const std::string& output);
 
-// Throws if a key of the kind is computed from such a value, and so need not be NULL.
+// The same for those keys and orders of the kind that are computed, and so need not be NULL.
 void RefuseRescuedInComputedKeys(const SourceBatch& batch);
 
 }  // namespace silt::run

@@ -8,6 +8,7 @@
 #include "sources/databases/options.h"
 #include "table/change.h"
 #include "table/keys.h"
+#include "table/rescued.h"
 #include "table/state_rows.h"
 
 namespace silt::sources {
@@ -25,6 +26,12 @@ struct SnapshotOptions {
 
 bool IsDayOrTime(const delta::DataType& type) {
   return type.IsTimestamp() || type.id == delta::TypeId::kDate;
+}
+
+bool IsNarrower(const delta::DataType& now, const delta::DataType& old) {
+  return (old.id == delta::TypeId::kString && now.id != old.id) ||
+         (old.IsFloating() && now.IsInteger()) ||
+         (old.IsTimestamp() && now.id == delta::TypeId::kDate);
 }
 
 // The same text for a value, whichever type the other values of its file have given the column.
@@ -85,34 +92,25 @@ class SnapshotFeed final : public Feed {
   }
 
   bool Next() override {
-    constexpr int kMostRevisions = 8;
     if (std::exchange(is_done_, true) || IsUntouched()) {
       return false;
     }
-    FeedRequest all = request_;
-    all.progress = {};
-    all.replaces_rows = true;
     if (!marks_.is_null()) {
       old_columns_ = engine_.Describe("FROM " + Previous());
     }
-    if (const delta::Schema text_keys = TextKeys(); !text_keys.empty()) {
-      all.progress.source = {{"schema", delta::SchemaToJson(text_keys)}};
+    Read({});
+    if (const delta::Schema narrowed = NarrowedKeys(); !narrowed.empty()) {
+      column_order_ = delta::FieldNames(columns_);
+      Read(narrowed);
     }
-    const std::unique_ptr<Feed> feed = options_.whole->Open(all);
-    if (!feed->Next() || feed->is_tentative()) {
-      throw Error(
-          "there is no snapshot to read: {}. A file of 0 bytes counts as missing too. An empty "
-          "snapshot needs a header.",
-          feed->Close());
+    const std::string changed =
+        fmt::format("(SELECT __silt_row.* FROM {} WHERE __silt_row IS NOT NULL)", current_.sql());
+    if (delta::FindField(columns_, table::kRescuedColumn) != nullptr) {
+      rescued_count_ = engine_.QueryInteger(
+          fmt::format("SELECT count({}) FROM {}", table::kRescuedColumn, changed));
     }
-    for (int revision = 0; current_.sql().empty(); ++revision) {
-      try {
-        Compare(*feed);
-      } catch (const BatchRevised&) {
-        if (revision == kMostRevisions) {
-          throw;
-        }
-      }
+    if (rescued_count_ > 0) {
+      table::RefuseRescuedKeys(engine_, engine::QuoteNames(keys_), columns_, changed);
     }
     CheckKeys();
     FindDeleted();
@@ -145,7 +143,7 @@ class SnapshotFeed final : public Feed {
     }
     progress.source = {
         {"key", Lower(Join(keys_, ","))}, {"rows", row_count_}, {"files", fingerprint_}};
-    return {{.read = change_count_}};
+    return {{.read = change_count_, .rescued = rescued_count_}};
   }
 
   std::string Close() override {
@@ -160,12 +158,41 @@ class SnapshotFeed final : public Feed {
     return table::StateRows::Read(request_.target, request_.progress.state_files);
   }
 
-  // Keys that were text are read as text again, since as numbers they might lose their spelling.
-  delta::Schema TextKeys() const {
+  // Compares all the rows, in which these columns have these types.
+  void Read(const delta::Schema& types) {
+    constexpr int kMostRevisions = 8;
+    FeedRequest all = request_;
+    all.progress = {};
+    all.replaces_rows = true;
+    if (!types.empty()) {
+      all.progress.source = {{"schema", delta::SchemaToJson(types)}};
+    }
+    const std::unique_ptr<Feed> feed = options_.whole->Open(all);
+    if (!feed->Next() || feed->is_tentative()) {
+      throw Error(
+          "there is no snapshot to read: {}. A file of 0 bytes counts as missing too. An empty "
+          "snapshot needs a header.",
+          feed->Close());
+    }
+    current_ = {};
+    for (int revision = 0; current_.sql().empty(); ++revision) {
+      try {
+        Compare(*feed);
+      } catch (const BatchRevised&) {
+        if (revision == kMostRevisions) {
+          throw;
+        }
+      }
+    }
+  }
+
+  // The former types of keys that would lose their spelling in those of this file, as 1.50 or 1.0.
+  delta::Schema NarrowedKeys() const {
     delta::Schema keys;
     if (options_.is_of_files && !marks_.is_null() && marks_.at("rows") > 0) {
-      std::ranges::copy_if(old_columns_, std::back_inserter(keys), [&](const delta::Field& column) {
-        return column.type.id == delta::TypeId::kString && ContainsIgnoreCase(keys_, column.name);
+      std::ranges::copy_if(old_columns_, std::back_inserter(keys), [&](const delta::Field& old) {
+        return ContainsIgnoreCase(keys_, old.name) &&
+               IsNarrower(delta::FindField(columns_, old.name)->type, old.type);
       });
     }
     return keys;
@@ -201,6 +228,9 @@ class SnapshotFeed final : public Feed {
       throw Error("the snapshot has no columns. If it is meant to be empty, give it a header.");
     }
     columns_ = engine_.Describe("FROM " + rows->sql());
+    std::ranges::stable_sort(columns_, {}, [&](const delta::Field& column) {
+      return std::ranges::find_if(column_order_, std::bind_front(EqualsIgnoreCase, column.name));
+    });
     Require(options_.key);
     delta::Schema hashed = columns_;
     if (options_.ignored) {
@@ -277,10 +307,12 @@ class SnapshotFeed final : public Feed {
   std::string fingerprint_;
   delta::Schema columns_;
   delta::Schema old_columns_;
+  std::vector<std::string> column_order_;
   engine::Relation current_;
   engine::Relation deleted_;
   int64_t row_count_ = 0;
   int64_t change_count_ = 0;
+  int64_t rescued_count_ = 0;
   bool is_done_ = false;
 };
 

@@ -19,24 +19,6 @@ std::string Equalities(const std::vector<std::string>& keys, std::string_view le
   return Join(tests, " AND ");
 }
 
-using FieldPath = std::vector<std::string>;
-
-void AddPathsTo(const std::string& name, const delta::Schema& fields, Namesakes namesakes,
-                const FieldPath& parent, std::vector<FieldPath>& paths) {
-  const bool goes_deeper =
-      namesakes == Namesakes::kAll || delta::FindField(fields, name) == nullptr;
-  for (const delta::Field& field : fields) {
-    FieldPath path = parent;
-    path.push_back(field.name);
-    if (EqualsIgnoreCase(field.name, name)) {
-      paths.push_back(path);
-    }
-    if (goes_deeper && field.type.id == delta::TypeId::kStruct) {
-      AddPathsTo(name, field.type.children, namesakes, path, paths);
-    }
-  }
-}
-
 }  // namespace
 
 std::string KeyCondition(engine::Engine& engine, const std::vector<std::string>& keys,
@@ -69,43 +51,6 @@ void ReportNulls(engine::Engine& engine, const std::vector<std::string>& names,
     if (has_null[i] == "true") {
       on_null(names[i]);
     }
-  }
-}
-
-std::vector<RescuedValue> FindRescued(engine::Engine& engine, const std::vector<std::string>& names,
-                                      const delta::Schema& columns, const std::string& rows,
-                                      Namesakes namesakes) {
-  if (delta::FindField(columns, kRescuedColumn) == nullptr) {
-    return {};
-  }
-  std::vector<FieldPath> paths;
-  for (const std::string& name : names) {
-    AddPathsTo(name, columns, namesakes, {}, paths);
-  }
-  std::vector<RescuedValue> found;
-  for (const FieldPath& path : paths) {
-    FieldPath quoted;
-    std::ranges::transform(path, std::back_inserter(quoted), engine::QuoteName);
-    std::string condition = fmt::format(
-        "{1} IS NULL AND {0} IS NOT NULL AND list_contains(json_keys(lower({0}::VARCHAR)), {2})",
-        kRescuedColumn, Join(quoted, "."), engine::QuoteText(Lower(path[0])));
-    const auto example = engine.Query(
-        fmt::format("SELECT {} FROM {} WHERE {} LIMIT 1", kRescuedColumn, rows, condition));
-    if (!example.empty()) {
-      found.push_back({Join(path, "."), std::move(condition), Excerpt(example[0][0].value_or(""))});
-    }
-  }
-  return found;
-}
-
-void RefuseRescuedKeys(engine::Engine& engine, const std::vector<std::string>& keys,
-                       const delta::Schema& columns, const std::string& rows) {
-  if (const auto found = FindRescued(engine, keys, columns, rows, Namesakes::kOutermost);
-      !found.empty()) {
-    throw Error(
-        "a value of the key {0} does not fit its column: {1}. Give the source schema_hints ({0} "
-        "VARCHAR), and rebuild the model with --full-refresh.",
-        found[0].column, found[0].excerpt);
   }
 }
 

@@ -78,6 +78,54 @@ def test_a_moved_folder_is_recognized(project):
     assert ids(project) == [1, 2, 3, 4]
 
 
+def test_files_may_be_moved_after_the_path(project):
+    for name in (1, 2, 3):
+        project.write(f"old/{name}.csv", f"id\n{name}\n")
+    load_from(project, "old")
+    (project.folder / "new").mkdir()
+    project.write("old/3.csv", "id\n3\n4\n")
+    for name in (1, 2, 3):
+        load_from(project, "new")
+        (project.folder / f"old/{name}.csv").rename(project.folder / f"new/{name}.csv")
+    project.silt("run")
+    assert ids(project) == [1, 2, 3, 4]
+    project.silt("verify")
+
+
+@pytest.mark.parametrize("last", ["in/old", "in"])
+def test_a_file_that_was_copied_is_still_known(project, last):
+    project.write("in/old/1.csv", "id\n1\n")
+    load_from(project, "in/old")
+    project.write("in/new/1.csv", "id\n1\n")
+    load_from(project, "in/new")
+    project.write("in/new/1.csv", "id\n1\n2\n")
+    project.silt("run")
+    load_from(project, last)
+    assert ids(project) == [1, 2]
+
+
+@pytest.mark.parametrize("text", ["id\n2\n", "id\n1\n2\n"])
+def test_a_folder_may_take_the_place_of_an_earlier_one(project, text):
+    project.write("a/d.csv", "id\n1\n")
+    load_from(project, "a")
+    project.write("b/d.csv", text)
+    load_from(project, "b")
+    shutil.rmtree(project.folder / "a")
+    (project.folder / "b").rename(project.folder / "a")
+    load_from(project, "a")
+    assert ids(project) == [1, 2]
+
+
+@pytest.mark.parametrize(("text", "loaded"), [("id\n3\n", [1, 3]), ("id\n2\n3\n", [1])])
+def test_an_ignored_file_is_told_by_content_too(project, text, loaded):
+    for value in (1, 2):
+        project.write("old/d.csv", f"id\n{value}\n")
+        load_from(project, "old", ", on_change ignore")
+    project.write("new/d.csv", text)
+    load_from(project, "new", ", on_change ignore")
+    assert ids(project) == loaded
+
+
 def test_a_name_is_free_in_another_folder(project):
     project.write("x/d.csv", "id\n1\n")
     load_from(project, "x")
@@ -95,7 +143,7 @@ def test_a_path_may_change_back(project):
     assert ids(project) == [1, 2]
 
 
-def test_files_are_told_by_content_only_as_the_path_changes(project):
+def test_a_copy_under_another_name_is_new_once_the_path_has_changed(project):
     project.write("in/x/1.csv", "id\n1\n")
     load_from(project, "in/x")
     load_from(project, "in")
@@ -209,8 +257,9 @@ def test_a_snapshot_catches_up_with_a_column_that_is_no_longer_ignored(project):
 def test_sessions_that_the_table_shows_keep_their_meaning(project):
     kind = "WINDOWED (time_column t, gap '1 hour', watermark '1 day', output_mode update)"
     text = f"MODEL (name s, source FILES (path 'in'), kind {kind});"
-    text += "SELECT u, window_end, {} AS n FROM @source WHERE {} GROUP BY u, window_end"
-    for day, (total, where) in enumerate([("count(*)", "u > 0"), ("count(u)", "u > 0")], 1):
+    text += "SELECT u, window_end, {} AS n FROM @source e WHERE {} GROUP BY u, window_end"
+    edits = [("count(*)", "u > 0 AND u < 9"), ("count(u)", "e.u < 9 AND U > 0")]
+    for day, (total, where) in enumerate(edits, 1):
         project.write(f"in/{day}.csv", f"u,t\n1,2024-01-0{day} 10:00:00\n")
         project.write("models/s.sql", text.format(total, where))
         project.silt("run")
@@ -220,7 +269,10 @@ def test_sessions_that_the_table_shows_keep_their_meaning(project):
 
 
 @pytest.mark.parametrize("unit", ["day", "hour"])
-@pytest.mark.parametrize(("zone", "code"), [("-05:00", 1), ("+00:30", 1), ("+00:00", 0), ("Z", 0)])
+@pytest.mark.parametrize(
+    ("zone", "code"),
+    [("-05:00", 1), ("+00:30", 1), (" Asia/Tokyo", 1), ("+00:00", 0), ("Z", 0), (" UTC", 0)],
+)
 def test_a_time_range_does_not_guess_at_a_zone_in_text(project, unit, zone, code):
     kind = "INCREMENTAL_BY_TIME_RANGE (time_column at)"
     header = f"MODEL (name t, kind {kind}, start '2024-01-01', interval_unit {unit});"

@@ -189,3 +189,83 @@ def test_a_snapshot_sees_no_change_in_values_of_another_type(project):
         project.write("export.csv", f"id,n,day\n1,1,2024-01-01\n2,{last}\n")
         project.silt("run")
     assert project.rows("SELECT id FROM t WHERE _sequence > 1") == [["2"]]
+
+
+@pytest.mark.parametrize(
+    ("key", "bad"),
+    [
+        ("* RENAME (n AS k)", {"n": "A7"}),
+        ("* FROM (SELECT * REPLACE (concat('x', k) AS k) FROM (SELECT n AS k, v", {"n": "A7"}),
+        ("v, concat('c', u.id) AS k", {"u": {"id": "A7"}}),
+        ("v, concat('c', u['id']) AS k", {"u": "A7"}),
+        ("v, md5(u::VARCHAR) AS k", {"u": {"id": "A7"}}),
+        ("v, concat('i', unnest(items).sku) AS k", {"items": [{"sku": 5}, {"sku": "A7"}]}),
+        ("v, coalesce(flag, false) AS k", {"flag": "A7"}),
+        ("v, concat('m', m['a/b']) AS k", {"m": {"a/b": "A7"}}),
+        ("n AS k, coalesce(v, 0) AS v", {"v": "A7"}),
+    ],
+)
+def test_a_rescued_value_is_followed_into_any_key(project, key, bad):
+    source = "FILES (path 'in', schema_hints (m MAP(VARCHAR, INT)))"
+    query = f"SELECT {key} FROM @source" + ")" * key.count("(SELECT")
+    kind = UPSERT.format(keys="k")
+    project.write("models/t.sql", f"MODEL (name t, source {source}, kind {kind}); {query}")
+    good = {"id": 1, "n": 1, "v": 1, "u": {"id": 1}, "items": [{"sku": 1}], "flag": True}
+    load(project, good)
+    assert "A7" in load(project, good | bad, code=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "query"),
+    [
+        (UPSERT, "SELECT concat_ws('-', u.id, u.sub) AS k, u.sub AS v FROM @source"),
+        (UPSERT, "SELECT u.id + 0 AS k, v FROM @source WHERE id IS NULL OR id < 0"),
+        (UPSERT, "SELECT concat(id) AS k, v FROM @source WHERE id > 0 UNION ALL SELECT '', 0"),
+        (UPSERT, "SELECT coalesce(id::VARCHAR, _rescued_data ->> 'id') AS k, v FROM @source"),
+        (UPSERT, "SELECT uuid()::VARCHAR AS k, v FROM @source"),
+        ("APPEND (unique_key (u.id, u.sub), time_column t, watermark '1 day')", "FROM @source"),
+    ],
+)
+def test_a_rescued_value_beside_the_key_is_no_error(project, kind, query):
+    model(project, kind, query, "k")
+    load(project, {"id": -1, "u": {"id": 1, "sub": 1, "age": 1}, "v": 1, "t": "2024-01-01"})
+    said = load(project, {"id": "A7", "u": {"id": 2, "age": "old"}, "v": 1, "t": "2024-01-01"})
+    assert "1 with rescued values" in said
+
+
+def export(project, text, code=0):
+    project.write("export.csv", text)
+    done = project.silt("run", code=code)
+    return done.stdout + done.stderr
+
+
+def snapshot(project, query, key="id", more=""):
+    source = f"SNAPSHOT (path 'export.csv', key {key}{more})"
+    kind = f"INCREMENTAL_BY_UNIQUE_KEY (unique_key {key})"
+    project.write("models/t.sql", f"MODEL (name t, source {source}, kind {kind}); {query}")
+
+
+def test_a_snapshot_needs_all_of_its_key(project):
+    snapshot(project, "FROM @source", "(id, r)")
+    export(project, "id,r\n1,a\n2,b\n")
+    assert "does not have" in export(project, "id,region\n1,a\n2,b\n", code=1)
+
+
+def test_a_rescued_key_of_a_snapshot_is_an_error(project):
+    snapshot(project, "SELECT concat('k', id) AS id FROM @source", more=", schema_hints (id INT)")
+    assert "A7" in export(project, "id\n1\nA7\n", code=1)
+
+
+@pytest.mark.parametrize(("other", "stored"), [("A", "1"), ("2.5", "1.0")])
+def test_a_key_of_a_snapshot_keeps_its_type_and_place(project, other, stored):
+    snapshot(project, "SELECT id::VARCHAR AS id, v FROM @source s(v, id)")
+    export(project, f"v,id\nold,1\nold,{other}\n")
+    export(project, "v,id\nnew,1\n")
+    assert project.rows("FROM t") == [[stored, "new"]]
+
+
+def test_a_row_that_was_left_out_may_leave_a_snapshot(project):
+    snapshot(project, "SELECT id::INT AS id, v FROM @source WHERE id <> 'sum'")
+    export(project, "id,v\n1,1\n2,2\nsum,3\n")
+    export(project, "id,v\n1,1\n3,2\n")
+    assert project.rows("SELECT id FROM t ORDER BY id") == [["1"], ["3"]]

@@ -10,6 +10,7 @@
 #include "sources/debezium/sequencer.h"
 #include "table/constraints.h"
 #include "table/keys.h"
+#include "table/rescued.h"
 #include "table/state_rows.h"
 
 namespace silt::sources::debezium {
@@ -119,7 +120,7 @@ class KeyedSequencer final : public Sequencer {
             name);
       }
     }
-    table::RefuseRescuedKeys(engine_, key_, columns_, events_.sql());
+    table::RefuseRescuedKeys(engine_, engine::QuoteNames(key_), columns_, events_.sql());
     const engine::Row found = engine_.Query(fmt::format(
         "SELECT max(__silt_logged) FILTER ({0} = '{1}'), count(__silt_lacks), count_if({0} = '{2}' "
         "AND {3}), to_json(list_distinct(flatten(list(DISTINCT __silt_lacks)))), "

@@ -18,7 +18,6 @@ class Comparison {
 
   void Consider(std::string_view path, const storage::FileInfo& info) {
     const LoadedFile* known = ledger_.Find(path);
-    known = known != nullptr ? known : ledger_.Find(FindSetAside(landing_, ledger_, path));
     if (known != nullptr && known->stamp == info.stamp && known->size_bytes == info.size_bytes) {
       ConsiderCleaning(path, info, *known);
     } else if (info.size_bytes > 0) {
@@ -53,7 +52,8 @@ class Comparison {
       return;
     }
     const Format format = FormatOf(path);
-    const bool has_grown = starts_alike && format != Format::kParquet;
+    const bool has_grown =
+        starts_alike && format != Format::kParquet && (known->flags & LoadedFile::kIgnored) == 0;
     // A file that could not be read left no rows, and one that was cleaned away has freed its name.
     if (known == nullptr || (known->flags & LoadedFile::kUnreadable) != 0 ||
         (!has_grown && IsExpired(*known))) {
@@ -84,8 +84,8 @@ class Comparison {
   // A line that was cut short may have given a wrong key, which loading it again would not mend.
   void HandleRewritten(InputFile file, LoadedFile known, bool last_line_grew) {
     if (rules_.options.on_change == OnChange::kIgnore) {
-      // Its lines no longer count, so it must not pass for grown later.
-      known.digest = {};
+      known.digest = landing_.Hash(file.path, file.info.size_bytes);
+      known.flags |= LoadedFile::kIgnored;
       arrivals.must_be_recorded = true;
       Record(file.path, file.info, known);
     } else if (rules_.options.on_change || rules_.consumer.needs_whole_batches() ||
@@ -144,10 +144,22 @@ bool IsFinishedName(std::string_view name) {
          !ends_with(".part");
 }
 
-Arrivals FindArrivals(const Landing& landing, const storage::Pattern& pattern, const Ledger& ledger,
+Arrivals FindArrivals(const Landing& landing, const storage::Pattern& pattern, Ledger& ledger,
                       const ArrivalRules& rules) {
   Comparison comparison(landing, ledger, rules);
-  pattern.Find(IsFinishedName, std::bind_front(&Comparison::Consider, &comparison));
+  std::vector<InputFile> strangers;
+  pattern.Find(IsFinishedName, [&](std::string_view path, const storage::FileInfo& info) {
+    if (ledger.has_set_aside() && info.size_bytes > 0 && ledger.Find(path) == nullptr) {
+      strangers.push_back({std::string(path), info});
+    } else {
+      comparison.Consider(path, info);
+    }
+  });
+  comparison.arrivals.must_be_recorded |=
+      Inherit(landing, strangers, rules.has_new_root, ledger) || rules.has_new_root;
+  for (const InputFile& file : strangers) {
+    comparison.Consider(file.path, file.info);
+  }
   std::ranges::sort(comparison.arrivals.to_load, [](const InputFile& a, const InputFile& b) {
     // By number within names, so that 9.json comes before 10.json.
     return a.info.modified_ns != b.info.modified_ns

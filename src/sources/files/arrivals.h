@@ -25,10 +25,12 @@ struct ArrivalRules {
   const Options& options;
   const Consumer& consumer;
   int64_t now_ms = 0;
+  bool has_new_root = false;
 };
 
-// Throws for a file that was rewritten, unless the kind or on_change says what that means.
-Arrivals FindArrivals(const Landing& landing, const storage::Pattern& pattern, const Ledger& ledger,
+// Throws for a file that was rewritten, unless the kind or on_change says what that means. Files
+// may take over entries of the ledger that were set aside.
+Arrivals FindArrivals(const Landing& landing, const storage::Pattern& pattern, Ledger& ledger,
                       const ArrivalRules& rules);
 
 // Whether a name is not that of a hidden or unfinished file.

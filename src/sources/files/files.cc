@@ -38,10 +38,14 @@ class FilesFeed final : public Feed {
     const std::string old_root =
         Member<std::string>(request.progress.source, "root").value_or(root_digest_);
     if (old_root != root_digest_) {
-      Relocate(landing_, pattern_, old_root, ledger_);
+      SetEntriesAside(old_root, ledger_);
     }
-    arrivals_ = FindArrivals(landing_, pattern_, ledger_, {options, consumer, now_ms_});
-    arrivals_.must_be_recorded |= old_root != root_digest_;
+    arrivals_ = FindArrivals(landing_, pattern_, ledger_,
+                             {options, consumer, now_ms_, old_root != root_digest_});
+    if (ledger_.has_set_aside()) {
+      passed_on_count_ =
+          std::ranges::count_if(std::views::values(ledger_.all()), &LoadedFile::is_passed_on);
+    }
     if (consumer.replaces_table || (needs_whole_batches_ && !options.max_files_per_batch)) {
       CheckOneBatch();
     }
@@ -65,10 +69,13 @@ class FilesFeed final : public Feed {
 
   std::optional<std::string> WhyNotRepeatable() override {
     std::set<std::string_view> gone;
-    std::ranges::copy(std::views::keys(ledger_.all()), std::inserter(gone, gone.end()));
+    for (const auto& [path, file] : ledger_.all()) {
+      if (!file.is_passed_on()) {
+        gone.insert(path);
+      }
+    }
     pattern_.Find(IsFinishedName, [&](std::string_view path, const storage::FileInfo& /*info*/) {
       gone.erase(path);
-      gone.erase(FindSetAside(landing_, ledger_, path));
     });
     if (!gone.empty()) {
       std::string_view example = *gone.begin();
@@ -108,7 +115,7 @@ class FilesFeed final : public Feed {
   BatchEnd Finish(table::Change& change, table::Progress& progress) override {
     const BatchOutcome outcome = batch_->Finish();
     Ledger::Entries entries = arrivals_.rechecked;
-    int64_t file_count = std::ssize(ledger_.all());
+    int64_t file_count = std::ssize(ledger_.all()) - passed_on_count_;
     loaded_.clear();
     for (size_t i = 0; i < files_.size(); ++i) {
       const FileOutcome& read = outcome.files[i];
@@ -249,6 +256,7 @@ class FilesFeed final : public Feed {
   Arrivals arrivals_;
   size_t next_file_ = 0;
   int64_t loaded_count_ = 0;
+  int64_t passed_on_count_ = 0;
 
   std::vector<InputFile> files_;
   std::unique_ptr<Batch> batch_;

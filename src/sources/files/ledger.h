@@ -16,6 +16,10 @@ namespace silt::sources::files {
 struct LoadedFile {
   static constexpr uint64_t kEndsOpen = 1;
   static constexpr uint64_t kUnreadable = 2;
+  // It was rewritten and not loaded again, so the digest is of other bytes than the lines.
+  static constexpr uint64_t kIgnored = 4;
+  // It was set aside, and a file in another place has taken it over. See relocation.h.
+  static constexpr uint64_t kPassedOn = 8;
 
   int64_t size_bytes = 0;
   uint64_t stamp = 0;  // See storage::FileInfo.
@@ -23,6 +27,8 @@ struct LoadedFile {
   int64_t lines = 0;
   int64_t loaded_ms = 0;
   uint64_t flags = 0;
+
+  bool is_passed_on() const { return (flags & kPassedOn) != 0; }
 };
 
 // The files that a model has loaded, by path. They are stored in immutable segments, of which a

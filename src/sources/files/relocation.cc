@@ -1,9 +1,7 @@
 #include "sources/files/relocation.h"
 
 #include <ranges>
-#include <unordered_set>
 
-#include "sources/files/arrivals.h"
 #include "storage/path.h"
 
 namespace silt::sources::files {
@@ -21,31 +19,70 @@ bool EndsWithPath(std::string_view path, std::string_view end) {
 // Gives the entries that were set aside to the files that are there now, each to one at most.
 class Heirs {
  public:
-  Heirs(const Landing& landing, const Ledger& ledger) : landing_(landing), ledger_(ledger) {
+  Heirs(const Landing& landing, const Ledger& ledger, const std::vector<InputFile>& files,
+        bool takes_any_name)
+      : landing_(landing), ledger_(ledger), takes_any_name_(takes_any_name) {
     for (const auto& [name, file] : ledger.all()) {
-      by_size_.emplace(file.size_bytes, name);
-      by_file_name_.emplace(storage::NameOf(name), name);
+      if (name.starts_with('.') && !IsPassedOn(name)) {
+        by_size_.emplace(file.size_bytes, name);
+        by_file_name_.emplace(storage::NameOf(name), name);
+      }
+    }
+    for (const InputFile& file : files) {
+      if (const std::string_view name = InPlace(file); !name.empty()) {
+        reserved_.emplace(name, file.path);
+      }
     }
   }
 
-  // False unless `name` is that of an entry.
+  // False if `name` is empty.
   bool Give(std::string_view name, const InputFile& file) {
-    const auto entry = ledger_.all().find(name);
-    if (entry != ledger_.all().end() && given_.insert(entry->first).second) {
-      entries_.emplace_back(file.path, entry->second);
+    if (!name.empty()) {
+      given_.emplace(name, InPlace(file) == name);
+      entries_.emplace_back(file.path, *ledger_.Find(name)).second.flags &= ~LoadedFile::kPassedOn;
     }
-    return entry != ledger_.all().end();
+    return !name.empty();
+  }
+
+  // The latest entry of a file in this one's place.
+  std::string_view InPlace(const InputFile& file) const {
+    const std::string location = landing_.Locate(file.path);
+    std::string_view found;
+    std::tuple<bool, int64_t, int64_t> latest{false, INT64_MIN, 0};
+    for (size_t slash = location.find('/'); slash != std::string::npos;
+         slash = location.find('/', slash + 1)) {
+      const auto entry = ledger_.all().find(fmt::format(
+          ".{}{}", FolderDigest(landing_, location.substr(0, std::max<size_t>(slash, 1))),
+          location.substr(slash)));
+      if (entry == ledger_.all().end()) {
+        continue;
+      }
+      const auto& [name, loaded] = *entry;
+      if (const std::tuple age(!IsPassedOn(name), loaded.loaded_ms, loaded.size_bytes);
+          age > latest) {
+        latest = age;
+        found = name;
+      }
+    }
+    return found;
+  }
+
+  std::string_view Unchanged(const InputFile& file) const {
+    const std::string_view name = InPlace(file);
+    const LoadedFile* loaded = ledger_.Find(name);
+    return loaded != nullptr && !IsPassedOn(name) && loaded->size_bytes == file.info.size_bytes &&
+                   (loaded->stamp == file.info.stamp || StartsAs(file, *loaded))
+               ? name
+               : "";
   }
 
   std::string_view WithSameBytes(const InputFile& file) const {
+    std::optional<Digest> digest;
     const auto [first, last] = by_size_.equal_range(file.info.size_bytes);
-    const Digest digest = first == last ? Digest() : landing_.Hash(file.path, file.info.size_bytes);
-    for (const std::string_view name : std::ranges::subrange(first, last) | std::views::values) {
-      // A file whose rewriting was ignored has no digest.
-      const Digest& loaded = ledger_.Find(name)->digest;
-      if (!given_.contains(name) &&
-          (loaded == digest || (loaded == Digest() && IsNamedAlike(name, file)))) {
-        return name;
+    for (auto entry = first; takes_any_name_ && entry != last; ++entry) {
+      digest = digest ? digest : landing_.Hash(file.path, file.info.size_bytes);
+      if (ledger_.Find(entry->second)->digest == digest && IsFreeFor(entry->second, file)) {
+        return entry->second;
       }
     }
     return {};
@@ -53,24 +90,30 @@ class Heirs {
 
   std::string_view WithSameStart(const InputFile& file) const {
     std::string_view found;
-    int64_t longest = 0;
+    // What was loaded of the file in this place is not loaded again for a shorter likeness.
+    const LoadedFile* own = ledger_.Find(InPlace(file));
+    int64_t least_bytes = own != nullptr && StartsAs(file, *own) ? own->size_bytes : 0;
     const auto [first, last] = by_file_name_.equal_range(storage::NameOf(file.path));
     for (const std::string_view name : std::ranges::subrange(first, last) | std::views::values) {
       const LoadedFile& loaded = *ledger_.Find(name);
-      if (!given_.contains(name) && IsNamedAlike(name, file) && loaded.size_bytes > longest &&
-          loaded.size_bytes < file.info.size_bytes &&
-          landing_.Hash(file.path, loaded.size_bytes) == loaded.digest) {
+      if (IsNamedAlike(name, file) && IsFreeFor(name, file) && loaded.size_bytes >= least_bytes &&
+          StartsAs(file, loaded)) {
         found = name;
-        longest = loaded.size_bytes;
+        least_bytes = loaded.size_bytes + 1;
       }
     }
     return found;
   }
 
+  bool has_given() const { return !given_.empty(); }
+
+  // An entry that has gone to another place stays too, since the file may have been copied.
   Ledger::Entries Finish() {
     for (const auto& [name, file] : ledger_.all()) {
-      if (!given_.contains(name)) {
-        entries_.emplace_back(name, file);
+      const auto given = given_.find(name);
+      if (given == given_.end() || !given->second) {
+        entries_.emplace_back(name, file).second.flags |=
+            given == given_.end() ? 0 : LoadedFile::kPassedOn;
       }
     }
     return std::move(entries_);
@@ -83,11 +126,27 @@ class Heirs {
     return EndsWithPath(old, file.path) || EndsWithPath(file.path, old);
   }
 
+  bool IsPassedOn(std::string_view name) const { return ledger_.Find(name)->is_passed_on(); }
+
+  bool IsFreeFor(std::string_view name, const InputFile& file) const {
+    const auto reserved = reserved_.find(name);
+    return !given_.contains(name) && (reserved == reserved_.end() || reserved->second == file.path);
+  }
+
+  bool StartsAs(const InputFile& file, const LoadedFile& loaded) const {
+    return loaded.size_bytes <= file.info.size_bytes &&
+           landing_.Hash(file.path, loaded.size_bytes) == loaded.digest;
+  }
+
   const Landing& landing_;
   const Ledger& ledger_;
+  bool takes_any_name_;
   std::unordered_multimap<int64_t, std::string_view> by_size_;
   std::unordered_multimap<std::string_view, std::string_view> by_file_name_;
-  std::unordered_set<std::string_view> given_;
+  // For the file in the entry's place.
+  std::unordered_map<std::string_view, std::string> reserved_;
+  // And whether to that file.
+  std::unordered_map<std::string_view, bool> given_;
   Ledger::Entries entries_;
 };
 
@@ -97,29 +156,7 @@ std::string RootDigest(const Landing& landing) {
   return FolderDigest(landing, landing.root);
 }
 
-std::string FindSetAside(const Landing& landing, const Ledger& ledger, std::string_view path) {
-  if (!ledger.has_set_aside()) {
-    return {};
-  }
-  const std::string location = landing.Locate(path);
-  std::string found;
-  std::pair<int64_t, int64_t> latest{INT64_MIN, 0};
-  for (size_t slash = location.find('/'); slash != std::string::npos;
-       slash = location.find('/', slash + 1)) {
-    std::string name =
-        fmt::format(".{}{}", FolderDigest(landing, location.substr(0, std::max<size_t>(slash, 1))),
-                    location.substr(slash));
-    const LoadedFile* file = ledger.Find(name);
-    if (file != nullptr && std::pair(file->loaded_ms, file->size_bytes) > latest) {
-      latest = {file->loaded_ms, file->size_bytes};
-      found = std::move(name);
-    }
-  }
-  return found;
-}
-
-void Relocate(const Landing& landing, const storage::Pattern& pattern, std::string_view old_root,
-              Ledger& ledger) {
+void SetEntriesAside(std::string_view old_root, Ledger& ledger) {
   Ledger::Entries aside;
   for (const bool is_set_aside : {true, false}) {
     for (const auto& [path, file] : ledger.all()) {
@@ -130,17 +167,17 @@ void Relocate(const Landing& landing, const storage::Pattern& pattern, std::stri
     }
   }
   ledger.Replace(aside);
+}
 
-  Heirs heirs(landing, ledger);
-  std::vector<InputFile> strangers;
-  pattern.Find(IsFinishedName, [&](std::string_view path, const storage::FileInfo& info) {
-    InputFile file{std::string(path), info};
-    if (!heirs.Give(FindSetAside(landing, ledger, path), file)) {
-      strangers.push_back(std::move(file));
-    }
-  });
-  for (const auto find : {&Heirs::WithSameBytes, &Heirs::WithSameStart}) {
-    std::erase_if(strangers, [&](const InputFile& file) {
+bool Inherit(const Landing& landing, std::vector<InputFile> files, bool takes_any_name,
+             Ledger& ledger) {
+  if (files.empty()) {
+    return false;
+  }
+  Heirs heirs(landing, ledger, files, takes_any_name);
+  for (const auto find :
+       {&Heirs::Unchanged, &Heirs::WithSameBytes, &Heirs::WithSameStart, &Heirs::InPlace}) {
+    std::erase_if(files, [&](const InputFile& file) {
       try {
         return heirs.Give((heirs.*find)(file), file);
       } catch (const storage::NotFoundError&) {
@@ -148,7 +185,10 @@ void Relocate(const Landing& landing, const storage::Pattern& pattern, std::stri
       }
     });
   }
-  ledger.Replace(heirs.Finish());
+  if (heirs.has_given()) {
+    ledger.Replace(heirs.Finish());
+  }
+  return heirs.has_given();
 }
 
 }  // namespace silt::sources::files

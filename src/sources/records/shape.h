@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "sources/records/options.h"
-#include "table/keys.h"
+#include "table/rescued.h"
 
 // The schema of a source's records, with the evidence that it is inferred from. It depends on what
 // they hold, and not on the order in which threads come to them.
