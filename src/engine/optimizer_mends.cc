@@ -15,6 +15,7 @@
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/planner/operator/logical_get.hpp"
+#include "engine/try_expression.h"
 
 namespace silt::engine {
 namespace {
@@ -188,6 +189,7 @@ void MendOptimizer(duckdb::DBConfig& config) {
                                    duckdb::unique_ptr<LogicalOperator>& plan) {
     FenceBelow(*plan);
     FlattenKeysBesideLists(*plan);
+    ReplaceTry(*plan);
   };
   duckdb::OptimizerExtension::Register(config, std::move(extension));
 }

@@ -74,9 +74,12 @@ std::string WithRemovals(const Step& step, const kinds::Rows& rows,
     is_computed |= origin.is_computed;
     if (!origin.is_computed) {
       const std::string column = engine::QuoteName(origin.columns[0]);
-      const std::string value = engine::Cast(column, delta::FindField(rows.columns, key)->type);
-      keys += fmt::format("{} AS {}, ", value, engine::QuoteName(key));
-      may_be_stored += fmt::format(" AND ({} IS NULL OR TRY({}) IS NOT NULL)", column, value);
+      const delta::DataType& type = delta::FindField(rows.columns, key)->type;
+      keys += fmt::format("{} AS {}, ", engine::Cast(column, type), engine::QuoteName(key));
+      if (type.id != delta::TypeId::kVoid) {
+        may_be_stored += fmt::format(" AND ({0} IS NULL OR TRY_CAST({0} AS {1}) IS NOT NULL)",
+                                     column, engine::SqlType(type));
+      }
     }
   }
   if (!drops_rows || is_computed) {

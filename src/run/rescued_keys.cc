@@ -41,10 +41,8 @@ void RefuseRescuedOutput(const SourceBatch& batch, const std::string& output) {
           has_metadata ? fmt::format("(SELECT *, _metadata FROM {})", source) : source, derive)) {
     throw Error(
         "the kind needs {}, and a value that it comes from does not fit the column {}: {}. Mend "
-        "the record, leave out the rows in which that value is NULL with a WHERE, or give the "
-        "column another type with schema_hints where it is loaded, and rebuild with "
-        "--full-refresh.",
-        output, found->column, found->examples);
+        "the record, or leave it out with a WHERE that asks for the value, or {}.",
+        output, found->column, found->examples, found->remedy);
   }
 }
 

@@ -86,6 +86,13 @@ bool HaveOtherRows(engine::Engine& engine, const engine::Relation& a, const engi
              a.sql(), b.sql())) != 0;
 }
 
+std::string RemedyFor(const delta::Field& column) {
+  return fmt::format("load it with {} and rebuild with --full-refresh",
+                     column.type.IsNested()
+                         ? "other schema_hints"
+                         : fmt::format("schema_hints ({} VARCHAR)", column.name));
+}
+
 bool DependsOnRescued(engine::Engine& engine, const delta::Field& column, const std::string& rows,
                       const Derivation& derive) {
   const std::string name = engine::QuoteName(column.name);
@@ -134,7 +141,7 @@ std::optional<RescuedValue> FindRescued(engine::Engine& engine, const delta::Sch
                kRescuedColumn, suspects.sql()))) {
         examples.push_back(Excerpt(row[0].value_or("")));
       }
-      return RescuedValue{column->name, Join(examples, ", ")};
+      return RescuedValue{column->name, Join(examples, ", "), RemedyFor(*column)};
     }
   }
   return std::nullopt;
@@ -145,10 +152,8 @@ void RefuseRescuedKeys(engine::Engine& engine, const std::string& keys,
   if (const auto found = FindRescued(engine, columns, rows, [&](const std::string& some) {
         return engine.Materialize(fmt::format("SELECT {} FROM {}", keys, some));
       })) {
-    throw Error(
-        "a value of the key does not fit the column {}: {}. Mend the record, or give the column "
-        "another type with schema_hints and rebuild the model with --full-refresh.",
-        found->column, found->examples);
+    throw Error("a value of the key does not fit the column {}: {}. Mend the record, or {}.",
+                found->column, found->examples, found->remedy);
   }
 }
 

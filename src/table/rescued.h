@@ -16,6 +16,7 @@ inline constexpr const char* kRescuedColumn = "_rescued_data";
 struct RescuedValue {
   std::string column;
   std::string examples;  // Of kRescuedColumn.
+  std::string remedy;
 };
 
 // Computes something of the rows that it is given, and holds the result.
