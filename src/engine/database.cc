@@ -109,8 +109,6 @@ void Database::Open() {
   config.SetOptionByName("preserve_insertion_order", false);
   // A join on this few keys hands them to the scan, which skips files that lie between them.
   config.SetOptionByName("dynamic_or_filter_threshold", duckdb::Value::UBIGINT(512));
-  // In DuckDB 1.5.1 it swaps columns under QUALIFY row_number() OVER (PARTITION BY b, a) = 1.
-  config.options.disabled_optimizers.insert(duckdb::OptimizerType::TOP_N_WINDOW_ELIMINATION);
   config.options.temporary_directory = scratch_folder_;
   if (options_.threads) {
     config.options.maximum_threads = *options_.threads;

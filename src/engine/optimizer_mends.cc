@@ -15,6 +15,8 @@
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/planner/operator/logical_get.hpp"
+#include "duckdb/planner/operator/logical_limit.hpp"
+#include "engine/parquet_mends.h"
 #include "engine/try_expression.h"
 
 namespace silt::engine {
@@ -101,38 +103,47 @@ FilterTargets FenceBelow(LogicalOperator& step) {
   return targets;
 }
 
-// Where a correlated EXISTS is a value and not a filter, it takes a <> b for true if a is NULL.
-// This hides the comparison from it. `filtering` are the tables of the columns that are filters
-// above.
-void HideInequalities(LogicalOperator& step, std::set<duckdb::idx_t> filtering, bool hides) {
+bool IsInequality(const duckdb::Expression& test) {
   using duckdb::ExpressionType;
+  if (test.type == ExpressionType::OPERATOR_NOT) {
+    const auto type = test.Cast<duckdb::BoundOperatorExpression>().children[0]->type;
+    return type == ExpressionType::COMPARE_EQUAL ||
+           type == ExpressionType::COMPARE_NOT_DISTINCT_FROM;
+  }
+  return test.type == ExpressionType::COMPARE_NOTEQUAL ||
+         test.type == ExpressionType::COMPARE_DISTINCT_FROM;
+}
+
+// In a correlated subquery it takes a <> b for true if a is NULL, and beside a < it loses rows.
+// This hides the comparison from it.
+void HideInequalities(LogicalOperator& step, bool hides) {
   for (auto& test : step.expressions) {
-    if (step.type != LogicalOperatorType::LOGICAL_FILTER) {
-      break;
-    }
-    const duckdb::Expression& plain =
-        test->type == ExpressionType::OPERATOR_NOT
-            ? *test->Cast<duckdb::BoundOperatorExpression>().children[0]
-            : *test;
-    if (plain.type == ExpressionType::BOUND_COLUMN_REF) {
-      filtering.insert(plain.Cast<duckdb::BoundColumnRefExpression>().binding.table_index);
-    } else if (hides && (plain.type == ExpressionType::COMPARE_NOTEQUAL ||
-                         (&plain != test.get() && plain.type == ExpressionType::COMPARE_EQUAL))) {
+    if (hides && step.type == LogicalOperatorType::LOGICAL_FILTER && IsInequality(*test)) {
       auto hidden = duckdb::make_uniq<duckdb::BoundOperatorExpression>(
-          ExpressionType::OPERATOR_COALESCE, duckdb::LogicalType::BOOLEAN);
+          duckdb::ExpressionType::OPERATOR_COALESCE, duckdb::LogicalType::BOOLEAN);
       hidden->children.push_back(std::move(test));
       hidden->children.push_back(
           duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value::BOOLEAN(false)));
       test = std::move(hidden);
     }
   }
-  bool is_value = false;
-  if (step.type == LogicalOperatorType::LOGICAL_DELIM_JOIN) {
-    const auto& join = step.Cast<duckdb::LogicalComparisonJoin>();
-    is_value = join.join_type == duckdb::JoinType::MARK && !filtering.contains(join.mark_index);
-  }
   for (size_t i = 0; i < step.children.size(); ++i) {
-    HideInequalities(*step.children[i], filtering, hides || (is_value && i == 1));
+    HideInequalities(*step.children[i],
+                     hides || (step.type == LogicalOperatorType::LOGICAL_DELIM_JOIN && i == 1));
+  }
+}
+
+// It takes an outer ASOF join for empty if one side is. It does not look through a LIMIT.
+void HideEmptySides(LogicalOperator& step) {
+  for (auto& child : step.children) {
+    HideEmptySides(*child);
+    if (step.type == LogicalOperatorType::LOGICAL_ASOF_JOIN && &child == &step.children[1] &&
+        step.Cast<duckdb::LogicalJoin>().join_type != duckdb::JoinType::INNER) {
+      auto all = duckdb::make_uniq<duckdb::LogicalLimit>(duckdb::BoundLimitNode(),
+                                                         duckdb::BoundLimitNode());
+      all->children.push_back(std::move(child));
+      child = std::move(all);
+    }
   }
 }
 
@@ -180,16 +191,29 @@ void FlattenKeysBesideLists(LogicalOperator& step) {
 }  // namespace
 
 void MendOptimizer(duckdb::DBConfig& config) {
+  config.options.disabled_optimizers.insert({
+      // Swaps columns under QUALIFY row_number() OVER (PARTITION BY b, a) = 1.
+      duckdb::OptimizerType::TOP_N_WINDOW_ELIMINATION,
+      // Ignores a frame without an ORDER BY, and computes random input twice.
+      duckdb::OptimizerType::WINDOW_SELF_JOIN,
+      // Mixes up the columns of a table that is joined twice.
+      duckdb::OptimizerType::COMMON_SUBPLAN,
+      // Takes keys for unique after an unnest.
+      duckdb::OptimizerType::JOIN_ELIMINATION,
+  });
   duckdb::OptimizerExtension extension;
   extension.pre_optimize_function = [](duckdb::OptimizerExtensionInput& /*input*/,
                                        duckdb::unique_ptr<LogicalOperator>& plan) {
-    HideInequalities(*plan, {}, false);
+    HideInequalities(*plan, false);
+    HideEmptySides(*plan);
+    HideTextStatistics(*plan, false);
   };
   extension.optimize_function = [](duckdb::OptimizerExtensionInput& /*input*/,
                                    duckdb::unique_ptr<LogicalOperator>& plan) {
     FenceBelow(*plan);
     FlattenKeysBesideLists(*plan);
     ReplaceTry(*plan);
+    AvoidBloomFilters(*plan);
   };
   duckdb::OptimizerExtension::Register(config, std::move(extension));
 }
