@@ -136,6 +136,8 @@ class CommandLine {
     if (common_.engine.memory_limit_bytes) {
       // Buffers larger than DuckDB's blocks then go back to the system as soon as they are freed.
       mallopt(M_MMAP_THRESHOLD, 300'000);
+      // Each arena keeps what its threads have freed.
+      mallopt(M_ARENA_MAX, static_cast<int>(1 + (*common_.engine.memory_limit_bytes >> 28)));
     }
     return actions_.at(app_.get_subcommands()[0])();
   }
