@@ -39,7 +39,6 @@ class GroupingFinder {
           AddKey(*key, select);
         }
         AddFilters(select.where_clause.get());
-        std::ranges::sort(found->filters);
       }
     }
   }
@@ -91,7 +90,7 @@ class GroupingFinder {
     return &key;
   }
 
-  std::string Spelled(const Expression& expression) const {
+  std::string NormalFormOf(const Expression& expression) const {
     const auto copy = expression.Copy();
     duckdb::ParsedExpressionIterator::VisitExpressionMutable<duckdb::ColumnRefExpression>(
         *copy, [&](duckdb::ColumnRefExpression& column) {
@@ -107,7 +106,7 @@ class GroupingFinder {
 
   void AddKey(const Expression& given, const duckdb::SelectNode& select) {
     const Expression& meant = *Meant(given, select);
-    Grouping::Key key{Spelled(meant)};
+    Grouping::Part key{meant.ToString(), NormalFormOf(meant)};
     if (Survey(meant, key.functions)) {
       found->keys.push_back(std::move(key));
     }
@@ -121,7 +120,7 @@ class GroupingFinder {
         AddFilters(part.get());
       }
     } else if (filter != nullptr && Survey(*filter, functions)) {
-      found->filters.push_back(Spelled(*filter));
+      found->filters.push_back({filter->ToString(), NormalFormOf(*filter)});
     }
   }
 };

@@ -9,17 +9,18 @@
 namespace silt::engine {
 
 // How a query groups the rows of one table. Expressions are SQL over that table under `alias`, and
-// over whatever is joined to it. Its columns stand in lower case and without the alias.
+// over whatever is joined to it.
 struct Grouping {
-  struct Key {
+  struct Part {
     std::string sql;
+    std::string normal_form;  // The same whatever the case of its columns, and the alias.
     std::set<std::string>
         functions;  // Under GROUP BY ALL, an aggregate among these makes it no key.
   };
 
   std::string alias;
-  std::vector<Key> keys;
-  std::vector<std::string> filters;  // The parts of its WHERE, sorted.
+  std::vector<Part> keys;
+  std::vector<Part> filters;  // Of its WHERE.
 };
 
 // Of the first SELECT that groups and has `table` in its own FROM, unless it has several grouping

@@ -164,8 +164,9 @@ class Walker {
     }
   }
 
-  void NoteOutput(const std::string& name, const ParsedExpression& value, int line) {
-    NamedOutput output{.name = name, .value = OperandOf(value), .line = line};
+  void NoteOutput(const std::string& name, const ParsedExpression& value, int line,
+                  const std::vector<TableName>& tables) {
+    NamedOutput output{.name = name, .value = OperandOf(value), .line = line, .tables = tables};
     Contains(value, [&](const ParsedExpression& part) {
       output.clock_calls += IsClockCall(part) ? 1 : 0;
       if (part.GetExpressionClass() == ExpressionClass::COLUMN_REF) {
@@ -180,14 +181,14 @@ class Walker {
     for (const auto& output : select.select_list) {
       const int line = LineOf(output->GetQueryLocation());
       if (output->HasAlias()) {
-        NoteOutput(output->GetAlias(), *output, line);
+        NoteOutput(output->GetAlias(), *output, line, tables);
       } else if (output->GetExpressionClass() == ExpressionClass::STAR) {
         const auto& star = output->Cast<duckdb::StarExpression>();
         for (const auto& [name, value] : star.replace_list) {
-          NoteOutput(name, *value, line);
+          NoteOutput(name, *value, line, tables);
         }
         for (const auto& [old, name] : star.rename_list) {
-          NoteOutput(name, duckdb::ColumnRefExpression(old.column), line);
+          NoteOutput(name, duckdb::ColumnRefExpression(old.column), line, tables);
         }
       }
       Contains(*output, [&](const ParsedExpression& part) {

@@ -40,6 +40,7 @@ struct NamedOutput {
   int clock_calls = 0;
   int line = 1;
   std::vector<std::string> columns;  // Those that it reads.
+  std::vector<TableName> tables;     // In the FROM of its SELECT.
 };
 
 // An operation whose result for a row depends on other rows.

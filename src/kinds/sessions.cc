@@ -14,12 +14,10 @@ class Sessions final : public WindowStage {
  public:
   Sessions(const WindowRule& rule, const EventClock& clock, const StageRequest& request)
       : WindowStage(rule, clock, request) {
-    ReadGrouping();
+    const std::string meaning = ReadGrouping();
     // The table shows open sessions, which could not be found again among others.
     if (rule.mode != OutputMode::kAppend) {
-      std::ranges::sort(keys_);
-      Settle("sessions", HashBytes(Join(keys_, ", ") + filter_).Hex(),
-             "the key or the WHERE that makes the sessions");
+      Settle("sessions", meaning, "the key or the WHERE that makes the sessions");
     }
     const std::string is_late =
         fmt::format("{} <= {}", kTimeColumn, old_watermark_ - rule.gap_micros);
@@ -89,7 +87,10 @@ class Sessions final : public WindowStage {
   }
 
   // Sessions are those of the rows that the query's WHERE lets through, by what it groups by.
-  void ReadGrouping() {
+  // Returns a digest of the keys and the filter.
+  std::string ReadGrouping() {
+    std::vector<std::string> normal_keys;
+    std::vector<std::string> normal_filters;
     const project::Model& model = rule_.model;
     const auto grouping = engine::FindGrouping(
         project::ExpandBatchMacros(model.query, {}), project::kSourcePlaceholder,
@@ -97,8 +98,11 @@ class Sessions final : public WindowStage {
     const project::Option* given = model.kind.Find("session_key");
     if (grouping) {
       alias_ = engine::QuoteName(grouping->alias);
-      for (const std::string& filter : grouping->filters) {
-        filter_ += Binds(filter) ? " AND " + engine::Enclose(filter) : "";
+      for (const engine::Grouping::Part& filter : grouping->filters) {
+        if (Binds(filter.sql)) {
+          filter_ += " AND " + engine::Enclose(filter.sql);
+          normal_filters.push_back(" AND " + engine::Enclose(filter.normal_form));
+        }
       }
     } else if (given == nullptr) {
       model.kind.place().Fail(
@@ -106,13 +110,14 @@ class Sessions final : public WindowStage {
           "columns, as in session_key user_id.");
     }
     if (given != nullptr) {
-      keys_ = SourceExpressions(*given);
+      normal_keys = keys_ = SourceExpressions(*given);
     }
     for (const auto& key :
-         given != nullptr ? std::vector<engine::Grouping::Key>() : grouping->keys) {
+         given != nullptr ? std::vector<engine::Grouping::Part>() : grouping->keys) {
       if (Binds(key.sql) ||
           std::ranges::none_of(key.functions, std::bind_front(&Sessions::MayAggregate, this))) {
         keys_.push_back(key.sql);
+        normal_keys.push_back(key.normal_form);
       }
     }
     for (const std::string& key : keys_) {
@@ -123,6 +128,9 @@ class Sessions final : public WindowStage {
             key));
       }
     }
+    std::ranges::sort(normal_keys);
+    std::ranges::sort(normal_filters);
+    return HashBytes(Join(normal_keys, ", ") + "true" + Join(normal_filters, "")).Hex();
   }
 
   std::string Sessionized(const std::string& rows) const {

@@ -12,11 +12,19 @@ struct KeyOrigin {
   bool is_computed = false;
 };
 
+bool MayReadSource(const engine::NamedOutput& output) {
+  return output.tables.empty() ||
+         std::ranges::any_of(output.tables, [](const engine::TableName& table) {
+           return Join(table, ".") == project::kSourcePlaceholder;
+         });
+}
+
 KeyOrigin OriginOf(const engine::QueryFacts& facts, const std::string& key) {
   KeyOrigin origin{{key}};
   for (const engine::NamedOutput& output : std::views::reverse(facts.outputs)) {
-    if (std::erase_if(origin.columns,
-                      [&](const auto& name) { return EqualsIgnoreCase(output.name, name); }) > 0) {
+    if (MayReadSource(output) && std::erase_if(origin.columns, [&](const auto& name) {
+                                   return EqualsIgnoreCase(output.name, name);
+                                 }) > 0) {
       std::ranges::copy(output.columns, std::back_inserter(origin.columns));
       origin.is_computed |= output.value.column.empty();
     }

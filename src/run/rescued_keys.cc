@@ -21,9 +21,9 @@ bool HasHiddenMetadata(const SourceBatch& batch, const delta::Schema& columns) {
 
 void RefuseRescuedOutput(const SourceBatch& batch, const std::string& output) {
   const std::string& source = batch.bindings.source;
+  const std::vector<std::string> named = SourceColumnsOf(batch.step.model, {output});
   // One that reads the rescued values has been seen to.
-  if (source.empty() ||
-      ContainsIgnoreCase(SourceColumnsOf(batch.step.model, {output}), table::kRescuedColumn)) {
+  if (source.empty() || ContainsIgnoreCase(named, table::kRescuedColumn)) {
     return;
   }
   const delta::Schema columns = batch.engine.Describe("FROM " + source);
@@ -38,7 +38,8 @@ void RefuseRescuedOutput(const SourceBatch& batch, const std::string& output) {
   };
   if (const auto found = table::FindRescued(
           batch.engine, columns,
-          has_metadata ? fmt::format("(SELECT *, _metadata FROM {})", source) : source, derive)) {
+          has_metadata ? fmt::format("(SELECT *, _metadata FROM {})", source) : source, derive,
+          named)) {
     throw Error(
         "the kind needs {}, and a value that it comes from does not fit the column {}: {}. Mend "
         "the record, or leave it out with a WHERE that asks for the value, or {}.",

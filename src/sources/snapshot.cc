@@ -98,11 +98,7 @@ class SnapshotFeed final : public Feed {
     if (!marks_.is_null()) {
       old_columns_ = engine_.Describe("FROM " + Previous());
     }
-    Read({});
-    if (const delta::Schema narrowed = NarrowedKeys(); !narrowed.empty()) {
-      column_order_ = delta::FieldNames(columns_);
-      Read(narrowed);
-    }
+    ReadKeepingKeyTypes();
     const std::string changed =
         fmt::format("(SELECT __silt_row.* FROM {} WHERE __silt_row IS NOT NULL)", current_.sql());
     if (delta::FindField(columns_, table::kRescuedColumn) != nullptr) {
@@ -186,16 +182,33 @@ class SnapshotFeed final : public Feed {
     }
   }
 
-  // The former types of keys that would lose their spelling in those of this file, as 1.50 or 1.0.
-  delta::Schema NarrowedKeys() const {
-    delta::Schema keys;
+  // In a narrower type than it had, a key would lose its spelling, such as 1.50 or 1.0.
+  void ReadKeepingKeyTypes() {
+    delta::Schema old_keys;
     if (options_.is_of_files && !marks_.is_null() && marks_.at("rows") > 0) {
-      std::ranges::copy_if(old_columns_, std::back_inserter(keys), [&](const delta::Field& old) {
-        return ContainsIgnoreCase(keys_, old.name) &&
-               IsNarrower(delta::FindField(columns_, old.name)->type, old.type);
+      std::ranges::copy_if(old_columns_, std::back_inserter(old_keys), [&](const auto& column) {
+        return ContainsIgnoreCase(keys_, column.name);
       });
     }
-    return keys;
+    try {
+      Read({});
+      std::erase_if(old_keys, [&](const delta::Field& old) {
+        return !IsNarrower(delta::FindField(columns_, old.name)->type, old.type);
+      });
+    } catch (const Error&) {
+      // Text need not have a type of its own, as 03/04/2024 has none.
+      std::erase_if(old_keys, [&](const delta::Field& old) {
+        return old.type.id != delta::TypeId::kString ||
+               (!columns_.empty() && delta::FindField(columns_, old.name) == nullptr);
+      });
+      if (old_keys.empty()) {
+        throw;
+      }
+    }
+    if (!old_keys.empty()) {
+      column_order_ = delta::FieldNames(columns_);
+      Read(old_keys);
+    }
   }
 
   // A file's inferred types may differ from those of the file before.

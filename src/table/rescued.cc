@@ -13,9 +13,10 @@ struct StandIns {
   const char* time;
   const char* other;
 };
-// Two, since a filter may stop one, or a default equal it.
-constexpr std::array<StandIns, 2> kStandIns = {
-    {{"0.7", "1999-02-03 04:05:06", "f"}, {"1999999999", "2099-11-12 13:14:15", "t"}}};
+// Several, since a filter may stop one, a default equal it, or a conversion refuse it.
+constexpr std::array<StandIns, 3> kStandIns = {{{"0.7", "1999-02-03 04:05:06", "f"},
+                                                {"20240203", "2024-02-03 00:00:00", "t"},
+                                                {"1999999999", "2099-11-12 13:14:15", "z"}}};
 
 std::string StandInFor(const delta::DataType& type, const StandIns& values) {
   std::vector<std::string> parts;
@@ -93,58 +94,121 @@ std::string RemedyFor(const delta::Field& column) {
                          : fmt::format("schema_hints ({} VARCHAR)", column.name));
 }
 
-bool DependsOnRescued(engine::Engine& engine, const delta::Field& column, const std::string& rows,
-                      const Derivation& derive) {
-  const std::string name = engine::QuoteName(column.name);
-  const std::string pointer = PointerTo("''", engine::QuoteText(column.name));
-  try {
-    const engine::Relation as_it_is = derive(rows);
+std::string WithStandIns(const delta::Field& column, const StandIns& values) {
+  return WithStandIns(engine::QuoteName(column.name), column.type,
+                      PointerTo("''", engine::QuoteText(column.name)), values);
+}
+
+// Rows in which a value of one of the columns is NULL because it was rescued.
+class Suspects {
+ public:
+  Suspects(engine::Engine& engine, delta::Schema columns, const std::string& rows)
+      : engine_(engine), columns_(std::move(columns)) {
+    std::vector<std::string> tests;
+    for (const delta::Field& column : columns_) {
+      tests.push_back(fmt::format("{} IS DISTINCT FROM {}", engine::QuoteName(column.name),
+                                  WithStandIns(column, kStandIns[0])));
+    }
+    rows_ = engine_.Materialize(fmt::format("FROM {} WHERE {} IS NOT NULL AND ({})", rows,
+                                            kRescuedColumn, Join(tests, " OR ")),
+                                &count_);
+  }
+
+  bool Decide(const Derivation& derive) const {
+    if (count_ == 0) {
+      return false;
+    }
+    const engine::Relation as_it_is = derive(rows_.sql());
+    bool takes_any = false;
     for (const StandIns& values : kStandIns) {
-      const engine::Relation otherwise =
-          derive(fmt::format("(SELECT * REPLACE ({} AS {}) FROM {})",
-                             WithStandIns(name, column.type, pointer, values), name, rows));
-      if (HaveOtherRows(engine, as_it_is, otherwise)) {
-        // A random result differs for no reason.
-        return !HaveOtherRows(engine, as_it_is, derive(rows));
+      const engine::Relation rows = With(values);
+      try {
+        if (HaveOtherRows(engine_, as_it_is, derive(rows.sql()))) {
+          // A random result differs for no reason.
+          return !HaveOtherRows(engine_, as_it_is, derive(rows_.sql()));
+        }
+        takes_any = true;
+      } catch (const engine::SqlError&) {
+        continue;
       }
     }
-  } catch (const engine::SqlError&) {
-    // The query need not take a value that the source never gave.
-    return false;
+    // What refuses every value makes some use of it.
+    return !takes_any && engine_.QueryInteger("SELECT count(*) FROM " + as_it_is.sql()) > 0;
   }
-  return false;
+
+  bool GiveNull(const Derivation& derive) const {
+    return count_ > 0 &&
+           engine_.QueryInteger(fmt::format("SELECT 1 FROM {} r(value) WHERE value IS NULL LIMIT 1",
+                                            derive(rows_.sql()).sql())) != 0;
+  }
+
+  RescuedValue Describe() const {
+    std::vector<std::string> examples;
+    for (const engine::Row& row : engine_.Query(fmt::format(
+             "SELECT min({0}::VARCHAR) FROM {1} GROUP BY json_structure({0}::VARCHAR) LIMIT 3",
+             kRescuedColumn, rows_.sql()))) {
+      examples.push_back(Excerpt(row[0].value_or("")));
+    }
+    return {Join(delta::FieldNames(columns_), " or "), Join(examples, ", "),
+            RemedyFor(columns_[0])};
+  }
+
+  const std::string& sql() const { return rows_.sql(); }
+
+ private:
+  engine::Relation With(const StandIns& values) const {
+    std::vector<std::string> replaced;
+    for (const delta::Field& column : columns_) {
+      replaced.push_back(WithStandIns(column, values) + " AS " + engine::QuoteName(column.name));
+    }
+    return engine_.Materialize(
+        fmt::format("SELECT * REPLACE ({}) FROM {}", Join(replaced, ", "), sql()));
+  }
+
+  engine::Engine& engine_;
+  delta::Schema columns_;
+  engine::Relation rows_;
+  int64_t count_ = 0;
+};
+
+delta::Schema ColumnsWithRescued(engine::Engine& engine, delta::Schema columns,
+                                 const std::string& rows) {
+  if (delta::FindField(columns, kRescuedColumn) == nullptr) {
+    return {};
+  }
+  std::vector<std::string> names;
+  for (const engine::Row& name :
+       engine.Query(fmt::format("SELECT DISTINCT unnest(json_keys(TRY_CAST({0} AS JSON))) FROM {1} "
+                                "WHERE {0} IS NOT NULL",
+                                kRescuedColumn, rows))) {
+    names.push_back(name[0].value_or(""));
+  }
+  std::erase_if(columns,
+                [&](const auto& column) { return !ContainsIgnoreCase(names, column.name); });
+  return columns;
 }
 
 }  // namespace
 
 std::optional<RescuedValue> FindRescued(engine::Engine& engine, const delta::Schema& columns,
-                                        const std::string& rows, const Derivation& derive) {
-  if (delta::FindField(columns, kRescuedColumn) == nullptr) {
+                                        const std::string& rows, const Derivation& derive,
+                                        const std::vector<std::string>& named) {
+  const delta::Schema rescued = ColumnsWithRescued(engine, columns, rows);
+  if (rescued.empty()) {
     return std::nullopt;
   }
-  const std::string names =
-      fmt::format("json_keys(TRY_CAST(lower({}::VARCHAR) AS JSON))", kRescuedColumn);
-  for (const engine::Row& name : engine.Query(
-           fmt::format("SELECT DISTINCT unnest({}) FROM {} WHERE {} IS NOT NULL ORDER BY 1", names,
-                       rows, kRescuedColumn))) {
-    const delta::Field* column = delta::FindField(columns, name[0].value_or(""));
-    if (column == nullptr) {
-      continue;
-    }
-    const engine::Relation suspects =
-        engine.Materialize(fmt::format("FROM {} WHERE list_contains({}, {})", rows, names,
-                                       engine::QuoteText(name[0].value_or(""))));
-    if (DependsOnRescued(engine, *column, suspects.sql(), derive)) {
-      std::vector<std::string> examples;
-      for (const engine::Row& row : engine.Query(fmt::format(
-               "SELECT min({0}::VARCHAR) FROM {1} GROUP BY json_structure({0}::VARCHAR) LIMIT 3",
-               kRescuedColumn, suspects.sql()))) {
-        examples.push_back(Excerpt(row[0].value_or("")));
+  const Suspects all(engine, rescued, rows);
+  const bool all_decide = all.Decide(derive);
+  for (const delta::Field& column : rescued) {
+    const bool is_named = ContainsIgnoreCase(named, column.name) && !column.type.IsNested();
+    if (all_decide || is_named) {
+      const Suspects some(engine, {column}, all.sql());
+      if ((all_decide && some.Decide(derive)) || (is_named && some.GiveNull(derive))) {
+        return some.Describe();
       }
-      return RescuedValue{column->name, Join(examples, ", "), RemedyFor(*column)};
     }
   }
-  return std::nullopt;
+  return all_decide ? std::optional(all.Describe()) : std::nullopt;
 }
 
 void RefuseRescuedKeys(engine::Engine& engine, const std::string& keys,

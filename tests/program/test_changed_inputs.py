@@ -1,5 +1,6 @@
 """Edits to a model's source, and accidents to its input or table, lose and repeat nothing."""
 
+import json
 import shutil
 
 import pyarrow as pa
@@ -124,6 +125,16 @@ def test_an_ignored_file_is_told_by_content_too(project, text, loaded):
     project.write("new/d.csv", text)
     load_from(project, "new", ", on_change ignore")
     assert ids(project) == loaded
+
+
+def test_a_file_that_has_moved_frees_its_place(project):
+    project.write("in/now/d.csv", "id\n1\n")
+    load_from(project, "in/now")
+    (project.folder / "in/now").rename(project.folder / "in/then")
+    load_from(project, "in")
+    project.write("in/now/d.csv", "id\n2\n")
+    project.silt("run")
+    assert ids(project) == [1, 2]
 
 
 def test_a_name_is_free_in_another_folder(project):
@@ -266,6 +277,18 @@ def test_sessions_that_the_table_shows_keep_their_meaning(project):
     project.write("in/3.csv", "u,t\n1,2024-01-03 10:00:00\n")
     project.write("models/s.sql", text.format("count(u)", "u > 1"))
     assert "--full-refresh" in failure(project, "run")
+
+
+def test_sessions_go_by_the_key_of_a_map_as_it_is_spelled(project):
+    source = "FILES (path 'in', schema_hints (m MAP(VARCHAR, VARCHAR)))"
+    kind = "WINDOWED (time_column t, gap '1 hour', watermark '1 day', output_mode update)"
+    query = "SELECT m.userId AS u, window_end, count(*) AS n FROM @source GROUP BY ALL"
+    project.write("models/s.sql", f"MODEL (name s, source {source}, kind {kind}); {query}")
+    for user, time in [("a", "10:00"), ("b", "10:50"), ("a", "11:40")]:
+        record = {"m": {"userId": user}, "t": f"2024-01-01 {time}:00"}
+        project.write(f"in/{time}.json", json.dumps(record))
+    project.silt("run")
+    assert project.rows("SELECT count(*) FROM s") == [["3"]]
 
 
 @pytest.mark.parametrize("unit", ["day", "hour"])

@@ -203,6 +203,10 @@ def test_a_snapshot_sees_no_change_in_values_of_another_type(project):
         ("v, coalesce(flag, false) AS k", {"flag": "A7"}),
         ("v, concat('m', m['a/b']) AS k", {"m": {"a/b": "A7"}}),
         ("n AS k, coalesce(v, 0) AS v", {"v": "A7"}),
+        ("v, id || '-' || n AS k", {"id": "A7", "n": "B9"}),
+        ("v, concat(strptime(day::VARCHAR, '%y%m%d')) AS k", {"day": "A7"}),
+        ("v, try_strptime(day::VARCHAR, '%y%m%d') AS k", {"day": "A7"}),
+        ("v, concat(Übung) AS k", {"Übung": "A7"}),
     ],
 )
 def test_a_rescued_value_is_followed_into_any_key(project, key, bad):
@@ -211,6 +215,7 @@ def test_a_rescued_value_is_followed_into_any_key(project, key, bad):
     kind = UPSERT.format(keys="k")
     project.write("models/t.sql", f"MODEL (name t, source {source}, kind {kind}); {query}")
     good = {"id": 1, "n": 1, "v": 1, "u": {"id": 1}, "items": [{"sku": 1}], "flag": True}
+    good |= {"day": 240101, "Übung": 1}
     load(project, good)
     assert "A7" in load(project, good | bad, code=1)
 
@@ -262,6 +267,21 @@ def test_a_key_of_a_snapshot_keeps_its_type_and_place(project, other, stored):
     export(project, f"v,id\nold,1\nold,{other}\n")
     export(project, "v,id\nnew,1\n")
     assert project.rows("FROM t") == [[stored, "new"]]
+
+
+def test_a_text_key_of_a_snapshot_may_look_like_a_date(project):
+    snapshot(project, "SELECT id, v FROM @source")
+    export(project, "id,v\na,1\n03/04/2024,1\n")
+    export(project, "id,v\n03/04/2024,2\n")
+    assert project.rows("FROM t") == [["03/04/2024", "2"]]
+
+
+@pytest.mark.parametrize("columns", ["k AS id", "* RENAME (k AS id)"])
+def test_a_name_in_a_joined_query_is_not_that_of_the_key(project, columns):
+    project.silt("sql", "CREATE TABLE d AS SELECT 1 AS k")
+    snapshot(project, f"SELECT s.id FROM @source s JOIN (SELECT {columns} FROM d) USING (id)")
+    export(project, "id\n1\n2\n")
+    assert project.rows("FROM t") == [["1"]]
 
 
 def test_a_row_that_was_left_out_may_leave_a_snapshot(project):

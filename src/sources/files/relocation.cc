@@ -1,7 +1,5 @@
 #include "sources/files/relocation.h"
 
-#include <ranges>
-
 #include "storage/path.h"
 
 namespace silt::sources::files {
@@ -12,8 +10,13 @@ std::string FolderDigest(const Landing& landing, std::string_view folder) {
   return HashBytes(folder == project ? "." : storage::Relative(project, folder)).Hex();
 }
 
-bool EndsWithPath(std::string_view path, std::string_view end) {
-  return path == end || (path.ends_with(end) && path[path.size() - end.size() - 1] == '/');
+// The path, and what is left of it as it loses the folders at its start.
+std::vector<std::string_view> EndingsOf(std::string_view path) {
+  std::vector<std::string_view> endings = {path};
+  for (size_t at = path.find('/'); at != std::string::npos; at = path.find('/', at + 1)) {
+    endings.push_back(path.substr(at + 1));
+  }
+  return endings;
 }
 
 // Gives the entries that were set aside to the files that are there now, each to one at most.
@@ -25,7 +28,10 @@ class Heirs {
     for (const auto& [name, file] : ledger.all()) {
       if (name.starts_with('.') && !IsPassedOn(name)) {
         by_size_.emplace(file.size_bytes, name);
-        by_file_name_.emplace(storage::NameOf(name), name);
+        const std::vector<std::string_view> endings = EndingsOf(name);
+        for (size_t i = 1; i < endings.size(); ++i) {
+          (i == 1 ? by_path_ : by_ending_).emplace(endings[i], name);
+        }
       }
     }
     for (const InputFile& file : files) {
@@ -93,16 +99,20 @@ class Heirs {
     // What was loaded of the file in this place is not loaded again for a shorter likeness.
     const LoadedFile* own = ledger_.Find(InPlace(file));
     int64_t least_bytes = own != nullptr && StartsAs(file, *own) ? own->size_bytes : 0;
-    const auto [first, last] = by_file_name_.equal_range(storage::NameOf(file.path));
-    for (const std::string_view name : std::ranges::subrange(first, last) | std::views::values) {
+    for (const std::string_view name : NamedAlike(file)) {
       const LoadedFile& loaded = *ledger_.Find(name);
-      if (IsNamedAlike(name, file) && IsFreeFor(name, file) && loaded.size_bytes >= least_bytes &&
-          StartsAs(file, loaded)) {
+      if (IsFreeFor(name, file) && loaded.size_bytes >= least_bytes && StartsAs(file, loaded)) {
         found = name;
         least_bytes = loaded.size_bytes + 1;
       }
     }
     return found;
+  }
+
+  // A file that has moved away has freed its place.
+  std::string_view Changed(const InputFile& file) const {
+    const std::string_view name = InPlace(file);
+    return name.empty() || !IsPassedOn(name) || StartsAs(file, *ledger_.Find(name)) ? name : "";
   }
 
   bool has_given() const { return !given_.empty(); }
@@ -120,10 +130,19 @@ class Heirs {
   }
 
  private:
-  // Its path may have gained or lost folders at its start.
-  static bool IsNamedAlike(std::string_view name, const InputFile& file) {
-    const std::string_view old = name.substr(name.find('/') + 1);
-    return EndsWithPath(old, file.path) || EndsWithPath(file.path, old);
+  // Those whose path may have gained or lost folders at its start.
+  std::vector<std::string_view> NamedAlike(const InputFile& file) const {
+    std::vector<std::string_view> names;
+    const auto add = [&](const auto& index, std::string_view path) {
+      for (auto [entry, last] = index.equal_range(path); entry != last; ++entry) {
+        names.push_back(entry->second);
+      }
+    };
+    add(by_ending_, file.path);
+    for (const std::string_view ending : EndingsOf(file.path)) {
+      add(by_path_, ending);
+    }
+    return names;
   }
 
   bool IsPassedOn(std::string_view name) const { return ledger_.Find(name)->is_passed_on(); }
@@ -142,7 +161,8 @@ class Heirs {
   const Ledger& ledger_;
   bool takes_any_name_;
   std::unordered_multimap<int64_t, std::string_view> by_size_;
-  std::unordered_multimap<std::string_view, std::string_view> by_file_name_;
+  std::unordered_multimap<std::string_view, std::string_view> by_path_;
+  std::unordered_multimap<std::string_view, std::string_view> by_ending_;
   // For the file in the entry's place.
   std::unordered_map<std::string_view, std::string> reserved_;
   // And whether to that file.
@@ -176,7 +196,7 @@ bool Inherit(const Landing& landing, std::vector<InputFile> files, bool takes_an
   }
   Heirs heirs(landing, ledger, files, takes_any_name);
   for (const auto find :
-       {&Heirs::Unchanged, &Heirs::WithSameBytes, &Heirs::WithSameStart, &Heirs::InPlace}) {
+       {&Heirs::Unchanged, &Heirs::WithSameBytes, &Heirs::WithSameStart, &Heirs::Changed}) {
     std::erase_if(files, [&](const InputFile& file) {
       try {
         return heirs.Give((heirs.*find)(file), file);
