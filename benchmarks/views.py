@@ -7,7 +7,7 @@ from benchmarks.measure import Bench, python, report
 from benchmarks.tpch import Query, Refresh, Result, State, Workspace
 
 SHARE = 0.001
-PERCENTAGES = (0.01, 0.1, 1, 10, 50)
+PERCENTAGES = (0.01, 0.1, 1, 10, 25)
 # The newest orders that `views-auto` holds back, and so the most that it inserts or deletes.
 HELD_BACK = 0.25
 SCATTERED = f"hash({{key}}) % {round(1 / SHARE)}"
@@ -106,7 +106,7 @@ def against_duckdb(bench: Bench) -> None:
 
 
 def choice_of_strategy(bench: Bench) -> None:
-    """TPC-H views with refresh auto, incremental and full, after changes of 0.01% to 50%"""
+    """TPC-H views with refresh auto, incremental and full, after changes of 0.01% to 25%"""
     space = Workspace(bench)
     losses: dict[str, float] = {}
     for percentage in bench.shares or PERCENTAGES:
@@ -127,7 +127,7 @@ def choice_of_strategy(bench: Bench) -> None:
                         results[mode].check(results["full"], f"{query.name} with refresh {mode}")
             full, incremental, auto = map(median, runs.values())
             loss = auto.seconds / min(incremental.seconds, full.seconds)
-            losses[f"Q{query.number} at {percentage:g}%"] = loss
+            losses[f"Q{query.number} at {100 * share:g}%"] = loss
             seconds = [f"{run.seconds:.3f}" for run in (auto, incremental, full)]
             print_row(f"Q{query.number}", auto.strategy, *seconds, f"{loss:.2f}")
 
