@@ -130,6 +130,7 @@ class Sessions final : public WindowStage {
     }
     std::ranges::sort(normal_keys);
     std::ranges::sort(normal_filters);
+    // Tables store this digest, so the text that it is made of must stay as it is.
     return HashBytes(Join(normal_keys, ", ") + "true" + Join(normal_filters, "")).Hex();
   }
 
