@@ -157,3 +157,26 @@ def test_a_binary_log_that_is_unfit_or_purged(project):
         assert "--full-refresh" in project.silt("run", code=1).stderr
         project.silt("run", "--full-refresh")
         assert project.rows("FROM m.t") == [["1"]]
+
+
+def test_a_damaged_binary_log_loads_nothing(project):
+    with Mysql() as server:
+        database = server.new_database()
+        database.sql("CREATE TABLE t (id INT PRIMARY KEY, name TEXT)")
+        project.connect(database.url)
+        project.mirror("m.t", "CDC (connection db, table t)")
+        project.silt("run")
+        # Each of these starts a file, and only the server's default gives its events checksums.
+        database.sql("SET GLOBAL binlog_checksum = NONE; INSERT INTO t VALUES (1, 'unchecked')")
+        database.sql("SET GLOBAL binlog_checksum = CRC32; INSERT INTO t VALUES (2, 'checked')")
+        project.silt("run")
+        database.sql("INSERT INTO t VALUES (3, 'sound')")
+        file = server.folder / "data" / database.sql("SHOW BINARY LOG STATUS")[0][0]
+        with file.open("r+b") as log:
+            log.seek(log.read().rindex(b"sound"))
+            log.write(b"w")
+        error = project.silt("run", code=1).stderr
+        assert file.name in error and "damaged" in error and "--full-refresh" in error
+        assert project.rows("FROM m.t ORDER BY id") == [["1", "unchecked"], ["2", "checked"]]
+        project.silt("run", "--full-refresh")
+        assert project.rows("FROM m.t WHERE id = 3") == [["3", "sound"]]

@@ -83,6 +83,29 @@ def binlog():
     return seeds
 
 
+def binlog_events():
+    def framed(code, body, is_checked):
+        event = struct.pack("<IBIIIH", 1, code, 1, 19 + len(body) + 4 * is_checked, 99, 0) + body
+        return event + struct.pack("<I", zlib.crc32(event)) * is_checked
+
+    def statement(sql):
+        return 2, bytes(8) + b"\2" + bytes(4) + b"db\0" + sql
+
+    table, row = b"\1" + bytes(7), b"\0\7\0\0\0"
+    start = [statement(b"BEGIN"), (19, table + b"\2db\0\1t\0" + b"\1\3\0\0" + b"\4\2\1a")]
+    rows = table + b"\2\0\1\1"
+    middles = [(30, rows + row), (31, rows + b"\1" + row * 2), (32, rows + row), (39, rows)]
+    middles += [statement(b"TRUNCATE t"), statement(b"ROLLBACK"), (38, b"")]
+    end = [(16, bytes(8)), (4, struct.pack("<Q", 4) + b"binlog.000002")]
+    seeds = []
+    for is_checked in (False, True):
+        first = framed(15, bytes(8) + bytes([is_checked]), True)
+        for middle in middles:
+            events = (framed(*event, is_checked) for event in (*start, middle, *end))
+            seeds.append(with_lengths(first, *events))
+    return seeds
+
+
 def avro():
     moment = datetime(2024, 1, 1, tzinfo=UTC)
     decimal = {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}
@@ -138,6 +161,7 @@ SEEDS = {
     "deletion_vector": deletion_vector,
     "pgoutput": pgoutput,
     "binlog": binlog,
+    "binlog_events": binlog_events,
     "avro": avro,
     "csv": lambda: files("csv"),
     "json": lambda: files("json"),

@@ -10,8 +10,8 @@
 #include "delta/statistics.h"
 #include "run/check.h"
 #include "run/make_step.h"
+#include "sources/databases/binlog_events.h"
 #include "sources/databases/binlog_statement.h"
-#include "sources/databases/binlog_table.h"
 #include "sources/databases/binlog_values.h"
 #include "sources/databases/pgoutput.h"
 #include "statements/session.h"
@@ -127,19 +127,33 @@ void FuzzPgoutput(Sandbox& sandbox, std::string_view bytes) {
   decoder.Flush(changes);
 }
 
+std::string Unconverted(uint64_t /*collation*/, std::string_view text) {
+  return std::string(text);
+}
+
 // The bytes are taken for a statement, for a JSON value, and for a table map with its length and
 // rows.
 void FuzzBinlog(Sandbox& /*sandbox*/, std::string_view bytes) {
   MayRefuse([&] { databases::BinlogStatement(bytes, "db", {"db", "t"}, true).ChangesRows(); });
   MayRefuse([&] { databases::BinlogJsonText(bytes); });
   databases::ByteReader reader(bytes);
-  const databases::BinlogTable table(
-      databases::ByteReader(reader.Take(reader.Byte())),
-      [](uint64_t /*collation*/, std::string_view text) { return std::string(text); });
+  const databases::BinlogTable table(databases::ByteReader(reader.Take(reader.Byte())),
+                                     Unconverted);
   while (!reader.empty()) {
     std::string line;
     table.ReadRow(reader, line);
   }
+}
+
+// Events, each after a byte with its length.
+void FuzzBinlogEvents(Sandbox& sandbox, std::string_view bytes) {
+  databases::BinlogDecoder decoder({"db", "t"}, true, Unconverted);
+  databases::ChangeBuffer changes(sandbox.engine, 0);
+  Json position = {{"file", "binlog.000001"}, {"offset", 4}};
+  for (databases::ByteReader events(bytes); !events.empty();) {
+    decoder.Decode(events.Take(events.Byte()), position, changes);
+  }
+  ToText(position);
 }
 
 // Takes the bytes for a file that lands, and reads all of its rows.
@@ -167,6 +181,7 @@ void Fuzz(std::string_view target, std::string_view bytes) {
                   {"deletion_vector", FuzzDeletionVector},
                   {"pgoutput", FuzzPgoutput},
                   {"binlog", FuzzBinlog},
+                  {"binlog_events", FuzzBinlogEvents},
                   {"avro", FuzzFile("in.avro", "")},
                   {"csv", FuzzFile("in.csv", "")},
                   {"json", FuzzFile("in.json", "")},

@@ -70,3 +70,28 @@ def test_a_continuous_run_outlasts_the_broker(project, kafka):
         topic.send({"id": -1}, partition=2)
         total = str(int(writer.finish()[0][0]) + 1)
         wait_for(lambda: project.rows(COUNTS) == [[total, total]], running.output)
+
+
+def test_a_damaged_message_is_neither_loaded_nor_passed_over(project, kafka):
+    topic = kafka.new_topic()
+    project.mirror("t.m", topic.source(), "APPEND")
+    topic.send({"id": 1, "name": "first"})
+    project.silt("run")
+    topic.send({"id": 2, "name": "sound"})
+    topic.send({"id": 3, "name": "last"})
+    [file] = kafka.folder.glob(f"data/{topic.name}-0/*.log")
+    place = file.read_bytes().index(b"sound")
+
+    def put(byte):
+        with file.open("r+b") as log:
+            log.seek(place)
+            log.write(byte)
+
+    put(b"w")
+    with project.continuously() as running:
+        running.await_line("CRC")
+        running.await_line("CRC")
+        assert project.rows("SELECT name FROM t.m") == [["first"]]
+        put(b"s")
+        wait_for(lambda: project.rows(COUNTS) == [["3", "3"]], running.output)
+    assert project.rows("SELECT name FROM t.m WHERE id = 2") == [["sound"]]

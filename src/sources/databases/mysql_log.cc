@@ -2,28 +2,10 @@
 
 #include "base/strings.h"
 #include "base/units.h"
-#include "sources/databases/binlog_statement.h"
-#include "sources/databases/binlog_table.h"
-#include "sources/databases/change_log.h"
-#include "table/change.h"
+#include "sources/databases/binlog_events.h"
 
 namespace silt::sources::databases {
 namespace {
-
-enum BinlogEvent : uint8_t {
-  kQueryEvent = 2,
-  kRotateEvent = 4,
-  kFormatEvent = 15,
-  kCommitEvent = 16,
-  kTableMapEvent = 19,
-  kIncidentEvent = 26,
-  kInsertEvent = 30,
-  kUpdateEvent = 31,
-  kDeleteEvent = 32,
-  kXaPrepareEvent = 38,
-  kPartialUpdateEvent = 39,
-  kCompressedEvent = 40,
-};
 
 // Only the server knows all of its character sets.
 class Charsets {
@@ -111,13 +93,13 @@ class MysqlLog final : public ChangeLog {
     CheckPosition(position);
     try {
       if (!stream_) {
-        stream_.emplace(request_.address).RequestLog(position.at("file"), position.at("offset"));
+        Start(position);
       }
-      while (!is_caught_up_ && (is_in_transaction_ || !changes.is_full())) {
+      while (!is_caught_up_ && (decoder_->is_in_transaction() || !changes.is_full())) {
         const auto event = stream_->NextEvent();
         is_caught_up_ = !event;
         if (event) {
-          Decode(*event, position, changes);
+          decoder_->Decode(*event, position, changes);
         }
       }
     } catch (const MysqlError& error) {
@@ -131,7 +113,7 @@ class MysqlLog final : public ChangeLog {
       throw;
     }
     // A server that shuts down ends the stream too.
-    if (is_caught_up_ && is_in_transaction_) {
+    if (is_caught_up_ && decoder_->is_in_transaction()) {
       throw TransientError("{} ended the binary log within a transaction", request_.address.name);
     }
   }
@@ -153,6 +135,12 @@ class MysqlLog final : public ChangeLog {
   }
 
  private:
+  void Start(const Json& position) {
+    const bool ignores_case = server_.Query("SELECT @@lower_case_table_names")[0][0] != "0";
+    decoder_.emplace(origin_.table, ignores_case, std::bind_front(&Charsets::ToUtf8, &charsets_));
+    stream_.emplace(request_.address).RequestLog(position.at("file"), position.at("offset"));
+  }
+
   static engine::Row EndOfLog(Mysql& server) {
     constexpr unsigned kSyntaxError = 1064;
     try {
@@ -184,7 +172,6 @@ class MysqlLog final : public ChangeLog {
                                                           wanted.at(*row[0])));
       }
     }
-    ignores_case_ = server_.Query("SELECT @@lower_case_table_names")[0][0] != "0";
     if (server_id_.empty()) {
       throw Error(
           "CDC needs MySQL 8 or later, and {} is another server. Use source TABLE or SNAPSHOT.",
@@ -203,134 +190,14 @@ class MysqlLog final : public ChangeLog {
     }
   }
 
-  void Decode(std::string_view event, Json& position, ChangeBuffer& changes) {
-    ByteReader header(event);
-    const uint64_t time = header.LittleEndian(4);
-    const uint8_t type = header.Byte();
-    header.Take(8);
-    const uint64_t end = header.LittleEndian(4);
-    header.Take(2);
-    if (type == kFormatEvent) {
-      has_checksums_ = event.size() > 24 && event[event.size() - 5] != 0;
-      // After RESET, the same names stand for other files.
-      if (position.value("file_time", time) != time) {
-        throw LogLost("the binary log was reset.");
-      }
-      position["file_time"] = time;
-      return;
-    }
-    ByteReader reader(header.Take(header.rest().size() - (has_checksums_ ? 4 : 0)));
-    if (type == kRotateEvent) {
-      position["offset"] = reader.LittleEndian(8);
-      if (std::exchange(position["file"], reader.rest()) != reader.rest()) {
-        position.erase("file_time");
-      }
-    } else if (type == kTableMapEvent) {
-      ReadTableMap(reader);
-    } else if ((type >= kInsertEvent && type <= kDeleteEvent) || type == kPartialUpdateEvent) {
-      ReadRows(type, reader, changes);
-    } else if (type == kCompressedEvent || type == kIncidentEvent) {
-      throw LogLost(
-          "the binary log has a compressed transaction or a gap. Set "
-          "binlog_transaction_compression = OFF.");
-    } else if (type == kXaPrepareEvent && has_rows_in_transaction_) {
-      changes.gap = "an XA transaction, which may yet be rolled back, has changed it";
-    }
-    if (type == kCommitEvent || type == kXaPrepareEvent ||
-        (type == kQueryEvent && ReadStatement(reader, changes))) {
-      is_in_transaction_ = has_rows_in_transaction_ = false;
-      position["offset"] = end;
-    }
-  }
-
-  void ReadTableMap(ByteReader& reader) {
-    const uint64_t id = reader.LittleEndian(6);
-    reader.Take(3);
-    const std::string_view database = reader.Text();
-    reader.Take(1);
-    if (reader.Text() != origin_.table[1] || database != origin_.table[0]) {
-      table_id_ = table_id_ == id ? std::nullopt : table_id_;
-      return;
-    }
-    table_id_ = id;
-    if (std::exchange(table_map_, reader.rest()) != reader.rest()) {
-      table_.emplace(reader, std::bind_front(&Charsets::ToUtf8, &charsets_));
-    }
-  }
-
-  void ReadRows(uint8_t type, ByteReader& reader, ChangeBuffer& changes) {
-    if (reader.LittleEndian(6) != table_id_) {
-      return;
-    }
-    reader.Take(2);
-    reader.Take(reader.LittleEndian(2) - 2);
-    const uint64_t count = reader.Packed();
-    bool is_whole = type != kPartialUpdateEvent && count == table_->columns().size();
-    for (int image = 0; is_whole && image < (type == kUpdateEvent ? 2 : 1); ++image) {
-      const std::string_view present = reader.Take((count + 7) / 8);
-      for (uint64_t i = 0; i < count; ++i) {
-        is_whole = is_whole && ((static_cast<unsigned char>(present[i / 8]) >> (i % 8)) & 1U) != 0;
-      }
-    }
-    if (!is_whole) {
-      changes.gap = "a session logged only parts of its rows, against binlog_row_image = FULL";
-      return;
-    }
-    has_rows_in_transaction_ = true;
-    changes.SetColumns(table_->columns());
-    const auto add = [&](const char* change_type, int64_t sequence) {
-      line_.clear();
-      table_->ReadRow(reader, line_);
-      changes.Add(line_, change_type, sequence);
-    };
-    while (!reader.empty()) {
-      const int64_t sequence = changes.NextChange();
-      if (type == kUpdateEvent) {
-        add(table::kPreimage, sequence);
-        add(table::kPostimage, sequence);
-      } else {
-        add(type == kInsertEvent ? table::kInsert : table::kDelete, sequence);
-      }
-    }
-  }
-
-  // Returns whether it ends a transaction, or is one.
-  bool ReadStatement(ByteReader& reader, ChangeBuffer& changes) {
-    reader.Take(8);
-    const uint8_t database_length = reader.Byte();
-    reader.Take(2);
-    reader.Take(reader.LittleEndian(2));
-    const std::string_view database = reader.Take(database_length + 1).substr(0, database_length);
-    const BinlogStatement statement(reader.rest(), database, origin_.table, ignores_case_);
-    if (statement.Is(0, "begin") || (statement.Is(0, "xa") && statement.Has("start"))) {
-      is_in_transaction_ = true;
-    }
-    if (statement.Truncates()) {
-      changes.Truncate();
-    } else if (statement.ChangesRows()) {
-      changes.gap = fmt::format("a statement ({}) may have changed rows", Upper(statement.verb()));
-    } else if (statement.Is(0, "rollback") && has_rows_in_transaction_) {
-      changes.gap = "the log has changes to it that were rolled back";
-    }
-    return !is_in_transaction_ || statement.Is(0, "commit") ||
-           (statement.Is(0, "rollback") && !statement.Has("to"));
-  }
-
   LogRequest request_;
   Mysql& server_;
   Origin origin_;
   Charsets charsets_;
   std::string server_id_;
   std::optional<Mysql> stream_;
-  bool ignores_case_ = false;
-  bool has_checksums_ = false;
-  bool is_in_transaction_ = false;
-  bool has_rows_in_transaction_ = false;
+  std::optional<BinlogDecoder> decoder_;
   bool is_caught_up_ = false;
-  std::optional<uint64_t> table_id_;
-  std::string table_map_;
-  std::optional<BinlogTable> table_;
-  std::string line_;
 };
 
 }  // namespace
