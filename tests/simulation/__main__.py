@@ -16,6 +16,7 @@ from servers import Mysql, Postgres
 from stream_servers import Kafka
 
 from .fixture import write_fixture
+from .server_fixture import FOLLOWED
 from .trial import Trial, Wrong
 
 SERVERS = {"postgres": Postgres, "mysql": Mysql, "kafka": Kafka}
@@ -29,15 +30,23 @@ def parse_arguments():
     add("--server", choices=SERVERS, help="take the sources from this server")
     add("--jobs", type=int, default=os.cpu_count(), help="how many seeds to run at once")
     add("--keep", type=Path, metavar="FOLDER", help="leave each project in a new folder in here")
-    add("--fixture", type=Path, metavar="FILE", help="only store a warehouse, as format-N.tar.xz")
+    add("--fixture", type=Path, metavar="FILE", help="only store a project, for later versions")
     return parser.parse_args()
+
+
+def store(path, name):
+    with tempfile.TemporaryDirectory(prefix="silt-") as folder:
+        if name:
+            with SERVERS[name]() as server:
+                FOLLOWED[name](server).write(Path(folder).resolve(), path)
+        else:
+            write_fixture(Path(folder).resolve(), path)
 
 
 def main():
     arguments = parse_arguments()
     if arguments.fixture:
-        with tempfile.TemporaryDirectory(prefix="silt-") as folder:
-            write_fixture(Path(folder).resolve(), arguments.fixture)
+        store(arguments.fixture, arguments.server)
         return
 
     def follow(seed):

@@ -42,6 +42,17 @@ class Showcase(Trial):
         self.write_project()
 
 
+def last_records(project):
+    tables = sorted(project.folder.glob("warehouse/*/_silt/progress"))
+    return {folder.parent.parent.name: max(folder.iterdir()) for folder in tables}
+
+
+def builds(project):
+    return {
+        name: json.loads(p.read_text())["build_id"] for name, p in last_records(project).items()
+    }
+
+
 def anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 

@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 from harness import Project
 
+from .fixture import builds, last_records
+from .server_fixture import FOLLOWED
+
 FIXTURES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
 
 
@@ -17,17 +20,6 @@ def unpack(fixture, folder):
     return project, json.loads((folder / "expected.json").read_text())
 
 
-def last_records(project):
-    tables = sorted(project.folder.glob("warehouse/*/_silt/progress"))
-    return {folder.parent.parent.name: max(folder.iterdir()) for folder in tables}
-
-
-def builds(project):
-    return {
-        name: json.loads(p.read_text())["build_id"] for name, p in last_records(project).items()
-    }
-
-
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 def test_a_stored_warehouse_is_continued_without_a_reload(tmp_path, fixture):
     project, expected = unpack(fixture, tmp_path)
@@ -35,6 +27,11 @@ def test_a_stored_warehouse_is_continued_without_a_reload(tmp_path, fixture):
     project.silt("run", "--now", expected["now"])
     assert sorted(line for (line,) in project.rows(expected["query"])) == expected["lines"]
     assert builds(project) == before
+
+
+@pytest.mark.parametrize("product", ["postgres", "mysql"])
+def test_a_stored_place_in_a_log_is_continued_from(tmp_path, request, product):
+    FOLLOWED[product](request.getfixturevalue(product)).check(tmp_path)
 
 
 def flip_a_bit(path):
