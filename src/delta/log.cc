@@ -26,8 +26,12 @@ LogListing Log::ListAll() const {
 Json Log::ReadHint() const {
   const Json hint = Json::parse(storage_->ReadIfPresent(PathOf(kLastCheckpointName)).value_or(""),
                                 nullptr, false);
-  return hint.is_object() && hint.value("version", Json()).is_number_unsigned() ? hint
-                                                                                : Json::object();
+  const auto is_absurd = [](const Json& value) {
+    return value.is_number_unsigned() && value.get<uint64_t>() > INT64_MAX / 2;
+  };
+  const bool is_sound = hint.is_object() && hint.value("version", Json()).is_number_unsigned() &&
+                        std::none_of(hint.begin(), hint.end(), is_absurd);
+  return is_sound ? hint : Json::object();
 }
 
 // Asks for each name in turn. Nothing unless that reaches what a listing has shown, without a gap.

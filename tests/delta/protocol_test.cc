@@ -49,6 +49,22 @@ TEST(Statistics, KeepEveryDigit) {
   EXPECT_FALSE(Statistics::Parse(R"({"numRecords":2,"minValues":{"x":NaN}})").row_count);
 }
 
+TEST(Actions, ANumberThatDoesNotFitIsDamage) {
+  const auto version = [](std::string_view number) {
+    return ParseActions(fmt::format(R"({{"txn":{{"appId":"a","version":{}}}}})", number), "log")
+        .transactions.at(0)
+        .version;
+  };
+  EXPECT_EQ(version("9223372036854775807"), INT64_MAX);
+  EXPECT_EQ(version("-9223372036854775808"), INT64_MIN);
+  for (const char* number : {"9223372036854775808", "1e79", "-1e19"}) {
+    EXPECT_ERROR(version(number), "log:1: the Delta log is damaged: the number");
+  }
+  EXPECT_ERROR(
+      ParseActions(R"({"protocol":{"minReaderVersion":4294967297,"minWriterVersion":2}})", "log"),
+      "4294967297 is out of range");
+}
+
 TEST(Features, NewTablesGetTheLowestProtocol) {
   Metadata metadata{.schema = {{"a", {TypeId::kLong}}}};
   EXPECT_EQ(ProtocolFor(metadata, {}), (Protocol{1, 2}));

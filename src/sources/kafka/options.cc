@@ -23,8 +23,9 @@ Start ReadStart(const project::Option& option, const std::string& topic) {
   bool is_valid = given.is_object();
   for (auto entry = given.begin(); is_valid && entry != given.end(); ++entry) {
     const int64_t partition = ParseInteger(entry.key()).value_or(-1);
-    is_valid =
-        partition >= 0 && partition <= INT32_MAX && entry->is_number_integer() && *entry >= -2;
+    is_valid = partition >= 0 && partition <= INT32_MAX && entry->is_number_integer() &&
+               *entry >= -2 &&
+               (!entry->is_number_unsigned() || entry->get<uint64_t>() <= INT64_MAX);
     start.offsets[partition] = is_valid ? entry->get<int64_t>() : 0;
   }
   if (!is_valid) {
