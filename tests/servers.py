@@ -1,6 +1,8 @@
 """Real Postgres and MySQL servers on loopback.
 
-As a program, it runs its arguments beside a Postgres server, which $SILT_TEST_PG_URL names.
+As a program, it runs its arguments beside one of each, which $SILT_TEST_PG_URL and
+$SILT_TEST_MYSQL_URL name. $SILT_TEST_POSTGRES and $SILT_TEST_MYSQL may name the folders that hold
+the programs of other versions.
 """
 
 import itertools
@@ -51,7 +53,7 @@ class Server:
 
     def launch(self, program, *arguments):
         with (self.folder / "log").open("a") as log:
-            command = [*DISGUISE, PROGRAMS / program, *map(str, arguments)]
+            command = [*DISGUISE, self.PROGRAMS / program, *map(str, arguments)]
             return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **AS_USER)
 
     def log(self):
@@ -71,6 +73,21 @@ class Server:
     def restart(self, abruptly=False):
         self.stop(abruptly)
         self.start()
+
+    def back_up(self):
+        """Copies its files as a snapshot of the disk would, and gives a function that restores them."""
+        data, copy = self.folder / "data", self.folder / f"backup{next(self.numbers)}"
+        self.stop(abruptly=False)
+        subprocess.run(["cp", "-a", data, copy], check=True)
+        self.start()
+
+        def restore():
+            self.stop(abruptly=False)
+            shutil.rmtree(data)
+            copy.rename(data)
+            self.start()
+
+        return restore
 
     @property
     def admin(self):
@@ -101,6 +118,7 @@ class Database:
 
 class Postgres(Server):
     SCHEME, FIRST_DATABASE = "postgresql", "postgres"
+    PROGRAMS = Path(os.environ.get("SILT_TEST_POSTGRES", PROGRAMS))
     SHUTDOWN, CRASH = signal.SIGINT, signal.SIGQUIT
 
     def create(self):
@@ -120,32 +138,45 @@ class Postgres(Server):
 
 class Mysql(Server):
     SCHEME, FIRST_DATABASE = "mysql", "mysql"
+    PROGRAMS = Path(os.environ.get("SILT_TEST_MYSQL", PROGRAMS))
     SHUTDOWN, CRASH = signal.SIGTERM, signal.SIGKILL
 
     def mysqld(self, *options):
-        place = [f"--basedir={PROGRAMS.parent}", f"--datadir={self.folder}/data"]
-        small = ["--innodb-redo-log-capacity=16M", "--innodb-doublewrite=OFF"]
+        place = [f"--basedir={self.PROGRAMS.parent}", f"--datadir={self.folder}/data"]
+        small = ["--loose-innodb-redo-log-capacity=16M", "--innodb-doublewrite=OFF"]
         return self.launch("mysqld", "--no-defaults", *place, *small, *options)
 
     def create(self):
-        user = f"CREATE USER silt IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON *.* TO silt;\n"
+        user = f"CREATE USER silt IDENTIFIED BY '{PASSWORD}';\n"
+        user += "GRANT ALL ON *.* TO silt WITH GRANT OPTION;\n"
         (self.folder / "user.sql").write_text(user)
         first = self.mysqld("--initialize-insecure", f"--init-file={self.folder}/user.sql")
         assert first.wait() == 0, self.log()
 
     def serve(self):
         settings = ["bind-address=127.0.0.1", f"port={self.port}", f"socket={self.folder}/socket"]
-        settings += ["mysqlx=OFF", "binlog-row-metadata=FULL", "default-time-zone=+05:45"]
+        settings += [
+            "loose-mysqlx=OFF",
+            "loose-binlog-row-metadata=FULL",
+            "default-time-zone=+05:45",
+        ]
         settings += ["sync-binlog=0", "innodb-flush-log-at-trx-commit=2"]
         return self.mysqld(*(f"--{setting}" for setting in (*settings, *self.settings)))
 
     def client(self, database):
         options = f"--no-defaults -NBn -h127.0.0.1 -P{self.port} -usilt -p{PASSWORD}".split()
-        return [str(PROGRAMS / "mysql"), *options, "--default-character-set=utf8mb4", database.name]
+        options.append("--loose-get-server-public-key")
+        return [
+            str(self.PROGRAMS / "mysql"),
+            *options,
+            "--default-character-set=utf8mb4",
+            database.name,
+        ]
 
 
 if __name__ == "__main__":
-    with Postgres() as server:
+    with Postgres() as postgres, Mysql() as mysql:
         path = f"{os.environ['PATH']}:{PROGRAMS}"
-        environment = {**os.environ, "PATH": path, "SILT_TEST_PG_URL": server.admin.url}
+        urls = {"SILT_TEST_PG_URL": postgres.admin.url, "SILT_TEST_MYSQL_URL": mysql.admin.url}
+        environment = {**os.environ, "PATH": path, **urls}
         sys.exit(subprocess.run(sys.argv[1:], env=environment).returncode)

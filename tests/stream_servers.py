@@ -93,7 +93,8 @@ class Kafka(JavaProgram):
                 "transaction.state.log.num.partitions": 1,
                 "transaction.state.log.replication.factor": 1,
                 "transaction.state.log.min.isr": 1,
-                "log.cleaner.enable": "false",
+                "log.cleaner.backoff.ms": 200,
+                "log.cleaner.dedupe.buffer.size": 2**21,
                 "log.retention.ms": -1,
                 "ssl.keystore.type": "PEM",
                 "ssl.keystore.location": "both.pem",
@@ -132,9 +133,11 @@ class Kafka(JavaProgram):
         self.admin = AdminClient({**self.settings, "reconnect.backoff.max.ms": 200})
         self.wait_for(answers)
 
-    def new_topic(self, partitions=1, name=None):
+    def new_topic(self, partitions=1, name=None, compacts=False):
         topic = Topic(self, name or f"topic-{next(self.numbers)}")
-        self.admin.create_topics([NewTopic(topic.name, partitions)])[topic.name].result()
+        eager = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
+        request = NewTopic(topic.name, partitions, config=eager if compacts else {})
+        self.admin.create_topics([request])[topic.name].result()
         topic.await_partitions(partitions)
         return topic
 

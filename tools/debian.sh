@@ -1,4 +1,4 @@
-# Finds Chromium and promtool for tests/web. conda-forge has neither, so they come from Debian unless
+# Finds Chromium, promtool and PgBouncer. conda-forge has none of them, so they come from Debian unless
 # they are installed. Sourced after tools/environment.sh.
 
 # find_program VARIABLE NAME... exports the path of the program that the variable names, or else of
@@ -25,6 +25,12 @@ need_apt() {
   apt-get -qq update >&2
 }
 
+unpack_package() {
+  rm -rf "${state:?}/$1"
+  mkdir -p "$state/$1"
+  (cd "$state/$1" && apt-get -qq -o APT::Sandbox::User=root download "$1" && dpkg -x ./*.deb .)
+}
+
 need_chromium() {
   find_program CHROMIUM chromium chromium-browser google-chrome && return
   need_apt Chromium CHROMIUM
@@ -37,8 +43,16 @@ need_chromium() {
 need_promtool() {
   find_program PROMTOOL promtool "$state/prometheus/usr/bin/promtool" && return
   need_apt promtool PROMTOOL
-  rm -rf "$state/prometheus"
-  mkdir -p "$state/prometheus"
-  (cd "$state/prometheus" && apt-get -qq -o APT::Sandbox::User=root download prometheus && dpkg -x ./*.deb .)
+  unpack_package prometheus
   find_program PROMTOOL "$state/prometheus/usr/bin/promtool"
+}
+
+# Only unpacked too, but its libraries are installed.
+need_pgbouncer() {
+  find_program PGBOUNCER pgbouncer "$state/pgbouncer/usr/sbin/pgbouncer" && return
+  need_apt PgBouncer PGBOUNCER
+  apt-cache depends pgbouncer | awk '$1 == "Depends:" && $2 ~ /^lib/ { print $2 }' |
+    DEBIAN_FRONTEND=noninteractive xargs apt-get -qq install --no-install-recommends >/dev/null
+  unpack_package pgbouncer
+  find_program PGBOUNCER "$state/pgbouncer/usr/sbin/pgbouncer"
 }

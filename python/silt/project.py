@@ -55,9 +55,12 @@ class Project:
         start: Time | None = None,
         end: Time | None = None,
         engine: Engine | None = None,
+        compare: bool = False,
     ) -> Result:
         """Processes what is new, and gives this run's rows of silt.runs."""
-        return self._ask("run", models, start, end, full_refresh=full_refresh, engine=engine)
+        return self._ask(
+            "run", models, start, end, full_refresh=full_refresh, engine=engine, compare=compare
+        )
 
     def plan(
         self,
@@ -65,9 +68,10 @@ class Project:
         full_refresh: bool = False,
         start: Time | None = None,
         end: Time | None = None,
+        compare: bool = False,
     ) -> Result:
         """What `run` would do, and why. It writes nothing."""
-        return self._ask("plan", models, start, end, full_refresh=full_refresh)
+        return self._ask("plan", models, start, end, full_refresh=full_refresh, compare=compare)
 
     def backfill(
         self,

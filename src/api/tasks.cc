@@ -23,6 +23,7 @@ std::optional<ParsedTime> TimeIn(const Json& request, const char* key) {
 run::RunRequest RunRequestOf(const Json& request) {
   run::RunRequest result{.selectors = request.at("models"),
                          .full_refresh = request.value("full_refresh", false),
+                         .compares = request.value("compare", false),
                          .is_backfill = request.value("is_backfill", false),
                          .engine = Member<std::string>(request, "engine")};
   const auto start = TimeIn(request, "start");

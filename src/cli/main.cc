@@ -222,11 +222,15 @@ class CommandLine {
       AddSelectors(*command);
       AddWindow(*command);
       command->add_flag("--full-refresh", request_.full_refresh, "Rebuild the tables from scratch");
+      command
+          ->add_flag("--compare", request_.compares,
+                     "Read the databases' tables whole, and write the rows that differ")
+          ->excludes("--full-refresh");
     }
     CLI::Option* continuous =
         run.add_flag("--continuous", is_continuous_,
                      "Stay up and process what arrives, until Ctrl-C or SIGTERM")
-            ->excludes("--full-refresh", "--start");
+            ->excludes("--full-refresh", "--compare", "--start");
     AddParsed(
         run, "--poll-interval", pause_ms_,
         [](std::string_view text) {

@@ -27,8 +27,9 @@ ExitCode Rewind(const std::string& model, int64_t version, const CommonOptions& 
 
 ExitCode Drop(const std::string& model, bool is_confirmed, const CommonOptions& common) {
   const auto workspace = OpenWorkspace(common);
-  const run::Step& step = run::StoredModel(*workspace, model);
-  const std::string name = step.model.DisplayName();
+  const run::Step* step =
+      run::IsDeletedModel(*workspace, model) ? nullptr : &run::StoredModel(*workspace, model);
+  const std::string name = step != nullptr ? step->model.DisplayName() : model;
   if (!is_confirmed && isatty(STDIN_FILENO) == 0) {
     throw UsageError("this would delete {} with all of its rows and history. Add --yes to confirm.",
                      name);
@@ -41,12 +42,15 @@ ExitCode Drop(const std::string& model, bool is_confirmed, const CommonOptions& 
       throw Error("nothing was dropped");
     }
   }
-  const std::vector<std::string> dropped = run::DropModel(*workspace, step);
+  const std::vector<std::string> dropped =
+      run::DropModel(*workspace, step != nullptr ? step->model.name : Split(model, '.'));
   if (common.json) {
     fmt::print("{}\n", ToText({{"model", name}, {"dropped", dropped}}));
   } else {
-    fmt::print("Dropped {}. The next run builds {} again, unless you delete {}.\n",
-               dropped.empty() ? "nothing" : Join(dropped, ", "), name, step.model.place.file);
+    fmt::print("Dropped {}.{}\n", dropped.empty() ? "nothing" : Join(dropped, ", "),
+               step == nullptr ? ""
+                               : fmt::format(" The next run builds {} again, unless you delete {}.",
+                                             name, step->model.place.file));
   }
   return ExitCode::kDone;
 }

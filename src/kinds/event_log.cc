@@ -68,12 +68,14 @@ class EventApplier {
   table::RowCounts Run() {
     ReadBatch();
     Truncate();
-    if (event_count_ == 0) {
+    if (event_count_ == 0 && !rows_.is_comparison) {
       return {};
     }
     const engine::Relation all = engine_.Materialize(WithEarlier());
     const std::string query = rule_.keeps_versions ? Versions(all.sql()) : Current(all.sql());
-    table::UpsertRule upsert{.keys = rule_.keys, .delete_when = "__silt_deletes"};
+    table::UpsertRule upsert{.keys = rule_.keys,
+                             .delete_when = "__silt_deletes",
+                             .deletes_missing = rows_.is_comparison};
     if (rule_.keeps_versions) {
       upsert.keys.emplace_back(kStartColumn);
     }
@@ -359,6 +361,9 @@ table::RowCounts ApplyEvents(table::Change& change, const EventRule& rule, const
         "mean something else. Rebuild the model with --full-refresh.");
   }
   state.marks = shape;
+  if (rows.is_comparison) {
+    state.segments.clear();
+  }
   return EventApplier(change, rule, rows, state).Run();
 }
 

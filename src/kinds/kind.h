@@ -79,6 +79,9 @@ struct Rows {
   bool seem_distinct = false;
   // The values of _sequence at which all rows were deleted, in order.
   std::vector<int64_t> truncations;
+  // Whether these are all rows that there are. A kind with a row for each key then makes its table
+  // equal to them, whatever it knew before.
+  bool is_comparison = false;
   // For a keyed kind to call with each column that it identifies or orders rows by, if the batch
   // has a NULL there.
   table::OnNull on_null;

@@ -71,10 +71,6 @@ class UniqueKey final : public Kind {
     if (rows.seem_distinct && !change.has_rows() && is_plain) {
       return Stream(change, rows);
     }
-    if (!rows.truncations.empty()) {
-      rule.deletes_missing = true;
-      rule.order_by.clear();
-    }
     if (rule.delete_when) {
       rule.delete_when = project::ExpandBatchMacros(*rule.delete_when, rows.bindings);
     }
@@ -84,8 +80,15 @@ class UniqueKey final : public Kind {
       ForgetOtherTombstones(state);
       batch.ApplyTombstones(change, state.segments["tombstones"]);
     }
-    const table::RowCounts counts = merge_ ? merge_->Run(change, rule, batch, rows.bindings)
-                                           : table::Upsert(change, rule, batch);
+    // order_by has chosen among the batch's rows. No stored row can be newer than those.
+    table::UpsertRule against_table = rule;
+    if (rows.is_comparison || !rows.truncations.empty()) {
+      against_table.deletes_missing = true;
+      against_table.order_by.clear();
+    }
+    const table::RowCounts counts = merge_
+                                        ? merge_->Run(change, against_table, batch, rows.bindings)
+                                        : table::Upsert(change, against_table, batch);
     return counts.Of(batch.query_size(), counts.written());
   }
 

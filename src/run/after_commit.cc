@@ -34,7 +34,7 @@ void RunOwedStatements(Workspace& workspace, const Step& step, const table::Prog
   if (step.model.statements.empty() || progress.id == 0) {
     return;
   }
-  const Note note(workspace, step, "statements");
+  const Note note(workspace, step.model.name, "statements");
   const ScheduleState state = ScheduleState::FromJson(progress.schedule);
   std::string text;
   for (const project::Piece& piece : step.model.statements) {

@@ -155,11 +155,12 @@ std::vector<std::string> Agenda::EditedParts() const {
 
 bool Agenda::WaitsForTick() {
   const project::Schedule& schedule = step_.model.schedule;
-  if (!schedule.cron || orders_.role != Orders::Role::kRun || orders_.window || orders_.trial) {
+  if (!schedule.cron || orders_.role != Orders::Role::kRun || orders_.window || orders_.trial ||
+      (orders_.compares && step_.source)) {
     return false;
   }
   // A source's run may have been cut short after some of its batches, so only the note counts.
-  const Json note = Note(workspace_, step_, "ticks").Read();
+  const Json note = Note(workspace_, step_.model.name, "ticks").Read();
   std::optional<int64_t> ran =
       step_.source ? std::nullopt : ScheduleState::FromJson(progress.schedule).ran_micros;
   if (note.is_object() && note.value("build_id", "") == progress.build_id) {
@@ -303,6 +304,7 @@ std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& 
       .now_micros = now_micros_,
       .bindings = bindings,
       .is_trial = orders_.trial.has_value(),
+      .compares = orders_.compares,
       .takes_small_steps = orders_.trial && orders_.trial->takes_small_steps,
       .wants_batch = step_.kind->IsDue(progress.kind, now_micros_),
       .warm = orders_.should_yield ? &workspace_.warm[step_.model.DisplayName()] : nullptr};

@@ -131,6 +131,7 @@ std::optional<kinds::Rows> BatchRunner::Bind(sources::Feed& feed, const BatchWri
       rows.query = feed.is_whole_table() ? rows.query : with_removals;
     }
     rows.truncations = feed.truncations();
+    rows.is_comparison = feed.is_comparison();
     rows.on_null =
         std::bind_front(RefuseRescuedOutput, SourceBatch{engine_, step_, writer, bindings});
     return rows;

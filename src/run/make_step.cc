@@ -1,5 +1,6 @@
 #include "run/make_step.h"
 
+#include "base/strings.h"
 #include "run/removals.h"
 #include "spark/job.h"
 
@@ -57,6 +58,61 @@ void CheckSchedule(const Step& step) {
   }
 }
 
+// A function gets all columns.
+engine::ColumnUse ColumnUseOf(const Step& step) {
+  if (step.model.function) {
+    return {};
+  }
+  const auto when = [&](bool is_incremental) {
+    return engine::ColumnUse::Of(
+        project::ExpandBatchMacros(step.model.query, {.is_incremental = is_incremental}));
+  };
+  engine::ColumnUse use = when(false);
+  if (!step.kind->traits().replaces_table && step.model.batch_macros.contains("is_incremental")) {
+    use.Include(when(true));
+  }
+  return use;
+}
+
+bool IgnoresArrival(const Step& step, const engine::ColumnUse& use) {
+  const engine::QueryFacts& facts = step.model.facts;
+  return step.kind->traits().batch_dependence == nullptr &&
+         !step.model.kind.Flag("ignore_null_updates", false) && !step.model.function &&
+         !step.model.self_line && !facts.clock && !facts.randomness && !facts.has_hidden_input &&
+         facts.tables.empty() && facts.files.empty() &&
+         !use.named.contains(table::kChangeTypeColumn) &&
+         !use.named.contains(table::kSequenceColumn);
+}
+
+sources::Consumer ConsumerOf(const Step& step, const project::Connections& connections) {
+  const kinds::Traits traits = step.kind->traits();
+  const project::Option* time = step.kind->time_option();
+  const bool mirrors_source = traits.is_keyed && !traits.keeps_history && !traits.keeps_versions;
+  engine::ColumnUse columns = ColumnUseOf(step);
+  const bool ignores_arrival = mirrors_source && IgnoresArrival(step, columns);
+  if (time != nullptr && traits.rejects_rows) {
+    columns.named.insert(Lower(time->Names()[0]));
+  }
+  return {.is_keyed = traits.is_keyed,
+          .adds_up = step.model.kind.Find("when_matched") != nullptr,
+          .replaces_table = traits.replaces_table,
+          .replaces_groups = traits.replaces_groups,
+          .deletes_missing = traits.deletes_missing,
+          .reads_exports = step.model.kind.name() == "SEED",
+          .uses_intervals = step.uses_intervals(),
+          .mirrors_source = mirrors_source,
+          .ignores_arrival = ignores_arrival,
+          .holds_rows = traits.rejects_rows,
+          .takes_late_events = traits.keeps_versions && !traits.keeps_history,
+          .reads_metadata = step.reads_metadata() ||
+                            (traits.rejects_rows && step.model.source->name() == "KAFKA"),
+          .columns = std::move(columns),
+          .key_origin = SourceColumnsOf(step.model, step.kind->sort_columns()),
+          .time_column = time != nullptr ? std::optional(*time) : std::nullopt,
+          .model = step.model.DisplayName(),
+          .connections = connections};
+}
+
 }  // namespace
 
 Step MakeStep(project::Model model, const project::Connections& connections) {
@@ -71,24 +127,7 @@ Step MakeStep(project::Model model, const project::Connections& connections) {
            "with a kind whose table always has the columns of its query. Remove it.");
   }
   if (step.model.source) {
-    const project::Option* time = step.kind->time_option();
-    step.source = sources::MakeSource(
-        *step.model.source,
-        {.is_keyed = traits.is_keyed,
-         .adds_up = step.model.kind.Find("when_matched") != nullptr,
-         .replaces_table = traits.replaces_table,
-         .replaces_groups = traits.replaces_groups,
-         .deletes_missing = traits.deletes_missing,
-         .reads_exports = step.model.kind.name() == "SEED",
-         .uses_intervals = step.uses_intervals(),
-         .mirrors_source = traits.is_keyed && !traits.keeps_history && !traits.keeps_versions,
-         .takes_late_events = traits.keeps_versions && !traits.keeps_history,
-         .reads_metadata =
-             step.reads_metadata() || (traits.rejects_rows && step.model.source->name() == "KAFKA"),
-         .key_origin = SourceColumnsOf(step.model, step.kind->sort_columns()),
-         .time_column = time != nullptr ? std::optional(*time) : std::nullopt,
-         .model = step.model.DisplayName(),
-         .connections = connections});
+    step.source = sources::MakeSource(*step.model.source, ConsumerOf(step, connections));
   }
   CheckSchedule(step);
   if (const auto cause = spark::WhyNotOnSpark(step.model, traits);

@@ -65,7 +65,7 @@ class ModelRun {
     }
     Report();
     if (agenda_.is_tick_due && !result_.has_more) {
-      Note(workspace_, step_, "ticks")
+      Note(workspace_, step_.model.name, "ticks")
           .Write({{"build_id", agenda_.progress.build_id}, {"ran_at", started_micros}});
     }
   }

@@ -5,15 +5,15 @@
 namespace silt::run {
 namespace {
 
-std::string NotePath(Workspace& workspace, const Step& step, std::string_view topic) {
+std::string NotePath(Workspace& workspace, const engine::TableName& model, std::string_view topic) {
   return fmt::format("{}/_silt/{}/{}", workspace.engine().warehouse().root(), topic,
-                     Lower(step.model.DisplayName()));
+                     Lower(Join(model, ".")));
 }
 
 }  // namespace
 
-Note::Note(Workspace& workspace, const Step& step, std::string_view topic)
-    : storage_(workspace.engine().storage()), path_(NotePath(workspace, step, topic)) {}
+Note::Note(Workspace& workspace, const engine::TableName& model, std::string_view topic)
+    : storage_(workspace.engine().storage()), path_(NotePath(workspace, model, topic)) {}
 
 Json Note::Read() const {
   Json value = Json::parse(storage_.ReadIfPresent(path_).value_or(""), nullptr, false);
@@ -28,8 +28,8 @@ void Note::Remove() const {
   storage_.Remove(path_);
 }
 
-std::unique_ptr<storage::Lock> LockModel(Workspace& workspace, const Step& step) {
-  auto lock = workspace.engine().storage().TryLock(NotePath(workspace, step, "locks"));
+std::unique_ptr<storage::Lock> LockModel(Workspace& workspace, const engine::TableName& model) {
+  auto lock = workspace.engine().storage().TryLock(NotePath(workspace, model, "locks"));
   if (!lock) {
     throw BusyError("another run holds this model; try again when it has ended");
   }

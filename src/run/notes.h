@@ -10,7 +10,7 @@ namespace silt::run {
 // A small text about a model, kept outside its table. Losing it only causes work to be done again.
 class Note {
  public:
-  Note(Workspace& workspace, const Step& step, std::string_view topic);
+  Note(Workspace& workspace, const engine::TableName& model, std::string_view topic);
 
   // Null if there is none, or if it is damaged.
   Json Read() const;
@@ -23,6 +23,6 @@ class Note {
 };
 
 // It only saves work. What keeps racing runs right is the commit. Throws BusyError.
-std::unique_ptr<storage::Lock> LockModel(Workspace& workspace, const Step& step);
+std::unique_ptr<storage::Lock> LockModel(Workspace& workspace, const engine::TableName& model);
 
 }  // namespace silt::run

@@ -38,6 +38,8 @@ struct Orders {
 
   Role role = Role::kRun;
   std::optional<Window> window;
+  // Whether a database's table is read whole, to find the rows that differ.
+  bool compares = false;
   // Why the table starts over, if it does.
   std::optional<std::string> rebuild_reason;
   // Whether the source starts over while the rows stay.

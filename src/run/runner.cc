@@ -10,6 +10,7 @@
 #include "run/notes.h"
 #include "run/undo.h"
 #include "run/view_run.h"
+#include "sources/databases/abandoned_holds.h"
 
 namespace silt::run {
 namespace {
@@ -32,6 +33,10 @@ std::string Explain(const Step& step, const std::exception& error) {
     }
   }
   return fmt::format("{}: {}", place.ToString(), error.what());
+}
+
+bool FollowsLog(const Step& step) {
+  return step.source && step.model.source->name() == "CDC";
 }
 
 // So that a model with a long backlog does not hold up the others.
@@ -71,6 +76,7 @@ std::vector<ModelResult> Runner::Run(const Round* round) {
   marks_.BeginRun();
   const std::string run_id = RunLog::NewRunId();
   journal_.Begin();
+  TendSlots();
   const auto is_stopping = [&] {
     return (round != nullptr && round->is_stopping) || workspace_.engine().is_cancelled();
   };
@@ -116,6 +122,28 @@ std::vector<ModelResult> Runner::Run(const Round* round) {
   return results;
 }
 
+// It stops no model if that fails.
+void Runner::TendSlots() {
+  constexpr std::chrono::hours kPause(1);
+  const auto now = std::chrono::steady_clock::now();
+  if (slots_tended_ && now - *slots_tended_ < kPause) {
+    return;
+  }
+  slots_tended_ = now;
+  std::set<std::string> followers;
+  for (const Step& step : workspace_.pipeline().steps()) {
+    if (FollowsLog(step)) {
+      followers.insert(Lower(step.model.DisplayName()));
+    }
+  }
+  try {
+    sources::databases::ReleaseAbandonedHolds(workspace_.engine(), workspace_.config(), followers,
+                                              workspace_.NowMicros());
+  } catch (const Error& error) {
+    Warn(fmt::format("the replication slots could not be looked after: {}", error.what()));
+  }
+}
+
 // Looks through models that were not selected, too.
 Runner::State Runner::StateOfInputs(size_t index, std::set<size_t>& seen) const {
   State state;
@@ -143,11 +171,14 @@ void Runner::Work(const Step& step, Orders orders, const State& state, ModelResu
     marks_.Record(step, result);
     return;
   }
-  const auto lock = LockModel(workspace_, step);
+  const auto lock = LockModel(workspace_, step.model.name);
   if (const auto loss = orders.rebuild_reason ? WhatRebuildLoses(workspace_, step) : std::nullopt) {
     Warn(fmt::format("{}: {}. silt rewind undoes the refresh.", result.model, *loss));
   }
   RunStoredModel(workspace_, step, orders, result);
+  if (FollowsLog(step) && result.is_full) {
+    sources::databases::ClaimHolds(workspace_.engine(), workspace_.config(), result.model);
+  }
   marks_.Record(step, result);
 }
 

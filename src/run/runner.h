@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
@@ -51,6 +52,7 @@ class Runner {
 
   const Step& StepAt(size_t index) const { return workspace_.pipeline().steps()[index]; }
   State StateOfInputs(size_t index, std::set<size_t>& seen) const;
+  void TendSlots();
   void EndRun();
   void RunOne(const Step& step, const Orders& orders, State& state, ModelResult& result);
   void Work(const Step& step, Orders orders, const State& state, ModelResult& result);
@@ -63,6 +65,7 @@ class Runner {
   QuietMarks marks_;
   Journal journal_;
   std::set<std::string> troubled_;  // The models that have not run since they failed.
+  std::optional<std::chrono::steady_clock::time_point> slots_tended_;
 };
 
 ExitCode ExitCodeOf(const std::vector<ModelResult>& results);

@@ -83,7 +83,7 @@ bool IsOnSpark(const Step& step, const Orders& orders, const RunRequest& request
 std::vector<Selected> SelectRun(const project::Graph& graph, const RunRequest& request) {
   std::vector<Selected> selected;
   for (const size_t index : graph.Select(request.selectors)) {
-    selected.push_back({index, {.window = request.window}});
+    selected.push_back({index, {.window = request.window, .compares = request.compares}});
     if (request.full_refresh) {
       selected.back().orders.rebuild_reason = "full refresh";
     }

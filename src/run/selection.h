@@ -12,6 +12,7 @@ namespace silt::run {
 struct RunRequest {
   std::vector<std::string> selectors;  // None for all models.
   bool full_refresh = false;
+  bool compares = false;
   std::optional<Window> window;
   // Whether the selected models redo the window, and their dependants follow.
   bool is_backfill = false;

@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "run/agenda.h"
 #include "run/notes.h"
+#include "sources/databases/abandoned_holds.h"
 #include "table/drop.h"
 #include "table/quarantine.h"
 #include "table/rewind.h"
@@ -50,7 +51,7 @@ std::optional<std::string> WhatRebuildLoses(Workspace& workspace, const Step& st
 }
 
 int64_t RewindModel(Workspace& workspace, const Step& step, int64_t version) {
-  const auto lock = LockModel(workspace, step);
+  const auto lock = LockModel(workspace, step.model.name);
   engine::Warehouse& warehouse = workspace.engine().warehouse();
   warehouse.Require(step.model.name);
   if (const auto loss = WhatRebuildLoses(workspace, step)) {
@@ -59,24 +60,38 @@ int64_t RewindModel(Workspace& workspace, const Step& step, int64_t version) {
   return table::Rewind(workspace.engine(), warehouse.LogOf(step.model.name), version);
 }
 
-std::vector<std::string> DropModel(Workspace& workspace, const Step& step) {
-  const auto lock = LockModel(workspace, step);
+bool IsDeletedModel(Workspace& workspace, const std::string& name) {
+  workspace.config();
+  engine::Engine& engine = workspace.engine();
+  const engine::TableName table = Split(name, '.');
+  if (workspace.pipeline().Find(table) != nullptr) {
+    return false;
+  }
+  return sources::databases::HasHolds(engine, name) ||
+         (engine.warehouse().HasTable(table) &&
+          table::ProgressId(*engine.warehouse().Require(table)) != 0);
+}
+
+std::vector<std::string> DropModel(Workspace& workspace, const engine::TableName& model) {
+  const auto lock = LockModel(workspace, model);
   engine::Engine& engine = workspace.engine();
   std::vector<std::string> dropped;
-  engine::TableName quarantine = step.model.name;
+  engine::TableName quarantine = model;
   quarantine.back() += table::kQuarantineSuffix;
-  for (const engine::TableName& name : {quarantine, step.model.name}) {
+  for (const engine::TableName& name : {quarantine, model}) {
     if (engine.warehouse().HasTable(name)) {
       table::DropTable(engine, name);
       dropped.push_back("the table " + Join(name, "."));
     }
   }
   for (const char* topic : {"ticks", "statements"}) {
-    Note(workspace, step, topic).Remove();
+    Note(workspace, model, topic).Remove();
   }
-  if (step.source) {
-    std::ranges::copy(step.source->Drop(engine), std::back_inserter(dropped));
+  if (const Step* step = workspace.pipeline().Find(model); step != nullptr && step->source) {
+    std::ranges::copy(step->source->Drop(engine), std::back_inserter(dropped));
   }
+  std::ranges::copy(sources::databases::DropHolds(engine, workspace.config(), Join(model, ".")),
+                    std::back_inserter(dropped));
   return dropped;
 }
 

@@ -16,7 +16,9 @@ std::optional<std::string> WhatRebuildLoses(Workspace& workspace, const Step& st
 // Gives the model the rows and the progress of that version, and returns the new version.
 int64_t RewindModel(Workspace& workspace, const Step& step, int64_t version);
 
+// Whether the project has no such model, but the warehouse has what one has left.
+bool IsDeletedModel(Workspace& workspace, const std::string& name);
 // Removes the model's tables and notes, and what its source has made. Returns what those were.
-std::vector<std::string> DropModel(Workspace& workspace, const Step& step);
+std::vector<std::string> DropModel(Workspace& workspace, const engine::TableName& model);
 
 }  // namespace silt::run

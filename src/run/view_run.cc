@@ -18,7 +18,7 @@ bool LooksAtRows(const Step& step) {
 }  // namespace
 
 std::optional<std::string> ViewChange(Workspace& workspace, const Step& step) {
-  const Json note = Note(workspace, step, "views").Read();
+  const Json note = Note(workspace, step.model.name, "views").Read();
   if (!note.is_object() || note.value("digest", "") != step.model.digest) {
     return kEditedView;
   }
@@ -31,7 +31,7 @@ void RunView(Workspace& workspace, const Step& step, bool input_changed, ModelRe
   const auto change = ViewChange(workspace, step);
   if (change || input_changed) {
     // Until it passes, every run tries again.
-    const Note note(workspace, step, "views");
+    const Note note(workspace, step.model.name, "views");
     note.Remove();
     engine.warehouse().Refresh();
     const project::Bindings bindings = step.model.Bind(workspace.NowMicros());

@@ -350,10 +350,15 @@ class SnapshotSource final : public Source {
                   "quote", "escape", "header", "skip_lines", "decimal_comma", "null_values"});
     }
     clause.Allow(own);
-    const Consumer reader{
-        .replaces_table = true, .reads_exports = true, .connections = consumer.connections};
+    // A row's hash covers all columns that can be read, whatever the query makes of them.
+    Consumer reader{.replaces_table = true,
+                    .reads_exports = true,
+                    .holds_rows = true,
+                    .columns = consumer.columns,
+                    .connections = consumer.connections};
+    std::ranges::transform(options_.key.Names(),
+                           std::inserter(reader.columns.named, reader.columns.named.end()), Lower);
     options_.whole = options_.is_of_files ? MakeFiles(rest, reader) : MakeTable(rest, reader);
-    options_.key.Names();
     if (const project::Option* ignored = clause.Find("ignore_columns")) {
       options_.ignored = *ignored;
     }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/time_ranges.h"
+#include "engine/column_use.h"
 #include "engine/query_facts.h"
 #include "project/batch_macros.h"
 #include "project/connection.h"
@@ -74,6 +75,8 @@ class Feed {
   virtual bool is_tentative() const { return false; }
   // Whether the batch is all rows of a table, and so likely to have each key once.
   virtual bool is_whole_table() const { return false; }
+  // Whether those rows take the place of all that came before, for a consumer that mirrors them.
+  virtual bool is_comparison() const { return false; }
   // Whether a batch may be of any size, however often the model runs.
   virtual bool has_unbounded_batches() const { return false; }
   // Unless change rows show all of a row that was removed, the columns that they show of it.
@@ -109,9 +112,14 @@ struct Consumer {
   // Whether the table holds only the source's current rows, so that loading them again loses
   // nothing.
   bool mirrors_source = false;
+  // Whether, beyond that, it does not matter when or in what order those rows came.
+  bool ignores_arrival = false;
+  // Whether it holds rows of @source back, for a query that may have been edited by then.
+  bool holds_rows = false;
   // Whether it places an event that comes late among those that came before.
   bool takes_late_events = false;
   bool reads_metadata = false;
+  engine::ColumnUse columns;
   // The columns of @source that its key is made from.
   std::vector<std::string> key_origin;
   std::optional<project::Option> time_column;
@@ -140,6 +148,8 @@ struct FeedRequest {
   project::Bindings bindings;
   // The rows are only compared, so the source must be left as it is.
   bool is_trial = false;
+  // Whether the user has asked for a comparison with all rows of a database's table.
+  bool compares = false;
   // Whether batches should be as small as they can be.
   bool takes_small_steps = false;
   // Whether the kind has work to do even on a batch without rows.

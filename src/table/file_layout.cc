@@ -11,8 +11,22 @@ namespace {
 
 using delta::TypeId;
 
+// The protocol has no spelling for an infinite date or time.
+std::string Finite(const delta::Field& column) {
+  std::string name = engine::QuoteName(column.name);
+  if (!column.type.IsTimestamp() && column.type.id != TypeId::kDate) {
+    return name;
+  }
+  return fmt::format(
+      "CASE WHEN isinf({0}) THEN error({1}) ELSE {0} END", name,
+      engine::QuoteText(fmt::format(
+          "the partition column {} holds infinity, which other Delta programs could not read. "
+          "Turn that into NULL or a date in the query, or partition by another column.",
+          column.name)));
+}
+
 std::string PartitionText(const delta::Field& column) {
-  const std::string name = engine::QuoteName(column.name);
+  const std::string name = Finite(column);
   switch (column.type.id) {
     case TypeId::kTimestamp:
       return fmt::format("strftime(make_timestamp(epoch_us({})), '%Y-%m-%dT%H:%M:%S.%fZ')", name);

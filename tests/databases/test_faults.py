@@ -41,11 +41,7 @@ def test_tables_equal_the_source_after_kills_and_restarts(project, product):
         project.mirror(
             "m.compared", "SNAPSHOT (connection db, table t, key id, max_shrink_percent 100)"
         )
-        # Only Postgres shows its open transactions.
-        lookback = ", lookback 1000000" if product is Mysql else ""
-        project.mirror(
-            "m.polled", f"TABLE (connection db, table events, cursor n{lookback})", "APPEND"
-        )
+        project.mirror("m.polled", "TABLE (connection db, table events, cursor n)", "APPEND")
         done = threading.Event()
 
         def write(seed):
@@ -154,8 +150,8 @@ def test_a_binary_log_that_is_unfit_or_purged(project):
         project.silt("run")
         database.sql("INSERT INTO t VALUES (1); FLUSH BINARY LOGS")
         purge()
-        assert "--full-refresh" in project.silt("run", code=1).stderr
-        project.silt("run", "--full-refresh")
+        assert "--compare" in project.silt("run", code=1).stderr
+        project.silt("run", "--compare")
         assert project.rows("FROM m.t") == [["1"]]
 
 

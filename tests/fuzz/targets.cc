@@ -114,17 +114,20 @@ void FuzzDeletionVector(Sandbox& sandbox, std::string_view bytes) {
 void FuzzPgoutput(Sandbox& sandbox, std::string_view bytes) {
   static const auto kLookups = databases::ConnectSqlite(
       {"db", "sqlite", {{"database", sandbox.Put("empty.db", "")}}}, sandbox.folder);
-  const databases::Origin origin{
-      "t", "(SELECT '1' AS id, 'large' AS name)", {{"name", {delta::TypeId::kString}}}};
+  const databases::PublishedTable table{
+      {"t", "(SELECT '1' AS id, 'large' AS name)", {{"name", {delta::TypeId::kString}}}},
+      1,
+      {"id"}};
   const auto type_of = [](uint32_t oid, int32_t /*modifier*/) {
     return delta::DataType{oid % 2 == 0 ? delta::TypeId::kLong : delta::TypeId::kString};
   };
-  databases::PgoutputDecoder decoder(*kLookups, type_of, origin, 1);
+  databases::PgoutputDecoder decoder(*kLookups, type_of, table);
   databases::ChangeBuffer changes(sandbox.engine, 0);
+  changes.notes_left_out = bytes.size() % 2 == 0;
   for (databases::ByteReader messages(bytes); !messages.empty();) {
     decoder.Decode(messages.Take(messages.Byte()), changes);
   }
-  decoder.Flush(changes);
+  decoder.EndBatch(changes);
 }
 
 std::string Unconverted(uint64_t /*collation*/, std::string_view text) {
@@ -134,7 +137,7 @@ std::string Unconverted(uint64_t /*collation*/, std::string_view text) {
 // The bytes are taken for a statement, for a JSON value, and for a table map with its length and
 // rows.
 void FuzzBinlog(Sandbox& /*sandbox*/, std::string_view bytes) {
-  MayRefuse([&] { databases::BinlogStatement(bytes, "db", {"db", "t"}, true).ChangesRows(); });
+  MayRefuse([&] { databases::BinlogStatement(bytes, {"db", true}).EffectOn({"db", "t"}); });
   MayRefuse([&] { databases::BinlogJsonText(bytes); });
   databases::ByteReader reader(bytes);
   const databases::BinlogTable table(databases::ByteReader(reader.Take(reader.Byte())),
@@ -147,7 +150,7 @@ void FuzzBinlog(Sandbox& /*sandbox*/, std::string_view bytes) {
 
 // Events, each after a byte with its length.
 void FuzzBinlogEvents(Sandbox& sandbox, std::string_view bytes) {
-  databases::BinlogDecoder decoder({"db", "t"}, true, Unconverted);
+  databases::BinlogDecoder decoder({"db", "t"}, true, Unconverted, {{{"db", "u"}, true, {"id"}}});
   databases::ChangeBuffer changes(sandbox.engine, 0);
   Json position = {{"file", "binlog.000001"}, {"offset", 4}};
   for (databases::ByteReader events(bytes); !events.empty();) {

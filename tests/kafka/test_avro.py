@@ -122,3 +122,18 @@ def test_decimals_beyond_38_digits_are_exact_text(project, kafka, registry):
     send(topic, registry, schema, *({"after": row, "op": "c"} for row in rows))
     project.silt("run")
     assert project.rows("SELECT price FROM t.m ORDER BY id") == [[price] for price in prices]
+
+
+def test_a_tombstone_with_an_avro_key_deletes_its_row(project, kafka, registry):
+    topic = kafka.new_topic()
+    options = f"format avro, schema_registry '{registry.url}', envelope debezium"
+    project.mirror("t.m", topic.source(options), "INCREMENTAL_BY_UNIQUE_KEY (unique_key day)")
+    day = {"type": "int", "connect.name": "io.debezium.time.Date"}
+    event = record("Event", op="string", after=record(day=day), source=record("Source", lsn="long"))
+    events = ({"op": "c", "after": {"day": n}, "source": {"lsn": n}} for n in (1, 2))
+    send(topic, registry, event, *events)
+    project.silt("run")
+    key = record("Key", day=day)
+    topic.send(None, key=encode(registry.register(f"{topic.name}-key", key), key, {"day": 1}))
+    project.silt("run")
+    assert project.rows("SELECT day FROM t.m") == [["1970-01-03"]]

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,25 +10,43 @@ namespace silt::sources::databases {
 // A statement that MySQL's binary log holds as text, and what it does to one table.
 class BinlogStatement {
  public:
-  // `database` is the session's. `table` is a database and a name.
-  BinlogStatement(std::string_view sql, std::string_view database,
-                  const std::vector<std::string>& table, bool ignores_case);
+  struct Context {
+    std::string_view database;  // The session's.
+    // Whether the server ignores letter case in the names of databases and tables.
+    bool ignores_case = false;
+    uint64_t sql_mode = 0;
+  };
+  enum class Effect : uint8_t { kNone, kTruncates, kUnknown };
+
+  BinlogStatement(std::string_view sql, const Context& context);
 
   // Keywords are in lower case.
   bool Is(size_t index, std::string_view keyword) const;
   bool Has(std::string_view keyword) const;
-  const std::string& verb() const { return words_[0]; }
+  const std::string& verb() const { return words_[0].text; }
+  // The words from this one on, as of an XA transaction's id.
+  std::string From(size_t index) const;
 
-  bool Truncates() const { return Is(0, "truncate") && !mentions_.empty(); }
-  // Whether it may have changed the table's rows, for which the log then has no events.
-  bool ChangesRows() const;
+  // It is kNone only where the statement is known to leave the table's rows alone. `table` is a
+  // database and a name.
+  Effect EffectOn(const std::vector<std::string>& table) const;
+
+  struct Word {
+    std::string text;
+    enum class Form : uint8_t { kPlain, kName, kString } form = Form::kPlain;
+  };
 
  private:
-  bool AltersRows() const;
+  bool IsAny(size_t index, std::initializer_list<std::string_view> keywords) const;
+  bool IsSameName(std::string_view a, std::string_view b) const;
+  bool NamesAt(size_t index, const std::vector<std::string>& table) const;
+  bool Names(const std::vector<std::string>& table) const;
+  bool MayAlterRows(const std::vector<std::string>& table) const;
+  bool IsHarmlessClause(size_t start, size_t end) const;
 
-  std::vector<std::string> words_;
-  std::vector<size_t> mentions_;  // Where the table's name starts.
-  bool names_database_ = false;
+  std::vector<Word> words_;  // The last is empty.
+  std::string database_;
+  bool ignores_case_;
 };
 
 }  // namespace silt::sources::databases

@@ -130,12 +130,8 @@ BinlogTable::BinlogTable(ByteReader reader, Converter convert) : convert_(std::m
     const uint8_t subject = reader.Byte();
     ReadOptional(subject, ByteReader(reader.Take(reader.Packed())));
   }
-  if (columns_.size() != fields_.size()) {
-    throw Error(
-        "a part of the binary log was written without the names of columns. Set "
-        "binlog_row_metadata = "
-        "FULL, and load the table again with --full-refresh.");
-  }
+  has_names_ = columns_.size() == fields_.size();
+  columns_.resize(fields_.size());
   for (size_t i = 0; i < fields_.size(); ++i) {
     columns_[i].type = fields_[i].type.Stored();
   }

@@ -19,6 +19,8 @@ class BinlogTable {
   BinlogTable(ByteReader reader, Converter convert);
 
   const Columns& columns() const { return columns_; }
+  // Without them, the event lacks what is needed to read its values.
+  bool has_names() const { return has_names_; }
   // Adds the fields of a row that has all columns.
   void ReadRow(ByteReader& reader, std::string& line) const;
 
@@ -36,6 +38,7 @@ class BinlogTable {
   Converter convert_;
   std::vector<Field> fields_;
   Columns columns_;
+  bool has_names_ = false;
 };
 
 }  // namespace silt::sources::databases

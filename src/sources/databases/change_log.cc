@@ -4,6 +4,12 @@
 
 namespace silt::sources::databases {
 
+void AddGap(std::optional<Gap>& gaps, const std::optional<Gap>& gap) {
+  if (gap && (!gaps || (gap->spoils_log && !gaps->spoils_log))) {
+    gaps = gap;
+  }
+}
+
 void ChangeBuffer::SetColumns(const Columns& columns) {
   const auto is_same = [](const Column& a, const Column& b) {
     return a.name == b.name && delta::SameType(a.type, b.type);
@@ -13,8 +19,14 @@ void ChangeBuffer::SetColumns(const Columns& columns) {
   }
 }
 
-void ChangeBuffer::Add(std::string& fields, const char* change_type, int64_t sequence) {
-  fields.append(change_type).append("\t").append(fmt::format_int(sequence).c_str()).push_back('\n');
+void ChangeBuffer::Add(std::string& fields, const char* change_type, int64_t sequence,
+                       const LeftOut* left_out) {
+  fields.append(change_type).append("\t").append(fmt::format_int(sequence).c_str()).push_back('\t');
+  if (notes_left_out) {
+    AddField(fields, left_out != nullptr ? std::string_view(left_out->columns) : "");
+    AddField(fields, fmt::format_int(left_out != nullptr ? left_out->moved_at : 0).c_str());
+  }
+  EndLine(fields);
   segments.back().lines->Add(fields);
   bytes_ += std::ssize(fields);
   ++row_count;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,9 +11,26 @@
 
 namespace silt::sources::databases {
 
+// Rows may have changed without the log showing it, so the table must be compared with its source.
+struct Gap {
+  std::string cause;
+  // Whether what the log does show is of no use either.
+  bool spoils_log = false;
+};
+
+// Keeps the first cause, unless the new one is the first to spoil the log.
+void AddGap(std::optional<Gap>& gaps, const std::optional<Gap>& gap);
+
 // The change rows of one batch. The table's columns may change within it.
 class ChangeBuffer {
  public:
+  // Postgres leaves large values that an update did not touch out of its log.
+  struct LeftOut {
+    std::string columns;  // Each name between two NULs.
+    // The first change of the batch that gave the row another key, or 0.
+    int64_t moved_at = 0;
+  };
+
   // Sequence numbers go on from `last_sequence`.
   ChangeBuffer(engine::Engine& engine, int64_t last_sequence)
       : engine_(engine), sequence_(last_sequence) {}
@@ -22,23 +40,34 @@ class ChangeBuffer {
   // The next change gets a sequence number of its own. Both images of an update share one.
   int64_t NextChange() { return sequence_ += 2; }
   // `fields` are those of a line that has not been ended.
-  void Add(std::string& fields, const char* change_type, int64_t sequence);
+  void Add(std::string& fields, const char* change_type, int64_t sequence,
+           const LeftOut* left_out = nullptr);
   void Truncate() { truncations.push_back(NextChange()); }
+  void Miss(std::string cause) { AddGap(gap, Gap{std::move(cause)}); }
+  void Spoil(std::string cause) { AddGap(gap, Gap{std::move(cause), true}); }
 
   int64_t sequence() const { return sequence_; }
   bool empty() const { return row_count == 0 && truncations.empty(); }
+  bool is_spoiled() const { return gap && gap->spoils_log; }
   // Whether the batch should end with the transaction that is under way.
   bool is_full() const;
 
   struct Segment {
     Columns columns;
-    std::shared_ptr<Spool> lines;  // With the change type and the sequence number last.
+    // The columns are followed by the change type, the sequence number and, if `notes_left_out`,
+    // the two parts of a LeftOut.
+    std::shared_ptr<Spool> lines;
   };
   std::vector<Segment> segments;
   std::vector<int64_t> truncations;
   int64_t row_count = 0;
-  // Why rows have changed that the log does not show, if they have.
-  std::optional<std::string> gap;
+  std::optional<Gap> gap;
+
+  // The columns whose values are of no interest.
+  std::set<std::string> unread;
+  // Whether values that were left out are noted. If not, they are read from the table as it is now.
+  bool notes_left_out = false;
+  std::set<std::string> left_out_columns;
 
  private:
   engine::Engine& engine_;
@@ -50,8 +79,10 @@ class ChangeBuffer {
 class LogLost : public Error {
  public:
   explicit LogLost(std::string_view cause)
-      : Error("{} Changes since the last run are lost. Load the table again with --full-refresh.",
-              cause) {}
+      : Error(
+            "{} The changes since the last run cannot be read. Run with --compare to write the "
+            "rows that differ from the source, or load the table again with --full-refresh.",
+            cause) {}
 };
 
 // One table's changes in a database's log, for one model. A position is JSON that only the log
@@ -60,24 +91,27 @@ class ChangeLog {
  public:
   virtual ~ChangeLog() = default;
 
-  // With the columns that the log carries.
+  // With the columns that the log carries, as of the last snapshot if there was one.
   virtual const Origin& origin() const = 0;
   // Unless the log gives whole old rows, the columns that it gives of them.
   virtual std::vector<std::string> partial_key() const { return {}; }
-  // A name for each part in which the rows are stored. It changes when they may have been written
-  // anew.
-  virtual std::vector<std::string> storage() const { return {}; }
-  // How whole parts have come or gone since, if they have.
-  virtual std::optional<std::string> MovedParts(const std::vector<std::string>& /*storage*/) const {
-    return std::nullopt;
-  }
-  // Whether two rows may have the same key in the middle of a transaction.
-  virtual bool keys_may_collide() const { return false; }
+  // Why the log cannot be followed for this table, with the remedy, if it cannot. Its snapshots
+  // then have an empty position.
+  virtual std::optional<std::string> why_unlogged() const = 0;
+
+  // Must come before any call but Check, LagBytes and RetainedBytes, which alone write nothing. A
+  // model that `starts_anew` needs nothing of the log so far.
+  virtual void Prepare(bool /*starts_anew*/) {}
+  // What is known to be missing from the log since a source's marks were saved. Throws LogLost.
+  virtual std::optional<Gap> Check(const Json& marks) = 0;
 
   // Leaves the client in a snapshot, and returns the position that it is as of.
   virtual Json BeginSnapshot() = 0;
-  // Reads whole transactions, up to those that had committed when the log was opened or until the
-  // buffer is full. Moves `position` past them. Throws LogLost.
+  // The snapshot is known not to have been committed.
+  virtual void GiveUpSnapshot() {}
+  // Reads whole transactions until the buffer is full or spoiled, and no further than the snapshot
+  // or, without one, than the log went when it was opened. Moves `position` past them. Throws
+  // LogLost.
   virtual void Read(Json& position, ChangeBuffer& changes) = 0;
   virtual bool is_caught_up() const = 0;
   // How much log lies behind the position.
@@ -102,7 +136,5 @@ struct LogRequest {
 // Both throw, with the fix, if the server is not set up for it. `server` must outlive the log.
 std::unique_ptr<ChangeLog> OpenPostgresLog(const LogRequest& request, Client& server);
 std::unique_ptr<ChangeLog> OpenMysqlLog(const LogRequest& request, Client& server);
-// Removes what the model has made on the server. Returns what that was.
-std::vector<std::string> DropPostgresLog(const LogRequest& request);
 
 }  // namespace silt::sources::databases

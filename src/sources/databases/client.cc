@@ -1,5 +1,6 @@
 #include "sources/databases/client.h"
 
+#include "base/clock.h"
 #include "base/strings.h"
 #include "sources/databases/mysql.h"
 #include "sources/databases/postgres.h"
@@ -53,6 +54,11 @@ std::shared_ptr<Client> Connect(const project::Address& address, const std::stri
     default:
       return ConnectSqlite(address, base_folder);
   }
+}
+
+ServerClock ServerClock::From(const engine::Row& row) {
+  const auto micros = [&](size_t i) { return engine::IntegerOf(row[i]) * kMicrosPerSecond; };
+  return {micros(0), micros(1), micros(2)};
 }
 
 std::string AsSubquery(const std::string& query) {

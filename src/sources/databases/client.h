@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,6 +22,33 @@ struct Origin {
   std::vector<std::string> primary_key;
   // A table's own name, with its schema.
   std::vector<std::string> table;
+  // Sets of columns that hold no NULL, and in which no two rows are equal at any moment. If the
+  // primary key is one, it comes first.
+  std::vector<std::vector<std::string>> unique_keys;
+  // A name for each file of the table, where the server shows them. The table's own comes first.
+  std::vector<std::string> storage;
+  // What the values depend on beside the rows, each under a name that suits a message, such as "the
+  // value 'new' of the enum state". While none of these changes or goes, neither do the values.
+  std::map<std::string, std::string> facts;
+};
+
+// The server's time, and how far its own zone is ahead of UTC some hours before and after that.
+struct ServerClock {
+  static constexpr int kHours = 3;
+
+  int64_t now_micros = 0;
+  int64_t offset_before_micros = 0;
+  int64_t offset_after_micros = 0;
+
+  // From a row of the three, in seconds.
+  static ServerClock From(const engine::Row& row);
+};
+
+// What hands out a column's numbers.
+struct Counter {
+  int64_t last = 0;
+  // Whether it moves past the numbers that writers choose for themselves.
+  bool follows_rows = true;
 };
 
 // One connection, used by one thread at a time. Its errors never hold the password. Those that may
@@ -36,6 +64,14 @@ class Client {
   // A literal for a value of that column, given as Query gives it for ValueOf.
   virtual std::string QuoteValue(const Column& column, const std::string& text) = 0;
   virtual std::string ValueOf(const Column& column) { return QuoteName(column.name); }
+  // If the column may hold times that do not compare as they should: SQL that gives `value` as text
+  // in UTC. That is the column or, if `is_literal`, what QuoteValue has given for it.
+  virtual std::optional<std::string> InOrder(const Column& /*column*/, const std::string& /*value*/,
+                                             bool /*is_literal*/) {
+    return std::nullopt;
+  }
+  // SQL for whether the column is NULL as silt reads it.
+  virtual std::string IsNull(const Column& column) { return QuoteName(column.name) + " IS NULL"; }
 
   // For small results.
   virtual std::vector<engine::Row> Query(const std::string& sql) = 0;
@@ -43,13 +79,19 @@ class Client {
   virtual void BeginSnapshot() = 0;
   // Throws if there is no such table.
   virtual Origin DescribeTable(const std::vector<std::string>& name) = 0;
-  virtual Origin DescribeQuery(const std::string& query) = 0;
+  // `has_times` says that silt has put times into it, which are in UTC.
+  virtual Origin DescribeQuery(const std::string& query, bool has_times) = 0;
   // The rows of SELECT columns `rest`, where that may start with a comma and more values. No other
   // call may be made until they have ended.
   virtual Spool::Fetch Stream(const Columns& columns, const std::string& rest) = 0;
 
-  // The other transactions that are open and so may yet commit rows, where the database shows them.
-  virtual std::vector<std::string> OpenTransactions() { return {}; }
+  // The other transactions that are open and so may yet commit rows. Nothing if the server does not
+  // show them. One that has been prepared is "prepared". An id that ends in a slash stands for all
+  // that start with it.
+  virtual std::optional<std::vector<std::string>> OpenTransactions() = 0;
+  virtual ServerClock ReadClock() = 0;
+  // Nothing if the column has none, or if the user may not see it.
+  virtual std::optional<Counter> CounterOf(const Origin& origin, const Column& column) = 0;
 };
 
 // Relative paths start at `base_folder`.

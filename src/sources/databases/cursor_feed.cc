@@ -6,16 +6,11 @@
 #include "engine/quote.h"
 #include "sources/databases/seen_rows.h"
 #include "sources/databases/table_options.h"
+#include "sources/databases/table_shape.h"
 #include "table/state_rows.h"
 
 namespace silt::sources::databases {
 namespace {
-
-std::vector<std::string> NamesOf(const Columns& columns) {
-  std::vector<std::string> names;
-  std::ranges::transform(columns, std::back_inserter(names), &Column::name);
-  return names;
-}
 
 class CursorFeed final : public Feed {
  public:
@@ -26,19 +21,33 @@ class CursorFeed final : public Feed {
         marks_(request.progress.source.is_object() ? request.progress.source : Json::object()),
         client_(options.where.Connect(engine_, request.warm)),
         origin_(options.where.Describe(*client_, request.bindings)),
-        cursor_(NamedColumns(*options.cursor, origin_)),
+        cursor_(*client_, origin_, NamedColumns(*options.cursor, origin_)),
         key_(ReadKey()),
-        water_(*client_, origin_, cursor_, options.lookback, marks_) {
+        identity_(Identity()) {
     if (request.progress.id != 0 && !request.progress.source.is_null() &&
         marks_.value("shape", Json()) != Shape()) {
       throw Error(
           "its table, its cursor or the key of reconcile_deletes is not what it was, so the mark "
           "means nothing. Rebuild the model with --full-refresh.");
     }
+    for (const std::string& name : SeenRows::ColumnsIn(marks_)) {
+      if (const Column* column = FindColumn(origin_.columns, name);
+          column != nullptr && column->is_granted) {
+        Require(name, origin_);
+      }
+    }
+    water_.emplace(*client_, origin_, cursor_, options.lookback, marks_);
+    if (options_.may_read_again && !marks_.empty()) {
+      why_all_ = WhyReadAll();
+    }
   }
 
   Pending Preview() override {
-    const auto mark = water_.FindNewMark();
+    if (why_all_) {
+      return {true, AllRows()};
+    }
+    CheckMark();
+    const auto& mark = water_->new_mark();
     return {mark.has_value() || IsReconcileDue(),
             mark ? fmt::format("rows of {} up to {}", origin_.name, Join(*mark, ", "))
                  : "no rows past the mark in " + origin_.name};
@@ -57,22 +66,29 @@ class CursorFeed final : public Feed {
     if (std::exchange(is_done_, true)) {
       return false;
     }
-    const std::string window = water_.Window();
-    water_.Advance();
+    why_all_ ? water_->Reset() : CheckMark();
+    const std::string window = water_->Window();
+    water_->Advance();
     client_->BeginSnapshot();
+    CheckUnaltered();
+    if (NeedsWitnesses()) {
+      const bool is_known = marks_.contains("top") && !water_->new_mark();
+      witnesses_ = is_known ? marks_["top"] : Json(TopRows(kWitnessCount));
+    }
     if (IsReconcileDue()) {
       FindGoneKeys();
     }
-    seen_.emplace(request_.target, marks_, origin_.columns, Identity(), !options_.is_keyed);
+    seen_.emplace(request_.target, why_all_ ? Json() : marks_, origin_.columns, identity_,
+                  !options_.is_keyed);
     const Spool::Fetch fetch = client_->Stream(
         origin_.columns,
         fmt::format(", CASE WHEN {} THEN 2 WHEN {} THEN 1 ELSE 0 END FROM {} WHERE {}",
-                    water_.IsNull(), water_.Window(), origin_.sql, window));
+                    cursor_.IsNull(), water_->Window(), origin_.sql, window));
     spool_ = std::make_shared<Spool>(
         engine_, [this, fetch](std::string& block) { return Sift(fetch, block); });
     has_rows_ = !spool_->empty() || gone_count_ > 0 || marks_.empty();
     Json moved = marks_;
-    water_.Save(moved);
+    SavePlace(moved);
     return has_rows_ || moved != marks_ || (IsReconcileDue() && options_.reconcile_ms > 0);
   }
 
@@ -101,7 +117,7 @@ class CursorFeed final : public Feed {
   BatchEnd Finish(table::Change& change, table::Progress& progress) override {
     row_count_ = spool_->Drain();
     Json marks = {{"shape", Shape()}};
-    water_.Save(marks);
+    SavePlace(marks);
     progress.state_files.clear();
     if (options_.reconcile_ms) {
       progress.state_files = KeepKeys(change);
@@ -120,10 +136,13 @@ class CursorFeed final : public Feed {
   std::string Close() override {
     Park(client_, request_.warm);
     if (null_count_ > 0) {
-      Warn(
-          fmt::format("{} of {} had a NULL cursor ({}). Such rows are loaded once, and looked at "
-                      "again by every run. Give them a value.",
-                      Counted(null_count_, "row"), origin_.name, Join(NamesOf(cursor_), ", ")));
+      Warn(fmt::format(
+          "{} of {} had a NULL cursor ({}). Such rows are loaded once, and looked at "
+          "again by every run. Give them a value.",
+          Counted(null_count_, "row"), origin_.name, Join(NamesOf(cursor_.columns()), ", ")));
+    }
+    if (why_all_) {
+      return AllRows();
     }
     return (row_count_ + gone_count_ > 0 ? "new rows of " : "nothing new in ") + origin_.name +
            (null_count_ > 0 ? fmt::format(", {} with a NULL cursor", FormatCount(null_count_))
@@ -131,7 +150,9 @@ class CursorFeed final : public Feed {
   }
 
  private:
-  Columns ReadKey() const {
+  static constexpr int kWitnessCount = 64;
+
+  Columns ReadKey() {
     if (options_.key) {
       return NamedColumns(*options_.key, origin_);
     }
@@ -139,22 +160,98 @@ class CursorFeed final : public Feed {
       options_.cursor->place().Fail(fmt::format(
           "reconcile_deletes needs a key, and {} has no primary key. Add key (id).", origin_.name));
     }
+    const bool is_granted = std::ranges::all_of(origin_.primary_key, [&](const auto& name) {
+      return FindColumn(origin_.columns, name)->is_granted;
+    });
     Columns key;
-    for (const std::string& name : origin_.primary_key) {
-      key.push_back(*FindColumn(origin_.columns, name));
+    if (options_.reconcile_ms || (is_granted && !options_.is_keyed)) {
+      for (const std::string& name : origin_.primary_key) {
+        key.push_back(Require(name, origin_));
+      }
     }
     return key;
   }
 
-  Json Shape() const { return {options_.where.Digest(), NamesOf(cursor_), partial_key()}; }
+  Json Shape() const {
+    return {options_.where.Digest(), NamesOf(cursor_.columns()), partial_key()};
+  }
+
+  void SavePlace(Json& marks) const {
+    water_->Save(marks);
+    if (options_.may_read_again) {
+      SaveShape(origin_, marks);
+    }
+    if (!witnesses_.is_null()) {
+      marks["top"] = witnesses_;
+    }
+  }
+
+  // Nothing if the rows past the mark are all that can have changed.
+  std::optional<std::string> WhyReadAll() const {
+    if (request_.compares) {
+      return "--compare";
+    }
+    const ShapeChange change(marks_, origin_, engine_, request_.target);
+    if (!change.added.empty()) {
+      return fmt::format("the column {} was added or renamed", change.added[0]);
+    }
+    if (change.cause || !water_->doubt()) {
+      return change.cause;
+    }
+    return water_->doubt()->cause;
+  }
+
+  std::string AllRows() const {
+    return fmt::format("all rows of {} ({})", origin_.name, *why_all_);
+  }
+
+  // Describing the table again also keeps it from being rewritten until the snapshot ends.
+  void CheckUnaltered() const {
+    if (!origin_.storage.empty() &&
+        client_->DescribeTable(origin_.table).storage != origin_.storage) {
+      throw TransientError("{} was rewritten as its snapshot began", origin_.name);
+    }
+  }
+
+  // Where rows must not be read again, and nothing shows that new ones will lie above the mark, the
+  // digests of the greatest rows tell a deletion from a cursor that has gone back.
+  bool NeedsWitnesses() const { return !options_.may_read_again && !water_->has_known_source(); }
+
+  std::vector<std::string> TopRows(int count) const {
+    const Spool::Fetch fetch = client_->Stream(
+        ReadOnes(origin_.columns), fmt::format("{} LIMIT {}", cursor_.Descending("1 = 1"), count));
+    std::vector<std::string> digests;
+    for (std::string line; fetch(line); line.clear()) {
+      digests.push_back(HashBytes(line).Hex().substr(0, 12));
+    }
+    return digests;
+  }
+
+  void CheckMark() const {
+    const auto& doubt = water_->doubt();
+    if (!doubt) {
+      return;
+    }
+    if (doubt->form == HighWater::Doubt::Form::kTopIsGone) {
+      const Json loaded = marks_.value("top", Json::array());
+      const auto top = NeedsWitnesses() ? TopRows(1) : std::vector<std::string>();
+      if (top.empty() || std::ranges::count(loaded, Json(top[0])) > 0) {
+        return;
+      }
+    }
+    throw Error(
+        "in {}, {}. New rows may lie below the mark, as after a restore, and this kind cannot tell "
+        "them from those that it has. Rebuild the model with --full-refresh.",
+        origin_.name, doubt->cause);
+  }
 
   // An upsert should get any change to a row. Under APPEND, only a new cursor makes it a new row.
   std::vector<std::string> Identity() const {
     if (options_.is_keyed || key_.empty()) {
-      return NamesOf(origin_.columns);
+      return NamesOf(ReadOnes(origin_.columns));
     }
     std::vector<std::string> names = NamesOf(key_);
-    std::ranges::copy(NamesOf(cursor_), std::back_inserter(names));
+    std::ranges::copy(NamesOf(cursor_.columns()), std::back_inserter(names));
     return names;
   }
 
@@ -182,8 +279,8 @@ class CursorFeed final : public Feed {
 
   bool IsReconcileDue() const {
     return options_.reconcile_ms && !marks_.empty() &&
-           request_.now_micros - std::stoll(marks_.value("reconciled_at", "0")) >=
-               *options_.reconcile_ms * 1000;
+           (why_all_ || request_.now_micros - std::stoll(marks_.value("reconciled_at", "0")) >=
+                            *options_.reconcile_ms * 1000);
   }
 
   // The keys that were loaded are kept, since the query may have changed them on their way.
@@ -219,9 +316,12 @@ class CursorFeed final : public Feed {
   Json marks_;
   std::shared_ptr<Client> client_;
   Origin origin_;
-  Columns cursor_;
+  Cursor cursor_;
   Columns key_;
-  HighWater water_;
+  std::vector<std::string> identity_;
+  std::optional<HighWater> water_;
+  std::optional<std::string> why_all_;
+  Json witnesses_;
   std::optional<SeenRows> seen_;
   std::vector<std::string_view> fields_;
   std::shared_ptr<Spool> spool_;

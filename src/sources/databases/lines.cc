@@ -13,6 +13,17 @@ const Column* FindColumn(const Columns& columns, std::string_view name) {
   return found == columns.end() ? nullptr : &*found;
 }
 
+std::vector<std::string> NamesOf(const Columns& columns) {
+  std::vector<std::string> names;
+  std::ranges::transform(columns, std::back_inserter(names), &Column::name);
+  return names;
+}
+
+Columns ReadOnes(Columns columns) {
+  std::erase_if(columns, [](const Column& column) { return !column.is_read; });
+  return columns;
+}
+
 void AddField(std::string& line, std::string_view text) {
   size_t copied = 0;
   for (size_t i = 0; i < text.size(); ++i) {

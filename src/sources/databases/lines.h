@@ -19,11 +19,18 @@ struct Column {
   // Whether adding it may have given a value to the rows that were there.
   bool has_default = false;
   std::string declared;  // Its type in the server's words.
+  std::string version;   // It changes whenever the column is altered, where the server shows that.
+  bool is_granted = true;
+  // One that the model does not need is not fetched or parsed, and is NULL.
+  bool is_read = true;
 };
 using Columns = std::vector<Column>;
 
 // Null if there is none. Letter case counts only if two would match.
 const Column* FindColumn(const Columns& columns, std::string_view name);
+
+std::vector<std::string> NamesOf(const Columns& columns);
+Columns ReadOnes(Columns columns);
 
 inline constexpr std::string_view kNullField = "\\N";
 

@@ -2,6 +2,10 @@
 
 #include <mariadb/mysql.h>
 
+#include <thread>
+
+#include "base/hash.h"
+#include "base/ids.h"
 #include "base/shared_library.h"
 #include "base/strings.h"
 
@@ -10,10 +14,7 @@
 namespace silt::sources::databases {
 namespace {
 
-const SharedLibrary& MysqlLibrary() {
-  static const SharedLibrary kLibrary("libmariadb.so.3");
-  return kLibrary;
-}
+constexpr unsigned kTlsError = 2026;
 
 using Rows = std::shared_ptr<MYSQL_RES>;
 
@@ -30,25 +31,6 @@ MysqlType TypeOfField(const MYSQL_FIELD& field) {
   const int marks = (field.decimals > 0 ? 1 : 0) + (is_unsigned ? 0 : 1);
   return {static_cast<uint8_t>(field.type), is_unsigned, static_cast<int>(field.length) - marks,
           static_cast<int>(field.decimals), field.charsetnr};
-}
-
-void SetTlsOptions(MYSQL* connection, const project::Address& address) {
-  const std::string mode = Lower(address.Part("ssl_mode"));
-  if (!ContainsIgnoreCase({"", "preferred", "required", "verify_identity"}, mode)) {
-    throw UsageError("ssl_mode of the connection {} must be preferred, required or verify_identity",
-                     address.name);
-  }
-  const my_bool verifies = mode == "verify_identity" ? 1 : 0;
-  const my_bool asks = 1;
-  MY(options)(connection, MYSQL_OPT_SSL_ENFORCE, &asks);
-  MY(options)(connection, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
-  for (const auto& [key, option] : {std::pair("ssl_ca", MYSQL_OPT_SSL_CA),
-                                    {"ssl_cert", MYSQL_OPT_SSL_CERT},
-                                    {"ssl_key", MYSQL_OPT_SSL_KEY}}) {
-    if (address.parts.contains(key)) {
-      MY(options)(connection, option, address.parts.at(key).c_str());
-    }
-  }
 }
 
 }  // namespace
@@ -94,8 +76,7 @@ delta::DataType MysqlType::Stored() const {
   }
 }
 
-Mysql::Mysql(project::Address address)
-    : address_(std::move(address)), connection_(MY(init)(nullptr), MY(close)) {
+Mysql::Mysql(project::Address address) : address_(std::move(address)) {
   for (const auto& [key, value] : address_.parts) {
     const std::vector<std::string> known = {"user",   "password", "host",   "port",     "database",
                                             "socket", "ssl_mode", "ssl_ca", "ssl_cert", "ssl_key"};
@@ -105,14 +86,40 @@ Mysql::Mysql(project::Address address)
                        Join(known, ", "));
     }
   }
+  const TlsMode mode = TlsModeOf(address_);
+  if (!Open(mode)) {
+    const bool lacks_tls = mode != TlsMode::kDisabled &&
+                           MY(errno)(connection_.get()) == kTlsError &&
+                           connection_->server_capabilities != 0 &&
+                           (connection_->server_capabilities & CLIENT_SSL) == 0;
+    if (lacks_tls && mode != TlsMode::kPreferred) {
+      throw Error("the server of {} offers no TLS, which ssl_mode or ssl_ca asks for",
+                  address_.name);
+    }
+    if (!lacks_tls || !Open(TlsMode::kDisabled)) {
+      Fail();
+    }
+  }
+  // The server's sql_mode stays, so that a query means what it means in any client. The log has no
+  // padding, so the rows must have none either.
+  Send(
+      "SET NAMES utf8mb4, time_zone = '+00:00', net_write_timeout = 86400, lock_wait_timeout = 60, "
+      "sql_select_limit = 18446744073709551615, "
+      "sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', '') "
+      "/*!50708 , max_execution_time = 0 */ /*!80003 , information_schema_stats_expiry = 0 */ "
+      "/*M!100101 , max_statement_time = 0 */");
+}
+
+bool Mysql::Open(TlsMode mode) {
   const unsigned timeout_seconds = 10;
   const unsigned off = 0;
+  connection_.reset(MY(init)(nullptr), MY(close));
   MYSQL* connection = connection_.get();
   MY(options)(connection, MYSQL_OPT_CONNECT_TIMEOUT, &timeout_seconds);
   MY(options)(connection, MYSQL_OPT_LOCAL_INFILE, &off);
   MY(options)(connection, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   MY(options)(connection, MYSQL_PLUGIN_DIR, (MysqlLibrary().Folder() + "/plugin").c_str());
-  SetTlsOptions(connection, address_);
+  SetTlsOptions(connection, address_, mode);
   const auto part = [this](const char* key) {
     return address_.parts.contains(key) ? address_.parts.at(key).c_str() : nullptr;
   };
@@ -121,18 +128,9 @@ Mysql::Mysql(project::Address address)
     const unsigned protocol = MYSQL_PROTOCOL_TCP;
     MY(options)(connection, MYSQL_OPT_PROTOCOL, &protocol);
   }
-  if (MY(real_connect)(connection, part("host"), part("user"), part("password"), part("database"),
-                       ParseInteger(address_.Part("port")).value_or(0), part("socket"),
-                       0) == nullptr) {
-    Fail();
-  }
-  if (!ContainsIgnoreCase({"", "preferred"}, address_.Part("ssl_mode")) &&
-      MY(get_ssl_cipher)(connection) == nullptr) {
-    throw Error("the server of {} offers no TLS, which ssl_mode asks for", address_.name);
-  }
-  Send(
-      "SET time_zone = '+00:00', sql_mode = 'NO_BACKSLASH_ESCAPES', net_write_timeout = 86400, "
-      "lock_wait_timeout = 60, sql_select_limit = DEFAULT");
+  return MY(real_connect)(connection, part("host"), part("user"), part("password"),
+                          part("database"), ParseInteger(address_.Part("port")).value_or(0),
+                          part("socket"), 0) != nullptr;
 }
 
 void Mysql::Fail() const {
@@ -140,7 +138,8 @@ void Mysql::Fail() const {
   const std::string message =
       fmt::format("{}: {}", address_.name, address_.Redact(MY(error)(connection_.get())));
   // A connection that drops under TLS shows as a failure of that.
-  if (MayPass(number) || (number == 2026 && message.find("certificate") == std::string::npos)) {
+  if (MayPass(number) ||
+      (number == kTlsError && message.find("certificate") == std::string::npos)) {
     throw TransientError("{}", message);
   }
   throw MysqlError(message, number);
@@ -171,6 +170,22 @@ std::vector<engine::Row> Mysql::Query(const std::string& sql) {
   return rows;
 }
 
+// What a backslash means depends on sql_mode.
+std::string Mysql::Literal(const std::string& text) {
+  if (text.find('\\') == std::string::npos) {
+    return Quoted(text, '\'');
+  }
+  return fmt::format("_utf8mb4 X'{}'", HexOf(text));
+}
+
+std::string Mysql::HexOf(std::string_view bytes) {
+  std::string hex;
+  for (const unsigned char byte : bytes) {
+    hex += fmt::format("{:02x}", byte);
+  }
+  return hex;
+}
+
 // A string would be compared with a number as a double.
 std::string Mysql::QuoteValue(const Column& column, const std::string& text) {
   const bool is_number =
@@ -187,12 +202,34 @@ std::string Mysql::ValueOf(const Column& column) {
   const std::string name = QuoteName(column.name);
   const uint8_t code = codes_[column.name];
   if (code == MysqlType::kFloat || code == MysqlType::kDouble) {
-    return "CAST(" + name + " AS DOUBLE)";
+    return name + " * 1e0";
   }
   if (code == MysqlType::kBit) {
     return name + " + 0";
   }
-  return column.type.id == delta::TypeId::kBinary ? "HEX(" + name + ")" : name;
+  return column.type.id == delta::TypeId::kBinary ? "HEX(" + name + ")"
+                                                  : InOrder(column, name, false).value_or(name);
+}
+
+// In a zone with summer time, one hour's TIMESTAMPs read like those of another.
+std::optional<std::string> Mysql::InOrder(const Column& column, const std::string& value,
+                                          bool is_literal) {
+  if (!has_server_zone_ || codes_[column.name] != MysqlType::kTimestamp) {
+    return std::nullopt;
+  }
+  return is_literal ? value
+                    : fmt::format(
+                          "(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL "
+                          "NULLIF(UNIX_TIMESTAMP({}), 0) SECOND)",
+                          value);
+}
+
+std::string Mysql::IsNull(const Column& column) {
+  const uint8_t code = codes_[column.name];
+  const bool may_be_zero =
+      code == MysqlType::kDate || code == MysqlType::kDateTime || code == MysqlType::kTimestamp;
+  const std::string name = QuoteName(column.name);
+  return name + " IS NULL" + (may_be_zero ? fmt::format(" OR {} = 0", name) : "");
 }
 
 void Mysql::BeginSnapshot() {
@@ -215,13 +252,13 @@ Columns Mysql::ColumnsOf(const std::string& query) {
 }
 
 Origin Mysql::DescribeTable(const std::vector<std::string>& name) {
-  const auto found =
-      Query(fmt::format("SELECT table_schema, table_name, column_name, column_key = 'PRI', "
-                        "column_default IS NOT NULL OR "
-                        "is_nullable = 'NO' OR extra <> '' FROM information_schema.columns WHERE "
-                        "table_schema = {} AND "
-                        "table_name = {} ORDER BY ordinal_position",
-                        name.size() > 1 ? Literal(name[0]) : "DATABASE()", Literal(name.back())));
+  const auto found = Query(fmt::format(
+      "SELECT table_schema, table_name, column_name, column_key = 'PRI', "
+      "column_default IS NOT NULL OR is_nullable = 'NO' OR extra <> '', "
+      "privileges LIKE '%select%', extra LIKE '%auto_increment%', generation_expression "
+      "FROM information_schema.columns WHERE table_schema = {} AND table_name = {} "
+      "ORDER BY ordinal_position",
+      name.size() > 1 ? Literal(name[0]) : "DATABASE()", Literal(name.back())));
   if (found.empty()) {
     throw Error("the database of {} has no table {}. Check its name, and the user's rights.",
                 address_.name, Join(name, "."));
@@ -229,30 +266,133 @@ Origin Mysql::DescribeTable(const std::vector<std::string>& name) {
   Origin origin{.table = {*found[0][0], *found[0][1]}};
   origin.name = Join(origin.table, ".");
   origin.sql = QuoteName(origin.table[0]) + "." + QuoteName(origin.table[1]);
+  // A user who may only write a column sees its name.
   std::vector<std::string> names;
   names.reserve(found.size());
   for (const engine::Row& row : found) {
-    names.push_back(QuoteName(*row[2]));
+    names.push_back((row[5] == "1" ? "" : "NULL AS ") + QuoteName(*row[2]));
   }
   origin.columns = ColumnsOf(fmt::format("SELECT {} FROM {}", Join(names, ", "), origin.sql));
   for (size_t i = 0; i < found.size(); ++i) {
     origin.columns[i].has_default = found[i][4] == "1";
+    origin.columns[i].is_granted = found[i][5] == "1";
     if (found[i][3] == "1") {
       origin.primary_key.push_back(*found[i][2]);
     }
+    if (found[i][6] == "1") {
+      counted_column_ = *found[i][2];
+    }
+    if (const std::string expression = found[i][7].value_or(""); !expression.empty()) {
+      origin.facts["the definition of the column " + *found[i][2]] = HashBytes(expression).Hex();
+    }
   }
+  origin.unique_keys = UniqueKeysOf(origin);
   return origin;
 }
 
-Origin Mysql::DescribeQuery(const std::string& query) {
+std::string Mysql::IsTable(const std::vector<std::string>& table) {
+  return fmt::format("table_schema = {} AND table_name = {}", Literal(table[0]), Literal(table[1]));
+}
+
+std::vector<std::vector<std::string>> Mysql::UniqueKeysOf(const Origin& origin) {
+  std::map<std::string, std::vector<std::string>> by_index;
+  std::set<std::string> with_nulls;
+  for (const engine::Row& row :
+       Query("SELECT IF(index_name = 'PRIMARY', '', index_name), column_name, nullable "
+             "FROM information_schema.statistics WHERE non_unique = 0 AND " +
+             IsTable(origin.table) + " ORDER BY seq_in_index")) {
+    by_index[*row[0]].push_back(row[1].value_or(""));
+    if (!row[1] || row[2] == "YES" || FindColumn(origin.columns, *row[1]) == nullptr) {
+      with_nulls.insert(*row[0]);
+    }
+  }
+  std::vector<std::vector<std::string>> keys;
+  for (auto& [index, columns] : by_index) {
+    if (!with_nulls.contains(index)) {
+      keys.push_back(std::move(columns));
+    }
+  }
+  return keys;
+}
+
+// A statement takes its time and its ids before InnoDB knows of it, so running statements count
+// too. The server renews its list of transactions only when no one has asked for a tenth of a
+// second. It is new if it shows the very statement that asks.
+std::optional<std::vector<std::string>> Mysql::OpenTransactions() {
+  constexpr unsigned kLacksPrivilege = 1227;
+  constexpr int kTries = 8;
+  const auto threads = Query(
+      "SELECT CONCAT(id, '/'), user = 'system user' FROM information_schema.processlist "
+      "WHERE id <> CONNECTION_ID() AND (user = 'system user' OR "
+      "command IN ('Query', 'Execute', 'Connect'))");
+  const auto applies_log = [](const engine::Row& thread) { return thread[1] == "1"; };
+  for (int attempt = 0; attempt < kTries && std::ranges::none_of(threads, applies_log); ++attempt) {
+    std::this_thread::sleep_for(
+        std::chrono::milliseconds(attempt == 0 ? 0 : 105 + (RandomBits() % 50)));
+    std::vector<engine::Row> open;
+    BeginSnapshot();
+    try {
+      open = Query(fmt::format(
+          "SELECT trx_query LIKE '%{:x}%', trx_mysql_thread_id = CONNECTION_ID(), "
+          "IF(trx_mysql_thread_id = 0, 'prepared', CONCAT(trx_mysql_thread_id, '/', trx_started)) "
+          "FROM information_schema.innodb_trx WHERE trx_mysql_thread_id <> 0 OR trx_rows_modified "
+          "> 0",
+          RandomBits()));
+    } catch (const MysqlError& error) {
+      if (error.number != kLacksPrivilege) {
+        throw;
+      }
+      attempt = kTries;
+    }
+    Send("ROLLBACK");
+    if (std::erase_if(open, [](const auto& row) { return row[0] == "1" && row[1] == "1"; }) == 0) {
+      continue;
+    }
+    std::vector<std::string> ids;
+    std::ranges::transform(open, std::back_inserter(ids), [](const auto& row) { return *row[2]; });
+    for (const engine::Row& thread : threads) {
+      if (std::ranges::none_of(ids, [&](const auto& id) { return id.starts_with(*thread[0]); })) {
+        ids.push_back(*thread[0]);
+      }
+    }
+    return ids;
+  }
+  return std::nullopt;
+}
+
+ServerClock Mysql::ReadClock() {
+  const auto offset = [](int hours) {
+    return fmt::format("TIMESTAMPDIFF(SECOND, {0}, CONVERT_TZ({0}, '+00:00', @@global.time_zone))",
+                       fmt::format("UTC_TIMESTAMP() + INTERVAL {} HOUR", hours));
+  };
+  return ServerClock::From(
+      Query(fmt::format("SELECT UNIX_TIMESTAMP() + 1, {}, {}", offset(-ServerClock::kHours),
+                        offset(ServerClock::kHours)))[0]);
+}
+
+std::optional<Counter> Mysql::CounterOf(const Origin& origin, const Column& column) {
+  if (origin.table.empty() || column.name != counted_column_) {
+    return std::nullopt;
+  }
+  const auto found =
+      Query("SELECT auto_increment FROM information_schema.tables WHERE " + IsTable(origin.table));
+  const auto next = ParseInteger(found.empty() ? "" : found[0][0].value_or(""));
+  return next ? std::optional(Counter{*next - 1}) : std::nullopt;
+}
+
+// The times that silt fills in are in UTC. Any other query runs in the server's zone.
+Origin Mysql::DescribeQuery(const std::string& query, bool has_times) {
+  has_server_zone_ = !has_times;
+  Send(has_server_zone_ ? "SET time_zone = @@global.time_zone" : "SET time_zone = '+00:00'");
   return {"the query", AsSubquery(query), ColumnsOf("SELECT * FROM " + AsSubquery(query))};
 }
 
 Spool::Fetch Mysql::Stream(const Columns& columns, const std::string& rest) {
   std::vector<std::string> values;
   for (const Column& column : columns) {
-    values.push_back(column.type.id == delta::TypeId::kBinary ? QuoteName(column.name)
-                                                              : ValueOf(column));
+    const std::string value =
+        column.type.id == delta::TypeId::kBinary ? QuoteName(column.name) : ValueOf(column);
+    values.push_back(column.is_read ? value : "NULL");
   }
   Send("SELECT " + Join(values, ", ") + rest);
   // Freeing a result would first read all that is left of it.

@@ -4,8 +4,7 @@
 #include <memory>
 
 #include "sources/databases/client.h"
-
-struct st_mysql;  // NOLINT(readability-identifier-naming)
+#include "sources/databases/mysql_tls.h"
 
 namespace silt::sources::databases {
 
@@ -66,14 +65,22 @@ class Mysql final : public Client {
   std::string QuoteName(const std::string& name) override { return Quoted(name, '`'); }
   std::string QuoteValue(const Column& column, const std::string& text) override;
   std::string ValueOf(const Column& column) override;
+  std::optional<std::string> InOrder(const Column& column, const std::string& value,
+                                     bool is_literal) override;
+  std::string IsNull(const Column& column) override;
   std::vector<engine::Row> Query(const std::string& sql) override;
   void BeginSnapshot() override;
   Origin DescribeTable(const std::vector<std::string>& name) override;
-  Origin DescribeQuery(const std::string& query) override;
+  Origin DescribeQuery(const std::string& query, bool has_times) override;
   Spool::Fetch Stream(const Columns& columns, const std::string& rest) override;
+  std::optional<std::vector<std::string>> OpenTransactions() override;
+  ServerClock ReadClock() override;
+  std::optional<Counter> CounterOf(const Origin& origin, const Column& column) override;
 
-  // The session has NO_BACKSLASH_ESCAPES, so only the quote is special.
-  static std::string Literal(const std::string& text) { return Quoted(text, '\''); }
+  static std::string Literal(const std::string& text);
+  static std::string HexOf(std::string_view bytes);
+  // A condition on information_schema, for a database and a name.
+  static std::string IsTable(const std::vector<std::string>& table);
 
   // Asks for the binary log from this position to its present end.
   void RequestLog(const std::string& file, uint32_t offset);
@@ -81,14 +88,17 @@ class Mysql final : public Client {
   std::optional<std::string_view> NextEvent();
 
  private:
+  bool Open(TlsMode mode);
   [[noreturn]] void Fail() const;
   void Send(const std::string& sql) const;
   Columns ColumnsOf(const std::string& query);
+  std::vector<std::vector<std::string>> UniqueKeysOf(const Origin& origin);
 
   project::Address address_;
   std::shared_ptr<st_mysql> connection_;
-  // Columns whose values come as bytes, and as single precision.
-  std::map<std::string, uint8_t> codes_;
+  std::map<std::string, uint8_t> codes_;  // Of the columns that have been described.
+  std::string counted_column_;
+  bool has_server_zone_ = false;
 };
 
 }  // namespace silt::sources::databases

@@ -3,105 +3,115 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "sources/databases/binlog_events.h"
+#include "sources/databases/mysql_charsets.h"
 
 namespace silt::sources::databases {
 namespace {
 
-// Only the server knows all of its character sets.
-class Charsets {
- public:
-  explicit Charsets(Mysql& server) : server_(server) {}
+// It sorts as the positions do. The number that ends a file's name may gain a digit.
+std::tuple<size_t, std::string, uint64_t> PlaceOf(const Json& position) {
+  const std::string file = position.at("file");
+  return {file.size(), file, position.at("offset")};
+}
 
-  std::string ToUtf8(uint64_t collation, std::string_view bytes) {
-    auto [entry, is_new] = known_.try_emplace(collation);
-    Charset& charset = entry->second;
-    if (is_new) {
-      const engine::Row row =
-          server_
-              .Query(fmt::format(
-                  "SELECT character_set_name, maxlen FROM information_schema.collations JOIN "
-                  "information_schema.character_sets USING (character_set_name) WHERE id = {}",
-                  collation))
-              .at(0);
-      charset = {*row[0], row[1] == "1"};
+// The statements have new names from some version on.
+std::vector<engine::Row> QueryEither(Mysql& server, const char* newer, const char* older) {
+  constexpr unsigned kSyntaxError = 1064;
+  try {
+    return server.Query(newer);
+  } catch (const MysqlError& error) {
+    if (error.number != kSyntaxError) {
+      throw;
     }
-    if (charset.name.starts_with("utf8") || charset.name == "binary" || bytes.empty()) {
-      return std::string(bytes);
-    }
-    if (!charset.has_single_bytes) {
-      return Ask(charset, bytes);
-    }
-    std::string text;
-    for (const char byte : bytes) {
-      std::string& character = charset.characters[byte];
-      text += character.empty() ? character = Ask(charset, {&byte, 1}) : character;
-    }
-    return text;
+    return server.Query(older);
   }
+}
 
- private:
-  struct Charset {
-    std::string name;
-    bool has_single_bytes = false;
-    std::map<char, std::string> characters;
-  };
-
-  std::string Ask(const Charset& charset, std::string_view bytes) {
-    std::string hex;
-    for (const unsigned char byte : bytes) {
-      hex += fmt::format("{:02x}", byte);
-    }
-    return server_
-        .Query(fmt::format("SELECT CONVERT(X'{}' USING {})", hex,
-                           server_.QuoteName(charset.name)))[0][0]
-        .value_or("");
-  }
-
-  Mysql& server_;
-  std::map<uint64_t, Charset> known_;
-};
+// Its file and offset, and the databases that alone are logged, and that are not.
+engine::Row EndOfLog(Mysql& server) {
+  return QueryEither(server, "SHOW BINARY LOG STATUS", "SHOW MASTER STATUS").at(0);
+}
 
 class MysqlLog final : public ChangeLog {
  public:
   MysqlLog(const LogRequest& request, Mysql& server)
-      : request_(request),
-        server_(server),
-        origin_(server_.DescribeTable(request.table)),
-        charsets_(server_) {
+      : request_(request), server_(server), charsets_(server_) {
     CheckServer();
+    // Before the table is described, so that the description is no older than any change that is
+    // read.
+    const engine::Row end = EndOfLog(server_);
+    end_ = {{"file", *end[0]}, {"offset", std::stoull(*end[1])}};
+    origin_ = server_.DescribeTable(request.table);
+    why_unlogged_ = WhyUnlogged(end);
   }
 
   const Origin& origin() const override { return origin_; }
+  std::optional<std::string> why_unlogged() const override { return why_unlogged_; }
   bool is_caught_up() const override { return is_caught_up_; }
+
+  std::optional<Gap> Check(const Json& marks) override {
+    const Json& position = marks.at("position");
+    if (position.at("server") != variables_["server_uuid"]) {
+      throw LogLost(fmt::format("{} leads to another server than it did.", request_.address.name));
+    }
+    if (position.at("table") != Json(origin_.table)) {
+      return Gap{"the model followed another table", true};
+    }
+    // A server that is restored goes on in a new file.
+    const auto is_short = [&](const engine::Row& file) {
+      return position["file"] == *file[0] && position["offset"] > std::stoull(*file[1]);
+    };
+    if (PlaceOf(position) > PlaceOf(end_) ||
+        (position["file"] != end_["file"] &&
+         std::ranges::any_of(server_.Query("SHOW BINARY LOGS"), is_short))) {
+      return Gap{"the server has gone back, or its binary log was reset", true};
+    }
+    return std::nullopt;
+  }
 
   // While another session holds the table's writers back, the snapshot and the end of the log
   // agree.
   Json BeginSnapshot() override {
-    Mysql locker(request_.address);
-    locker.Query("LOCK TABLES " + origin_.sql + " READ");
-    server_.BeginSnapshot();
-    origin_ = server_.DescribeTable(origin_.table);
-    const engine::Row end = EndOfLog(locker);
-    is_caught_up_ = true;
-    return {{"file", *end[0]},
-            {"offset", std::stoull(*end[1])},
-            {"server", server_id_},
-            {"table", origin_.table}};
+    stream_.reset();
+    is_caught_up_ = false;
+    if (why_unlogged_) {
+      server_.BeginSnapshot();
+      origin_ = server_.DescribeTable(origin_.table);
+      return Json::object();
+    }
+    {
+      Mysql locker(request_.address);
+      locker.Query("LOCK TABLES " + origin_.sql + " READ");
+      server_.BeginSnapshot();
+      origin_ = server_.DescribeTable(origin_.table);
+      const engine::Row end = EndOfLog(locker);
+      end_ = {{"file", *end[0]}, {"offset", std::stoull(*end[1])}};
+    }
+    Json position = end_;
+    position.update({{"server", variables_["server_uuid"]}, {"table", origin_.table}});
+    ChangeBuffer unused(request_.engine, 0);
+    for (Start(position); !position.contains("file_time");) {
+      decoder_->Decode(NextEvent(), position, unused);
+    }
+    stream_.reset();
+    return position;
   }
 
   void Read(Json& position, ChangeBuffer& changes) override {
-    CheckPosition(position);
     try {
       if (!stream_) {
         Start(position);
+        // The first two events name and date the file.
+        decoder_->Decode(NextEvent(), position, changes);
+        decoder_->Decode(NextEvent(), position, changes);
       }
-      while (!is_caught_up_ && (decoder_->is_in_transaction() || !changes.is_full())) {
-        const auto event = stream_->NextEvent();
-        is_caught_up_ = !event;
-        if (event) {
-          decoder_->Decode(*event, position, changes);
-        }
+      const auto end = PlaceOf(end_);
+      while (!changes.is_spoiled() &&
+             (decoder_->is_in_transaction() || (PlaceOf(position) < end && !changes.is_full()))) {
+        decoder_->Decode(NextEvent(), position, changes);
       }
+      decoder_->EndBatch(changes);
+      is_caught_up_ = PlaceOf(position) >= end;
     } catch (const MysqlError& error) {
       constexpr unsigned kCannotReadLog = 1236;
       if (error.number == kCannotReadLog) {
@@ -112,14 +122,9 @@ class MysqlLog final : public ChangeLog {
       }
       throw;
     }
-    // A server that shuts down ends the stream too.
-    if (is_caught_up_ && decoder_->is_in_transaction()) {
-      throw TransientError("{} ended the binary log within a transaction", request_.address.name);
-    }
   }
 
   int64_t LagBytes(const Json& position) override {
-    CheckPosition(position);
     int64_t bytes = -position.at("offset").get<int64_t>();
     for (const engine::Row& file : server_.Query("SHOW BINARY LOGS")) {
       bytes += *file[0] >= position.at("file").get<std::string>() ? std::stoll(*file[1]) : 0;
@@ -135,47 +140,48 @@ class MysqlLog final : public ChangeLog {
   }
 
  private:
+  bool ignores_case() { return variables_["lower_case_table_names"] != "0"; }
+
   void Start(const Json& position) {
-    const bool ignores_case = server_.Query("SELECT @@lower_case_table_names")[0][0] != "0";
-    decoder_.emplace(origin_.table, ignores_case, std::bind_front(&Charsets::ToUtf8, &charsets_));
+    decoder_.emplace(origin_.table, ignores_case(),
+                     std::bind_front(&MysqlCharsets::ToUtf8, &charsets_), CascadingParents());
     stream_.emplace(request_.address).RequestLog(position.at("file"), position.at("offset"));
   }
 
-  static engine::Row EndOfLog(Mysql& server) {
-    constexpr unsigned kSyntaxError = 1064;
-    try {
-      return server.Query("SHOW BINARY LOG STATUS").at(0);
-    } catch (const MysqlError& error) {
-      if (error.number != kSyntaxError) {
-        throw;
-      }
-      return server.Query("SHOW MASTER STATUS").at(0);
+  // A server that shuts down ends the stream early.
+  std::string_view NextEvent() {
+    const auto event = stream_->NextEvent();
+    if (!event) {
+      throw TransientError("{} ended the binary log too soon", request_.address.name);
     }
+    return *event;
   }
 
   void CheckServer() {
-    const std::map<std::string, std::string> wanted = {{"log_bin", "ON"},
-                                                       {"binlog_format", "ROW"},
-                                                       {"binlog_row_image", "FULL"},
-                                                       {"binlog_row_metadata", "FULL"},
-                                                       {"binlog_row_value_options", ""},
-                                                       {"binlog_transaction_compression", "OFF"}};
-    std::vector<std::string> fixes;
-    for (const engine::Row& row :
-         server_.Query("SHOW GLOBAL VARIABLES WHERE variable_name LIKE 'binlog%' OR variable_name "
-                       "IN ('log_bin', 'server_uuid')")) {
-      if (row[0] == "server_uuid") {
-        server_id_ = *row[1];
-      } else if (wanted.contains(*row[0]) && row[1] != wanted.at(*row[0])) {
-        fixes.push_back(row[0] == "log_bin" ? "start it with --log-bin"
-                                            : fmt::format("run SET PERSIST {} = '{}'", *row[0],
-                                                          wanted.at(*row[0])));
-      }
+    for (const engine::Row& row : server_.Query(
+             "SHOW GLOBAL VARIABLES WHERE variable_name LIKE 'binlog%' OR variable_name IN "
+             "('log_bin', 'server_uuid', 'lower_case_table_names', 'log_slave_updates', "
+             "'log_replica_updates', 'innodb_native_foreign_keys')")) {
+      variables_[*row[0]] = row[1].value_or("");
     }
-    if (server_id_.empty()) {
+    if (!variables_.contains("server_uuid") || !variables_.contains("binlog_row_metadata")) {
       throw Error(
-          "CDC needs MySQL 8 or later, and {} is another server. Use source TABLE or SNAPSHOT.",
+          "CDC needs MySQL 8 or later, and {} is an older or another server. Use source TABLE or "
+          "SNAPSHOT.",
           request_.address.name);
+    }
+    std::vector<std::string> fixes;
+    for (const auto& [name, wanted] :
+         std::map<std::string, std::string>{{"log_bin", "ON"},
+                                            {"binlog_format", "ROW"},
+                                            {"binlog_row_image", "FULL"},
+                                            {"binlog_row_metadata", "FULL"},
+                                            {"binlog_row_value_options", ""},
+                                            {"binlog_transaction_compression", "OFF"}}) {
+      if (variables_.contains(name) && variables_[name] != wanted) {
+        fixes.push_back(name == "log_bin" ? "start it with --log-bin"
+                                          : fmt::format("run SET PERSIST {} = '{}'", name, wanted));
+      }
     }
     if (!fixes.empty()) {
       throw Error("the server of {} is not set up for CDC: {}.", request_.address.name,
@@ -183,18 +189,80 @@ class MysqlLog final : public ChangeLog {
     }
   }
 
-  void CheckPosition(const Json& position) const {
-    if (position.at("server") != server_id_ || position.at("table") != Json(origin_.table)) {
-      throw LogLost(fmt::format(
-          "{} is not the table, or not on the server, that was followed so far.", origin_.name));
+  std::optional<std::string> WhyUnlogged(const engine::Row& end_of_log) {
+    const engine::Row table =
+        server_
+            .Query("SELECT table_type, engine FROM information_schema.tables WHERE " +
+                   Mysql::IsTable(origin_.table))
+            .at(0);
+    if (table[0] != "BASE TABLE") {
+      throw Error("{} is a view, so it has no log of its own. Use source TABLE or SNAPSHOT.",
+                  origin_.name);
     }
+    // The others keep their rows elsewhere, or have no snapshot that matches a place in the log.
+    if (!ContainsIgnoreCase({"InnoDB", "ROCKSDB"}, table[1].value_or(""))) {
+      return fmt::format("its engine is {}, and not InnoDB.", table[1].value_or("unknown"));
+    }
+    const auto lists_it = [&](const std::optional<std::string>& list) {
+      const std::vector<std::string> names = Split(list.value_or(""), ',');
+      return ignores_case() ? ContainsIgnoreCase(names, origin_.table[0])
+                            : std::ranges::count(names, origin_.table[0]) > 0;
+    };
+    if (end_of_log.at(2).value_or("").empty() ? lists_it(end_of_log.at(3))
+                                              : !lists_it(end_of_log[2])) {
+      return "binlog-do-db or binlog-ignore-db keeps its database out of the log.";
+    }
+    if ((variables_["log_replica_updates"] == "OFF" || variables_["log_slave_updates"] == "OFF") &&
+        !QueryEither(server_, "SHOW REPLICA STATUS", "SHOW SLAVE STATUS").empty()) {
+      return "the server is a replica that does not log its updates. Start it with "
+             "--log-replica-updates.";
+    }
+    return std::nullopt;
+  }
+
+  // Before MySQL 9.6, InnoDB carries out cascades by itself, and the log does not show them. A
+  // parent that the user may not see could have any table of its database for a parent in turn.
+  std::vector<CascadingParent> CascadingParents() {
+    std::vector<CascadingParent> parents;
+    std::vector<std::vector<std::string>> children;
+    if (variables_["innodb_native_foreign_keys"] != "OFF") {
+      children.push_back(origin_.table);
+    }
+    for (size_t i = 0; i < children.size(); ++i) {
+      const std::string is_child = Mysql::IsTable(children[i]);
+      if (server_.Query("SELECT 1 FROM information_schema.tables WHERE " + is_child).empty()) {
+        parents.push_back({{children[i][0], ""}, true});
+      }
+      for (const engine::Row& row : server_.Query(fmt::format(
+               "SELECT k.referenced_table_schema, k.referenced_table_name, "
+               "k.referenced_column_name, delete_rule NOT IN ('RESTRICT', 'NO ACTION'), "
+               "update_rule NOT IN ('RESTRICT', 'NO ACTION') "
+               "FROM information_schema.key_column_usage k "
+               "JOIN information_schema.referential_constraints "
+               "USING (constraint_schema, constraint_name, table_name) WHERE {} "
+               "AND k.referenced_table_name IS NOT NULL",
+               is_child))) {
+        const std::vector<std::string> parent = {*row[0], *row[1]};
+        if (row[3] != "1" && row[4] != "1") {
+          continue;
+        }
+        parents.push_back({parent, row[3] == "1",
+                           row[4] == "1" ? std::vector{*row[2]} : std::vector<std::string>()});
+        if (std::ranges::count(children, parent) == 0) {
+          children.push_back(parent);
+        }
+      }
+    }
+    return parents;
   }
 
   LogRequest request_;
   Mysql& server_;
+  MysqlCharsets charsets_;
+  std::map<std::string, std::string> variables_;
+  Json end_;
   Origin origin_;
-  Charsets charsets_;
-  std::string server_id_;
+  std::optional<std::string> why_unlogged_;
   std::optional<Mysql> stream_;
   std::optional<BinlogDecoder> decoder_;
   bool is_caught_up_ = false;

@@ -9,7 +9,8 @@
 
 namespace silt::sources::databases {
 
-Whereabouts::Whereabouts(const project::Clause& clause, const Consumer& consumer) {
+Whereabouts::Whereabouts(const project::Clause& clause, const Consumer& consumer)
+    : use_(consumer.columns), reads_all_granted_(consumer.holds_rows) {
   connection_ = FindConnection(clause.Require("connection", "shop"), consumer);
   if (const project::Option* query = clause.Find("query")) {
     query->Text();
@@ -38,24 +39,29 @@ std::shared_ptr<Client> Whereabouts::Connect(engine::Engine& engine, Warm* warm)
 }
 
 Origin Whereabouts::Describe(Client& client, const project::Bindings& bindings) const {
+  const std::string query = query_ ? project::ExpandBatchMacros(query_->value(), bindings) : "";
   Origin origin =
-      query_ ? client.DescribeQuery(
-                   project::Option("query", project::ExpandBatchMacros(query_->value(), bindings),
-                                   query_->place())
-                       .Text())
+      query_ ? client.DescribeQuery(project::Option("query", query, query_->place()).Text(),
+                                    query != query_->value())
              : client.DescribeTable(table_);
   for (const delta::Field& wanted : types_) {
     NamedColumns({"types", engine::QuoteName(wanted.name), types_option_->place()}, origin);
   }
-  Retype(origin.columns);
+  Fit(origin.columns);
   return origin;
 }
 
-void Whereabouts::Retype(Columns& columns) const {
+void Whereabouts::Fit(Columns& columns) const {
   for (Column& column : columns) {
     if (const delta::Field* wanted = delta::FindField(types_, column.name)) {
       column.type = wanted->type;
     }
+    const auto is_namesake = [&](const Column& other) {
+      return EqualsIgnoreCase(other.name, column.name);
+    };
+    column.is_read =
+        use_.MayRead(column.name) || (reads_all_granted_ && column.is_granted &&
+                                      std::ranges::count_if(columns, is_namesake) == 1);
   }
 }
 
@@ -63,17 +69,20 @@ std::string Whereabouts::Digest() const {
   return HashBytes(query_ ? "query" : Lower(table_.back())).Hex();
 }
 
-Columns NamedColumns(const project::Option& option, const Origin& origin) {
+Column Require(const std::string& name, Origin& origin) {
+  Column& column = origin.columns[FindColumn(origin.columns, name) - origin.columns.data()];
+  column.is_read = true;
+  return column;
+}
+
+Columns NamedColumns(const project::Option& option, Origin& origin) {
   Columns columns;
   for (const std::string& name : option.Names()) {
-    const Column* column = FindColumn(origin.columns, name);
-    if (column == nullptr) {
-      std::vector<std::string> names;
-      std::ranges::transform(origin.columns, std::back_inserter(names), &Column::name);
+    if (FindColumn(origin.columns, name) == nullptr) {
       option.place().Fail(fmt::format("{} names {}, which {} does not have. {}", option.name(),
-                                      name, origin.name, Suggest(name, names)));
+                                      name, origin.name, Suggest(name, NamesOf(origin.columns))));
     }
-    columns.push_back(*column);
+    columns.push_back(Require(name, origin));
   }
   return columns;
 }

@@ -18,10 +18,10 @@ class Whereabouts {
   project::Address address() const { return connection_.Resolve(); }
   const std::vector<std::string>& table() const { return table_; }
   std::shared_ptr<Client> Connect(engine::Engine& engine, Warm* warm = nullptr) const;
-  // `bindings` fill in a query's time macros.
+  // Only the columns that the model needs are read. `bindings` fill in a query's time macros.
   Origin Describe(Client& client, const project::Bindings& bindings) const;
-  // Gives the columns the types that the option `types` asks for.
-  void Retype(Columns& columns) const;
+  // Gives the columns the types that the option `types` asks for, and says which are read.
+  void Fit(Columns& columns) const;
   // Changes when the rows come from elsewhere.
   std::string Digest() const;
 
@@ -31,10 +31,15 @@ class Whereabouts {
   std::optional<project::Option> query_;
   std::optional<project::Option> types_option_;
   delta::Schema types_;
+  engine::ColumnUse use_;
+  bool reads_all_granted_;
 };
 
-// The origin's columns that the option names. Throws at the option's place.
-Columns NamedColumns(const project::Option& option, const Origin& origin);
+// The origin's columns that the option names, which are read from now on. Throws at the option's
+// place.
+Columns NamedColumns(const project::Option& option, Origin& origin);
+// The same for a column that is known to be there.
+Column Require(const std::string& name, Origin& origin);
 
 // `query` as change rows of one type.
 std::string AsChanges(const std::string& query, const char* change_type, int64_t sequence);

@@ -8,6 +8,7 @@
 
 #include "sources/databases/bytes.h"
 #include "sources/databases/change_log.h"
+#include "sources/databases/published_table.h"
 
 namespace silt::sources::databases {
 
@@ -16,16 +17,15 @@ class PgoutputDecoder {
  public:
   using TypeOf = std::function<delta::DataType(uint32_t oid, int32_t modifier)>;
 
-  // `lookups` is a connection that is otherwise idle. Rows of other tables than `oid` are passed
-  // over.
-  PgoutputDecoder(Client& lookups, TypeOf type_of, const Origin& origin, uint32_t oid)
-      : lookups_(lookups), type_of_(std::move(type_of)), origin_(origin), oid_(oid) {}
+  // `lookups` is a connection that is otherwise idle. Rows of other tables are passed over.
+  PgoutputDecoder(Client& lookups, TypeOf type_of, const PublishedTable& table)
+      : lookups_(lookups), type_of_(std::move(type_of)), table_(table) {}
 
   // Returns the position after the transaction if the message is a commit.
   std::optional<uint64_t> Decode(std::string_view message, ChangeBuffer& changes);
   bool is_in_transaction() const { return is_in_transaction_; }
   // Must end each batch.
-  void Flush(ChangeBuffer& changes);
+  void EndBatch(ChangeBuffer& changes);
 
  private:
   struct Value {
@@ -39,16 +39,18 @@ class PgoutputDecoder {
     int64_t sequence = 0;
   };
 
-  void ReadRelation(ByteReader& reader, ChangeBuffer& changes);
+  void ReadRelation(uint32_t oid, ByteReader& reader, ChangeBuffer& changes);
+  std::string KeyOf(const std::vector<Value>& values) const;
+  int64_t FollowMove(bool has_old, int64_t sequence);
+  void LookUpIncomplete(ChangeBuffer& changes);
   void ReadTuple(ByteReader& reader, std::vector<Value>& values) const;
   void ReadUpdate(ByteReader& reader, ChangeBuffer& changes);
   void Emit(const std::vector<Value>& values, const char* change_type, int64_t sequence,
-            ChangeBuffer& changes);
+            ChangeBuffer& changes, const ChangeBuffer::LeftOut* left_out = nullptr);
 
   Client& lookups_;
   TypeOf type_of_;
-  const Origin& origin_;
-  uint32_t oid_;
+  const PublishedTable& table_;
   bool is_in_transaction_ = false;
   Columns columns_;
   std::vector<size_t> key_;
@@ -56,6 +58,8 @@ class PgoutputDecoder {
   std::vector<Value> new_;
   std::string line_;
   std::vector<Incomplete> incomplete_;
+  // For each key that a row has moved to in this batch, the change that first moved that row.
+  std::map<std::string, int64_t> moved_;
   // The buffer that knows the current columns.
   const ChangeBuffer* told_ = nullptr;
 };

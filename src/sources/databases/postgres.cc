@@ -5,6 +5,7 @@
 
 #include "base/shared_library.h"
 #include "base/strings.h"
+#include "sources/databases/postgres_catalog.h"
 
 #define PQ(name) SILT_FROM_LIBRARY(PostgresLibrary, PQ##name)
 
@@ -15,12 +16,6 @@ const SharedLibrary& PostgresLibrary() {
   static const SharedLibrary kLibrary("libpq.so.5");
   return kLibrary;
 }
-
-// They fix how values are spelled, and keep the server from ending a long read.
-constexpr const char* kSessionSettings =
-    "SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY'; SET IntervalStyle = 'postgres'; "
-    "SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on; "
-    "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0";
 
 std::string OnOneLine(const char* message) {
   std::vector<std::string> lines = Split(message != nullptr ? message : "", '\n');
@@ -52,10 +47,18 @@ std::optional<delta::DataType> BuiltInType(uint32_t oid, int32_t modifier) {
 }  // namespace
 
 Postgres::Postgres(project::Address address, bool is_for_replication)
-    : address_(std::move(address)) {
+    : address_(std::move(address)), is_for_replication_(is_for_replication) {
   std::map<std::string, std::string> settings = address_.parts;
   if (auto database = settings.extract("database")) {
     settings.try_emplace("dbname", database.mapped());
+  }
+  if (auto security = settings.extract("row_security")) {
+    accepts_row_security_ = ContainsIgnoreCase({"on", "true"}, security.mapped());
+  }
+  // In its default mode, libpq goes on without TLS if the certificate does not pass.
+  if (settings.contains("sslrootcert") && settings["sslrootcert"] != "system" &&
+      std::getenv("PGSSLMODE") == nullptr) {
+    settings.try_emplace("sslmode", "verify-ca");
   }
   settings.insert({{"connect_timeout", "10"},
                    {"keepalives_idle", "30"},
@@ -63,8 +66,6 @@ Postgres::Postgres(project::Address address, bool is_for_replication)
   settings["client_encoding"] = "UTF8";
   if (is_for_replication) {
     settings["replication"] = "database";
-    // The stream waits while a batch is written.
-    settings["options"] += " -c wal_sender_timeout=0";
   }
   std::vector<const char*> keys;
   std::vector<const char*> values;
@@ -92,14 +93,47 @@ Postgres::Postgres(project::Address address, bool is_for_replication)
       connection_.reset(PQ(connectdbParams)(keys.data(), values.data(), 0), PQ(finish));
     }
     if (PQ(status)(connection_.get()) != CONNECTION_OK) {
-      if (state == PQPING_REJECT || state == PQPING_NO_RESPONSE) {
+      const bool is_untrusted = message.find("certificate") != std::string::npos ||
+                                message.find("does not support SSL") != std::string::npos;
+      if (!is_untrusted && (state == PQPING_REJECT || state == PQPING_NO_RESPONSE)) {
         throw TransientError("{}", message);
       }
       throw Error("{}. Check that connection in silt.yaml.", message);
     }
   }
   PQ(setNoticeProcessor)(connection_.get(), [](void* /*data*/, const char* /*notice*/) {}, nullptr);
-  Checked(PQ(exec)(connection_.get(), kSessionSettings));
+  if (is_for_replication) {
+    // The stream waits while a batch is written.
+    Query(Settings("SESSION") + "SET wal_sender_timeout = 0");
+  }
+}
+
+// They fix how values are spelled, keep the server from ending a long read, and make it an error to
+// read a table of which a policy would hide rows.
+std::string Postgres::Settings(const char* scope) const {
+  std::string statements;
+  for (const char* setting :
+       {"statement_timeout = 0", "idle_in_transaction_session_timeout = 0", "TimeZone = 'UTC'",
+        "DateStyle = 'ISO, MDY'", "IntervalStyle = 'postgres'", "extra_float_digits = 3",
+        "bytea_output = 'hex'", "standard_conforming_strings = on",
+        accepts_row_security_ ? "row_security = on" : "row_security = off"}) {
+    statements += fmt::format("SET {} {}; ", scope, setting);
+  }
+  return version() < 170000 ? statements
+                            : fmt::format("{}SET {} transaction_timeout = 0; ", statements, scope);
+}
+
+int Postgres::version() const {
+  return PQ(serverVersion)(connection_.get());
+}
+
+bool Postgres::is_in_transaction() const {
+  return PQ(transactionStatus)(connection_.get()) != PQTRANS_IDLE;
+}
+
+std::string Postgres::Literal(const std::string& text) {
+  return text.find('\\') == std::string::npos ? Quoted(text, '\'')
+                                              : "E" + Quoted(ReplaceAll(text, "\\", "\\\\"), '\'');
 }
 
 void Postgres::FailOnConnection() const {
@@ -126,11 +160,20 @@ Postgres::Result Postgres::Checked(PGresult* result) const {
       state == "55006") {
     throw TransientError("{}", message);
   }
+  if (OnOneLine(PQ(resultErrorField)(result, PG_DIAG_SOURCE_FUNCTION)) == "check_enable_rls") {
+    message +=
+        " Row-level security would hide rows from silt. Give its user BYPASSRLS. If source TABLE "
+        "or "
+        "SNAPSHOT is to load just the visible rows, add row_security=on to the connection.";
+  }
   throw PostgresError(message, state);
 }
 
+// Behind a pooler, the session goes to other clients between two transactions. So nothing is set
+// for longer than one. Statements that are sent together make a transaction.
 std::vector<engine::Row> Postgres::Query(const std::string& sql) {
-  const Result result = Checked(PQ(exec)(connection_.get(), sql.c_str()));
+  const std::string settings = is_for_replication_ || is_in_transaction() ? "" : Settings("LOCAL");
+  const Result result = Checked(PQ(exec)(connection_.get(), (settings + sql).c_str()));
   std::vector<engine::Row> rows(PQ(ntuples)(result.get()), engine::Row(PQ(nfields)(result.get())));
   for (int row = 0; row < std::ssize(rows); ++row) {
     for (int i = 0; i < std::ssize(rows[row]); ++i) {
@@ -143,7 +186,8 @@ std::vector<engine::Row> Postgres::Query(const std::string& sql) {
 }
 
 void Postgres::BeginSnapshot() {
-  Query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+  const std::string begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; " + Settings("LOCAL");
+  Checked(PQ(exec)(connection_.get(), begin.c_str()));
 }
 
 delta::DataType Postgres::TypeOf(uint32_t oid, int32_t modifier) {
@@ -184,24 +228,26 @@ Origin Postgres::DescribeTable(const std::vector<std::string>& name) {
   Origin origin{.table = {*found[0][1], *found[0][2]}};
   origin.name = Join(origin.table, ".");
   origin.sql = QuoteName(origin.table[0]) + "." + QuoteName(origin.table[1]);
-  for (const engine::Row& row : Query(fmt::format(
-           "SELECT attname, atttypid, atttypmod, attnum, atthasdef OR atthasmissing OR attnotnull, "
-           "attndims > 1, EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary "
-           "AND attnum = ANY (indkey[0:indnkeyatts - 1])), format_type(atttypid, atttypmod) FROM "
-           "pg_attribute "
-           "WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
-           *found[0][0]))) {
-    const delta::DataType type = row[5] == "t" ? delta::DataType{delta::TypeId::kString}
-                                               : TypeOf(std::stoul(*row[1]), std::stoi(*row[2]));
-    origin.columns.push_back({*row[0], type, std::stoi(*row[3]), row[4] == "t", *row[7]});
-    if (row[6] == "t") {
-      origin.primary_key.push_back(*row[0]);
-    }
+  if (is_in_transaction()) {
+    HoldTable(origin);
   }
+  ReadCatalog(*this, *found[0][0], origin);
   return origin;
 }
 
-Origin Postgres::DescribeQuery(const std::string& query) {
+// A table that is rewritten after a snapshot was taken looks empty in that.
+void Postgres::HoldTable(const Origin& origin) {
+  if (!Query(fmt::format(
+                 "SELECT FROM {0} LIMIT 0; SELECT FROM pg_class WHERE (oid = {1}::regclass OR oid "
+                 "IN (SELECT relid FROM pg_partition_tree({1}::regclass))) AND relfilenode <> 0 "
+                 "AND relfilenode <> pg_relation_filenode(oid)",
+                 origin.sql, Literal(origin.sql)))
+           .empty()) {
+    throw TransientError("{} was rewritten as its snapshot began", origin.name);
+  }
+}
+
+Origin Postgres::DescribeQuery(const std::string& query, bool /*has_times*/) {
   Origin origin{"the query", AsSubquery(query)};
   // This form of the call takes just one statement.
   const std::string sql = "SELECT * FROM " + origin.sql + " LIMIT 0";
@@ -217,26 +263,57 @@ Origin Postgres::DescribeQuery(const std::string& query) {
 Spool::Fetch Postgres::Stream(const Columns& columns, const std::string& rest) {
   std::vector<std::string> names;
   for (const Column& column : columns) {
-    names.push_back(QuoteName(column.name));
+    names.push_back(column.is_read ? QuoteName(column.name) : "NULL");
   }
   Query(fmt::format("COPY (SELECT {}{}) TO STDOUT", Join(names, ", "), rest));
   return [this](std::string& block) { return Receive(block, -1) > 0; };
 }
 
 // Every transaction holds a lock on its virtual id, which any user may see. A prepared one has
-// none.
-std::vector<std::string> Postgres::OpenTransactions() {
+// none. A standby does not see those of its primary.
+std::optional<std::vector<std::string>> Postgres::OpenTransactions() {
   std::vector<std::string> ids;
-  for (const engine::Row& row :
-       Query("SELECT virtualxid FROM pg_locks l JOIN pg_stat_activity a USING (pid) WHERE granted "
-             "AND "
-             "locktype = 'virtualxid' AND pid <> pg_backend_pid() AND datname = current_database() "
-             "AND "
-             "usename IS NOT NULL UNION ALL "
-             "SELECT 'prepared' FROM pg_prepared_xacts WHERE database = current_database()")) {
+  for (const engine::Row& row : Query(
+           "SELECT virtualxid FROM pg_locks l JOIN pg_stat_activity a USING (pid) "
+           "WHERE granted AND locktype = 'virtualxid' AND pid <> pg_backend_pid() "
+           "AND datname = current_database() AND usename IS NOT NULL "
+           "UNION ALL SELECT 'prepared' FROM pg_prepared_xacts WHERE database = current_database() "
+           "UNION ALL SELECT NULL WHERE pg_is_in_recovery()")) {
+    if (!row[0]) {
+      return std::nullopt;
+    }
     ids.push_back(*row[0]);
   }
   return ids;
+}
+
+ServerClock Postgres::ReadClock() {
+  const auto offset = [](int hours) {
+    return fmt::format(
+        "extract(epoch FROM timezone(reset_val, now() + '{0} hours') - "
+        "timezone('UTC', now() + '{0} hours'))::int",
+        hours);
+  };
+  return ServerClock::From(
+      Query(fmt::format("SELECT ceil(extract(epoch FROM clock_timestamp()))::bigint, {}, {} "
+                        "FROM pg_settings WHERE name = 'TimeZone'",
+                        offset(-ServerClock::kHours), offset(ServerClock::kHours)))[0]);
+}
+
+std::optional<Counter> Postgres::CounterOf(const Origin& origin, const Column& column) {
+  if (origin.table.empty()) {
+    return std::nullopt;
+  }
+  const auto found = Query(
+      fmt::format("SELECT CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE') "
+                  "THEN pg_sequence_last_value(seqrelid) END FROM pg_sequence "
+                  "WHERE seqrelid = pg_get_serial_sequence({}, {})::regclass AND seqincrement > 0 "
+                  "AND NOT pg_is_in_recovery()",
+                  Literal(origin.sql), Literal(column.name)));
+  if (found.empty() || !found[0][0]) {
+    return std::nullopt;
+  }
+  return Counter{.last = std::stoll(*found[0][0]), .follows_rows = false};
 }
 
 void Postgres::FinishCommand() const {

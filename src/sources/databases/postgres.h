@@ -30,12 +30,14 @@ class Postgres final : public Client {
   std::vector<engine::Row> Query(const std::string& sql) override;
   void BeginSnapshot() override;
   Origin DescribeTable(const std::vector<std::string>& name) override;
-  Origin DescribeQuery(const std::string& query) override;
+  Origin DescribeQuery(const std::string& query, bool has_times) override;
   Spool::Fetch Stream(const Columns& columns, const std::string& rest) override;
-  std::vector<std::string> OpenTransactions() override;
+  std::optional<std::vector<std::string>> OpenTransactions() override;
+  ServerClock ReadClock() override;
+  std::optional<Counter> CounterOf(const Origin& origin, const Column& column) override;
 
-  // The session has standard_conforming_strings, so only the quote is special.
-  static std::string Literal(const std::string& text) { return Quoted(text, '\''); }
+  static std::string Literal(const std::string& text);
+  int version() const;  // As in 180001.
   delta::DataType TypeOf(uint32_t oid, int32_t modifier);
 
   // After a command that starts a COPY. Adds its next message to `bytes` and returns its length, or
@@ -48,11 +50,16 @@ class Postgres final : public Client {
  private:
   using Result = std::shared_ptr<pg_result>;
 
+  std::string Settings(const char* scope) const;
+  bool is_in_transaction() const;
+  void HoldTable(const Origin& origin);
   Result Checked(pg_result* result) const;
   [[noreturn]] void FailOnConnection() const;
   void FinishCommand() const;
 
   project::Address address_;
+  bool is_for_replication_;
+  bool accepts_row_security_ = false;
   std::shared_ptr<pg_conn> connection_;
   std::map<std::pair<uint32_t, int32_t>, delta::DataType> types_;
 };

@@ -53,6 +53,10 @@ SeenRows::SeenRows(const delta::Log& log, const Json& marks, const Columns& colu
   }
 }
 
+std::vector<std::string> SeenRows::ColumnsIn(const Json& marks) {
+  return marks.value("seen", Json::object()).value("columns", std::vector<std::string>());
+}
+
 Digest SeenRows::DigestOf(const std::vector<std::string_view>& fields,
                           const std::vector<size_t>& indexes) {
   buffer_.clear();

@@ -18,6 +18,9 @@ class SeenRows {
   SeenRows(const delta::Log& log, const Json& marks, const Columns& columns,
            std::vector<std::string> identity, bool must_recognize);
 
+  // The columns by which the rows in these marks were told apart.
+  static std::vector<std::string> ColumnsIn(const Json& marks);
+
   bool empty() const { return before_.empty(); }
   // Whether this copy of the row has been loaded before.
   bool Take(const std::vector<std::string_view>& fields);

@@ -3,60 +3,82 @@
 #include "base/hash.h"
 #include "base/ids.h"
 #include "base/strings.h"
+#include "sources/databases/slot_home.h"
 #include "storage/path.h"
 
 namespace silt::sources::databases {
 namespace {
 
-std::string HoldName(uint64_t committed, uint64_t reached) {
-  return fmt::format("{:016x}-{:016x}", committed, reached);
+std::string HoldName(const SlotHolds::Hold& hold) {
+  return fmt::format("{:016x}-{:016x}-{}", hold.committed, hold.reached, hold.epoch);
 }
 
-std::optional<uint64_t> ReachedIn(const std::string& name) {
-  return name.size() == HoldName(0, 0).size()
-             ? std::optional(std::stoull(name.substr(17), nullptr, 16))
-             : std::nullopt;
+std::string PublicationName(const std::string& slot, const std::string& model) {
+  return slot + "_" + HashBytes(model).Hex().substr(0, 12);
 }
 
 }  // namespace
 
-SlotHolds::SlotHolds(engine::Engine& engine, const std::string& database, const std::string& model)
-    : storage_(engine.storage()) {
-  // A slot's name is unique in its whole server, and says nothing of where the warehouse lies.
-  const std::string id_path = storage::JoinPath(engine.warehouse().root(), "_silt/slots/id");
-  if (!storage_.Stat(id_path)) {
-    storage_.PutIfAbsent(id_path, NewId());
-  }
-  slot_ = "silt_" + HashBytes(storage_.ReadAll(id_path) + database).Hex().substr(0, 16);
-  publication_ = slot_ + "_" + HashBytes(Lower(model)).Hex().substr(0, 12);
-  slot_folder_ = storage::JoinPath(storage::ParentOf(id_path), slot_);
-  folder_ = storage::JoinPath(slot_folder_, Lower(model));
+SlotHolds::SlotHolds(engine::Engine& engine, std::string slot, const std::string& model)
+    : storage_(engine.storage()),
+      slot_(std::move(slot)),
+      model_(Lower(model)),
+      folder_(storage::JoinPath(storage::JoinPath(SlotsFolder(engine), slot_), model_)) {}
+
+std::string SlotHolds::SlotName(engine::Engine& engine, const std::string& database) {
+  return "silt_" + HashBytes(SlotsId(engine) + database).Hex().substr(0, 16);
 }
 
-uint64_t SlotHolds::ResumeFrom(uint64_t committed) const {
-  uint64_t position = committed;
-  for (const std::string& name : storage_.List(folder_, "")) {
-    if (name.starts_with(HoldName(committed, 0).substr(0, 17))) {
-      position = std::max(position, ReachedIn(name).value_or(0));
+std::string SlotHolds::publication() const {
+  return PublicationName(slot_, model_);
+}
+
+std::vector<SlotHolds::Hold> SlotHolds::In(const std::string& folder) const {
+  const auto is_position = [](const std::string& text) {
+    return text.size() == 16 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+  };
+  std::vector<Hold> holds;
+  for (const std::string& name : storage_.List(folder, "")) {
+    const std::vector<std::string> parts = Split(name + "--", '-');
+    if (is_position(parts[0]) && is_position(parts[1])) {
+      holds.push_back(
+          {std::stoull(parts[0], nullptr, 16), std::stoull(parts[1], nullptr, 16), parts[2]});
     }
   }
-  return position;
+  return holds;
 }
 
-void SlotHolds::Add(uint64_t position) const {
-  storage_.PutIfAbsent(storage::JoinPath(folder_, HoldName(0, position)), "");
+std::optional<SlotHolds::Hold> SlotHolds::Find(uint64_t committed) const {
+  std::optional<Hold> furthest;
+  for (const Hold& hold : In(folder_)) {
+    if (hold.committed == committed && (!furthest || hold.reached >= furthest->reached)) {
+      furthest = hold;
+    }
+  }
+  return furthest;
 }
 
-void SlotHolds::Release(uint64_t position) const {
-  storage_.Remove(storage::JoinPath(folder_, HoldName(0, position)));
+bool SlotHolds::empty() const {
+  return In(folder_).empty();
 }
 
-void SlotHolds::Set(uint64_t committed, uint64_t reached) const {
-  const std::string current = HoldName(committed, reached);
+// The last part keeps racing runs apart.
+std::string SlotHolds::Add(uint64_t position, const std::string& epoch) const {
+  std::string name = fmt::format("{}-{:x}", HoldName({0, position, epoch}), RandomBits());
+  storage_.PutIfAbsent(storage::JoinPath(folder_, name), "");
+  return name;
+}
+
+void SlotHolds::Release(const std::string& name) const {
+  storage_.Remove(storage::JoinPath(folder_, name));
+}
+
+void SlotHolds::Set(const Hold& hold) const {
+  const std::string current = HoldName(hold);
   storage_.PutIfAbsent(storage::JoinPath(folder_, current), "");
   for (const std::string& name : storage_.List(folder_, "")) {
-    if (name != current) {
-      storage_.Remove(storage::JoinPath(folder_, name));
+    if (name != current && !name.starts_with(kProjectMarker)) {
+      Release(name);
     }
   }
 }
@@ -65,16 +87,16 @@ void SlotHolds::Remove() const {
   storage_.RemoveFolder(folder_);
 }
 
-std::optional<uint64_t> SlotHolds::Oldest() const {
-  std::optional<uint64_t> oldest;
-  for (const std::string& model : storage_.List(slot_folder_, "")) {
-    for (const std::string& name : storage_.List(storage::JoinPath(slot_folder_, model), "")) {
-      if (const auto reached = ReachedIn(name)) {
-        oldest = std::min(oldest.value_or(*reached), *reached);
-      }
+std::vector<SlotHolds::Hold> SlotHolds::OfPublished(
+    const std::set<std::string>& publications) const {
+  std::vector<Hold> holds;
+  const std::string slot_folder = storage::ParentOf(folder_);
+  for (const std::string& model : storage_.List(slot_folder, "")) {
+    if (publications.contains(PublicationName(slot_, model))) {
+      std::ranges::copy(In(storage::JoinPath(slot_folder, model)), std::back_inserter(holds));
     }
   }
-  return oldest;
+  return holds;
 }
 
 }  // namespace silt::sources::databases

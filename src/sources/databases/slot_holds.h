@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "engine/engine.h"
@@ -9,33 +10,48 @@
 namespace silt::sources::databases {
 
 // The models of a warehouse share one replication slot for each database, which may move only as
-// far as all of them have read. Each says how far that is in an empty file, whose name holds its
-// committed position and the position up to which it has found nothing since.
+// far as all of them have read. Each says how far that is in the name of an empty file.
 class SlotHolds {
  public:
-  SlotHolds(engine::Engine& engine, const std::string& database, const std::string& model);
+  struct Hold {
+    uint64_t committed = 0;  // 0 for a snapshot that is not committed yet.
+    uint64_t reached = 0;    // Up to here, the model has found nothing since.
+    // The run of the server in which that was so. Empty if it is not known.
+    std::string epoch;
+  };
+
+  SlotHolds(engine::Engine& engine, std::string slot, const std::string& model);
+  // A slot's name is unique in its whole server, and says nothing of where the warehouse lies.
+  static std::string SlotName(engine::Engine& engine, const std::string& database);
 
   const std::string& slot() const { return slot_; }
   // The model's own.
-  const std::string& publication() const { return publication_; }
+  const std::string& folder() const { return folder_; }
+  std::string publication() const;
 
-  // Where the model goes on reading, given the position in its progress.
-  uint64_t ResumeFrom(uint64_t committed) const;
-  // Adds a hold, for a snapshot that is not committed yet. Release takes it back.
-  void Add(uint64_t position) const;
-  void Release(uint64_t position) const;
+  // The furthest that goes with the position in the model's progress.
+  std::optional<Hold> Find(uint64_t committed) const;
+  bool empty() const;
+  // Adds a hold for a snapshot, and gives its name for Release.
+  std::string Add(uint64_t position, const std::string& epoch) const;
+  void Release(const std::string& name) const;
   // Durably replaces the model's holds.
-  void Set(uint64_t committed, uint64_t reached) const;
+  void Set(const Hold& hold) const;
   void Remove() const;
-  // Over all models. Nothing if none holds the slot.
-  std::optional<uint64_t> Oldest() const;
+  // Those of all models that have one of these publications. Others are on another server with a
+  // database of the same name, or do not follow the log.
+  std::vector<Hold> OfPublished(const std::set<std::string>& publications) const;
 
  private:
+  std::vector<Hold> In(const std::string& folder) const;
+
   storage::Storage& storage_;
   std::string slot_;
-  std::string publication_;
-  std::string slot_folder_;
+  std::string model_;
   std::string folder_;
 };
+
+// Beside its holds, a model's folder has a file with this prefix for each project that defines it.
+inline constexpr std::string_view kProjectMarker = "project-";
 
 }  // namespace silt::sources::databases

@@ -26,12 +26,16 @@ class LineProducer final : public engine::RowProducer {
   LineProducer(std::shared_ptr<Spool> spool, const Columns& columns, std::string origin)
       : spool_(std::move(spool)), origin_(std::move(origin)) {
     for (const Column& column : columns) {
-      if (delta::FindField(schema_, column.name) != nullptr) {
+      if (delta::FindField(schema_, column.name) == nullptr) {
+        schema_.push_back({column.name, column.type});
+        places_.push_back(column.is_read ? std::optional(field_count_) : std::nullopt);
+      } else if (column.is_read) {
         throw Error(
-            "{} has two columns named {}, if letter case is ignored. Rename one in `query`.",
-            origin_, column.name);
+            "{0} has two columns named {1}, if letter case is ignored. Rename one in the database, "
+            "or leave both out of the model, as in SELECT * EXCLUDE ({2}).",
+            origin_, column.name, engine::QuoteName(column.name));
       }
-      schema_.push_back({column.name, column.type});
+      ++field_count_;
     }
   }
 
@@ -78,17 +82,19 @@ class LineProducer final : public engine::RowProducer {
    private:
     void WriteRow(std::vector<engine::ColumnWriter>& columns, size_t row) {
       const delta::Schema& schema = pass_.producer.schema_;
-      if (fields_.size() < schema.size()) {
+      if (fields_.size() < pass_.producer.field_count_) {
         throw TransientError("the columns of {} changed while it was read", pass_.producer.origin_);
       }
       for (size_t i = 0; i < schema.size(); ++i) {
-        if (fields_[i] != kNullField &&
-            !WriteValue(columns[i], row, schema[i].type, Unescape(fields_[i], buffer_))) {
+        const std::optional<size_t>& place = pass_.producer.places_[i];
+        const std::string_view field = place ? fields_[*place] : kNullField;
+        if (field != kNullField &&
+            !WriteValue(columns[i], row, schema[i].type, Unescape(field, buffer_))) {
           throw Error(
               "the column {0} of {1} has the value {2}, which does not fit {3}. Give it another "
               "type in the source, as in types ({0} {4}).",
-              schema[i].name, pass_.producer.origin_,
-              ToText(Excerpt(Unescape(fields_[i], buffer_))), engine::SqlType(schema[i].type),
+              schema[i].name, pass_.producer.origin_, ToText(Excerpt(Unescape(field, buffer_))),
+              engine::SqlType(schema[i].type),
               schema[i].type.id == delta::TypeId::kString ? "BLOB" : "VARCHAR");
         }
       }
@@ -104,6 +110,8 @@ class LineProducer final : public engine::RowProducer {
   std::shared_ptr<Spool> spool_;
   std::string origin_;
   delta::Schema schema_;
+  std::vector<std::optional<size_t>> places_;  // Of each column's field, if it is read.
+  size_t field_count_ = 0;
 };
 
 }  // namespace

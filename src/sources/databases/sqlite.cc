@@ -2,6 +2,9 @@
 
 #include <sqlite3.h>
 
+#include <cmath>
+
+#include "base/clock.h"
 #include "base/shared_library.h"
 #include "base/strings.h"
 #include "engine/definitions.h"
@@ -50,6 +53,36 @@ std::optional<delta::DataType> DeclaredType(const std::string& declared) {
   return std::nullopt;
 }
 
+// The SQL function silt_instant gives a time in one spelling and in UTC, and leaves other values as
+// they are.
+void SpellInstant(sqlite3_context* call, int /*count*/, sqlite3_value** values) {
+  const auto time = SQLITE(value_type)(values[0]) == SQLITE_TEXT
+                        ? ParseIsoTime(reinterpret_cast<const char*>(SQLITE(value_text)(values[0])))
+                        : std::nullopt;
+  if (time) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    SQLITE(result_text)(call, FormatIsoTime(time->micros).c_str(), -1, SQLITE_TRANSIENT);
+  } else {
+    SQLITE(result_value)(call, values[0]);
+  }
+}
+
+// SQLite keeps a decimal as a double, so arithmetic leaves noise far below its last digit.
+std::string SpellReal(double value, const delta::DataType& type) {
+  if (type.id == TypeId::kDecimal) {
+    const double units = value * std::pow(10.0, type.scale);
+    const double noise = std::abs(units - std::round(units));
+    std::string shortest = fmt::format("{}", value);
+    const size_t point = std::min(shortest.find('.'), shortest.size());
+    const bool fits = shortest.find('e') == std::string::npos &&
+                      std::cmp_less_equal(shortest.size() - point, type.scale + 1);
+    return !fits && noise < std::max(1e-4, std::abs(units) * 1e-14)
+               ? fmt::format("{:.{}f}", value, type.scale)
+               : shortest;
+  }
+  return fmt::format("{}", value);
+}
+
 class Sqlite final : public Client {
  public:
   Sqlite(const project::Address& address, const std::string& base_folder)
@@ -65,6 +98,8 @@ class Sqlite final : public Client {
     SQLITE(busy_timeout)(handle, kLockWaitMillis);
     // Else the name of a column that is not there would be taken for a string.
     SQLITE(db_config)(handle, SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
+    SQLITE(create_function)(handle, "silt_instant", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, nullptr,
+                            SpellInstant, nullptr, nullptr);
   }
 
   Product product() const override { return Product::kSqlite; }
@@ -79,6 +114,10 @@ class Sqlite final : public Client {
     }
     const bool is_number = text.find_first_not_of("0123456789+-.e") == std::string::npos;
     return is_number && !text.empty() ? "(" + text + ")" : Quoted(text, '\'');
+  }
+  std::optional<std::string> InOrder(const Column& /*column*/, const std::string& value,
+                                     bool /*is_literal*/) override {
+    return "silt_instant(" + value + ")";
   }
 
   std::vector<engine::Row> Query(const std::string& sql) override {
@@ -107,14 +146,39 @@ class Sqlite final : public Client {
     return origin;
   }
 
-  Origin DescribeQuery(const std::string& query) override {
+  Origin DescribeQuery(const std::string& query, bool /*has_times*/) override {
     return Describe("the query", AsSubquery(query));
+  }
+
+  // There is one writer at a time, so values that are taken while writing commit in their order.
+  std::optional<std::vector<std::string>> OpenTransactions() override {
+    return std::vector<std::string>();
+  }
+
+  ServerClock ReadClock() override {
+    const auto offset = [](int hours) {
+      return fmt::format(
+          "unixepoch('now', '{0} hours', 'localtime') - unixepoch('now', '{0} hours')", hours);
+    };
+    return ServerClock::From(
+        Query(fmt::format("SELECT unixepoch() + 1, {}, {}", offset(-ServerClock::kHours),
+                          offset(ServerClock::kHours)))[0]);
+  }
+
+  std::optional<Counter> CounterOf(const Origin& origin, const Column& column) override {
+    if (origin.primary_key != std::vector{column.name} ||
+        Query("SELECT 1 FROM sqlite_master WHERE name = 'sqlite_sequence'").empty()) {
+      return std::nullopt;
+    }
+    const auto found = Query("SELECT seq FROM sqlite_sequence WHERE name COLLATE NOCASE = " +
+                             Quoted(origin.table.back(), '\''));
+    return found.empty() ? std::nullopt : std::optional(Counter{engine::IntegerOf(found[0][0])});
   }
 
   Spool::Fetch Stream(const Columns& columns, const std::string& rest) override {
     std::vector<std::string> names;
     for (const Column& column : columns) {
-      names.push_back(QuoteName(column.name));
+      names.push_back(column.is_read ? QuoteName(column.name) : "NULL");
     }
     return [this, columns,
             statement = Prepare("SELECT " + Join(names, ", ") + rest)](std::string& block) {
@@ -123,13 +187,13 @@ class Sqlite final : public Client {
       }
       for (int i = 0; i < SQLITE(column_count)(statement.get()); ++i) {
         const int type = SQLITE(column_type)(statement.get(), i);
-        const bool is_binary = i < std::ssize(columns) && columns[i].type.id == TypeId::kBinary;
+        const bool is_column = i < std::ssize(columns);
         if (type == SQLITE_NULL) {
           AddNull(block);
-        } else if (type == SQLITE_BLOB || is_binary) {
+        } else if (type == SQLITE_BLOB || (is_column && columns[i].type.id == TypeId::kBinary)) {
           AddBinary(block, BytesOf(statement, i));
-        } else if (type == SQLITE_FLOAT) {
-          AddField(block, fmt::format("{}", SQLITE(column_double)(statement.get(), i)));
+        } else if (type == SQLITE_FLOAT && is_column) {
+          AddField(block, SpellReal(SQLITE(column_double)(statement.get(), i), columns[i].type));
         } else {
           AddField(block, BytesOf(statement, i));
         }

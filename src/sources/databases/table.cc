@@ -48,7 +48,8 @@ class PlainFeed final : public Feed {
   }
 
  private:
-  // For the database, and for DuckDB. SQLite compares times as text, whatever their form and zone.
+  // For the database, and for DuckDB. Where the database cannot compare the times, it gets whole
+  // days.
   std::pair<std::string, std::string> IntervalConditions() {
     const Column column = NamedColumns(*options_.cursor, origin_)[0];
     const bool is_sqlite = client_->product() == Client::Product::kSqlite;
@@ -69,7 +70,7 @@ class PlainFeed final : public Feed {
       return fmt::format("{0} >= '{1}' AND {0} < '{2}'", name, low, high);
     };
     const std::string name = client_->QuoteName(column.name);
-    if (!is_sqlite) {
+    if (!client_->InOrder(column, name, false)) {
       return {between(name, bound(start), bound(end)), "true"};
     }
     return {between(name, FormatDate(FloorDivide(start, kMicrosPerDay) - 1),
@@ -103,8 +104,8 @@ void ReadMarkOptions(const project::Clause& clause, const Consumer& consumer,
   }
   if (const project::Option* lookback = clause.Find("lookback")) {
     const bool is_count = ParseInteger(lookback->value()).has_value();
-    options.lookback = {is_count ? lookback->Count() : lookback->DurationMillis() * 1000,
-                        !is_count};
+    options.lookback =
+        Lookback{is_count ? lookback->Count() : lookback->DurationMillis() * 1000, !is_count};
   }
   if (const project::Option* key = clause.Find("key")) {
     options.key = *key;
@@ -121,6 +122,7 @@ class TableSource final : public Source {
   TableSource(const project::Clause& clause, const Consumer& consumer)
       : options_{.where = {clause, consumer},
                  .is_keyed = consumer.is_keyed,
+                 .may_read_again = consumer.is_keyed && !consumer.adds_up,
                  .uses_intervals = consumer.uses_intervals} {
     if (const project::Option* cursor = clause.Find("cursor")) {
       options_.cursor = *cursor;

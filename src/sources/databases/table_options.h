@@ -9,10 +9,12 @@ struct TableOptions {
   Whereabouts where;
   std::optional<project::Option> cursor;
   std::optional<project::Option> key;
-  Lookback lookback;
+  std::optional<Lookback> lookback;
   // How often to look for keys that are gone. 0 for every run.
   std::optional<int64_t> reconcile_ms;
   bool is_keyed = false;
+  // Whether a row that is loaded again leaves the table as it is.
+  bool may_read_again = false;
   bool uses_intervals = false;
 };
 

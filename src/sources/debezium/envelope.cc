@@ -5,6 +5,7 @@
 #include "sources/debezium/debezium.h"
 #include "sources/debezium/event.h"
 #include "sources/debezium/event_columns.h"
+#include "sources/debezium/message_key.h"
 #include "sources/debezium/row_codec.h"
 #include "sources/records/checked_json.h"
 #include "sources/records/parser.h"
@@ -64,6 +65,24 @@ class EventParser final : public records::RecordParser {
     return Give("{}", kTruncate);
   }
 
+  // A deletion is followed by a tombstone, which alone is left once the topic has been compacted.
+  bool ParseTombstone(const records::Tombstone& tombstone) override {
+    if (std::exchange(event_, {}).operation == "d" && tombstone.follows_own_key) {
+      return false;
+    }
+    const MessageKey key(tombstone, settings_.key);
+    event_.table = Split(key.table.value_or(std::string(tombstone.topic)), '.');
+    const bool may_be_ours = IsOfTable() || (!key.table && tombstone.follows_gap);
+    if (!may_be_ours || (!tombstone.follows_gap && (key.row == "{}" || settings_.key.empty()))) {
+      return false;
+    }
+    codec_ = &key_codec_.emplace(key.event_fields, builder_.shape().options().hints, settings_);
+    builder_.Declare(codec_->columns());
+    std::string row = key.row;
+    records::Pad(row);
+    return Give({row.data(), key.row.size()}, kTombstone);
+  }
+
   bool has_more() const override { return has_more_; }
 
   void Annotate(std::span<engine::ColumnWriter> columns, size_t row,
@@ -80,7 +99,8 @@ class EventParser final : public records::RecordParser {
     }
     columns[3].Set(row, (2 * arrival) + (has_more_ ? 0 : 1));
     columns[4].Set(row, HashBytes(json_).low ^ HashBytes(change_type_).high);
-    if (!placeholders_.empty() && event_.connector != "mysql" && event_.connector != "mariadb") {
+    if (!placeholders_.empty() && change_type_ != kTombstone && event_.connector != "mysql" &&
+        event_.connector != "mariadb") {
       columns[5].SetList(row);
       for (const std::string& name : lacking_) {
         const size_t element = columns[5].AddElement(row);
@@ -169,6 +189,7 @@ class EventParser final : public records::RecordParser {
   simdjson::ondemand::parser parser_;
   RowCodec plain_codec_;
   std::map<std::string, RowCodec, std::less<>> codecs_;  // By the schema's text.
+  std::optional<RowCodec> key_codec_;
   std::set<const RowCodec*> declared_;
 
   Event event_;

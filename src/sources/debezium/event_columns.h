@@ -6,6 +6,8 @@
 namespace silt::sources::debezium {
 
 inline constexpr const char* kTruncate = "truncate";
+// It has only the key. It stands for a deletion unless that comes just before it.
+inline constexpr const char* kTombstone = "tombstone";
 
 // What follows a row's own columns as events are read.
 inline delta::Schema EventColumns() {

@@ -8,6 +8,7 @@
 #include "engine/quote.h"
 #include "sources/debezium/event_columns.h"
 #include "sources/debezium/sequencer.h"
+#include "sources/debezium/tombstones.h"
 #include "table/constraints.h"
 #include "table/keys.h"
 #include "table/rescued.h"
@@ -50,6 +51,7 @@ class KeyedSequencer final : public Sequencer {
   void Remember(table::Change& change, Memory& memory) const override {
     memory.truncated_at = std::max(floor_, last_truncation_);
     memory.highest = std::max(memory.highest, highest_);
+    memory.awaited = awaited_;
     memory.latest_ms = std::max(memory.latest_ms, latest_ms_);
     if (!has_news_) {
       return;
@@ -121,6 +123,11 @@ class KeyedSequencer final : public Sequencer {
       }
     }
     table::RefuseRescuedKeys(engine_, engine::QuoteNames(key_), columns_, events_.sql());
+    if (batch_.settings.has_tombstones) {
+      const Tombstones tombstones(batch_, events_, State());
+      events_ = tombstones.events();
+      awaited_ = tombstones.awaited();
+    }
     const engine::Row found = engine_.Query(fmt::format(
         "SELECT max(__silt_logged) FILTER ({0} = '{1}'), count(__silt_lacks), count_if({0} = '{2}' "
         "AND {3}), to_json(list_distinct(flatten(list(DISTINCT __silt_lacks)))), "
@@ -329,6 +336,7 @@ class KeyedSequencer final : public Sequencer {
   int64_t last_truncation_ = -1;
   int64_t highest_ = -1;
   int64_t latest_ms_ = 0;
+  std::vector<std::string> awaited_;
   bool may_lack_ = false;
   delta::Schema lacking_;  // The columns that some event of the batch lacks.
   bool has_news_ = false;

@@ -19,8 +19,11 @@ class Trail final : public Sequencer {
                     "__silt_logged, __silt_digest ORDER BY __silt_arrival) = 1",
                     events_.sql(), seen),
         &count);
-    Offer({fmt::format("SELECT *, coalesce(__silt_logged, 0) AS {} FROM {}", table::kSequenceColumn,
-                       fresh_.sql()),
+    // A tombstone has no position, and comes after all that has been read.
+    Offer({fmt::format("SELECT * REPLACE (if({0} = '{1}', '{2}', {0}) AS {0}), "
+                       "coalesce(__silt_logged, if({0} = '{1}', {3}, 0)) AS {4} FROM {5}",
+                       table::kChangeTypeColumn, kTombstone, table::kDelete, PastAll(batch),
+                       table::kSequenceColumn, fresh_.sql()),
            {fresh_}});
   }
 
@@ -35,6 +38,21 @@ class Trail final : public Sequencer {
   }
 
  private:
+  int64_t PastAll(const EventBatch& batch) const {
+    if (!batch.settings.has_tombstones) {
+      return 0;
+    }
+    const engine::Row row =
+        engine_.Query(fmt::format("SELECT max(__silt_logged), count_if({} = '{}') FROM {}",
+                                  table::kChangeTypeColumn, kTombstone, fresh_.sql()))[0];
+    const int64_t earlier =
+        engine::IntegerOf(row[1]) == 0 || batch.memory.segments.empty()
+            ? 0
+            : engine_.QueryInteger("SELECT max(__silt_logged) FROM " +
+                                   table::StateRows::Read(batch.target, batch.memory.segments));
+    return std::max(engine::IntegerOf(row[0]), earlier) + 1;
+  }
+
   engine::Relation fresh_;
 };
 

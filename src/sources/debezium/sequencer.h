@@ -15,6 +15,8 @@ struct Memory {
   // The highest position, and the latest time of the events that have raised it.
   int64_t highest = -1;
   int64_t latest_ms = 0;
+  // Digests of the keys whose last event was the repeat of an old deletion.
+  std::vector<std::string> awaited;
 };
 
 struct EventBatch {

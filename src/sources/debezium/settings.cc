@@ -22,7 +22,7 @@ std::optional<Settings> Settings::Read(const project::Clause& clause, const Cons
     return std::nullopt;
   }
   RefuseReplacing(clause, consumer);
-  Settings settings;
+  Settings settings{.has_tombstones = clause.name() == "KAFKA"};
   if (consumer.is_keyed) {
     const project::Option* key = clause.Find("key");
     const project::Option* placeholder = clause.Find("unavailable_value");

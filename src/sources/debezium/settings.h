@@ -15,6 +15,8 @@ struct Settings {
   std::vector<std::string> key;
   // What stands for an unchanged value that the log leaves out. Empty if it is to stay as it is.
   std::string placeholder;
+  // Whether the events come from a topic.
+  bool has_tombstones = false;
   // For events without a schema, where the value alone does not tell.
   std::optional<bool> has_text_decimals;
   std::optional<std::string> timestamp_unit;

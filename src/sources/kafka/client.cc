@@ -240,7 +240,8 @@ void Client::Poll(size_t most, Offsets& position,
         const int64_t time_ms = RD(message_timestamp)(message, nullptr);
         visit({message->partition, message->offset,
                time_ms < 0 ? std::nullopt : std::optional(time_ms),
-               view(message->key, message->key_len), view(message->payload, message->len)});
+               view(message->key, message->key_len), view(message->payload, message->len),
+               message->offset > next});
       }
       const int64_t reached = message->offset + (is_end ? 0 : 1);
       has_moved = has_moved || reached > next;

@@ -27,6 +27,7 @@ struct Message {
   std::optional<int64_t> timestamp_ms;
   std::optional<std::string_view> key;
   std::optional<std::string_view> value;
+  bool follows_gap = false;  // Whether offsets are missing before it, as after compaction.
 };
 
 // Reads the committed messages of one topic, at offsets that the caller keeps. One thread at a time

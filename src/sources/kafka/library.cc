@@ -44,6 +44,15 @@ Properties PropertiesOf(const project::Address& address) {
   if (properties.contains("sasl.username")) {
     properties.insert({{"security.protocol", "sasl_ssl"}, {"sasl.mechanism", "PLAIN"}});
   }
+  const auto tls = std::ranges::find_if(
+      properties, [](const auto& property) { return property.first.starts_with("ssl."); });
+  if (tls != properties.end() &&
+      !Lower(properties.try_emplace("security.protocol", "ssl").first->second).ends_with("ssl")) {
+    throw UsageError(
+        "the connection {} sets {}, but its security_protocol has no TLS. Choose ssl or sasl_ssl, "
+        "or remove the setting.",
+        address.name, tls->first);
+  }
   return properties;
 }
 

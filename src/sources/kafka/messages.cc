@@ -9,6 +9,20 @@
 namespace silt::sources::kafka {
 namespace {
 
+// `record` starts with its schema's id. Throws BadRecord.
+void DecodeAvro(const records::AvroSchema& schema, std::string_view record, std::string& json) {
+  records::AvroInput input(record.substr(kSchemaIdBytes));
+  json.clear();
+  try {
+    schema.AppendJson(input, json);
+  } catch (const records::Unreadable& fault) {
+    throw records::BadRecord("{}", fault.what());
+  }
+  if (!input.rest().empty()) {
+    throw records::BadRecord("it is longer than its Avro schema allows");
+  }
+}
+
 // Turns a value into JSON by its schema, for a parser of that.
 class AvroParser final : public records::RecordParser {
  public:
@@ -17,9 +31,14 @@ class AvroParser final : public records::RecordParser {
 
   bool Parse(std::string_view record) override {
     if (!rows_->has_more()) {
-      Decode(record);
+      DecodeAvro(schema_, record, json_);
+      size_ = json_.size();
+      records::Pad(json_);
     }
     return rows_->Parse({json_.data(), size_});
+  }
+  bool ParseTombstone(const records::Tombstone& tombstone) override {
+    return rows_->ParseTombstone(tombstone);
   }
   bool has_more() const override { return rows_->has_more(); }
   void Annotate(std::span<engine::ColumnWriter> columns, size_t row,
@@ -28,21 +47,6 @@ class AvroParser final : public records::RecordParser {
   }
 
  private:
-  void Decode(std::string_view record) {
-    records::AvroInput input(record.substr(kSchemaIdBytes));
-    json_.clear();
-    try {
-      schema_.AppendJson(input, json_);
-    } catch (const records::Unreadable& fault) {
-      throw records::BadRecord("{}", fault.what());
-    }
-    if (!input.rest().empty()) {
-      throw records::BadRecord("it is longer than its Avro schema allows");
-    }
-    size_ = json_.size();
-    records::Pad(json_);
-  }
-
   const records::AvroSchema& schema_;
   std::unique_ptr<records::RecordParser> rows_;
   std::string json_;
@@ -123,6 +127,8 @@ class Messages::Cursor final : public records::Cursor {
     found = {Value(), entry_->offset, ++arrival_};
     if (entry_->value_size >= 0) {
       ChooseParser(found);
+    } else if (options_.envelope) {
+      ReadTombstone(found, previous != nullptr && previous + 1 == entry_);
     }
     return true;
   }
@@ -133,7 +139,7 @@ class Messages::Cursor final : public records::Cursor {
     metadata.child(1).Set(row, entry_->partition);
     metadata.child(2).Set(row, entry_->offset);
     if (entry_->key_size >= 0) {
-      const std::string_view key(Value().end(), entry_->key_size);
+      const std::string_view key = Key();
       metadata.child(3).SetBytes(row, records::IsUtf8(key) ? key : records::EscapeInvalidUtf8(key));
     }
     if (entry_->timestamp_ms >= 0 && entry_->timestamp_ms < INT64_MAX / 1000) {
@@ -159,6 +165,34 @@ class Messages::Cursor final : public records::Cursor {
   std::string_view Value() const {
     return {block_->text.data() + entry_->start,
             static_cast<size_t>(std::max(entry_->value_size, 0))};
+  }
+
+  std::string_view Key() const {
+    return {Value().end(), static_cast<size_t>(std::max(entry_->key_size, 0))};
+  }
+
+  void ReadTombstone(Found& found, bool has_read_previous) {
+    tombstone_ = {options_.topic,
+                  std::string(Key()),
+                  {},
+                  entry_->follows_gap,
+                  entry_->follows_own_key && has_read_previous};
+    if (const auto id = options_.format == Format::kAvro ? SchemaIdOf(Key()) : std::nullopt) {
+      tombstone_.key.clear();
+      try {
+        if (const records::AvroSchema* schema = messages_.key_schemas_.at(*id)) {
+          DecodeAvro(*schema, Key(), tombstone_.key);
+          tombstone_.stated = schema->Columns();
+        }
+      } catch (const records::BadRecord&) {
+        tombstone_.key.clear();
+      }
+    }
+    if (!parser_) {
+      parser_ = NewParser();
+    }
+    found.parser = parser_.get();
+    found.tombstone = &tombstone_;
   }
 
   void ChooseParser(Found& found) {
@@ -197,6 +231,7 @@ class Messages::Cursor final : public records::Cursor {
   records::Conventions conventions_;
   const records::AvroSchema* schema_ = nullptr;
   std::unique_ptr<records::RecordParser> parser_;
+  records::Tombstone tombstone_;
   const Block* block_ = nullptr;
   size_t next_entry_ = 0;
   const Entry* entry_ = nullptr;
@@ -214,7 +249,15 @@ std::string Messages::Place(int32_t partition) const {
 void Messages::Add(const Message& message) {
   constexpr size_t kBlockBytes = size_t{1} << 19U;
   const std::string_view value = message.value.value_or("");
-  const std::string_view key = options_.reads_metadata ? message.key.value_or("") : "";
+  const bool is_tombstone = options_.envelope && !message.value;
+  const std::string_view key =
+      options_.reads_metadata || is_tombstone ? message.key.value_or("") : "";
+  const bool follows_own_key = is_tombstone && !message.follows_gap && count_ > 0 &&
+                               blocks_.back().entries.back().partition == message.partition &&
+                               key == last_key_;
+  if (options_.envelope) {
+    last_key_ = message.key.value_or("");
+  }
   // A block never grows, and the room at its end is the padding that parsers need.
   const size_t needed = value.size() + key.size() + records::kPaddingBytes;
   if (blocks_.empty() || blocks_.back().text.size() + needed > blocks_.back().text.capacity() ||
@@ -225,16 +268,24 @@ void Messages::Add(const Message& message) {
   block.entries.push_back({message.offset, message.timestamp_ms.value_or(-1),
                            static_cast<uint32_t>(block.text.size()),
                            message.value ? static_cast<int32_t>(value.size()) : -1,
-                           message.key ? static_cast<int32_t>(key.size()) : -1, message.partition});
+                           message.key ? static_cast<int32_t>(key.size()) : -1, message.partition,
+                           message.follows_gap, follows_own_key});
   block.text.append(value).append(key);
   ++count_;
   size_bytes_ += std::ssize(value) + std::ssize(key) + sizeof(Entry);
   if (const auto id = options_.format == Format::kAvro ? SchemaIdOf(value) : std::nullopt) {
     schemas_.try_emplace(*id, message.partition, message.offset);
   }
+  if (const auto id =
+          is_tombstone && options_.format == Format::kAvro ? SchemaIdOf(key) : std::nullopt) {
+    key_schemas_.try_emplace(*id);
+  }
 }
 
 void Messages::Resolve(Registry& registry, records::Shape& shape) {
+  for (auto& [id, schema] : key_schemas_) {
+    schema = registry.Find(id);
+  }
   for (auto& [id, use] : schemas_) {
     use.schema = registry.Find(id);
     if (use.schema == nullptr) {

@@ -39,6 +39,8 @@ class Messages final : public records::Input {
     int32_t value_size;
     int32_t key_size;
     int32_t partition;
+    bool follows_gap;
+    bool follows_own_key;
   };
   struct Block {
     std::string text;
@@ -55,6 +57,8 @@ class Messages final : public records::Input {
   const Options& options_;
   std::deque<Block> blocks_;
   std::map<uint32_t, SchemaUse> schemas_;
+  std::map<uint32_t, const records::AvroSchema*> key_schemas_;  // Those of tombstones.
+  std::string last_key_;
   int64_t count_ = 0;
   int64_t size_bytes_ = 0;
 };

@@ -55,6 +55,9 @@ Registry::Registry(project::Address address) : address_(std::move(address)) {
     if (!ContainsIgnoreCase(known, key)) {
       throw UsageError("a schema registry has no setting {}. {}", key, Suggest(key, known));
     }
+    if (Lower(key).starts_with("ssl_") && address_.scheme == "http") {
+      throw UsageError("the schema registry has {}, but http:// has no TLS. Write https://.", key);
+    }
   }
 }
 

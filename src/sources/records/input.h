@@ -23,8 +23,9 @@ class Cursor {
     std::string_view text;
     int64_t line = 0;
     int64_t arrival = 0;
-    RecordParser* parser = nullptr;  // Null for a row of NULLs.
-    const char* fault = nullptr;     // If it is already known to be bad.
+    RecordParser* parser = nullptr;        // Null for a row of NULLs.
+    const char* fault = nullptr;           // If it is already known to be bad.
+    const Tombstone* tombstone = nullptr;  // In place of the text.
   };
 
   virtual ~Cursor() = default;

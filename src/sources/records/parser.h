@@ -13,6 +13,15 @@ inline constexpr size_t kMostRecordBytes = size_t{16} << 20U;
 inline constexpr size_t kPaddingBytes = 64;
 inline constexpr int kMostNesting = 64;
 
+// A message of a topic that has no value.
+struct Tombstone {
+  std::string_view topic;
+  std::string key;       // As JSON, if it can be had so.
+  delta::Schema stated;  // The key's types, if its format states them.
+  bool follows_gap = false;
+  bool follows_own_key = false;  // Whether the record just before it has the same key.
+};
+
 // One thread's parser for records of one kind.
 class RecordParser {
  public:
@@ -20,6 +29,8 @@ class RecordParser {
   // Hands the record's values to the builder. Returns false for one that is no row, such as a blank
   // line. Throws BadRecord. The bytes behind the record must be readable, as after Pad.
   virtual bool Parse(std::string_view record) = 0;
+  // The same, for a parser of events.
+  virtual bool ParseTombstone(const Tombstone& /*tombstone*/) { return false; }
   // Whether the same record has a further row, for which it must be parsed again.
   virtual bool has_more() const { return false; }
   // Sets the envelope's columns for the row just parsed. `arrival` rises from record to record.

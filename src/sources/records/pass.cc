@@ -61,7 +61,8 @@ class Pass::Reader final : public engine::RowReader {
       if (found_.parser == nullptr) {
         return envelope_count_ == 0;
       }
-      if (!found_.parser->Parse(found_.text)) {
+      if (!(found_.tombstone != nullptr ? found_.parser->ParseTombstone(*found_.tombstone)
+                                        : found_.parser->Parse(found_.text))) {
         return false;
       }
     } catch (const BadRecord& fault) {

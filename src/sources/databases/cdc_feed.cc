@@ -1,0 +1,523 @@
+// A run follows the log for as long as that is known to show every change. After a gap it takes a
+// snapshot and compares. A table that mirrors its source is simply given all rows, and its kind
+// writes those that differ. For any other, silt keeps the rows that it has loaded. It then reads
+// the log up to the snapshot, and gives what still differs as change rows.
+
+#include "sources/databases/cdc_feed.h"
+
+#include "base/log.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "sources/databases/loaded_rows.h"
+#include "sources/databases/table_shape.h"
+
+namespace silt::sources::databases {
+namespace {
+
+bool Covers(const std::vector<std::string>& names, const std::vector<std::string>& key) {
+  return std::ranges::all_of(key, std::bind_front(ContainsIgnoreCase, names));
+}
+
+class CdcFeed final : public Feed {
+ public:
+  CdcFeed(const Whereabouts& where, const Consumer& consumer, const FeedRequest& request)
+      : where_(where),
+        consumer_(consumer),
+        request_(request),
+        engine_(request.engine),
+        marks_(request.progress.source),
+        loaded_(engine_, request.target, request.progress) {
+    const LogRequest log{engine_, where.address(), where.table(), consumer.model};
+    const Client::Product product = ProductOf(log.address);
+    if (product == Client::Product::kSqlite) {
+      throw UsageError("{} is SQLite, which has no log to follow. Use source TABLE or SNAPSHOT.",
+                       log.address.name);
+    }
+    client_ = where.Connect(engine_, request.warm);
+    log_ = (product == Client::Product::kPostgres ? OpenPostgresLog : OpenMysqlLog)(log, *client_);
+    ReadOrigin();
+  }
+
+  CdcFeed(const CdcFeed&) = delete;
+  CdcFeed& operator=(const CdcFeed&) = delete;
+  ~CdcFeed() override {
+    try {
+      if (is_snapshot_pending_ && !HasLanded()) {
+        log_->GiveUpSnapshot();
+      }
+    } catch (const std::exception& error) {
+      Warn(error.what());
+    }
+  }
+
+  Pending Preview() override {
+    if (marks_.is_null()) {
+      return {true, "a snapshot of " + origin_.name};
+    }
+    LookForGaps();
+    const int64_t bytes = gap_ && gap_->spoils_log ? 0 : log_->LagBytes(marks_["position"]);
+    const std::string summary =
+        (bytes > 0 ? "the log, for changes of " : "nothing new in ") + origin_.name;
+    return {bytes > 0 || gap_, gap_ ? Comparison() : summary, bytes, {}, {}, log_->RetainedBytes()};
+  }
+
+  std::optional<std::string> WhyNotRepeatable() override {
+    return consumer_.mirrors_source
+               ? std::nullopt
+               : std::optional<std::string>("it keeps changes that a snapshot does not show");
+  }
+
+  bool Next() override {
+    batch_ = {};
+    if (is_done_ || (request_.is_trial && !marks_.is_null())) {
+      return false;
+    }
+    if (!std::exchange(has_begun_, true)) {
+      Begin();
+    }
+    while (true) {
+      if (!snapshot_ && (marks_.is_null() || gap_ || LacksLoadedRows())) {
+        TakeSnapshot();
+      }
+      if (!FollowsLog() || log_->is_caught_up()) {
+        is_done_ = true;
+        return snapshot_ && UseSnapshot();
+      }
+      if (ReadLog()) {
+        return true;
+      }
+    }
+  }
+
+  std::optional<engine::Relation> Rows() override {
+    if (batch_.parts.empty()) {
+      return std::nullopt;
+    }
+    return engine_.Name({Join(batch_.parts, " UNION ALL BY NAME ")}, "source");
+  }
+
+  bool is_whole_table() const override { return batch_.is_whole; }
+  bool is_comparison() const override { return batch_.is_whole && !marks_.is_null(); }
+  bool has_unbounded_batches() const override { return true; }
+  std::vector<std::string> partial_key() const override { return log_->partial_key(); }
+  std::vector<int64_t> truncations() const override { return batch_.truncations; }
+
+  BatchEnd Finish(table::Change& change, table::Progress& progress) override {
+    const int64_t count = batch_.row_count ? *batch_.row_count : snapshot_->Drain();
+    progress.source = MarksAfterBatch();
+    next_loaded_ = loaded_;
+    if (is_done_ && KeepsLoadedRows()) {
+      next_loaded_ = loaded_.ReplacedBy(change, snapshot_rows_.sql(), layout_);
+    } else if (loaded_.exists()) {
+      next_loaded_ = loaded_.With(change, batch_.changes, LastTruncation());
+    }
+    next_loaded_->Save(progress);
+    next_marks_ = progress.source;
+    return {{.read = count}};
+  }
+
+  void Acknowledge() override {
+    is_snapshot_pending_ = is_snapshot_pending_ && !is_done_;
+    change_count_ += batch_.row_count.value_or(0) + std::ssize(batch_.truncations);
+    marks_ = next_marks_;
+    loaded_ = *next_loaded_;
+    if (!request_.is_trial) {
+      log_->Acknowledge(position_);
+    }
+  }
+
+  std::string Close() override {
+    if (!snapshot_ || is_done_) {
+      Park(client_, request_.warm);
+    }
+    if (request_.progress.source.is_null()) {
+      return "a snapshot of " + origin_.name;
+    }
+    if (gap_) {
+      return Comparison();
+    }
+    return (change_count_ > 0 ? Counted(change_count_, "change row") + " of " : "nothing new in ") +
+           origin_.name;
+  }
+
+ private:
+  struct Batch {
+    std::vector<std::string> parts;  // Queries for its rows.
+    std::vector<engine::Relation> relations;
+    std::optional<std::string> changes;  // Those from the log, if there are any.
+    std::vector<int64_t> truncations;
+    std::optional<int64_t> row_count;  // Nothing for all rows of the snapshot.
+    int64_t sequence = 0;
+    bool is_whole = false;
+  };
+
+  std::string Comparison() const {
+    return fmt::format("a comparison with {}, since {}", origin_.name, gap_->cause);
+  }
+
+  bool IsKeyUnique() const {
+    return std::ranges::any_of(origin_.unique_keys, std::bind_front(Covers, consumer_.key_origin));
+  }
+  bool KeepsLoadedRows() const {
+    return !request_.is_trial && (loaded_.exists() || !consumer_.ignores_arrival || !IsKeyUnique());
+  }
+  bool LacksLoadedRows() const {
+    return KeepsLoadedRows() &&
+           !Covers(delta::FieldNames(loaded_.layout().columns), delta::FieldNames(layout_.columns));
+  }
+  bool TakesAllRows() const {
+    return consumer_.ignores_arrival ||
+           (!loaded_.exists() && consumer_.mirrors_source && !consumer_.adds_up);
+  }
+  // Counted rows go wrong once a change to them has been missed.
+  bool FollowsLog() const {
+    const bool counts_rows = loaded_.exists() && loaded_.layout().key.empty();
+    return !marks_.is_null() && (!gap_ || !(gap_->spoils_log || TakesAllRows() || counts_rows));
+  }
+  std::optional<int64_t> LastTruncation() const {
+    return batch_.truncations.empty() ? std::nullopt : std::optional(batch_.truncations.back());
+  }
+
+  // What identifies a row among those that were loaded. It stays the same for as long as it can.
+  std::vector<std::string> RowKey() const {
+    std::vector<std::vector<std::string>> keys = origin_.unique_keys;
+    std::erase_if(keys, [&](const auto& key) {
+      return std::ranges::any_of(key, [&](const std::string& name) {
+        const Column* column = FindColumn(origin_.columns, name);
+        return column == nullptr || !column->is_granted;
+      });
+    });
+    if (!log_->partial_key().empty() || keys.empty()) {
+      return log_->partial_key();
+    }
+    return std::ranges::count(keys, loaded_.layout().key) > 0 ? loaded_.layout().key : keys[0];
+  }
+
+  Columns Fitted(Columns columns) const {
+    where_.Fit(columns);
+    for (Column& column : columns) {
+      column.is_read |= std::ranges::count(also_read_, column.name) > 0;
+    }
+    return columns;
+  }
+
+  void ReadOrigin() {
+    origin_ = log_->origin();
+    layout_ = {RowKey()};
+    also_read_ = KeepsLoadedRows() ? layout_.key : std::vector<std::string>();
+    if (ReadOnes(Fitted(origin_.columns)).empty() && !origin_.columns.empty()) {
+      also_read_.push_back(origin_.columns[0].name);
+    }
+    const Columns fitted = Fitted(origin_.columns);
+    for (size_t i = 0; i < fitted.size(); ++i) {
+      origin_.columns[i].is_read = fitted[i].is_read;
+      if (fitted[i].is_read) {
+        layout_.columns.push_back({fitted[i].name, fitted[i].type});
+      }
+    }
+  }
+
+  void Begin() {
+    if (!request_.is_trial) {
+      log_->Prepare(marks_.is_null() || request_.compares);
+      ReadOrigin();
+    }
+    if (const auto why = log_->why_unlogged(); why && !request_.is_trial) {
+      Warn(fmt::format("{}: each run reads all of {} and compares, since {}", consumer_.model,
+                       origin_.name, *why));
+    }
+    if (!marks_.is_null()) {
+      position_ = marks_["position"];
+      LookForGaps();
+    }
+  }
+
+  // Only the user may have a lost log passed over.
+  template <typename Step>
+  void OrCompare(const Step& step) {
+    try {
+      step();
+    } catch (const LogLost&) {
+      if (!request_.compares) {
+        throw;
+      }
+      AddGap(gap_, Gap{"its log is lost", true});
+    }
+  }
+
+  void LookForGaps() {
+    if (marks_.contains("owed")) {
+      gap_ = Gap{marks_["owed"].at("cause")};
+      resends_all_ = marks_["owed"].at("resends_all");
+    }
+    if (log_->why_unlogged() || marks_["position"].empty()) {
+      AddGap(gap_, Gap{"its log was not followed", true});
+    } else {
+      OrCompare([&] { AddGap(gap_, log_->Check(marks_)); });
+    }
+    LookAtShape();
+    if (request_.compares) {
+      AddGap(gap_, Gap{"that was asked for"});
+    }
+    if (!loaded_.exists() && TakesAllRows() && !IsKeyUnique()) {
+      AddGap(gap_, Gap{"the model's key may repeat there"});
+    }
+  }
+
+  void LookAtShape() {
+    const ShapeChange change(marks_, origin_, engine_, request_.target);
+    if (change.is_retyped && consumer_.mirrors_source && has_begun_) {
+      throw RebuildNeeded("in {}, {}", origin_.name, *change.cause);
+    }
+    if (change.cause) {
+      const bool may_be_renamed = !change.added.empty() && !change.dropped.empty();
+      AddGap(gap_, Gap{*change.cause, change.is_retyped || may_be_renamed});
+    }
+    resends_all_ |= !change.revived.empty();
+    added_.insert(added_.end(), change.added.begin(), change.added.end());
+    if (const auto why = loaded_.exists() ? loaded_.WhyUnfit(layout_) : std::nullopt) {
+      AddGap(gap_, Gap{*why, true});
+    } else if (loaded_.exists()) {
+      loaded_.Follow(layout_, added_);
+    }
+  }
+
+  // Before anything is committed.
+  void CheckCanCompare() const {
+    if (!gap_ || loaded_.exists() || TakesAllRows()) {
+      return;
+    }
+    if (consumer_.adds_up) {
+      throw RebuildNeeded("in {}, {}", origin_.name, gap_->cause);
+    }
+    if (!consumer_.is_keyed && !request_.compares) {
+      throw Error(
+          "in {}, {}, and this model has no record of its rows yet to tell which have changed. Run "
+          "with --compare to append a truncation and all rows, or start over with --full-refresh.",
+          origin_.name, gap_->cause);
+    }
+  }
+
+  void TakeSnapshot() {
+    CheckCanCompare();
+    if (request_.is_trial) {
+      client_->BeginSnapshot();
+    } else {
+      is_snapshot_pending_ = true;
+      snapshot_position_ = log_->BeginSnapshot();
+      ReadOrigin();
+    }
+    if (!marks_.is_null()) {
+      if (!log_->why_unlogged() && FollowsLog()) {
+        OrCompare([&] { AddGap(gap_, log_->Check(marks_)); });
+      }
+      AddGap(gap_,
+             log_->why_unlogged() ? std::optional(Gap{"it left the log", true}) : std::nullopt);
+      LookAtShape();
+      CheckCanCompare();
+    }
+    snapshot_ =
+        std::make_shared<Spool>(engine_, client_->Stream(origin_.columns, " FROM " + origin_.sql));
+    snapshot_rows_ = OfferLines(engine_, snapshot_, Fitted(origin_.columns), origin_.name);
+    // Reading the log needs the connection too.
+    if (FollowsLog()) {
+      snapshot_->Drain();
+    }
+  }
+
+  std::string Hold(engine::Relation relation) {
+    return batch_.relations.emplace_back(std::move(relation)).sql();
+  }
+
+  std::string Offer(const ChangeBuffer::Segment& segment, bool with_left_out) {
+    Columns columns = Fitted(segment.columns);
+    columns.push_back({table::kChangeTypeColumn, {delta::TypeId::kString}});
+    columns.push_back({table::kSequenceColumn, {delta::TypeId::kLong}});
+    if (with_left_out) {
+      columns.push_back({kLeftOutColumn, {delta::TypeId::kString}});
+      columns.push_back({kMovedAtColumn, {delta::TypeId::kLong}});
+    }
+    return "FROM " + Hold(OfferLines(engine_, segment.lines, columns, origin_.name));
+  }
+
+  // The table's columns as they are now come first, also if no row has them yet.
+  std::string NoChanges(bool with_left_out = false) {
+    return Offer({origin_.columns, std::make_shared<Spool>(engine_)}, with_left_out);
+  }
+
+  void AddTruncations(const std::vector<int64_t>& truncations) {
+    batch_.truncations = truncations;
+    for (const int64_t sequence : consumer_.is_keyed ? std::vector<int64_t>() : truncations) {
+      batch_.parts.push_back(fmt::format("SELECT 'truncate' AS {}, {} AS {}",
+                                         table::kChangeTypeColumn, sequence,
+                                         table::kSequenceColumn));
+    }
+  }
+
+  void AddSurvivors(const std::string& changes, const std::optional<std::string>& rows) {
+    const std::vector<std::string>& key = consumer_.key_origin;
+    if (!consumer_.is_keyed || consumer_.adds_up || key.empty() || IsKeyUnique() ||
+        !Covers(delta::FieldNames(rows ? layout_.columns : loaded_.layout().columns), key)) {
+      return;
+    }
+    if (auto survivors = loaded_.Survivors(changes, key, LastTruncation(), batch_.sequence, rows)) {
+      const std::string name = Hold(std::move(*survivors));
+      batch_.parts.push_back("FROM " + name);
+      *batch_.row_count += engine_.QueryInteger("SELECT count(*) FROM " + name);
+      const int64_t last =
+          engine_.QueryInteger(fmt::format("SELECT max({}) FROM {}", table::kSequenceColumn, name));
+      batch_.sequence = std::max(batch_.sequence, last + (last % 2));
+    }
+  }
+
+  // The columns may have been changed and changed back.
+  void CheckColumns(ChangeBuffer& changes) const {
+    for (const Column& column : ReadOnes(origin_.columns)) {
+      for (const ChangeBuffer::Segment& segment : changes.segments) {
+        const Column* then = FindColumn(segment.columns, column.name);
+        if (then == nullptr ? !ContainsIgnoreCase(added_, column.name)
+                            : !IsSameOrWider(then->type, column.type)) {
+          changes.Spoil(fmt::format("the column {} was renamed or altered", column.name));
+        }
+      }
+    }
+  }
+
+  std::optional<std::string> ChangeRowsOf(ChangeBuffer& changes) {
+    const bool lacks_values = !changes.left_out_columns.empty();
+    std::string query = NoChanges(lacks_values);
+    for (const ChangeBuffer::Segment& segment : changes.segments) {
+      query += " UNION ALL BY NAME " + Offer(segment, lacks_values);
+    }
+    if (!lacks_values) {
+      return "(" + query + ")";
+    }
+    auto complete = loaded_.Complete("(" + query + ")", changes.left_out_columns);
+    if (!complete) {
+      changes.Spoil("the log changes a row whose large values were never loaded");
+      return std::nullopt;
+    }
+    return Hold(std::move(*complete));
+  }
+
+  // Returns whether there is a batch to commit.
+  bool ReadLog() {
+    ChangeBuffer changes(engine_, marks_["sequence"]);
+    changes.notes_left_out = loaded_.exists() && !log_->partial_key().empty();
+    for (const Column& column : origin_.columns) {
+      if (!column.is_read) {
+        changes.unread.insert(column.name);
+      }
+    }
+    OrCompare([&] { log_->Read(position_, changes); });
+    CheckColumns(changes);
+    AddGap(gap_, changes.gap);
+    Json shaped = marks_;
+    SaveShape(origin_, shaped);
+    const bool has_rows = !changes.empty() || shaped["columns"] != marks_["columns"];
+    const auto rows = has_rows && FollowsLog() ? ChangeRowsOf(changes) : std::nullopt;
+    AddGap(gap_, changes.gap);
+    CheckCanCompare();
+    if (!FollowsLog() || (gap_ && !has_rows)) {
+      return false;
+    }
+    batch_.row_count = changes.row_count;
+    batch_.sequence = changes.sequence();
+    if (!has_rows) {
+      return shaped != marks_ || !log_->SkipIdle(marks_["position"], position_);
+    }
+    batch_.parts = {"FROM " + *rows};
+    AddTruncations(changes.truncations);
+    if (changes.row_count > 0) {
+      batch_.changes = rows;
+      AddSurvivors(*rows, std::nullopt);
+    }
+    return true;
+  }
+
+  // Returns whether there is a batch to commit.
+  bool UseSnapshot() {
+    batch_ = {.sequence = marks_.is_null() ? 0 : marks_["sequence"].get<int64_t>() + 2};
+    position_ = snapshot_position_;
+    const auto all_rows = [&] {
+      return AsChanges("FROM " + snapshot_rows_.sql(), table::kInsert, batch_.sequence);
+    };
+    const auto keeps_type = [&](const std::string& name) {
+      const delta::Field* old = delta::FindField(loaded_.layout().columns, name);
+      const delta::Field* now = delta::FindField(layout_.columns, name);
+      return old == nullptr || now == nullptr || IsSameOrWider(old->type, now->type);
+    };
+    if (marks_.is_null() || (gap_ && TakesAllRows())) {
+      batch_.parts = {all_rows()};
+      batch_.is_whole = true;
+    } else if (!gap_) {
+      batch_.row_count = 0;
+    } else if (!loaded_.exists() || !std::ranges::all_of(layout_.key, keeps_type)) {
+      batch_.parts = {all_rows()};
+      AddTruncations({batch_.sequence - 1});
+    } else {
+      const std::string changes =
+          Hold(engine_.Materialize(loaded_.ChangesTo(snapshot_rows_.sql(), layout_, batch_.sequence,
+                                                     log_->partial_key().empty(), resends_all_),
+                                   &batch_.row_count.emplace()));
+      batch_.parts = {NoChanges(), "FROM " + changes};
+      AddSurvivors(changes, snapshot_rows_.sql());
+    }
+    return true;
+  }
+
+  Json MarksAfterBatch() const {
+    Json marks = {{"position", position_}, {"sequence", batch_.sequence}};
+    SaveShape(origin_, marks);
+    if (gap_ && !is_done_) {
+      marks["owed"] = {{"cause", gap_->cause}, {"resends_all", resends_all_}};
+    }
+    return marks;
+  }
+
+  // A commit may have taken effect though it failed.
+  bool HasLanded() const {
+    const auto version =
+        next_marks_.is_null() ? std::nullopt : request_.target.ListTail().LatestVersion();
+    const auto progress = version ? table::ReadProgress(request_.target, *version) : std::nullopt;
+    return progress && progress->source.is_object() &&
+           progress->source.value("position", Json()) == snapshot_position_;
+  }
+
+  const Whereabouts& where_;
+  const Consumer& consumer_;
+  FeedRequest request_;
+  engine::Engine& engine_;
+  Json marks_;
+  Json next_marks_;
+  LoadedRows loaded_;
+  std::optional<LoadedRows> next_loaded_;
+  std::shared_ptr<Client> client_;
+  std::unique_ptr<ChangeLog> log_;
+
+  Origin origin_;
+  LoadedRows::Layout layout_;  // Of the columns that are read, in the types that the model gets.
+  std::vector<std::string> also_read_;
+  std::vector<std::string> added_;
+  std::optional<Gap> gap_;
+  bool resends_all_ = false;
+
+  Json position_;
+  std::shared_ptr<Spool> snapshot_;
+  engine::Relation snapshot_rows_;
+  Json snapshot_position_;
+  bool is_snapshot_pending_ = false;
+  Batch batch_;
+  int64_t change_count_ = 0;
+  bool has_begun_ = false;
+  bool is_done_ = false;  // Whether the batch, if there is one, is the last.
+};
+
+}  // namespace
+
+std::unique_ptr<Feed> OpenCdcFeed(const Whereabouts& where, const Consumer& consumer,
+                                  const FeedRequest& request) {
+  return std::make_unique<CdcFeed>(where, consumer, request);
+}
+
+}  // namespace silt::sources::databases

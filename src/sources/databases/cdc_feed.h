@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sources/databases/change_log.h"
+#include "sources/databases/options.h"
+
+namespace silt::sources::databases {
+
+// `where` and `consumer` must outlive the feed.
+std::unique_ptr<Feed> OpenCdcFeed(const Whereabouts& where, const Consumer& consumer,
+                                  const FeedRequest& request);
+
+}  // namespace silt::sources::databases

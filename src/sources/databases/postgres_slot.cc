@@ -1,0 +1,133 @@
+#include "sources/databases/postgres_slot.h"
+
+#include "base/log.h"
+
+namespace silt::sources::databases {
+namespace {
+
+constexpr const char* kNotPermitted = "42501";
+
+}  // namespace
+
+uint64_t ParseLsn(const std::string& text) {
+  return (std::stoull(text, nullptr, 16) << 32U) |
+         std::stoull(text.substr(text.find('/') + 1), nullptr, 16);
+}
+
+std::string FormatLsn(uint64_t position) {
+  return fmt::format("{:X}/{:X}", position >> 32U, position & 0xFFFFFFFFU);
+}
+
+PostgresSlot::PostgresSlot(engine::Engine& engine, Postgres& server, const std::string& model)
+    : server_(server),
+      holds_(engine, SlotHolds::SlotName(engine, *server.Query("SELECT current_database()")[0][0]),
+             model) {}
+
+std::optional<PostgresSlot::State> PostgresSlot::ReadState() const {
+  const auto rows = server_.Query(fmt::format(
+      "SELECT confirmed_flush_lsn, wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS "
+      "NOT NULL, pg_wal_lsn_diff(pg_current_wal_lsn(), restart_lsn) "
+      "FROM pg_replication_slots s WHERE slot_name = '{}'",
+      holds_.slot()));
+  if (rows.empty()) {
+    return std::nullopt;
+  }
+  const engine::Row& row = rows[0];
+  return State{row[0] ? std::optional(ParseLsn(*row[0])) : std::nullopt, row[1] == "t",
+               engine::IntegerOf(row[2])};
+}
+
+// Older servers lack some of the columns, which JSON gives as NULL.
+std::optional<PostgresSlot::Publication> PostgresSlot::ReadPublication(
+    const std::string& table) const {
+  const auto rows = server_.Query(fmt::format(
+      "SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND prrelid IS NOT NULL "
+      "AND (pubviaroot OR relkind = 'r') AND to_jsonb(r) ->> 'prqual' IS NULL "
+      "AND to_jsonb(r) ->> 'prattrs' IS NULL, to_jsonb(p) ->> 'pubgencols' = 's', "
+      "concat_ws('/', p.oid, p.xmin, r.oid, r.xmin) FROM pg_publication p "
+      "LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = to_regclass({}) "
+      "LEFT JOIN pg_class c ON c.oid = prrelid WHERE pubname = '{}'",
+      Postgres::Literal(table), holds_.publication()));
+  if (rows.empty()) {
+    return std::nullopt;
+  }
+  return Publication{rows[0][0] == "t", rows[0][1] == "t", *rows[0][2]};
+}
+
+void PostgresSlot::Publish(const std::string& table) const {
+  const std::string statements = fmt::format(
+      "DROP PUBLICATION IF EXISTS {0}; CREATE PUBLICATION {0} FOR TABLE {1} "
+      "WITH (publish_via_partition_root{2})",
+      holds_.publication(), table,
+      server_.version() >= 180000 ? ", publish_generated_columns = stored" : "");
+  try {
+    server_.Query(statements);
+  } catch (const PostgresError& error) {
+    throw Error("{} Have the table's owner run: {}", error.what(), statements);
+  }
+}
+
+std::optional<std::string> PostgresSlot::PublishGenerated() const {
+  std::string statement = fmt::format(
+      "ALTER PUBLICATION {} SET (publish_generated_columns = stored)", holds_.publication());
+  try {
+    server_.Query(statement);
+    return std::nullopt;
+  } catch (const PostgresError& error) {
+    if (error.state != kNotPermitted) {
+      throw;
+    }
+    return statement;
+  }
+}
+
+std::vector<SlotHolds::Hold> PostgresSlot::AllHolds() const {
+  std::set<std::string> publications;
+  for (const engine::Row& row : server_.Query("SELECT pubname FROM pg_publication")) {
+    publications.insert(*row[0]);
+  }
+  return holds_.OfPublished(publications);
+}
+
+uint64_t PostgresSlot::Movable(const std::string& epoch) const {
+  std::optional<uint64_t> oldest;
+  for (const SlotHolds::Hold& hold : AllHolds()) {
+    const uint64_t reached = hold.epoch.empty() || hold.epoch == epoch ? hold.reached : 0;
+    oldest = std::min(oldest.value_or(reached), reached);
+  }
+  return oldest.value_or(0);
+}
+
+// The holds go last, so that after a crash they still tell of what is left.
+std::vector<std::string> PostgresSlot::Withdraw() const {
+  std::vector<std::string> dropped;
+  const std::string publication = holds_.publication();
+  std::set<std::string> others;
+  for (const engine::Row& row : server_.Query("SELECT pubname FROM pg_publication")) {
+    others.insert(*row[0]);
+  }
+  try {
+    if (others.erase(publication) > 0) {
+      server_.Query("DROP PUBLICATION IF EXISTS " + publication);
+      dropped.push_back("the publication " + publication);
+    }
+  } catch (const PostgresError& error) {
+    if (error.state != kNotPermitted) {
+      throw;
+    }
+    Warn(fmt::format("{} Unless it is to be used again, have its owner run: DROP PUBLICATION {}",
+                     error.what(), publication));
+  }
+  if (holds_.OfPublished(others).empty() &&
+      !server_
+           .Query(fmt::format("SELECT pg_drop_replication_slot(slot_name) "
+                              "FROM pg_replication_slots WHERE slot_name = '{}'",
+                              holds_.slot()))
+           .empty()) {
+    dropped.push_back("the replication slot " + holds_.slot());
+  }
+  holds_.Remove();
+  return dropped;
+}
+
+}  // namespace silt::sources::databases

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/engine.h"
+
+// A copy of a warehouse has the names of the original's replication slots, and must leave those
+// alone. So the warehouse notes where it lies.
+namespace silt::sources::databases {
+
+std::string SlotsFolder(engine::Engine& engine);
+// What the names of the warehouse's slots are made from. It is empty until it has a home.
+std::string SlotsId(engine::Engine& engine);
+
+// Where the original lies, if the warehouse is or may be a copy.
+std::optional<std::string> OriginalWarehouse(engine::Engine& engine);
+// Throws if there is an original.
+void RefuseCopy(engine::Engine& engine);
+// Notes where the warehouse lies now. A copy is refused, unless it `may_part` with the original's
+// slots, and then gets names of its own.
+void SettleSlotHome(engine::Engine& engine, bool may_part);
+
+}  // namespace silt::sources::databases

@@ -1,0 +1,38 @@
+#include "sources/debezium/message_key.h"
+
+#include "base/strings.h"
+#include "sources/debezium/row_codec.h"
+
+namespace silt::sources::debezium {
+
+MessageKey::MessageKey(const records::Tombstone& tombstone,
+                       const std::vector<std::string>& columns) {
+  constexpr const char* kTableField = "__dbz__physicalTableIdentifier";
+  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
+    return depth <= records::kMostNesting;
+  };
+  Json key = Json::parse(tombstone.key, is_shallow, false);
+  delta::Schema fields = tombstone.stated;
+  if (key.is_object() && key.size() == 2 && key.contains("schema") && key.contains("payload")) {
+    fields = key["schema"].is_object() ? ReadConnectSchema(ToText(key["schema"])) : fields;
+    key = Json(key["payload"]);
+  }
+  if (!key.is_object()) {
+    return;
+  }
+  Json kept = Json::object();
+  for (const auto& [name, value] : key.items()) {
+    if (name == kTableField && value.is_string()) {
+      table = value;
+    } else if (columns.empty() || ContainsIgnoreCase(columns, name)) {
+      kept[name] = value;
+    }
+  }
+  std::erase_if(fields, [&](const delta::Field& field) { return !kept.contains(field.name); });
+  if (kept.size() >= columns.size()) {
+    row = ToText(kept);
+    event_fields = {{"before", delta::DataType::Struct(fields)}};
+  }
+}
+
+}  // namespace silt::sources::debezium

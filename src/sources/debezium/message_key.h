@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sources/records/parser.h"
+
+namespace silt::sources::debezium {
+
+// The key of a tombstone, which is the primary key of the row that was deleted.
+struct MessageKey {
+  // Only these `columns` are kept, or all if there are none.
+  MessageKey(const records::Tombstone& tombstone, const std::vector<std::string>& columns);
+
+  // A JSON object. It is empty if the key is none, or lacks one of the columns.
+  std::string row = "{}";
+  // The types of an event with such a row, if they are stated.
+  delta::Schema event_fields;
+  // The prefix, schema and name of its table, in a topic that has several.
+  std::optional<std::string> table;
+};
+
+}  // namespace silt::sources::debezium
