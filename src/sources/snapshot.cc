@@ -180,6 +180,9 @@ class SnapshotFeed final : public Feed {
         }
       }
     }
+    if (!options_.is_of_files) {
+      feed->Close();
+    }
   }
 
   // In a narrower type than it had, a key would lose its spelling, such as 1.50 or 1.0.

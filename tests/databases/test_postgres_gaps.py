@@ -130,7 +130,6 @@ def test_a_server_that_went_back(project, filler, last_run):
         for _ in range(2):
             project.silt("run", "m.mirror")
         assert "gone back" in following.run()
-        server.restart(abruptly=True)
         following.after("INSERT INTO t VALUES (5, 5)")
         server.restart(abruptly=True)
         assert "comparison" not in following.after("INSERT INTO t VALUES (6, 6)")

@@ -35,8 +35,8 @@ bool Answers(Client& client, const char* statement) {
 
 // SQLite's file may be replaced meanwhile.
 void Park(const std::shared_ptr<Client>& client, Warm* warm) {
-  if (warm != nullptr && client->product() != Client::Product::kSqlite &&
-      Answers(*client, "ROLLBACK")) {
+  if (client->product() != Client::Product::kSqlite && Answers(*client, "ROLLBACK") &&
+      warm != nullptr) {
     *warm = client;
   }
 }
