@@ -160,6 +160,7 @@ class Mysql(Server):
             "loose-binlog-row-metadata=FULL",
             "default-time-zone=+05:45",
         ]
+        settings += ["character-set-server=utf8mb4"]
         settings += ["sync-binlog=0", "innodb-flush-log-at-trx-commit=2"]
         return self.mysqld(*(f"--{setting}" for setting in (*settings, *self.settings)))
 

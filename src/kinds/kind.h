@@ -82,6 +82,8 @@ struct Rows {
   // Whether these are all rows that there are. A kind with a row for each key then makes its table
   // equal to them, whatever it knew before.
   bool is_comparison = false;
+  // Whether no stored row is newer than the batch's of its key, whatever their order says.
+  bool are_current = false;
   // For a keyed kind to call with each column that it identifies or orders rows by, if the batch
   // has a NULL there.
   table::OnNull on_null;

@@ -82,8 +82,9 @@ class UniqueKey final : public Kind {
     }
     // order_by has chosen among the batch's rows. No stored row can be newer than those.
     table::UpsertRule against_table = rule;
-    if (rows.is_comparison || !rows.truncations.empty()) {
-      against_table.deletes_missing = true;
+    const bool are_all = rows.is_comparison || !rows.truncations.empty();
+    against_table.deletes_missing |= are_all;
+    if (are_all || rows.are_current) {
       against_table.order_by.clear();
     }
     const table::RowCounts counts = merge_

@@ -132,6 +132,7 @@ std::optional<kinds::Rows> BatchRunner::Bind(sources::Feed& feed, const BatchWri
     }
     rows.truncations = feed.truncations();
     rows.is_comparison = feed.is_comparison();
+    rows.are_current = feed.has_read_again();
     rows.on_null =
         std::bind_front(RefuseRescuedOutput, SourceBatch{engine_, step_, writer, bindings});
     return rows;

@@ -60,6 +60,7 @@ class FunctionFeed final : public sources::Feed {
   bool LookCloser() override { return feed_->LookCloser(); }
   bool is_tentative() const override { return feed_->is_tentative(); }
   bool is_comparison() const override { return feed_->is_comparison(); }
+  bool has_read_again() const override { return feed_->has_read_again(); }
   bool has_unbounded_batches() const override { return feed_->has_unbounded_batches(); }
   std::vector<std::string> partial_key() const override { return feed_->partial_key(); }
   std::vector<int64_t> truncations() const override { return feed_->truncations(); }

@@ -13,6 +13,13 @@ Json SummarizeProgress(const Step& step, const table::Progress& progress) {
       summary[name] = value;
     }
   }
+  // These serve only to recognize a server.
+  if (progress.source_type == "CDC" && summary.contains("position") &&
+      summary["position"].is_object()) {
+    for (const char* name : {"system", "epoch", "witness"}) {
+      summary["position"].erase(name);
+    }
+  }
   if (progress.kind.marks.is_object()) {
     if (const auto watermark = Member<int64_t>(progress.kind.marks, "watermark");
         watermark > kinds::kNoWatermark) {

@@ -77,6 +77,8 @@ class Feed {
   virtual bool is_whole_table() const { return false; }
   // Whether those rows take the place of all that came before, for a consumer that mirrors them.
   virtual bool is_comparison() const { return false; }
+  // Whether it has read all rows again, so that each is the newest of its key.
+  virtual bool has_read_again() const { return false; }
   // Whether a batch may be of any size, however often the model runs.
   virtual bool has_unbounded_batches() const { return false; }
   // Unless change rows show all of a row that was removed, the columns that they show of it.

@@ -85,14 +85,29 @@ def sqlite(project, script):
 def test_without_a_counter_a_deletion_is_told_from_going_back(project):
     poll(project, "sqlite:a.db", "table t, cursor n")
     for script, code in [
-        ("CREATE TABLE t (id INT, n INT); INSERT INTO t VALUES (1, 10), (2, 20)", 0),
-        ("DELETE FROM t WHERE id = 2", 0),
+        ("CREATE TABLE t (id INT, n INT); INSERT INTO t VALUES (1, 10), (2, 20), (3, 30)", 0),
+        ("DELETE FROM t WHERE id = 3; UPDATE t SET id = 9 WHERE id = 2; ALTER TABLE t ADD c", 0),
         ("DELETE FROM t", 0),
-        ("INSERT INTO t VALUES (3, 1)", 1),
+        ("INSERT INTO t VALUES (4, 10, NULL)", 1),
     ]:
         sqlite(project, script)
         project.silt("run", code=code)
-    assert ids(project) == [1, 2]
+    assert ids(project) == [1, 2, 3]
+
+
+def test_rows_that_changed_or_went_back_replace_those_of_a_keyed_table(project, postgres):
+    database = postgres.new_database()
+    database.sql(
+        """CREATE TABLE t (id INT, v INT, n INT) PARTITION BY LIST (id);
+        CREATE TABLE p PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 1, 1), (2, 2, 2)"""
+    )
+    kind = "INCREMENTAL_BY_UNIQUE_KEY (unique_key id, order_by n)"
+    poll(project, database.url, "table t, cursor n", kind)
+    project.silt("run")
+    for change in ["ALTER TABLE t ALTER v TYPE INT USING v * 100", "UPDATE t SET v = 7, n = 0"]:
+        database.sql(change)
+        project.silt("run")
+        assert project.rows("FROM m.t ORDER BY id") == database.sql("SELECT * FROM t ORDER BY id")
 
 
 def test_sqlite_times_count_as_instants(project):

@@ -98,6 +98,25 @@ def test_a_comparison_writes_only_the_rows_that_differ(project, postgres):
     ]
 
 
+def test_a_kind_that_adds_up_counts_no_row_twice(project, postgres):
+    database = postgres.new_database()
+    database.sql(PLAIN)
+    project.connect(database.url)
+    adds = "when_matched (WHEN MATCHED THEN UPDATE SET target.v = target.v + source.v)"
+    kind = f"INCREMENTAL_BY_UNIQUE_KEY (unique_key id, {adds})"
+    project.mirror("m.sum", "CDC (connection db, table t)", kind)
+    project.silt("run")
+    for change in [
+        "UPDATE t SET v = 10 WHERE id = 1",
+        "ALTER TABLE t ADD x INT DEFAULT 0",
+        "ALTER TABLE t RENAME x TO y",
+        "ALTER TABLE t ALTER y TYPE TEXT",
+    ]:
+        database.sql(change)
+        project.silt("run")
+        assert project.rows("SELECT v FROM m.sum ORDER BY id") == [["11"], ["2"], ["3"]], change
+
+
 def test_a_lost_slot_is_an_error_until_a_comparison_is_asked_for(project, postgres):
     following = Following(project, postgres.new_database(), PLAIN)
     following.database.sql(
@@ -150,6 +169,9 @@ def test_an_unlogged_partition_is_compared_until_it_is_logged(project, postgres)
     said = following.after(NEXT.replace("TABLE", "UNLOGGED TABLE") + "INSERT INTO t VALUES (11, 1)")
     assert "t1 is unlogged" in said
     following.after("UPDATE t SET v = 7")
+    versions = project.rows("DESCRIBE HISTORY m.mirror")
+    assert following.run().count("nothing new") == 3
+    assert project.rows("DESCRIBE HISTORY m.mirror") == versions
     following.after("DELETE FROM t WHERE id = 1; ALTER TABLE t1 SET LOGGED")
     assert "compar" not in following.after("UPDATE t SET v = 8")
 

@@ -250,7 +250,8 @@ def test_the_table_of_a_renamed_model_is_left_to_sql(project):
     load_from(project, "in")
     (project.folder / "models/t.sql").unlink()
     project.mirror("u", "FILES (path 'in')", "APPEND")
-    assert "DROP TABLE" in failure(project, "drop", "t", "--yes", code=2)
+    project.silt("sql", "CREATE TABLE by_hand (id INT)")
+    assert "DROP TABLE" in failure(project, "drop", "by_hand", "--yes", code=2)
     project.silt("sql", "ALTER TABLE t RENAME TO u")
     project.silt("run")
     assert project.rows("SELECT id FROM u") == [["1"]]

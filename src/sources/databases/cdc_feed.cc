@@ -33,6 +33,7 @@ class CdcFeed final : public Feed {
       throw UsageError("{} is SQLite, which has no log to follow. Use source TABLE or SNAPSHOT.",
                        log.address.name);
     }
+    is_later_round_ = request.warm != nullptr && *request.warm;
     client_ = where.Connect(engine_, request.warm);
     log_ = (product == Client::Product::kPostgres ? OpenPostgresLog : OpenMysqlLog)(log, *client_);
     ReadOrigin();
@@ -159,7 +160,8 @@ class CdcFeed final : public Feed {
     return std::ranges::any_of(origin_.unique_keys, std::bind_front(Covers, consumer_.key_origin));
   }
   bool KeepsLoadedRows() const {
-    return !request_.is_trial && (loaded_.exists() || !consumer_.ignores_arrival || !IsKeyUnique());
+    return !request_.is_trial && (loaded_.exists() || !consumer_.ignores_arrival ||
+                                  !IsKeyUnique() || log_->why_unlogged());
   }
   bool LacksLoadedRows() const {
     return KeepsLoadedRows() &&
@@ -219,10 +221,11 @@ class CdcFeed final : public Feed {
 
   void Begin() {
     if (!request_.is_trial) {
-      log_->Prepare(marks_.is_null() || request_.compares);
+      log_->Prepare({.starts_anew = marks_.is_null() || request_.compares,
+                     .can_compare = marks_.is_null() || loaded_.exists() || TakesAllRows()});
       ReadOrigin();
     }
-    if (const auto why = log_->why_unlogged(); why && !request_.is_trial) {
+    if (const auto why = log_->why_unlogged(); why && !request_.is_trial && !is_later_round_) {
       Warn(fmt::format("{}: each run reads all of {} and compares, since {}", consumer_.model,
                        origin_.name, *why));
     }
@@ -256,7 +259,8 @@ class CdcFeed final : public Feed {
       OrCompare([&] { AddGap(gap_, log_->Check(marks_)); });
     }
     LookAtShape();
-    if (request_.compares) {
+    // Without a record of the loaded rows there is nothing to compare with. This run makes one.
+    if (request_.compares && (loaded_.exists() || TakesAllRows())) {
       AddGap(gap_, Gap{"that was asked for"});
     }
     if (!loaded_.exists() && TakesAllRows() && !IsKeyUnique()) {
@@ -266,7 +270,7 @@ class CdcFeed final : public Feed {
 
   void LookAtShape() {
     const ShapeChange change(marks_, origin_, engine_, request_.target);
-    if (change.is_retyped && consumer_.mirrors_source && has_begun_) {
+    if (change.is_retyped && consumer_.ignores_arrival && has_begun_) {
       throw RebuildNeeded("in {}, {}", origin_.name, *change.cause);
     }
     if (change.cause) {
@@ -435,6 +439,31 @@ class CdcFeed final : public Feed {
     return true;
   }
 
+  // A kind that adds up must not get a row again just because it has another column.
+  std::string Differences() const {
+    LoadedRows::Comparison comparison{.sequence = batch_.sequence,
+                                      .gives_preimages = log_->partial_key().empty(),
+                                      .resends_all = resends_all_ && !consumer_.adds_up};
+    for (const delta::Field& column : layout_.columns) {
+      if (consumer_.adds_up &&
+          (!loaded_.Has(column.name) || ContainsIgnoreCase(added_, column.name))) {
+        comparison.ignored.push_back(column.name);
+      }
+    }
+    return loaded_.ChangesTo(snapshot_rows_.sql(), layout_, comparison);
+  }
+
+  // Such a table is compared in each run, which is worth no commit.
+  bool IsUnloggedAndUnchanged() const {
+    if (marks_.is_null() || !position_.empty() || !marks_["position"].empty() ||
+        request_.compares || LacksLoadedRows() || loaded_.WhyUnfit(layout_)) {
+      return false;
+    }
+    Json shaped = marks_;
+    SaveShape(origin_, shaped);
+    return shaped == marks_ && engine_.Query(Differences() + " LIMIT 1").empty();
+  }
+
   // Returns whether there is a batch to commit.
   bool UseSnapshot() {
     batch_ = {.sequence = marks_.is_null() ? 0 : marks_["sequence"].get<int64_t>() + 2};
@@ -447,6 +476,10 @@ class CdcFeed final : public Feed {
       const delta::Field* now = delta::FindField(layout_.columns, name);
       return old == nullptr || now == nullptr || IsSameOrWider(old->type, now->type);
     };
+    if (IsUnloggedAndUnchanged()) {
+      gap_.reset();
+      return is_snapshot_pending_ = false;
+    }
     if (marks_.is_null() || (gap_ && TakesAllRows())) {
       batch_.parts = {all_rows()};
       batch_.is_whole = true;
@@ -457,9 +490,7 @@ class CdcFeed final : public Feed {
       AddTruncations({batch_.sequence - 1});
     } else {
       const std::string changes =
-          Hold(engine_.Materialize(loaded_.ChangesTo(snapshot_rows_.sql(), layout_, batch_.sequence,
-                                                     log_->partial_key().empty(), resends_all_),
-                                   &batch_.row_count.emplace()));
+          Hold(engine_.Materialize(Differences(), &batch_.row_count.emplace()));
       batch_.parts = {NoChanges(), "FROM " + changes};
       AddSurvivors(changes, snapshot_rows_.sql());
     }
@@ -509,6 +540,7 @@ class CdcFeed final : public Feed {
   bool is_snapshot_pending_ = false;
   Batch batch_;
   int64_t change_count_ = 0;
+  bool is_later_round_ = false;
   bool has_begun_ = false;
   bool is_done_ = false;  // Whether the batch, if there is one, is the last.
 };

@@ -99,9 +99,12 @@ class ChangeLog {
   // then have an empty position.
   virtual std::optional<std::string> why_unlogged() const = 0;
 
-  // Must come before any call but Check, LagBytes and RetainedBytes, which alone write nothing. A
-  // model that `starts_anew` needs nothing of the log so far.
-  virtual void Prepare(bool /*starts_anew*/) {}
+  struct Readiness {
+    bool starts_anew = false;  // Whether the model can do without the log so far.
+    bool can_compare = false;  // Whether it can take a gap without getting all rows again.
+  };
+  // Must come before any call but Check, LagBytes and RetainedBytes, which alone write nothing.
+  virtual void Prepare(Readiness /*model*/) {}
   // What is known to be missing from the log since a source's marks were saved. Throws LogLost.
   virtual std::optional<Gap> Check(const Json& marks) = 0;
 

@@ -79,8 +79,8 @@ class Client {
   virtual void BeginSnapshot() = 0;
   // Throws if there is no such table.
   virtual Origin DescribeTable(const std::vector<std::string>& name) = 0;
-  // `has_times` says that silt has put times into it, which are in UTC.
-  virtual Origin DescribeQuery(const std::string& query, bool has_times) = 0;
+  // With `needs_utc`, it must run in UTC, as when silt has put times into it.
+  virtual Origin DescribeQuery(const std::string& query, bool needs_utc) = 0;
   // The rows of SELECT columns `rest`, where that may start with a comma and more values. No other
   // call may be made until they have ended.
   virtual Spool::Fetch Stream(const Columns& columns, const std::string& rest) = 0;

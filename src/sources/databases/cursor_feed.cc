@@ -7,6 +7,7 @@
 #include "sources/databases/seen_rows.h"
 #include "sources/databases/table_options.h"
 #include "sources/databases/table_shape.h"
+#include "sources/databases/top_rows.h"
 #include "table/state_rows.h"
 
 namespace silt::sources::databases {
@@ -20,7 +21,7 @@ class CursorFeed final : public Feed {
         engine_(request.engine),
         marks_(request.progress.source.is_object() ? request.progress.source : Json::object()),
         client_(options.where.Connect(engine_, request.warm)),
-        origin_(options.where.Describe(*client_, request.bindings)),
+        origin_(options.where.Describe(*client_, request.bindings, IsInUtc())),
         cursor_(*client_, origin_, NamedColumns(*options.cursor, origin_)),
         key_(ReadKey()),
         identity_(Identity()) {
@@ -73,7 +74,7 @@ class CursorFeed final : public Feed {
     CheckUnaltered();
     if (NeedsWitnesses()) {
       const bool is_known = marks_.contains("top") && !water_->new_mark();
-      witnesses_ = is_known ? marks_["top"] : Json(TopRows(kWitnessCount));
+      witnesses_ = is_known ? marks_["top"] : ReadTopRows(*client_, origin_, cursor_);
     }
     if (IsReconcileDue()) {
       FindGoneKeys();
@@ -110,6 +111,7 @@ class CursorFeed final : public Feed {
   }
 
   bool is_whole_table() const override { return marks_.empty(); }
+  bool has_read_again() const override { return why_all_.has_value(); }
   std::vector<std::string> partial_key() const override {
     return options_.reconcile_ms ? NamesOf(key_) : std::vector<std::string>();
   }
@@ -150,7 +152,8 @@ class CursorFeed final : public Feed {
   }
 
  private:
-  static constexpr int kWitnessCount = 64;
+  // A mark holds only in the zone in which its query ran.
+  bool IsInUtc() const { return !marks_.empty() && !marks_.contains("has_own_zone"); }
 
   Columns ReadKey() {
     if (options_.key) {
@@ -178,6 +181,9 @@ class CursorFeed final : public Feed {
 
   void SavePlace(Json& marks) const {
     water_->Save(marks);
+    if (!IsInUtc()) {
+      marks["has_own_zone"] = true;
+    }
     if (options_.may_read_again) {
       SaveShape(origin_, marks);
     }
@@ -217,27 +223,15 @@ class CursorFeed final : public Feed {
   // digests of the greatest rows tell a deletion from a cursor that has gone back.
   bool NeedsWitnesses() const { return !options_.may_read_again && !water_->has_known_source(); }
 
-  std::vector<std::string> TopRows(int count) const {
-    const Spool::Fetch fetch = client_->Stream(
-        ReadOnes(origin_.columns), fmt::format("{} LIMIT {}", cursor_.Descending("1 = 1"), count));
-    std::vector<std::string> digests;
-    for (std::string line; fetch(line); line.clear()) {
-      digests.push_back(HashBytes(line).Hex().substr(0, 12));
-    }
-    return digests;
-  }
-
   void CheckMark() const {
     const auto& doubt = water_->doubt();
     if (!doubt) {
       return;
     }
-    if (doubt->form == HighWater::Doubt::Form::kTopIsGone) {
-      const Json loaded = marks_.value("top", Json::array());
-      const auto top = NeedsWitnesses() ? TopRows(1) : std::vector<std::string>();
-      if (top.empty() || std::ranges::count(loaded, Json(top[0])) > 0) {
-        return;
-      }
+    if (doubt->form == HighWater::Doubt::Form::kTopIsGone &&
+        (!NeedsWitnesses() || !marks_.contains("top") ||
+         HasOnlyLostTopRows(marks_["top"], *client_, origin_, cursor_))) {
+      return;
     }
     throw Error(
         "in {}, {}. New rows may lie below the mark, as after a restore, and this kind cannot tell "

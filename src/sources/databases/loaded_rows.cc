@@ -145,10 +145,12 @@ LoadedRows LoadedRows::ReplacedBy(table::Change& change, const std::string& rows
   return next;
 }
 
-std::string LoadedRows::ChangesTo(const std::string& rows, const Layout& now, int64_t sequence,
-                                  bool gives_preimages, bool resends_all) const {
+std::string LoadedRows::ChangesTo(const std::string& rows, const Layout& now,
+                                  const Comparison& comparison) const {
   const std::string names = engine::QuoteNames(delta::FieldNames(now.columns));
   std::vector<std::string> old_values;
+  std::string outputs;
+  std::string groups;
   // A cast may hide a difference, so a column with a new type is compared as text too.
   std::string as_text;
   for (const delta::Field& column : now.columns) {
@@ -157,17 +159,20 @@ std::string LoadedRows::ChangesTo(const std::string& rows, const Layout& now, in
     old_values.push_back(fmt::format("TRY_CAST({} AS {}) AS {}",
                                      old != nullptr ? "t." + name : "NULL",
                                      engine::SqlType(column.type), name));
+    const bool is_ignored = ContainsIgnoreCase(comparison.ignored, column.name);
+    outputs += is_ignored ? fmt::format("any_value({0}) AS {0}, ", name) : name + ", ";
+    groups += is_ignored ? "" : name + ", ";
     if (old != nullptr && !IsSameOrWider(old->type, column.type)) {
       as_text += fmt::format("t.{}::VARCHAR, ", name);
     }
   }
   const std::string differing = fmt::format(
-      "SELECT {0}, sum(__silt_count) AS __silt_count FROM ("
+      "SELECT {6} sum(__silt_count) AS __silt_count FROM ("
       "SELECT {1}, [{2} '{3}'] AS __silt_text, -__silt_count AS __silt_count FROM ({4}) t "
       "UNION ALL SELECT {0}, [{2} ''], 1 FROM {5} t) "
-      "GROUP BY {0}, __silt_text HAVING sum(__silt_count) <> 0",
-      names, Join(old_values, ", "), as_text, resends_all ? "old" : "", Folded(Stored(), true),
-      rows);
+      "GROUP BY {7} __silt_text HAVING sum(__silt_count) <> 0",
+      names, Join(old_values, ", "), as_text, comparison.resends_all ? "old" : "",
+      Folded(Stored(), true), rows, outputs, groups);
   const std::string is_update =
       now.key.empty() ? "false"
                       : fmt::format("count(DISTINCT __silt_count > 0) OVER (PARTITION BY {}) = 2",
@@ -179,7 +184,7 @@ std::string LoadedRows::ChangesTo(const std::string& rows, const Layout& now, in
       "FROM (SELECT *, {8} AS __silt_is_update FROM ({9}))) "
       "WHERE {10} OR __silt_count > 0 OR NOT __silt_is_update",
       names, table::kPostimage, table::kInsert, table::kPreimage, table::kDelete, kChangeTypeColumn,
-      sequence, kSequenceColumn, is_update, differing, gives_preimages);
+      comparison.sequence, kSequenceColumn, is_update, differing, comparison.gives_preimages);
 }
 
 // A value that is known stands in a list, so that it may be NULL. It is handed down the changes of

@@ -34,10 +34,15 @@ class LoadedRows {
   // Keeps only those of its columns that `now` has, and the `added` ones, which have been NULL.
   void Follow(const Layout& now, const std::vector<std::string>& added);
 
-  // A query for the change rows that lead from these rows to `rows`. Under `resends_all`, no row
-  // counts as equal.
-  std::string ChangesTo(const std::string& rows, const Layout& now, int64_t sequence,
-                        bool gives_preimages, bool resends_all) const;
+  struct Comparison {
+    int64_t sequence = 0;
+    bool gives_preimages = false;
+    bool resends_all = false;          // Then no row counts as equal.
+    std::vector<std::string> ignored;  // Columns in which rows may differ and still be equal.
+  };
+  // A query for the change rows that lead from these rows to `rows`.
+  std::string ChangesTo(const std::string& rows, const Layout& now,
+                        const Comparison& comparison) const;
   // The change rows with the values that the log left out. Nothing if one of those is not known.
   std::optional<engine::Relation> Complete(const std::string& changes,
                                            const std::set<std::string>& left_out) const;

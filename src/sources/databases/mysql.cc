@@ -197,14 +197,15 @@ std::string Mysql::QuoteValue(const Column& column, const std::string& text) {
   return column.type.IsNumber() && is_number ? "(" + text + ")" : Literal(text);
 }
 
-// The server would give only six digits of a FLOAT, and the bytes of a BIT.
+// The server would give only six digits of a FLOAT, the bytes of a BIT, and the zeros of ZEROFILL.
 std::string Mysql::ValueOf(const Column& column) {
   const std::string name = QuoteName(column.name);
   const uint8_t code = codes_[column.name];
   if (code == MysqlType::kFloat || code == MysqlType::kDouble) {
     return name + " * 1e0";
   }
-  if (code == MysqlType::kBit) {
+  if (code == MysqlType::kBit ||
+      (code == MysqlType::kDecimal && column.type.id == delta::TypeId::kString)) {
     return name + " + 0";
   }
   return column.type.id == delta::TypeId::kBinary ? "HEX(" + name + ")"
@@ -380,9 +381,8 @@ std::optional<Counter> Mysql::CounterOf(const Origin& origin, const Column& colu
   return next ? std::optional(Counter{*next - 1}) : std::nullopt;
 }
 
-// The times that silt fills in are in UTC. Any other query runs in the server's zone.
-Origin Mysql::DescribeQuery(const std::string& query, bool has_times) {
-  has_server_zone_ = !has_times;
+Origin Mysql::DescribeQuery(const std::string& query, bool needs_utc) {
+  has_server_zone_ = !needs_utc;
   Send(has_server_zone_ ? "SET time_zone = @@global.time_zone" : "SET time_zone = '+00:00'");
   return {"the query", AsSubquery(query), ColumnsOf("SELECT * FROM " + AsSubquery(query))};
 }

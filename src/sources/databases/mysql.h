@@ -71,7 +71,7 @@ class Mysql final : public Client {
   std::vector<engine::Row> Query(const std::string& sql) override;
   void BeginSnapshot() override;
   Origin DescribeTable(const std::vector<std::string>& name) override;
-  Origin DescribeQuery(const std::string& query, bool has_times) override;
+  Origin DescribeQuery(const std::string& query, bool needs_utc) override;
   Spool::Fetch Stream(const Columns& columns, const std::string& rest) override;
   std::optional<std::vector<std::string>> OpenTransactions() override;
   ServerClock ReadClock() override;

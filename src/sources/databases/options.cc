@@ -38,11 +38,12 @@ std::shared_ptr<Client> Whereabouts::Connect(engine::Engine& engine, Warm* warm)
   return databases::Connect(address(), engine.warehouse().base_folder(), warm);
 }
 
-Origin Whereabouts::Describe(Client& client, const project::Bindings& bindings) const {
+Origin Whereabouts::Describe(Client& client, const project::Bindings& bindings,
+                             bool needs_utc) const {
   const std::string query = query_ ? project::ExpandBatchMacros(query_->value(), bindings) : "";
   Origin origin =
       query_ ? client.DescribeQuery(project::Option("query", query, query_->place()).Text(),
-                                    query != query_->value())
+                                    needs_utc || query != query_->value())
              : client.DescribeTable(table_);
   for (const delta::Field& wanted : types_) {
     NamedColumns({"types", engine::QuoteName(wanted.name), types_option_->place()}, origin);

@@ -19,7 +19,7 @@ class Whereabouts {
   const std::vector<std::string>& table() const { return table_; }
   std::shared_ptr<Client> Connect(engine::Engine& engine, Warm* warm = nullptr) const;
   // Only the columns that the model needs are read. `bindings` fill in a query's time macros.
-  Origin Describe(Client& client, const project::Bindings& bindings) const;
+  Origin Describe(Client& client, const project::Bindings& bindings, bool needs_utc = false) const;
   // Gives the columns the types that the option `types` asks for, and says which are read.
   void Fit(Columns& columns) const;
   // Changes when the rows come from elsewhere.

@@ -247,7 +247,7 @@ void Postgres::HoldTable(const Origin& origin) {
   }
 }
 
-Origin Postgres::DescribeQuery(const std::string& query, bool /*has_times*/) {
+Origin Postgres::DescribeQuery(const std::string& query, bool /*needs_utc*/) {
   Origin origin{"the query", AsSubquery(query)};
   // This form of the call takes just one statement.
   const std::string sql = "SELECT * FROM " + origin.sql + " LIMIT 0";

@@ -55,10 +55,10 @@ class PostgresLog final : public ChangeLog {
   std::optional<std::string> why_unlogged() const override { return table_.why_unlogged; }
   bool is_caught_up() const override { return is_caught_up_; }
 
-  void Prepare(bool starts_anew) override {
-    SettleSlotHome(request_.engine, starts_anew);
+  void Prepare(Readiness model) override {
+    SettleSlotHome(request_.engine, model.starts_anew);
     is_prepared_ = true;
-    if (starts_anew) {
+    if (model.starts_anew) {
       slot_.emplace(request_.engine, server_, request_.model);
       ReadTable();
     }
@@ -68,7 +68,8 @@ class PostgresLog final : public ChangeLog {
     }
     ThrowIfRefused();
     if (publication_ && !publication_->has_generated && !table_.why_unlogged &&
-        server_.version() >= 180000) {
+        server_.version() >= 180000 &&
+        (model.can_compare || table_.needs_generated || !table_.has_stored_generated)) {
       PublishGenerated();
     }
   }
@@ -92,9 +93,9 @@ class PostgresLog final : public ChangeLog {
       return Gap{"another table has taken its name", true};
     }
     const std::string fact = "the publication " + holds().publication();
+    const Json known = marks.value("facts", Json::object()).value(fact, Json());
     if (!publication_ || !publication_->is_whole ||
-        marks.value("facts", Json::object()).value(fact, publication_->version) !=
-            publication_->version) {
+        (!known.is_null() && known != publication_->version && known != version_before_)) {
       return Gap{fact + " was altered or dropped", true};
     }
     const uint64_t reached = ResumePoint(position).reached;
@@ -279,6 +280,7 @@ class PostgresLog final : public ChangeLog {
   void PublishGenerated() {
     const auto statement = slot_->PublishGenerated();
     if (!statement) {
+      version_before_ = publication_->version;
       ReadTable();
     } else if (table_.needs_generated) {
       throw Error(
@@ -432,6 +434,7 @@ class PostgresLog final : public ChangeLog {
   PublishedTable table_;
   std::optional<PostgresSlot> slot_;
   std::optional<PostgresSlot::Publication> publication_;
+  std::string version_before_;  // The publication's, before this run has altered it.
   std::optional<std::string> snapshot_hold_;
   std::optional<Postgres> stream_;
   std::optional<PgoutputDecoder> decoder_;

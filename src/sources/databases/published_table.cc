@@ -98,6 +98,7 @@ void JudgeGenerated(Postgres& server, const std::vector<TreeMember>& members, bo
                                 table.oid))) {
     const bool is_needed = is_checked || std::ranges::count(table.identity, *row[0]) > 0;
     const bool can_be_sent = row[1] == "t" && server.version() >= 180000;
+    table.has_stored_generated |= row[1] == "t";
     table.needs_generated |= is_needed && can_be_sent;
     if (is_needed && !can_be_sent) {
       table.why_unlogged = fmt::format(

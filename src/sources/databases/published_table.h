@@ -28,6 +28,7 @@ struct PublishedTable {
   std::set<uint32_t> partitions;
   // Those that may have had rows when they joined: the name of a fact, and a file or "0".
   std::vector<std::pair<std::string, std::string>> attached;
+  bool has_stored_generated = false;
   // Whether the server refuses to change its rows if generated columns are not published.
   bool needs_generated = false;
 

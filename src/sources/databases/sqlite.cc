@@ -146,7 +146,7 @@ class Sqlite final : public Client {
     return origin;
   }
 
-  Origin DescribeQuery(const std::string& query, bool /*has_times*/) override {
+  Origin DescribeQuery(const std::string& query, bool /*needs_utc*/) override {
     return Describe("the query", AsSubquery(query));
   }
 

@@ -56,8 +56,11 @@ ShapeChange::ShapeChange(const Json& marks, const Origin& origin, engine::Engine
   }
   const delta::Schema before = delta::SchemaFromJson(marks["columns"]);
   const std::vector<std::string> storage = marks.at("storage");
+  // A partitioned table has no file of its own to tell by.
   const bool was_rewritten =
-      !storage.empty() && !origin.storage.empty() && storage[0] != origin.storage[0];
+      !storage.empty() && !origin.storage.empty() &&
+      (storage[0] != origin.storage[0] ||
+       (origin.storage == std::vector<std::string>{"0"} && marks.contains("facts")));
   for (const delta::Field& old : before) {
     if (FindColumn(origin.columns, old.name) == nullptr) {
       dropped.push_back(old.name);
