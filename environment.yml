@@ -12,8 +12,8 @@ dependencies:
   - clang-tools=22.1.0
   # For the built-in headers, which clang-tidy needs.
   - clang-22=22.1.0
-  # Must equal the version in tools/duckdb-source.txt, which supplies the headers.
-  - libduckdb=1.5.1
+  # For npm, which has DuckDB's library and Azurite.
+  - nodejs=22
   - aws-sdk-cpp=1.11
   - azure-identity-cpp=1.13
   - azure-storage-blobs-cpp=12.18

@@ -110,7 +110,12 @@ class Azurite(Store):
     def command(self):
         script = PROGRAMS.parents[1] / "azurite/node_modules/azurite/dist/src/blob/main.js"
         options = "--blobHost 127.0.0.1 --silent --inMemoryPersistence --disableTelemetry"
-        command = [PROGRAMS / "node", script, *options.split(), "--skipApiVersionCheck"]
+        command = [
+            PROGRAMS.parent.parent / "env/bin/node",
+            script,
+            *options.split(),
+            "--skipApiVersionCheck",
+        ]
         return [*command, "--blobPort", self.port], {"AZURITE_ACCOUNTS": f"silt:{self.key(SECRET)}"}
 
     def connect(self):

@@ -44,21 +44,29 @@ pip_in() {
 
 install_toolchain() {
   create_environment "$env_dir" environment.yml
-  rm -rf "$state/python.stamp" "$root"/build/{,*/}CMakeCache.txt
+  rm -rf "$state"/{python,duckdb}.stamp "$root"/build/{,*/}CMakeCache.txt
 }
 
-install_headers() {
-  echo "Fetching DuckDB's headers" >&2
+# The library goes beside the others, so that it finds the environment's libstdc++.
+install_duckdb() {
+  local package digest
+  echo "Fetching DuckDB" >&2
   rm -rf "$state/duckdb"
   mkdir -p "$state/duckdb"
+  read -r package digest < <(grep -v '^#' tools/duckdb-library.txt)
+  package=$state/duckdb/$(npm pack --silent --no-update-notifier --pack-destination "$state/duckdb" "$package")
+  sha256sum --check --quiet <<<"$digest $package"
+  tar -xzf "$package" -C "$env_dir/lib" --strip-components 1 package/libduckdb.so
+  patchelf --set-rpath '$ORIGIN' "$env_dir/lib/libduckdb.so"
   pip_in "$env_dir" download --no-deps --no-binary duckdb --dest "$state/duckdb" \
     --requirement tools/duckdb-source.txt
   tar -xzf "$state"/duckdb/*.tar.gz -C "$state/duckdb" --strip-components 4 \
-    --wildcards '*/external/duckdb/src/include'
+    --wildcards '*/external/duckdb/src/include' '*/external/duckdb/third_party/*/LICENSE*'
+  tar -xzf "$package" -C "$state/duckdb" --strip-components 1 package/LICENSE
   # The TPC-H queries, for the benchmarks.
   tar -xzf "$state"/duckdb/*.tar.gz -C "$state/duckdb" --strip-components 6 \
     --wildcards '*/external/duckdb/extension/tpch/dbgen/queries'
-  rm "$state"/duckdb/*.tar.gz
+  rm "$state"/duckdb/*.tar.gz "$package"
 }
 
 install_python() {
@@ -80,12 +88,12 @@ need_servers() {
 install_azurite() {
   echo "Installing Azurite" >&2
   rm -rf "$state/azurite"
-  PATH=$state/servers/bin:$PATH npm install --prefix "$state/azurite" --loglevel error --no-audit \
+  npm install --prefix "$state/azurite" --loglevel error --no-audit \
     --no-fund --no-update-notifier --ignore-scripts "$(grep -v '^#' tools/azurite.txt)" >&2
 }
 
 need_azurite() {
-  need_servers
+  need_toolchain
   once azurite tools/azurite.txt
 }
 
@@ -101,8 +109,7 @@ need_older_pythons() {
 need_toolchain() {
   once toolchain environment.yml
   export PATH=$env_dir/bin:$PATH
-  [ -d "$state/duckdb/queries" ] || rm -f "$state/headers.stamp"
-  once headers tools/duckdb-source.txt
+  once duckdb tools/duckdb-{library,source}.txt
 }
 
 need_python() {

@@ -8,5 +8,3 @@ dependencies:
   - mysql-server=9.6
   - mysql-client=9.6
   - minio-server=2025.01.20
-  # For Azurite.
-  - nodejs=22

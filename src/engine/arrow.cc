@@ -78,6 +78,28 @@ struct HeldBatches final : ArrowRows, std::enable_shared_from_this<HeldBatches> 
   int64_t row_count = 0;
 };
 
+class GivenStream final : public duckdb::ArrowScanFactory {
+ public:
+  explicit GivenStream(ArrowArrayStream& stream) : stream_(stream) {}
+
+  void GetSchema(ArrowSchema& schema) override {
+    if (stream_.release == nullptr || stream_.get_schema(&stream_, &schema) != 0) {
+      throw duckdb::InvalidInputException("the Arrow stream gives no schema");
+    }
+  }
+
+  duckdb::unique_ptr<duckdb::ArrowArrayStreamWrapper> ProduceStream(
+      duckdb::ArrowStreamParameters& /*wanted*/) override {
+    auto taken = duckdb::make_uniq<duckdb::ArrowArrayStreamWrapper>();
+    taken->arrow_array_stream = stream_;
+    stream_.release = nullptr;
+    return taken;
+  }
+
+ private:
+  ArrowArrayStream& stream_;
+};
+
 }  // namespace
 
 std::shared_ptr<const ArrowRows> Engine::ToArrow(std::string_view sql) {
@@ -92,9 +114,10 @@ std::shared_ptr<const ArrowRows> Engine::ToArrow(std::string_view sql) {
   const auto rows = std::make_shared<HeldBatches>();
   duckdb::ClientContext& context = *database_->connection().context;
   duckdb::ClientProperties options = context.GetClientProperties();
-  duckdb::ArrowConverter::ToArrowSchema(&rows->schema.arrow_schema, result->types, result->names,
+  duckdb::ArrowConverter::ToArrowSchema(&rows->schema.arrow_schema, result.types(), result.names(),
                                         options);
-  const auto extensions = duckdb::ArrowTypeExtensionData::GetExtensionTypes(context, result->types);
+  const auto extensions =
+      duckdb::ArrowTypeExtensionData::GetExtensionTypes(context, result.types());
   std::optional<duckdb::ArrowAppender> appender;
   const auto finish_batch = [&] {
     if (appender) {
@@ -104,7 +127,7 @@ std::shared_ptr<const ArrowRows> Engine::ToArrow(std::string_view sql) {
   };
   result.ForEachChunk([&](duckdb::DataChunk& chunk) {
     if (!appender) {
-      appender.emplace(result->types, chunk.size(), options, extensions);
+      appender.emplace(result.types(), chunk.size(), options, extensions);
     }
     appender->Append(chunk, 0, chunk.size(), chunk.size());
     rows->row_count += static_cast<int64_t>(chunk.size());
@@ -117,28 +140,11 @@ std::shared_ptr<const ArrowRows> Engine::ToArrow(std::string_view sql) {
 }
 
 Relation Engine::FromArrow(ArrowArrayStream& stream) {
-  const duckdb::stream_factory_produce_t produce = [](uintptr_t address,
-                                                      duckdb::ArrowStreamParameters& /*wanted*/) {
-    auto taken = duckdb::make_uniq<duckdb::ArrowArrayStreamWrapper>();
-    auto& given = *std::bit_cast<ArrowArrayStream*>(address);
-    taken->arrow_array_stream = given;
-    given.release = nullptr;
-    return taken;
-  };
-  const duckdb::stream_factory_get_schema_t describe = [](ArrowArrayStream* given,
-                                                          ArrowSchema& schema) {
-    if (given->release == nullptr || given->get_schema(given, &schema) != 0) {
-      throw duckdb::InvalidInputException("the Arrow stream gives no schema");
-    }
-  };
-  const auto pointer = [](auto value) {
-    return duckdb::Value::POINTER(reinterpret_cast<uintptr_t>(value));
-  };
   const std::string view = fmt::format("__silt_arrow_{}", database_->NextId());
   try {
     database_->connection()
-        .TableFunction("arrow_scan_dumb", {pointer(&stream), pointer(produce), pointer(describe)})
-        ->CreateView(view, true, true);
+        .TableFunction("arrow_scan_dumb", {}, {}, duckdb::make_shared_ptr<GivenStream>(stream))
+        ->CreateView(duckdb::Identifier(view), true, true);
   } catch (const std::exception& error) {
     throw Error("cannot read the Arrow data: {}", duckdb::ErrorData(error).RawMessage());
   }

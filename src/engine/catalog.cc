@@ -22,13 +22,13 @@ using duckdb::ClientContext;
 using duckdb::optional_ptr;
 
 delta::SnapshotPtr TravelTo(const delta::SnapshotPtr& latest, const duckdb::BoundAtClause& at) {
-  const bool by_version = EqualsIgnoreCase(at.Unit(), "VERSION");
-  duckdb::Value moment = at.GetValue();
-  if (moment.IsNull() || !moment.DefaultTryCastAs(by_version ? duckdb::LogicalType::BIGINT
-                                                             : duckdb::LogicalType::TIMESTAMP_TZ)) {
-    throw Error("{} is no {}", at.GetValue().ToSQLString(), Lower(at.Unit()));
+  const bool by_version = at.Unit() == "VERSION";
+  const auto moment = at.GetValue().DefaultTryCastAs(
+      by_version ? duckdb::LogicalType::BIGINT : duckdb::LogicalType::TIMESTAMP_TZ);
+  if (!moment || moment->IsNull()) {
+    throw Error("{} is no {}", at.GetValue().ToSQLString(), Lower(Spelled(at.Unit())));
   }
-  const auto number = moment.GetValueUnsafe<int64_t>();
+  const auto number = moment->GetValueUnsafe<int64_t>();
   const int64_t version = by_version ? number : delta::VersionAt(*latest, number);
   return version == latest->version() ? latest : latest->log().At(version);
 }
@@ -57,7 +57,7 @@ class Schema final : public ReadOnlySchema {
     }
     for (const TableName& table : database_.warehouse().ListTables()) {
       try {
-        if (SchemaOf(table) == name) {
+        if (SchemaOf(table) == Spelled(name)) {
           visit(database_.KeepForStatement(Find(table.back(), nullptr)));
         }
       } catch (const Error&) {
@@ -75,7 +75,7 @@ class Schema final : public ReadOnlySchema {
  private:
   std::shared_ptr<CatalogEntry> Find(const std::string& entry_name,
                                      const duckdb::BoundAtClause* at) {
-    if (const RelationSource* source = database_.FindRelation(name)) {
+    if (const RelationSource* source = database_.FindRelation(Spelled(name))) {
       if (const auto* spec = std::get_if<std::shared_ptr<const ScanSpec>>(source)) {
         return MakeScanEntry(database_, *this, entry_name, *spec);
       }
@@ -88,7 +88,7 @@ class Schema final : public ReadOnlySchema {
       return MakeProducerEntry(database_, *this, entry_name,
                                std::get<std::shared_ptr<RowProducer>>(*source));
     }
-    TableName table = Split(name, '.');
+    TableName table = Split(Spelled(name), '.');
     table.push_back(entry_name);
     auto entry = FindTable(table, at);
     // DuckDB looks for a name without a schema in its default one.
@@ -120,8 +120,8 @@ class Schema final : public ReadOnlySchema {
   }
 
   std::shared_ptr<CatalogEntry> MakeView(const std::string& view_name, const std::string& query) {
-    duckdb::CreateViewInfo info(*this, view_name);
-    info.query = duckdb::CreateViewInfo::ParseSelect(database_.Respell(query));
+    duckdb::CreateViewInfo info(*this, duckdb::Identifier(view_name));
+    info.query = ParseOneQuery(database_.Respell(query));
     return std::make_shared<duckdb::ViewCatalogEntry>(catalog, *this, info);
   }
 
@@ -157,7 +157,7 @@ class Catalog final : public ReadOnlyCatalog {
   std::string GetCatalogType() override { return kCatalogName; }
   bool SupportsTimeTravel() const override { return true; }
   bool CheckAmbiguousCatalogOrSchema(ClientContext& /*context*/,
-                                     const std::string& /*schema*/) override {
+                                     const duckdb::Identifier& /*schema*/) override {
     return false;
   }
 
@@ -182,7 +182,7 @@ class Catalog final : public ReadOnlyCatalog {
  private:
   Schema& SchemaNamed(const std::string& name) {
     duckdb::CreateSchemaInfo info;
-    info.schema = name;
+    info.SetQualifiedName(duckdb::QualifiedName({}, duckdb::Identifier(name), {}));
     if (name.starts_with(kRelationSchemaPrefix)) {
       return database_.KeepForStatement(std::make_shared<Schema>(database_, *this, info));
     }
@@ -208,7 +208,7 @@ struct Link final : duckdb::StorageExtensionInfo, duckdb::ReplacementScanData {
 duckdb::unique_ptr<duckdb::TableRef> FailMissing(ClientContext& /*context*/,
                                                  duckdb::ReplacementScanInput& input,
                                                  optional_ptr<duckdb::ReplacementScanData> link) {
-  TableName table = {input.catalog_name, input.schema_name, input.table_name};
+  TableName table = Spelled(input.name.Path());
   std::erase_if(table, [](const auto& part) { return part.empty() || part == kCatalogName; });
   Database& database = static_cast<Link&>(*link).database;
   database.Guard([&] { database.warehouse().FailMissing(table); });

@@ -3,6 +3,9 @@
 #include "base/strings.h"
 #include "delta/features.h"
 #include "delta/properties.h"
+#include "duckdb/common/vector/list_vector.hpp"
+#include "duckdb/common/vector/map_vector.hpp"
+#include "duckdb/common/vector/struct_vector.hpp"
 #include "engine/database.h"
 #include "engine/file_system.h"
 #include "engine/quote.h"
@@ -26,9 +29,9 @@ Json ToJson(Vector& vector, size_t row) {
       Json object = Json::object();
       auto& fields = duckdb::StructVector::GetEntries(vector);
       for (size_t i = 0; i < fields.size(); ++i) {
-        const std::string& name = duckdb::StructType::GetChildName(type, i);
-        if (!name.ends_with("_parsed") && !duckdb::FlatVector::IsNull(*fields[i], row)) {
-          object[name] = ToJson(*fields[i], row);
+        const std::string& name = duckdb::StructType::GetChildName(type, i).GetIdentifierName();
+        if (!name.ends_with("_parsed") && !duckdb::FlatVector::IsNull(fields[i], row)) {
+          object[name] = ToJson(fields[i], row);
         }
       }
       return object;
@@ -43,7 +46,7 @@ Json ToJson(Vector& vector, size_t row) {
           items[ToJson(duckdb::MapVector::GetKeys(vector), i).get<std::string>()] =
               ToJson(duckdb::MapVector::GetValues(vector), i);
         } else {
-          items.push_back(ToJson(duckdb::ListVector::GetEntry(vector), i));
+          items.push_back(ToJson(duckdb::ListVector::GetChildMutable(vector), i));
         }
       }
       return items;
@@ -65,7 +68,7 @@ void TakeParsed(const Value& value, delta::ColumnPath& path, delta::Statistics& 
   if (value.type().id() == LogicalTypeId::STRUCT) {
     const auto& fields = duckdb::StructValue::GetChildren(value);
     for (size_t i = 0; i < fields.size(); ++i) {
-      path.push_back(duckdb::StructType::GetChildName(value.type(), i));
+      path.push_back(duckdb::StructType::GetChildName(value.type(), i).GetIdentifierName());
       TakeParsed(fields[i], path, statistics);
       path.pop_back();
     }
@@ -92,7 +95,7 @@ void RestoreStatistics(Vector& adds, size_t row, Json& add) {
     if (duckdb::StructType::GetChildName(adds.GetType(), i) == "stats_parsed") {
       delta::Statistics statistics;
       delta::ColumnPath path;
-      TakeParsed(fields[i]->GetValue(row), path, statistics);
+      TakeParsed(fields[i].GetValue(row), path, statistics);
       add["stats"] = statistics.ToJson();
     }
   }
@@ -224,7 +227,8 @@ class Codec final : public delta::CheckpointCodec {
       while (const auto chunk = result->Fetch()) {
         chunk->Flatten();
         for (size_t column = 0; column + 1 < chunk->ColumnCount(); ++column) {
-          TakeColumn(result->names[column], chunk->data[column], chunk->size(), actions);
+          TakeColumn(result->GetNames()[column].GetIdentifierName(), chunk->data[column],
+                     chunk->size(), actions);
         }
       }
     } catch (const Json::exception& error) {
@@ -258,7 +262,7 @@ class Codec final : public delta::CheckpointCodec {
     if (result->HasError()) {
       Fail("write", path, *result);
     }
-    return result->GetValue<int64_t>(0, 0);
+    return result->Fetch()->GetValue(0, 0).GetValue<int64_t>();
   }
 
  private:
@@ -302,7 +306,8 @@ class Codec final : public delta::CheckpointCodec {
 
   [[noreturn]] static void Fail(std::string_view verb, const std::string& path,
                                 duckdb::QueryResult& result) {
-    const std::string cause = ReplaceAll(result.GetErrorObject().RawMessage(), kStorageScheme, "");
+    const std::string cause =
+        ReplaceAll(Decoded(result.GetErrorObject()).RawMessage(), kStorageScheme, "");
     throw Error("cannot {} the checkpoint {}: {}{}", verb, path,
                 ReplaceAll(cause.substr(0, cause.find('\n')), path, "..."),
                 verb == "read"

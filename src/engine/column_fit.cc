@@ -14,7 +14,7 @@ const FileColumn* FindStored(const delta::Field& field, const duckdb::vector<Fil
   const auto found = std::ranges::find_if(stored, [&](const FileColumn& column) {
     return by_id ? !column.identifier.IsNull() &&
                        column.GetIdentifierFieldId() == delta::ColumnId(field)
-                 : EqualsIgnoreCase(column.name, name);
+                 : column.name == name;
   });
   return found == stored.end() ? nullptr : &*found;
 }
@@ -22,9 +22,9 @@ const FileColumn* FindStored(const delta::Field& field, const duckdb::vector<Fil
 FileColumn Fitted(const delta::Field& field, const FileColumn* stored,
                   delta::ColumnMapping mapping) {
   FileColumn column(field.name, ToDuckDbType(field.type));
-  column.identifier = duckdb::Value(stored != nullptr ? stored->name : "\x01 absent");
-  column.default_expression =
-      duckdb::make_uniq<duckdb::ConstantExpression>(duckdb::Value(column.type));
+  column.identifier =
+      duckdb::Value(stored != nullptr ? stored->name.GetIdentifierName() : "\x01 absent");
+  column.default_expression = duckdb::ConstantExpression::FromValue(duckdb::Value(column.type));
   if (stored == nullptr || stored->type.id() != column.type.id() ||
       !field.type.Contains(delta::TypeId::kStruct)) {
     return column;

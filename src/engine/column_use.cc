@@ -37,14 +37,15 @@ class StarWalker {
   }
 
  private:
+  static std::string Folded(const duckdb::Identifier& name) { return Lower(Spelled(name)); }
   void Use(const Starred& columns) { use_.all_but = Either(use_.all_but, columns); }
 
   Starred Visit(duckdb::QueryNode& node) {
     const auto outer_ctes = ctes_;
     for (auto& [name, cte] : node.cte_map.map) {
-      const Starred columns = Visit(*cte->query->node);
+      const Starred columns = Visit(*cte->query_node);
       Use(cte->aliases.empty() ? std::nullopt : columns);
-      ctes_[Lower(name)] = columns;
+      ctes_[Folded(name)] = columns;
     }
     Starred result;
     if (node.type == duckdb::QueryNodeType::SELECT_NODE) {
@@ -68,7 +69,7 @@ class StarWalker {
     Starred result;
     for (auto& output : select.select_list) {
       const bool is_star = output->GetExpressionClass() == duckdb::ExpressionClass::STAR;
-      if (is_star && !output->Cast<duckdb::StarExpression>().columns) {
+      if (is_star && !output->Cast<duckdb::StarExpression>().IsColumns()) {
         result = Either(result, VisitStar(output->Cast<duckdb::StarExpression>(), from));
       } else {
         Visit(*output);
@@ -89,28 +90,29 @@ class StarWalker {
   }
 
   Starred VisitStar(duckdb::StarExpression& star, Starred columns) {
-    for (auto& [name, value] : star.replace_list) {
+    for (auto& [name, value] : star.ReplaceList()) {
       Visit(*value);
     }
-    for (const auto& [old, name] : star.rename_list) {
-      use_.named.insert(Lower(old.column));
+    for (const auto& [old, name] : star.RenameList()) {
+      use_.named.insert(Folded(old.column));
     }
-    for (const auto& excluded : star.exclude_list) {
+    for (const auto& excluded : star.ExcludeList()) {
       if (columns && excluded.table.empty()) {
-        columns->insert(Lower(excluded.column));
+        columns->insert(Folded(excluded.column));
       }
     }
     return columns;
   }
 
   Starred Visit(duckdb::TableRef& table) {
-    tables_.insert(Lower(table.alias));
+    tables_.insert(Folded(table.alias));
     Starred columns;
     if (table.type == duckdb::TableReferenceType::BASE_TABLE) {
       const auto& base = table.Cast<duckdb::BaseTableRef>();
-      const std::string name = Lower(base.table_name);
+      const std::string name = Folded(base.Table());
       tables_.insert(name);
-      columns = base.schema_name.empty() && ctes_.contains(name) ? ctes_[name] : kAllColumns;
+      columns = base.GetQualifiedName().Schema().empty() && ctes_.contains(name) ? ctes_[name]
+                                                                                 : kAllColumns;
     } else if (table.type == duckdb::TableReferenceType::SUBQUERY) {
       columns = Visit(*table.Cast<duckdb::SubqueryRef>().subquery->node);
     } else if (table.type == duckdb::TableReferenceType::JOIN) {
@@ -118,9 +120,8 @@ class StarWalker {
     } else if (table.type == duckdb::TableReferenceType::TABLE_FUNCTION) {
       auto& call = *table.Cast<duckdb::TableFunctionRef>().function;
       Visit(call);
-      const bool reads_no_table =
-          ContainsIgnoreCase({"unnest", "range", "generate_series", "json_each", "json_tree"},
-                             call.Cast<duckdb::FunctionExpression>().function_name);
+      const bool reads_no_table = ContainsIgnoreCase(
+          {"unnest", "range", "generate_series", "json_each", "json_tree"}, CalledName(call));
       Use(reads_no_table ? std::nullopt : kAllColumns);
     } else if (table.type != duckdb::TableReferenceType::EMPTY_FROM) {
       Use(kAllColumns);
@@ -135,7 +136,7 @@ class StarWalker {
     if (join.condition) {
       Visit(*join.condition);
     }
-    std::ranges::transform(join.using_columns, std::inserter(use_.named, use_.named.end()), Lower);
+    std::ranges::transform(join.using_columns, std::inserter(use_.named, use_.named.end()), Folded);
     Use(join.ref_type == duckdb::JoinRefType::NATURAL ? columns : std::nullopt);
     return columns;
   }
@@ -144,20 +145,20 @@ class StarWalker {
     using Class = duckdb::ExpressionClass;
     const Class type = expression.GetExpressionClass();
     if (type == Class::COLUMN_REF) {
-      const auto& parts = expression.Cast<duckdb::ColumnRefExpression>().column_names;
-      std::ranges::transform(parts, std::inserter(use_.named, use_.named.end()), Lower);
-      bare_.insert(Lower(parts.back()));
+      const auto& parts = expression.Cast<duckdb::ColumnRefExpression>().ColumnNames();
+      std::ranges::transform(parts, std::inserter(use_.named, use_.named.end()), Folded);
+      bare_.insert(Folded(parts.back()));
     } else if (type == Class::FUNCTION) {
       // In name.upper(), the column stands where a schema would.
       const auto& call = expression.Cast<duckdb::FunctionExpression>();
-      for (const std::string& name : {Lower(call.catalog), Lower(call.schema)}) {
-        if (!name.empty()) {
+      for (const duckdb::Identifier& part : call.GetQualifiedName().Path()) {
+        if (const std::string name = Folded(part); &part != &call.FunctionName()) {
           use_.named.insert(name);
           bare_.insert(name);
         }
       }
     } else if (type == Class::SUBQUERY) {
-      Use(Visit(*expression.Cast<duckdb::SubqueryExpression>().subquery->node));
+      Use(Visit(*expression.Cast<duckdb::SubqueryExpression>().Subquery()->node));
     } else if (type == Class::STAR || type == Class::POSITIONAL_REFERENCE) {
       Use(kAllColumns);
     }

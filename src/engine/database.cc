@@ -14,12 +14,12 @@
 #include "engine/file_system.h"
 #include "engine/file_writer.h"
 #include "engine/functions.h"
-#include "engine/optimizer_mends.h"
 #include "engine/quote.h"
 #include "engine/relative_paths.h"
 #include "engine/table_entry.h"
 #include "engine/table_functions.h"
 #include "engine/tokens.h"
+#include "engine/workarounds.h"
 
 namespace silt::engine {
 namespace {
@@ -47,12 +47,14 @@ std::string NewScratchFolder() {
 
 // DuckDB counts neither the program, nor the row groups that are being encoded, nor what its
 // allocator keeps after it was freed.
-void LimitMemory(duckdb::DBConfigOptions& options, int64_t bytes) {
+void LimitMemory(duckdb::DBConfig& config, int64_t bytes) {
+  duckdb::DBConfigOptions& options = config.options;
   options.maximum_memory = bytes - std::min(bytes / 4, 256 * kMebibyte);
-  const auto kept = static_cast<duckdb::idx_t>(bytes / 32);
-  options.allocator_flush_threshold = std::min(options.allocator_flush_threshold, kept);
+  const int64_t kept = bytes / 32;
+  config.SetOptionByName("allocator_flush_threshold",
+                         fmt::format("{}B", std::min(kept, 128 * kMebibyte)));
   options.allocator_bulk_deallocation_flush_threshold =
-      std::min(options.allocator_bulk_deallocation_flush_threshold, kept);
+      std::min<duckdb::idx_t>(options.allocator_bulk_deallocation_flush_threshold, kept);
 }
 
 // Respelling keeps lines where they are, so the start of the line is known in the original too.
@@ -66,6 +68,12 @@ size_t OriginalOffset(std::string_view sql, std::string_view respelled, size_t o
 }
 
 }  // namespace
+
+duckdb::ErrorData Decoded(const duckdb::ErrorData& error) {
+  return error.RawMessage().starts_with("{\"") && error.Message() == error.RawMessage()
+             ? duckdb::ErrorData(error.RawMessage())
+             : error;
+}
 
 Database::Database(storage::Storage& storage, EngineOptions options)
     : storage_(storage),
@@ -107,6 +115,11 @@ void Database::Open() {
   config.SetOptionByName("autoload_known_extensions", false);
   config.SetOptionByName("enable_external_file_cache", false);
   config.SetOptionByName("preserve_insertion_order", false);
+  // So that SQL which was written for DuckDB 1 means what it did.
+  config.SetOptionByName("error_on_division_by_zero", false);
+  config.SetOptionByName("lambda_syntax", "ENABLE_SINGLE_ARROW");
+  config.SetOptionByName("regex_match_operator_semantics", "full");
+  config.SetOptionByName("table_function_identifier_conversion", "ENABLE_IMPLICIT_STRING");
   // A join on this few keys hands them to the scan, which skips files that lie between them.
   config.SetOptionByName("dynamic_or_filter_threshold", duckdb::Value::UBIGINT(512));
   config.options.temporary_directory = scratch_folder_;
@@ -114,7 +127,7 @@ void Database::Open() {
     config.options.maximum_threads = *options_.threads;
   }
   if (options_.memory_limit_bytes) {
-    LimitMemory(config.options, *options_.memory_limit_bytes);
+    LimitMemory(config, *options_.memory_limit_bytes);
   }
   duckdb_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
 
@@ -122,7 +135,7 @@ void Database::Open() {
   duckdb::ExtensionLoader loader(instance, "silt");
   instance.GetFileSystem().RegisterSubSystem(MakeStorageFileSystem(*this));
   instance.GetFileSystem().RegisterSubSystem(MakeRelativeFileSystem(options_.base_folder));
-  MendOptimizer(instance.config);
+  InstallWorkarounds(instance.config, loader);
   RegisterCatalog(*this, instance);
   RegisterScanFunction(loader);
   RegisterScalarFunctions(loader);
@@ -134,6 +147,8 @@ void Database::Open() {
   context.registered_state->Insert("clock", duckdb::make_shared_ptr<FixedClock>(clock_micros_));
   const auto result = connection_->Query(
       fmt::format("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; "
+                  // Only so does an error keep its position.
+                  "SET errors_as_json = true; "
                   "ATTACH '' AS {0} (TYPE {0}); USE {0}",
                   kCatalogName));
   if (result->HasError()) {
@@ -161,7 +176,7 @@ std::string Database::Respell(std::string_view sql) {
   });
 }
 
-void Database::Fail(const duckdb::ErrorData& error, std::string_view sql,
+void Database::Fail(const duckdb::ErrorData& reported, std::string_view sql,
                     std::string_view respelled) {
   if (const std::scoped_lock lock(error_mutex_); first_error_) {
     try {
@@ -173,6 +188,7 @@ void Database::Fail(const duckdb::ErrorData& error, std::string_view sql,
           missing.what());
     }
   }
+  const duckdb::ErrorData error = Decoded(reported);
   // DuckDB quotes the line that failed, which may be one that the user never wrote.
   std::string message = error.RawMessage();
   message =

@@ -29,6 +29,9 @@ struct HeldRows {
 using RelationSource = std::variant<std::shared_ptr<const ScanSpec>, std::shared_ptr<RowProducer>,
                                     std::shared_ptr<const HeldRows>, std::string>;
 
+// The error of a query's result, whose parts DuckDB has packed into JSON.
+duckdb::ErrorData Decoded(const duckdb::ErrorData& error);
+
 // The DuckDB instance, and the state that silt's parts inside it share. Internal to the engine.
 class Database {
  public:

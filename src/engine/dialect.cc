@@ -46,7 +46,7 @@ class Respeller {
     if (reader_.Peek().kind == TokenKind::kBacktickedName) {
       return QuoteName(reader_.Name());
     }
-    // DuckDB 1.5.1 cannot put a star after a hidden column.
+    // DuckDB cannot put a star after a hidden column.
     if (!reader_.Previous().Is(".") && reader_.Accept("_metadata . *")) {
       return "unnest(_metadata)";
     }

@@ -29,8 +29,8 @@ ResultColumn::Form FormOf(const duckdb::LogicalType& type, bool nested_as_json) 
 void SendAsText(Database& database, Result& result, ResultSink& sink) {
   std::vector<ResultColumn> columns;
   duckdb::vector<duckdb::LogicalType> text_types;
-  for (size_t i = 0; i < result->names.size(); ++i) {
-    columns.push_back({result->names[i], FormOf(result->types[i], sink.wants_json())});
+  for (const std::string& name : result.names()) {
+    columns.push_back({name, FormOf(result.types()[columns.size()], sink.wants_json())});
     const bool is_json = columns.back().form == ResultColumn::Form::kJson;
     text_types.push_back(is_json ? duckdb::LogicalType::JSON() : duckdb::LogicalType::VARCHAR);
   }
@@ -43,7 +43,7 @@ void SendAsText(Database& database, Result& result, ResultSink& sink) {
     texts.Reset();
     for (size_t i = 0; i < row.size(); ++i) {
       duckdb::VectorOperations::Cast(context, chunk.data[i], texts.data[i], chunk.size());
-      texts.data[i].Flatten(chunk.size());
+      texts.data[i].Flatten();
     }
     for (size_t index = 0; index < chunk.size(); ++index) {
       for (size_t i = 0; i < row.size(); ++i) {
@@ -138,7 +138,7 @@ delta::Schema Engine::Describe(std::string_view query, std::vector<std::string>*
   duckdb::vector<std::string> names;
   duckdb::vector<duckdb::LogicalType> types;
   try {
-    duckdb::Parser parser;
+    duckdb::Parser parser(context);
     parser.ParseQuery(respelled);
     if (parser.statements.size() == 1 &&
         parser.statements[0]->type == duckdb::StatementType::SELECT_STATEMENT) {
@@ -146,7 +146,7 @@ delta::Schema Engine::Describe(std::string_view query, std::vector<std::string>*
         const auto binder = duckdb::Binder::CreateBinder(context);
         binder->SetCanContainNulls(true);
         auto bound = binder->Bind(*parser.statements[0]);
-        names = std::move(bound.names);
+        names = duckdb::IdentifiersToStrings(bound.names);
         types = std::move(bound.types);
       });
     }
@@ -157,8 +157,8 @@ delta::Schema Engine::Describe(std::string_view query, std::vector<std::string>*
     // A PIVOT has to read its input before its columns are known.
     const std::string sql = fmt::format("FROM {} LIMIT 0", Enclose(query));
     const Result result(*database_, sql, false);
-    names = result->names;
-    types = result->types;
+    names = result.names();
+    types = result.types();
   }
   delta::Schema schema;
   for (size_t i = 0; i < names.size(); ++i) {
@@ -175,6 +175,10 @@ delta::Schema Engine::Describe(std::string_view query, std::vector<std::string>*
     }
   }
   return schema;
+}
+
+std::string Engine::Version() {
+  return duckdb::DuckDB::LibraryVersion();
 }
 
 std::string Engine::ReadParquet(const std::string& path) {

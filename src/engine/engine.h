@@ -134,6 +134,9 @@ class Engine {
   Engine(storage::Storage& storage, EngineOptions options);
   ~Engine();
 
+  // That of DuckDB.
+  static std::string Version();
+
   storage::Storage& storage() const;
   Warehouse& warehouse() const;
 

@@ -3,23 +3,23 @@
 #include <cmath>
 #include <variant>
 
-#include "duckdb/planner/expression/bound_operator_expression.hpp"
-#include "duckdb/planner/filter/conjunction_filter.hpp"
-#include "duckdb/planner/filter/constant_filter.hpp"
+#include "duckdb/function/scalar/struct_utils.hpp"
+#include "duckdb/planner/expression/list.hpp"
+#include "duckdb/planner/expression_iterator.hpp"
 #include "duckdb/planner/filter/expression_filter.hpp"
-#include "duckdb/planner/filter/in_filter.hpp"
-#include "duckdb/planner/filter/optional_filter.hpp"
-#include "duckdb/planner/filter/struct_filter.hpp"
+#include "duckdb/planner/filter/table_filter_functions.hpp"
 #include "engine/types.h"
 
 namespace silt::engine {
 namespace {
 
 using delta::TypeId;
+using duckdb::Expression;
+using duckdb::ExpressionClass;
+using duckdb::ExpressionFilter;
 using duckdb::ExpressionType;
 using duckdb::PhysicalType;
 using duckdb::TableFilter;
-using duckdb::TableFilterType;
 using duckdb::Value;
 
 // A value in a form that compares as SQL does. NaN has none.
@@ -72,12 +72,10 @@ std::optional<Key> Loosen(const std::optional<delta::Bound>& bound, const delta:
     }
     return direction > 0 ? text + "\xFF" : text;
   }
-  Value value(bound->text);
-  if (!value.DefaultTryCastAs(type.IsTimestamp() ? duckdb::LogicalType::TIMESTAMP_TZ
-                                                 : ToDuckDbType(type))) {
-    return std::nullopt;
-  }
-  std::optional<Key> key = KeyOf(value);
+  const auto value = Value(bound->text)
+                         .DefaultTryCastAs(type.IsTimestamp() ? duckdb::LogicalType::TIMESTAMP_TZ
+                                                              : ToDuckDbType(type));
+  std::optional<Key> key = value ? KeyOf(*value) : std::nullopt;
   if (auto* real = key ? std::get_if<double>(&*key) : nullptr; real && std::isfinite(*real)) {
     *real += direction * std::abs(*real) * 1e-6;
   } else if (auto* whole = key ? std::get_if<__int128>(&*key) : nullptr) {
@@ -124,9 +122,14 @@ bool MayCompare(const Contents& contents, ExpressionType comparison, const Key& 
   }
 }
 
-Test CompareTest(const duckdb::ConstantFilter& filter) {
-  const auto key = KeyOf(filter.constant);
-  const ExpressionType comparison = filter.comparison_type;
+std::optional<Key> ConstantKey(const Expression& value) {
+  return value.GetExpressionClass() == ExpressionClass::BOUND_CONSTANT
+             ? KeyOf(value.Cast<duckdb::BoundConstantExpression>().GetValue())
+             : std::nullopt;
+}
+
+Test CompareTest(ExpressionType comparison, const Expression& constant) {
+  const auto key = ConstantKey(constant);
   if (!key || comparison < ExpressionType::COMPARE_EQUAL ||
       comparison > ExpressionType::COMPARE_GREATERTHANOREQUALTO) {
     return Anything;
@@ -139,10 +142,10 @@ Test CompareTest(const duckdb::ConstantFilter& filter) {
   };
 }
 
-Test InTest(const duckdb::InFilter& filter) {
+Test InTest(const duckdb::BoundOperatorExpression& test) {
   std::set<Key> keys;
-  for (const Value& value : filter.values) {
-    const auto key = KeyOf(value);
+  for (const auto& value : test.GetChildren() | std::views::drop(1)) {
+    const auto key = ConstantKey(*value);
     if (!key) {
       return Anything;
     }
@@ -163,55 +166,90 @@ bool MayHaveValue(const Contents& contents, bool only_nan) {
   return only_nan || contents.values;
 }
 
-Test ExpressionTest(duckdb::ClientContext& context, const TableFilter& filter) {
-  const duckdb::Expression& root = *filter.Cast<duckdb::ExpressionFilter>().expr;
-  const bool asks_null = root.type == ExpressionType::OPERATOR_IS_NULL;
-  if ((asks_null || root.type == ExpressionType::OPERATOR_IS_NOT_NULL) &&
-      root.Cast<duckdb::BoundOperatorExpression>().children[0]->type == ExpressionType::BOUND_REF) {
-    return asks_null ? MayBeNull : MayHaveValue;
-  }
-  return [&context, copy = std::shared_ptr<TableFilter>(filter.Copy())](const Contents& contents,
-                                                                        bool /*only_nan*/) {
+Test Combined(std::vector<Test> parts, bool needs_all) {
+  return [parts = std::move(parts), needs_all](const Contents& contents, bool only_nan) {
+    const auto passes = [&](const Test& part) { return part(contents, only_nan); };
+    return needs_all ? std::ranges::all_of(parts, passes) : std::ranges::any_of(parts, passes);
+  };
+}
+
+// A partition's value can be put to any test.
+Test ConstantTest(duckdb::ClientContext& context, const Expression& test) {
+  return [&context, filter = std::make_shared<ExpressionFilter>(test.Copy())](
+             const Contents& contents, bool /*only_nan*/) {
     try {
-      return !contents.constant || copy->Cast<duckdb::ExpressionFilter>().EvaluateWithConstant(
-                                       context, *contents.constant);
+      return !contents.constant || filter->EvaluateWithConstant(context, *contents.constant);
     } catch (const std::exception&) {
       return true;  // The scan reports it, if the file has a row to fail on.
     }
   };
 }
 
-Test ValueTest(duckdb::ClientContext& context, const TableFilter& filter) {
-  switch (filter.filter_type) {
-    case TableFilterType::CONSTANT_COMPARISON:
-      return CompareTest(filter.Cast<duckdb::ConstantFilter>());
-    case TableFilterType::IN_FILTER:
-      return InTest(filter.Cast<duckdb::InFilter>());
-    case TableFilterType::EXPRESSION_FILTER:
-      return ExpressionTest(context, filter);
-    case TableFilterType::IS_NULL:
-      return MayBeNull;
-    case TableFilterType::IS_NOT_NULL:
-      return MayHaveValue;
-    case TableFilterType::OPTIONAL_FILTER: {
-      const auto& child = filter.Cast<duckdb::OptionalFilter>().child_filter;
-      return child ? ValueTest(context, *child) : Anything;
+// The positions of the fields that lead from the filter's column to this value, if it is one.
+std::optional<std::vector<size_t>> FieldPath(const Expression& value) {
+  if (value.GetExpressionClass() == ExpressionClass::BOUND_REF) {
+    return std::vector<size_t>();
+  }
+  duckdb::idx_t position = 0;
+  if (value.GetExpressionClass() != ExpressionClass::BOUND_FUNCTION ||
+      !duckdb::TryGetStructExtractChildIndex(value.Cast<duckdb::BoundFunctionExpression>(),
+                                             position)) {
+    return std::nullopt;
+  }
+  auto path = FieldPath(*value.Cast<duckdb::BoundFunctionExpression>().GetChildren()[0]);
+  if (path) {
+    path->push_back(position);
+  }
+  return path;
+}
+
+// For the field at `path` within the filter's column. What concerns other fields is taken to pass.
+Test ValueTest(duckdb::ClientContext& context, const Expression& test,
+               const std::vector<size_t>& path) {
+  const ExpressionType type = test.GetExpressionType();
+  if (const auto child = ExpressionFilter::GetOptionalFilterChild(test)) {
+    return ValueTest(context, *child, path);
+  }
+  std::vector<const Expression*> operands;
+  duckdb::ExpressionIterator::EnumerateChildren(
+      test, [&](const Expression& child) { operands.push_back(&child); });
+  if (test.GetExpressionClass() == ExpressionClass::BOUND_CONJUNCTION) {
+    std::vector<Test> parts;
+    parts.reserve(operands.size());
+    for (const Expression* operand : operands) {
+      parts.push_back(ValueTest(context, *operand, path));
     }
-    case TableFilterType::CONJUNCTION_AND:
-    case TableFilterType::CONJUNCTION_OR: {
-      std::vector<Test> parts;
-      for (const auto& child :
-           static_cast<const duckdb::ConjunctionFilter&>(filter).child_filters) {
-        parts.push_back(ValueTest(context, *child));
-      }
-      const bool needs_all = filter.filter_type == TableFilterType::CONJUNCTION_AND;
-      return [parts, needs_all](const Contents& contents, bool only_nan) {
-        const auto passes = [&](const Test& part) { return part(contents, only_nan); };
-        return needs_all ? std::ranges::all_of(parts, passes) : std::ranges::any_of(parts, passes);
-      };
-    }
-    default:
-      return Anything;
+    return Combined(std::move(parts), type == ExpressionType::CONJUNCTION_AND);
+  }
+  if (operands.empty() || FieldPath(*operands[0]) != path) {
+    return ConstantTest(context, test);
+  }
+  if (type == ExpressionType::OPERATOR_IS_NULL || type == ExpressionType::OPERATOR_IS_NOT_NULL) {
+    return type == ExpressionType::OPERATOR_IS_NULL ? MayBeNull : MayHaveValue;
+  }
+  if (type == ExpressionType::COMPARE_IN) {
+    return InTest(test.Cast<duckdb::BoundOperatorExpression>());
+  }
+  if (type == ExpressionType::COMPARE_BETWEEN) {
+    return Combined({CompareTest(ExpressionType::COMPARE_GREATERTHANOREQUALTO, *operands[1]),
+                     CompareTest(ExpressionType::COMPARE_LESSTHANOREQUALTO, *operands[2])},
+                    true);
+  }
+  if (duckdb::BoundComparisonExpression::IsComparison(test)) {
+    return Combined({CompareTest(type, *operands[1]), ConstantTest(context, test)}, true);
+  }
+  // Those of a join or a LIMIT may change, and are not to be copied.
+  return ExpressionFilter::IsOptionalExpression(test) ? Anything : ConstantTest(context, test);
+}
+
+void CollectFieldPaths(const Expression& test, std::set<std::vector<size_t>>& paths) {
+  if (const auto path = FieldPath(test)) {
+    paths.insert(*path);
+  } else if (const auto child = ExpressionFilter::GetOptionalFilterChild(test)) {
+    CollectFieldPaths(*child, paths);
+  } else {
+    duckdb::ExpressionIterator::EnumerateChildren(
+        test, [&](const Expression& operand) { CollectFieldPaths(operand, paths); });
   }
 }
 
@@ -233,8 +271,8 @@ class FilterBuilder {
   FilterBuilder(duckdb::ClientContext& context, delta::ColumnMapping mapping)
       : context_(context), mapping_(mapping) {}
 
-  void AddPartitionColumn(const delta::Field& column, const TableFilter& filter) {
-    tests_.emplace_back([test = ValueTest(context_, filter), column, mapping = mapping_](
+  void AddPartitionColumn(const delta::Field& column, const Expression& filter) {
+    tests_.emplace_back([test = ValueTest(context_, filter, {}), column, mapping = mapping_](
                             const delta::FileAction& file, const delta::Statistics& /*none*/) {
       const auto value = PartitionValue(file, column, mapping);
       if (!value) {
@@ -246,23 +284,24 @@ class FilterBuilder {
     });
   }
 
-  void AddStoredColumn(const delta::Field& column, const TableFilter& filter,
-                       delta::ColumnPath path) {
-    needs_statistics_ = true;
-    if (filter.filter_type == TableFilterType::CONJUNCTION_AND && column.type.IsNested()) {
-      for (const auto& child : filter.Cast<duckdb::ConjunctionAndFilter>().child_filters) {
-        AddStoredColumn(column, *child, path);
+  void AddStoredColumn(const delta::Field& column, const Expression& filter) {
+    std::set<std::vector<size_t>> fields;
+    CollectFieldPaths(filter, fields);
+    for (const std::vector<size_t>& positions : fields) {
+      const delta::Field* field = &column;
+      delta::ColumnPath path = {delta::PhysicalName(column, mapping_)};
+      for (const size_t position : positions) {
+        field = &field->type.children.at(position);
+        path.push_back(delta::PhysicalName(*field, mapping_));
       }
-      return;
+      AddField(ValueTest(context_, filter, positions), std::move(path), field->type);
     }
-    path.push_back(delta::PhysicalName(column, mapping_));
-    if (filter.filter_type == TableFilterType::STRUCT_EXTRACT) {
-      const auto& extract = filter.Cast<duckdb::StructFilter>();
-      AddStoredColumn(column.type.children.at(extract.child_idx), *extract.child_filter, path);
-      return;
-    }
+  }
+
+  void AddField(Test test, delta::ColumnPath path, const delta::DataType& type) {
+    needs_statistics_ = true;
     tests_.emplace_back(
-        [test = ValueTest(context_, filter), path, type = column.type](
+        [test = std::move(test), path = std::move(path), type](
             const delta::FileAction& /*file*/, const delta::Statistics& statistics) {
           const Contents contents = StoredContents(statistics, path, type);
           return test(contents, false) ||
@@ -288,52 +327,58 @@ class FilterBuilder {
 }  // namespace
 
 delta::ReadSet MakeFileFilter(duckdb::ClientContext& context, const ScanSpec& spec,
-                              const duckdb::vector<duckdb::column_t>& column_ids,
+                              const duckdb::vector<duckdb::ColumnIndex>& column_ids,
                               const duckdb::TableFilterSet& filters) {
   FilterBuilder builder(context, spec.mapping);
-  for (const auto& [index, filter] : filters.filters) {
-    if (duckdb::IsVirtualColumn(column_ids[index])) {
+  for (const auto& entry : filters) {
+    const duckdb::ColumnIndex& id = column_ids[entry.GetIndex()];
+    if (id.IsVirtualColumn()) {
       continue;
     }
-    const delta::Field& column = spec.schema[column_ids[index]];
+    const delta::Field& column = spec.schema[id.GetPrimaryIndex()];
+    const Expression& filter = *entry.Filter().Cast<ExpressionFilter>().expr;
     if (spec.IsPartitionColumn(column)) {
-      builder.AddPartitionColumn(column, *filter);
+      builder.AddPartitionColumn(column, filter);
     } else {
-      builder.AddStoredColumn(column, *filter, {});
+      builder.AddStoredColumn(column, filter);
     }
   }
   return builder.Build();
 }
 
 duckdb::unique_ptr<TableFilter> MakeRangeFilter(const ScanSpec& spec, const delta::Field& column) {
+  using Conjunction = duckdb::BoundConjunctionExpression;
   const auto found = spec.wanted_ranges.find(column.name);
-  if (found == spec.wanted_ranges.end()) {
+  if (found == spec.wanted_ranges.end() || found->second.empty()) {
     return nullptr;
   }
-  auto any = duckdb::make_uniq<duckdb::ConjunctionOrFilter>();
+  const duckdb::LogicalType type = ToDuckDbType(column.type);
+  auto any = duckdb::make_uniq<Conjunction>(ExpressionType::CONJUNCTION_OR);
   for (const auto& [least, greatest] : found->second) {
-    auto both = duckdb::make_uniq<duckdb::ConjunctionAndFilter>();
+    auto both = duckdb::make_uniq<Conjunction>(ExpressionType::CONJUNCTION_AND);
     for (const auto& [text, comparison] :
          {std::pair(least, ExpressionType::COMPARE_GREATERTHANOREQUALTO),
           {greatest, ExpressionType::COMPARE_LESSTHANOREQUALTO}}) {
-      Value value(text);
-      if (!value.DefaultTryCastAs(ToDuckDbType(column.type))) {
+      const auto value = Value(text).DefaultTryCastAs(type);
+      if (!value) {
         return nullptr;
       }
-      both->child_filters.push_back(duckdb::make_uniq<duckdb::ConstantFilter>(comparison, value));
+      both->GetChildrenMutable().push_back(
+          std::move(ExpressionFilter::CreateComparisonFilter(comparison, *value)->expr));
     }
-    any->child_filters.push_back(std::move(both));
+    any->GetChildrenMutable().push_back(std::move(both));
   }
-  return duckdb::make_uniq<duckdb::OptionalFilter>(std::move(any));
+  return duckdb::make_uniq<ExpressionFilter>(
+      duckdb::CreateOptionalFilterExpression(std::move(any), type));
 }
 
 delta::ReadSet MakeRangeTest(duckdb::ClientContext& context, const ScanSpec& spec) {
-  duckdb::vector<duckdb::column_t> column_ids;
+  duckdb::vector<duckdb::ColumnIndex> column_ids;
   duckdb::TableFilterSet filters;
   for (size_t i = 0; i < spec.schema.size(); ++i) {
-    column_ids.push_back(i);
+    column_ids.emplace_back(i);
     if (auto filter = MakeRangeFilter(spec, spec.schema[i])) {
-      filters.filters[i] = std::move(filter);
+      filters.PushFilter(duckdb::ProjectionIndex(i), std::move(filter));
     }
   }
   return MakeFileFilter(context, spec, column_ids, filters);

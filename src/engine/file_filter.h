@@ -10,7 +10,7 @@ namespace silt::engine {
 // A test of whether a file may hold a row that passes `filters`, by its partition values and
 // statistics. It errs towards yes, and outlives the filters. Their keys index `column_ids`.
 delta::ReadSet MakeFileFilter(duckdb::ClientContext& context, const ScanSpec& spec,
-                              const duckdb::vector<duckdb::column_t>& column_ids,
+                              const duckdb::vector<duckdb::ColumnIndex>& column_ids,
                               const duckdb::TableFilterSet& filters);
 
 // A filter for the column's ScanSpec::wanted_ranges, which only prunes. Null if it has none.

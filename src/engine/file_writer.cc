@@ -83,12 +83,12 @@ class FileWriteJob {
 
   void Bind(ClientContext& context) {
     parquet_ = &duckdb::Catalog::GetEntry<duckdb::CopyFunctionCatalogEntry>(
-                    context, SYSTEM_CATALOG, DEFAULT_SCHEMA, "parquet")
+                    context, duckdb::QualifiedName(SYSTEM_CATALOG, DEFAULT_SCHEMA, "parquet"))
                     .function;
-    duckdb::vector<std::string> names;
+    duckdb::vector<duckdb::Identifier> names;
     duckdb::vector<duckdb::LogicalType> types;
     for (const delta::Field& column : spec_.columns) {
-      names.push_back(delta::PhysicalName(column, spec_.mapping));
+      names.emplace_back(delta::PhysicalName(column, spec_.mapping));
       types.push_back(ToDuckDbType(column.type, spec_.mapping));
     }
     duckdb::CopyInfo info;
@@ -113,8 +113,8 @@ class FileWriteJob {
       const std::scoped_lock lock(mutex_);
       file->statistics.Absorb(statistics);
       --file->users;
-      file->is_full = parquet_->rotate_next_file(
-          *file->writer, *parquet_data_, static_cast<duckdb::idx_t>(spec_.target_file_bytes));
+      file->is_full =
+          std::cmp_greater(parquet_->file_size_bytes(*file->writer), spec_.target_file_bytes);
       for (auto next = open_.begin(); next != open_.end();) {
         const auto candidate = next++;
         if (candidate->users == 0 && (candidate->is_full || open_.size() > kMostOpenFiles)) {
@@ -199,7 +199,7 @@ class RowBuffer final : public duckdb::LocalFunctionData {
 
   void Add(ClientContext& context, DataChunk& input) {
     for (size_t i = types_.size(); i < input.ColumnCount(); ++i) {
-      input.data[i].Flatten(input.size());
+      input.data[i].Flatten();
     }
     for (size_t start = 0, end = 0; start < input.size(); start = end) {
       if (!InPartition(input, start)) {
@@ -248,7 +248,7 @@ class RowBuffer final : public duckdb::LocalFunctionData {
     for (size_t i = 0; i < types_.size(); ++i) {
       run.data[i].Reference(input.data[i]);
     }
-    run.SetCardinality(input);
+    run.CheckCardinality(input.size());
     if (end - start < input.size()) {
       run.Slice(start, end - start);
     }
@@ -292,7 +292,7 @@ duckdb::CopyFunction MakeFormat(Database& database, const char* name) {
   format.function_info = duckdb::make_shared_ptr<FormatInfo>(database);
   format.copy_to_bind =
       [](ClientContext& context, duckdb::CopyFunctionBindInput& input,
-         const duckdb::vector<std::string>& /*names*/,
+         const duckdb::vector<duckdb::Identifier>& /*names*/,
          const duckdb::vector<duckdb::LogicalType>& /*types*/) -> duckdb::unique_ptr<FunctionData> {
     FileWriteJob* job = input.function_info->Cast<FormatInfo>().database.write_job;
     if (job == nullptr) {

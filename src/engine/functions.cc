@@ -23,7 +23,7 @@ void Average(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/,
   const auto scale = duckdb::Hugeint::Cast<double>(
       duckdb::Hugeint::POWERS_OF_TEN[duckdb::DecimalType::GetScale(type)]);
   duckdb::TernaryExecutor::Execute<hugeint_t, int64_t, bool, double>(
-      arguments.data[0], arguments.data[1], arguments.data[2], result, arguments.size(),
+      arguments.data[0], arguments.data[1], arguments.data[2], result,
       [&](hugeint_t sum, int64_t count, bool is_narrow) {
         return is_narrow ? duckdb::Hugeint::Cast<double>(sum) / (static_cast<double>(count) * scale)
                          : static_cast<double>(duckdb::Hugeint::Cast<long double>(sum) /
@@ -38,10 +38,9 @@ FunctionFacts FactsOf(duckdb::CatalogEntry& entry) {
   }
   if (entry.type == duckdb::CatalogType::SCALAR_FUNCTION_ENTRY) {
     const auto& overloads = entry.Cast<duckdb::ScalarFunctionCatalogEntry>().functions.functions;
-    const bool is_stable =
-        std::ranges::any_of(overloads, [](const duckdb::ScalarFunction& function) {
-          return function.GetStability() == duckdb::FunctionStability::CONSISTENT;
-        });
+    const bool is_stable = std::ranges::any_of(overloads, [](const auto& function) {
+      return function->GetStability() == duckdb::FunctionStability::CONSISTENT;
+    });
     return {is_stable ? Kind::kPlain : Kind::kVolatile};
   }
   if (entry.type != duckdb::CatalogType::MACRO_ENTRY) {
@@ -51,7 +50,7 @@ FunctionFacts FactsOf(duckdb::CatalogEntry& entry) {
   for (const auto& macro : entry.Cast<duckdb::ScalarMacroCatalogEntry>().macros) {
     FunctionFacts::Overload& overload = facts.overloads.emplace_back();
     for (const auto& parameter : macro->parameters) {
-      overload.parameters.push_back(parameter->GetName());
+      overload.parameters.push_back(parameter->GetName().GetIdentifierName());
     }
     overload.body = macro->Cast<duckdb::ScalarMacroFunction>().expression->ToString();
     overload.is_typed = std::ranges::any_of(macro->types, [](const duckdb::LogicalType& type) {
@@ -74,9 +73,9 @@ FunctionFacts DescribeFunction(Database& database, const std::string& name) {
   FunctionFacts facts;
   duckdb::ClientContext& context = *database.connection().context;
   context.RunFunctionInTransaction([&] {
-    const duckdb::EntryLookupInfo lookup(duckdb::CatalogType::SCALAR_FUNCTION_ENTRY, name);
-    auto entry = duckdb::Catalog::GetEntry(context, INVALID_CATALOG, INVALID_SCHEMA, lookup,
-                                           duckdb::OnEntryNotFound::RETURN_NULL);
+    const duckdb::EntryLookupInfo lookup(duckdb::CatalogType::SCALAR_FUNCTION_ENTRY,
+                                         duckdb::QualifiedName(duckdb::Identifier(name)));
+    auto entry = duckdb::Catalog::GetEntry(context, lookup, duckdb::OnEntryNotFound::RETURN_NULL);
     facts = entry ? FactsOf(*entry) : FunctionFacts();
   });
   return facts;

@@ -23,7 +23,7 @@ class GroupingFinder {
 
   void Visit(duckdb::QueryNode& node) {
     for (const auto& [name, common] : node.cte_map.map) {
-      Visit(*common->query->node);
+      Visit(*common->query_node);
     }
     if (node.type == duckdb::QueryNodeType::SET_OPERATION_NODE) {
       for (const auto& child : node.Cast<duckdb::SetOperationNode>().children) {
@@ -47,8 +47,8 @@ class GroupingFinder {
   std::optional<std::string> AliasIn(duckdb::TableRef& from) {
     if (from.type == duckdb::TableReferenceType::BASE_TABLE) {
       const auto& base = from.Cast<duckdb::BaseTableRef>();
-      if (base.schema_name + "." + base.table_name == table) {
-        return base.alias.empty() ? base.table_name : base.alias;
+      if (base.GetQualifiedName().Schema() + "." + base.Table() == table) {
+        return Spelled(base.alias.empty() ? base.Table() : base.alias);
       }
     } else if (from.type == duckdb::TableReferenceType::SUBQUERY) {
       Visit(*from.Cast<duckdb::SubqueryRef>().subquery->node);
@@ -62,12 +62,11 @@ class GroupingFinder {
   // Returns false if it names what is ignored.
   bool Survey(const Expression& expression, std::set<std::string>& functions) const {
     if (expression.GetExpressionClass() == Class::FUNCTION) {
-      functions.insert(Lower(expression.Cast<duckdb::FunctionExpression>().function_name));
+      functions.insert(CalledName(expression));
     }
-    bool is_kept = !expression.IsWindow() &&
-                   (expression.GetExpressionClass() != Class::COLUMN_REF ||
-                    !ContainsIgnoreCase(
-                        ignored, expression.Cast<duckdb::ColumnRefExpression>().GetColumnName()));
+    bool is_kept =
+        !expression.IsWindow() && (expression.GetExpressionClass() != Class::COLUMN_REF ||
+                                   !ContainsIgnoreCase(ignored, ColumnName(expression)));
     duckdb::ParsedExpressionIterator::EnumerateChildren(expression, [&](const Expression& child) {
       is_kept = Survey(child, functions) && is_kept;
     });
@@ -81,7 +80,7 @@ class GroupingFinder {
       const bool is_position = key.GetExpressionClass() == Class::CONSTANT && !key.HasAlias() &&
                                key.ToString() == std::to_string(i + 1);
       const bool is_alias = key.GetExpressionClass() == Class::COLUMN_REF && output.HasAlias() &&
-                            !ContainsIgnoreCase(columns, output.GetAlias()) &&
+                            !ContainsIgnoreCase(columns, Spelled(output.GetAlias())) &&
                             key.Equals(duckdb::ColumnRefExpression(output.GetAlias()));
       if (is_position || is_alias) {
         return &output;
@@ -94,10 +93,12 @@ class GroupingFinder {
     const auto copy = expression.Copy();
     duckdb::ParsedExpressionIterator::VisitExpressionMutable<duckdb::ColumnRefExpression>(
         *copy, [&](duckdb::ColumnRefExpression& column) {
-          auto& names = column.column_names;
-          std::ranges::transform(names, names.begin(), Lower);
+          auto& names = column.ColumnNamesMutable();
+          for (duckdb::Identifier& name : names) {
+            name = duckdb::Identifier(Lower(Spelled(name)));
+          }
           if (names.size() > 1 && names[0] == Lower(found->alias) &&
-              ContainsIgnoreCase(columns, names[1])) {
+              ContainsIgnoreCase(columns, Spelled(names[1]))) {
             names.erase(names.begin());
           }
         });
@@ -116,7 +117,7 @@ class GroupingFinder {
     std::set<std::string> functions;
     if (filter != nullptr &&
         filter->GetExpressionType() == duckdb::ExpressionType::CONJUNCTION_AND) {
-      for (const auto& part : filter->Cast<duckdb::ConjunctionExpression>().children) {
+      for (const auto& part : filter->Cast<duckdb::ConjunctionExpression>().GetChildren()) {
         AddFilters(part.get());
       }
     } else if (filter != nullptr && Survey(*filter, functions)) {

@@ -76,17 +76,18 @@ class HeldEntry final : public TableEntry {
     auto& whole = input.global_state->Cast<Whole>();
     auto& share = input.local_state->Cast<Share>();
     RowsOf(*input.bind_data).Scan(whole.scan, share.scan, share.chunk);
-    output.SetCardinality(share.chunk.size());
-    for (size_t i = 0; i < whole.column_ids.size() && output.size() > 0; ++i) {
+    const size_t count = share.chunk.size();
+    for (size_t i = 0; i < whole.column_ids.size() && count > 0; ++i) {
       const duckdb::column_t id = whole.column_ids[i];
       if (id == duckdb::COLUMN_IDENTIFIER_EMPTY) {
-        output.data[i].Reference(duckdb::Value(output.data[i].GetType()));
+        output.data[i].Reference(duckdb::Value(output.data[i].GetType()), duckdb::count_t(count));
       } else {
         duckdb::VectorOperations::Cast(
             context, id == kHiddenColumnId ? share.chunk.data.back() : share.chunk.data[id],
-            output.data[i], output.size());
+            output.data[i], count);
       }
     }
+    output.SetChildCardinality(count);
   }
 
   std::shared_ptr<const HeldRows> held_;

@@ -11,7 +11,7 @@ namespace {
 
 // Null unless there is just one.
 duckdb::unique_ptr<duckdb::SQLStatement> ParseOneStatement(const std::string& sql) {
-  duckdb::Parser parser;
+  auto parser = NewParser();
   try {
     parser.ParseQuery(sql);
   } catch (const std::exception& exception) {
@@ -25,6 +25,12 @@ duckdb::unique_ptr<duckdb::SQLStatement> ParseOneStatement(const std::string& sq
 }
 
 }  // namespace
+
+duckdb::Parser NewParser() {
+  auto options = duckdb::ParserOptions::Builtin();
+  options.regex_match_operator_semantics = duckdb::RegexMatchOperatorSemantics::FULL;
+  return duckdb::Parser(options);
+}
 
 duckdb::unique_ptr<duckdb::SelectStatement> ParseOneQuery(const std::string& sql) {
   auto statement = ParseOneStatement(sql);

@@ -65,20 +65,22 @@ void Produce(ClientContext& /*context*/, duckdb::TableFunctionInput& input,
   for (size_t i = 0; i < state.writers.size(); ++i) {
     state.writers[i].Begin(state.chunk.data[i], STANDARD_VECTOR_SIZE);
   }
-  output.SetCardinality(input.bind_data->Cast<BindData>().entry.database().Guard(
-      [&] { return state.reader->Fill(state.writers, STANDARD_VECTOR_SIZE); }));
+  const size_t count = input.bind_data->Cast<BindData>().entry.database().Guard(
+      [&] { return state.reader->Fill(state.writers, STANDARD_VECTOR_SIZE); });
   for (ColumnWriter& writer : state.writers) {
     writer.End();
   }
+  state.chunk.SetChildCardinality(count);
   const auto& column_ids = input.global_state->Cast<PassState>().column_ids;
   for (size_t i = 0; i < column_ids.size(); ++i) {
     if (column_ids[i] == duckdb::COLUMN_IDENTIFIER_EMPTY) {
-      output.data[i].Reference(duckdb::Value(output.data[i].GetType()));
+      output.data[i].Reference(duckdb::Value(output.data[i].GetType()), duckdb::count_t(count));
     } else {
       output.data[i].Reference(column_ids[i] == kHiddenColumnId ? state.chunk.data.back()
                                                                 : state.chunk.data[column_ids[i]]);
     }
   }
+  output.CheckCardinality(count);
 }
 
 class ProducerEntry final : public TableEntry {

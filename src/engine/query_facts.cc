@@ -10,6 +10,7 @@
 #include "duckdb/parser/tableref/list.hpp"
 #include "engine/dialect.h"
 #include "engine/function_names.h"
+#include "engine/normal_form.h"
 #include "engine/parse.h"
 #include "engine/tokens.h"
 
@@ -27,23 +28,23 @@ std::optional<std::string> TextOf(const ParsedExpression& expression) {
   if (expression.GetExpressionClass() != ExpressionClass::CONSTANT) {
     return std::nullopt;
   }
-  return expression.Cast<duckdb::ConstantExpression>().value.ToString();
+  return expression.Cast<duckdb::ConstantExpression>().GetLiteral().ToValue().ToString();
 }
 
 // Of a function, or of a column that is not qualified.
 std::string BareName(const ParsedExpression& expression) {
   if (expression.GetExpressionClass() == ExpressionClass::FUNCTION) {
-    return Lower(expression.Cast<duckdb::FunctionExpression>().function_name);
+    return CalledName(expression);
   }
   const bool is_column = expression.GetExpressionClass() == ExpressionClass::COLUMN_REF &&
                          !expression.Cast<duckdb::ColumnRefExpression>().IsQualified();
-  return is_column ? Lower(expression.Cast<duckdb::ColumnRefExpression>().GetColumnName()) : "";
+  return is_column ? Lower(ColumnName(expression)) : "";
 }
 
 bool IsClockCall(const ParsedExpression& expression) {
   const std::string name = BareName(expression);
   if (name == "age" && expression.GetExpressionClass() == ExpressionClass::FUNCTION) {
-    return expression.Cast<duckdb::FunctionExpression>().children.size() == 1;
+    return expression.Cast<duckdb::FunctionExpression>().GetArguments().size() == 1;
   }
   return ReadsClock(name) && (expression.GetExpressionClass() == ExpressionClass::FUNCTION ||
                               name.starts_with("current_") || name.starts_with("local"));
@@ -60,22 +61,22 @@ bool Contains(const ParsedExpression& expression,
 Operand OperandOf(const ParsedExpression& expression) {
   if (expression.GetExpressionClass() == ExpressionClass::CAST) {
     const auto& cast = expression.Cast<duckdb::CastExpression>();
-    Operand operand = OperandOf(*cast.child);
-    operand.cast = Upper(ReplaceAll(cast.cast_type.ToString(), "\"", ""));
+    Operand operand = OperandOf(cast.Child());
+    operand.cast = Upper(ReplaceAll(cast.TargetType().ToString(), "\"", ""));
     return operand;
   }
   if (expression.GetExpressionClass() == ExpressionClass::FUNCTION &&
       BareName(expression) == "date_trunc") {
-    const auto& arguments = expression.Cast<duckdb::FunctionExpression>().children;
-    return {.reads_clock = !arguments.empty() && OperandOf(*arguments.back()).reads_clock,
-            .truncated_to = arguments.empty() ? "" : Lower(TextOf(*arguments[0]).value_or(""))};
+    const auto& arguments = expression.Cast<duckdb::FunctionExpression>().GetArguments();
+    return {.reads_clock =
+                !arguments.empty() && OperandOf(arguments.back().GetExpression()).reads_clock,
+            .truncated_to =
+                arguments.empty() ? "" : Lower(TextOf(arguments[0].GetExpression()).value_or(""))};
   }
   const auto is_column = [](const ParsedExpression& part) {
     return part.GetExpressionClass() == ExpressionClass::COLUMN_REF && !IsClockCall(part);
   };
-  return {.column = is_column(expression)
-                        ? expression.Cast<duckdb::ColumnRefExpression>().GetColumnName()
-                        : "",
+  return {.column = is_column(expression) ? ColumnName(expression) : "",
           .reads_clock = Contains(expression, IsClockCall) && !Contains(expression, is_column)};
 }
 
@@ -87,9 +88,9 @@ class Walker {
     const size_t outer_ctes = ctes_.size();
     for (auto& [name, cte] : node.cte_map.map) {
       const size_t first_read = reads_.size();
-      Visit(*cte->query->node);
-      ctes_.push_back(name);
-      cte_reads_[Lower(name)] = ReadsSince(first_read);
+      Visit(*cte->query_node);
+      ctes_.push_back(Spelled(name));
+      cte_reads_[Lower(ctes_.back())] = ReadsSince(first_read);
     }
     const auto visit = [this](duckdb::unique_ptr<ParsedExpression>& child) { Visit(*child); };
     if (node.type == QueryNodeType::SELECT_NODE) {
@@ -100,7 +101,7 @@ class Walker {
       }
     } else if (node.type == QueryNodeType::RECURSIVE_CTE_NODE) {
       auto& recursive = node.Cast<duckdb::RecursiveCTENode>();
-      ctes_.push_back(recursive.ctename);
+      ctes_.push_back(Spelled(recursive.ctename));
       Visit(*recursive.left);
       Visit(*recursive.right);
     } else {
@@ -112,7 +113,7 @@ class Walker {
 
   void Visit(ParsedExpression& expression) {
     if (expression.GetExpressionClass() == ExpressionClass::SUBQUERY) {
-      Visit(*expression.Cast<duckdb::SubqueryExpression>().subquery->node);
+      Visit(*expression.Cast<duckdb::SubqueryExpression>().Subquery()->node);
     }
     const std::string name = BareName(expression);
     if (expression.GetExpressionClass() == ExpressionClass::FUNCTION) {
@@ -149,17 +150,17 @@ class Walker {
     const Type type = expression.GetExpressionType();
     if (expression.GetExpressionClass() == ExpressionClass::BETWEEN) {
       const auto& between = expression.Cast<duckdb::BetweenExpression>();
-      add(*between.lower, *between.input, true, true);
-      add(*between.input, *between.upper, true, true);
+      add(between.LowerBound(), between.Input(), true, true);
+      add(between.Input(), between.UpperBound(), true, true);
     } else if (expression.GetExpressionClass() == ExpressionClass::COMPARISON) {
       const auto& test = expression.Cast<duckdb::ComparisonExpression>();
       if (type == Type::COMPARE_LESSTHAN || type == Type::COMPARE_LESSTHANOREQUALTO) {
-        add(*test.left, *test.right, true, type != Type::COMPARE_LESSTHAN);
+        add(test.Left(), test.Right(), true, type != Type::COMPARE_LESSTHAN);
       } else if (type == Type::COMPARE_GREATERTHAN || type == Type::COMPARE_GREATERTHANOREQUALTO) {
-        add(*test.right, *test.left, true, type != Type::COMPARE_GREATERTHAN);
+        add(test.Right(), test.Left(), true, type != Type::COMPARE_GREATERTHAN);
       } else if (type == Type::COMPARE_EQUAL) {
-        add(*test.left, *test.right, false, true);
-        add(*test.right, *test.left, false, true);
+        add(test.Left(), test.Right(), false, true);
+        add(test.Right(), test.Left(), false, true);
       }
     }
   }
@@ -170,7 +171,7 @@ class Walker {
     Contains(value, [&](const ParsedExpression& part) {
       output.clock_calls += IsClockCall(part) ? 1 : 0;
       if (part.GetExpressionClass() == ExpressionClass::COLUMN_REF) {
-        output.columns.push_back(part.Cast<duckdb::ColumnRefExpression>().GetColumnName());
+        output.columns.push_back(ColumnName(part));
       }
       return false;
     });
@@ -181,20 +182,20 @@ class Walker {
     for (const auto& output : select.select_list) {
       const int line = LineOf(output->GetQueryLocation());
       if (output->HasAlias()) {
-        NoteOutput(output->GetAlias(), *output, line, tables);
+        NoteOutput(Spelled(output->GetAlias()), *output, line, tables);
       } else if (output->GetExpressionClass() == ExpressionClass::STAR) {
         const auto& star = output->Cast<duckdb::StarExpression>();
-        for (const auto& [name, value] : star.replace_list) {
-          NoteOutput(name, *value, line, tables);
+        for (const auto& [name, value] : star.ReplaceList()) {
+          NoteOutput(Spelled(name), *value, line, tables);
         }
-        for (const auto& [old, name] : star.rename_list) {
-          NoteOutput(name, duckdb::ColumnRefExpression(old.column), line, tables);
+        for (const auto& [old, name] : star.RenameList()) {
+          NoteOutput(Spelled(name), duckdb::ColumnRefExpression(old.column), line, tables);
         }
       }
       Contains(*output, [&](const ParsedExpression& part) {
         if (part.GetExpressionClass() == ExpressionClass::WINDOW) {
           facts_.gatherings.push_back(
-              {part.Cast<duckdb::WindowExpression>().function_name + "() OVER", tables, line});
+              {part.Cast<duckdb::WindowExpression>().FunctionName() + "() OVER", tables, line});
         } else if (part.GetExpressionClass() == ExpressionClass::FUNCTION &&
                    IsCommonAggregate(BareName(part))) {
           facts_.gatherings.push_back(
@@ -281,7 +282,7 @@ class Walker {
   }
 
   void VisitName(const duckdb::BaseTableRef& table) {
-    TableName name = {table.catalog_name, table.schema_name, table.table_name};
+    TableName name = Spelled(table.GetQualifiedName().Path());
     std::erase(name, "");
     if (ContainsIgnoreCase(ctes_, name.back()) && (name.size() == 1 || name[0] == "recurring")) {
       std::ranges::copy(cte_reads_[Lower(name.back())], std::back_inserter(reads_));
@@ -298,8 +299,9 @@ class Walker {
   void VisitCall(duckdb::TableFunctionRef& table) {
     Visit(*table.function);
     const auto& call = table.function->Cast<duckdb::FunctionExpression>();
-    const std::string name = Lower(call.function_name);
-    const auto first = call.children.empty() ? std::nullopt : TextOf(*call.children[0]);
+    const std::string name = CalledName(call);
+    const auto first =
+        call.GetArguments().empty() ? std::nullopt : TextOf(call.GetArguments()[0].GetExpression());
     if (first && (name.starts_with("read_") || name == "parquet_scan" || name == "glob")) {
       facts_.files.push_back(*first);
     } else if (first && (name == "table_changes" || name == "query_table")) {
@@ -323,18 +325,6 @@ class Walker {
   std::map<std::string, std::vector<TableName>> cte_reads_;
 };
 
-// From tokens rather than from DuckDB's printing of the query, which changes between releases.
-std::string NormalForm(std::string_view sql) {
-  std::string form;
-  for (const Token& token : Tokenize(sql)) {
-    const bool is_keyword =
-        token.kind == TokenKind::kWord &&
-        duckdb::Parser::IsKeyword(Lower(token.text)) != duckdb::KeywordCategory::KEYWORD_NONE;
-    form.append(is_keyword ? Lower(token.text) : token.text).append(" ");
-  }
-  return form;
-}
-
 void AddToSelectLists(QueryNode& node, const std::vector<std::string>& names) {
   if (node.type == QueryNodeType::SET_OPERATION_NODE) {
     for (auto& child : node.Cast<duckdb::SetOperationNode>().children) {
@@ -350,7 +340,7 @@ void AddToSelectLists(QueryNode& node, const std::vector<std::string>& names) {
       throw SqlError("more columns would change which rows are grouped", "", std::nullopt);
     }
     for (const std::string& name : names) {
-      select.select_list.push_back(duckdb::make_uniq<duckdb::ColumnRefExpression>(name));
+      select.select_list.push_back(ColumnNamed(name));
     }
   }
 }
@@ -375,7 +365,7 @@ void QueryFacts::Include(const QueryFacts& other, std::optional<int> line) {
 QueryFacts AnalyzeMacro(std::string_view statement, std::string& name) {
   const std::string sql = ToDuckDbSql(statement);
   const auto info = ParseMacro(sql);
-  name = Lower(info->name);
+  name = Lower(Spelled(info->GetQualifiedName().Name()));
   QueryFacts facts{.normal_form = NormalForm(sql)};
   Walker walker(sql, facts);
   for (const auto& overload : info->macros) {

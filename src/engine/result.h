@@ -1,5 +1,6 @@
 #pragma once
 
+#include "duckdb/main/query_result_stream.hpp"
 #include "engine/database.h"
 
 // Internal to the engine.
@@ -8,51 +9,23 @@ namespace silt::engine {
 // One statement's result, with its failures turned into silt's exceptions.
 class Result {
  public:
-  Result(Database& database, std::string_view sql, bool streams, bool spills = false)
-      : database_(database), sql_(sql), respelled_(database.Begin(sql)) {
-    if (streams || spills) {
-      duckdb::QueryParameters parameters(streams);
-      parameters.memory_type =
-          spills ? duckdb::QueryResultMemoryType::BUFFER_MANAGED : parameters.memory_type;
-      result_ = database.connection().SendQuery(respelled_, parameters);
-    } else {
-      result_ = database.connection().Query(respelled_);
-    }
-    if (result_->HasError()) {
-      database_.Fail(result_->GetErrorObject(), sql_, respelled_);
-    }
-  }
+  Result(Database& database, std::string_view sql, bool streams, bool spills = false);
 
-  const duckdb::QueryResult* operator->() const { return result_.get(); }
-  bool has_rows() const {
-    return result_->properties.return_type == duckdb::StatementReturnType::QUERY_RESULT;
-  }
+  const duckdb::vector<duckdb::LogicalType>& types() const;
+  duckdb::vector<std::string> names() const;
+  bool has_rows() const;
 
   // Unless it streams.
-  std::shared_ptr<duckdb::ColumnDataCollection> TakeRows() {
-    return std::shared_ptr<duckdb::ColumnDataCollection>(
-        result_->Cast<duckdb::MaterializedQueryResult>().TakeCollection().release());
-  }
-
-  void ForEachChunk(const std::function<void(duckdb::DataChunk&)>& visit) {
-    while (true) {
-      duckdb::unique_ptr<duckdb::DataChunk> chunk;
-      duckdb::ErrorData error;
-      if (!result_->TryFetch(chunk, error)) {
-        database_.Fail(error, sql_, respelled_);
-      }
-      if (!chunk || chunk->size() == 0) {
-        return;
-      }
-      visit(*chunk);
-    }
-  }
+  std::shared_ptr<duckdb::ColumnDataCollection> TakeRows();
+  void ForEachChunk(const std::function<void(duckdb::DataChunk&)>& visit);
 
  private:
   Database& database_;
   std::string_view sql_;
   std::string respelled_;
-  duckdb::unique_ptr<duckdb::QueryResult> result_;
+  // It has one of these.
+  duckdb::unique_ptr<duckdb::QueryResult> whole_;
+  std::optional<duckdb::QueryResultStream<>> stream_;
 };
 
 // Users expect rows in the order of their files. silt's own queries run faster without that.

@@ -3,6 +3,9 @@
 #include <cstring>
 
 #include "duckdb.hpp"
+#include "duckdb/common/vector/list_vector.hpp"
+#include "duckdb/common/vector/string_vector.hpp"
+#include "duckdb/common/vector/struct_vector.hpp"
 
 namespace silt::engine {
 
@@ -17,8 +20,8 @@ void ColumnWriter::Begin(duckdb::Vector& vector, size_t capacity) {
 void ColumnWriter::Attach(duckdb::Vector& vector, size_t capacity, size_t first_unset_row) {
   vector_ = &vector;
   capacity_ = capacity;
-  data_ = vector.GetData();
-  auto& validity = duckdb::FlatVector::Validity(vector);
+  data_ = vector.BufferMutable().GetData();
+  auto& validity = duckdb::FlatVector::ValidityMutable(vector);
   if (first_unset_row == 0) {
     validity.Initialize(capacity);
   }
@@ -31,7 +34,7 @@ void ColumnWriter::Attach(duckdb::Vector& vector, size_t capacity, size_t first_
     auto& fields = duckdb::StructVector::GetEntries(vector);
     children_.resize(fields.size());
     for (size_t i = 0; i < fields.size(); ++i) {
-      children_[i].Attach(*fields[i], capacity, first_unset_row);
+      children_[i].Attach(fields[i], capacity, first_unset_row);
     }
   } else if (is_list_ || type == PhysicalType::VARCHAR) {
     // Some of DuckDB's code follows offsets and pointers before it looks for NULL.
@@ -42,7 +45,8 @@ void ColumnWriter::Attach(duckdb::Vector& vector, size_t capacity, size_t first_
   if (is_list_ && first_unset_row == 0) {
     element_count_ = 0;
     children_.resize(1);
-    children_[0].Attach(ListVector::GetEntry(vector), ListVector::GetListCapacity(vector), 0);
+    children_[0].Attach(ListVector::GetChildMutable(vector), ListVector::GetListCapacity(vector),
+                        0);
   }
 }
 
@@ -84,8 +88,10 @@ void ColumnWriter::SetList(size_t row) {
 size_t ColumnWriter::AddElement(size_t row) {
   ColumnWriter& elements = children_[0];
   if (element_count_ == elements.capacity_) {
+    // It keeps only as many elements as it knows of.
+    ListVector::SetListSize(*vector_, element_count_);
     ListVector::Reserve(*vector_, 2 * element_count_);
-    elements.Attach(ListVector::GetEntry(*vector_), 2 * element_count_, element_count_);
+    elements.Attach(ListVector::GetChildMutable(*vector_), 2 * element_count_, element_count_);
   }
   ++static_cast<duckdb::list_entry_t*>(data_)[row].length;
   return element_count_++;

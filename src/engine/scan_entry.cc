@@ -28,6 +28,8 @@ using duckdb::MultiFileReader;
 using duckdb::Value;
 
 constexpr duckdb::column_t kMetadataColumnId = MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX + 1;
+// DuckDB's own index counts only the files that are left after pruning. This one does not change.
+constexpr duckdb::column_t kFileColumnId = kMetadataColumnId + 1;
 constexpr const char* kOrdinalOption = "silt_ordinal";
 
 class RowFilter final : public duckdb::DeleteFilter {
@@ -131,32 +133,29 @@ class Reader final : public MultiFileReader {
   }
 
   duckdb::shared_ptr<MultiFileList> CreateFileList(ClientContext& context,
-                                                   const duckdb::vector<std::string>& /*paths*/,
+                                                   duckdb::vector<duckdb::OpenFileInfo> /*files*/,
                                                    const duckdb::FileGlobInput& /*glob*/) override {
     return duckdb::make_shared_ptr<FileList>(spec_, Ordinals(context, delta::AnyFile));
   }
 
   bool Bind(duckdb::MultiFileOptions& options, MultiFileList& /*files*/,
-            duckdb::vector<LogicalType>& types, duckdb::vector<std::string>& names,
+            duckdb::vector<LogicalType>& types, duckdb::vector<duckdb::Identifier>& names,
             duckdb::MultiFileReaderBindData& /*data*/) override {
     options.auto_detect_hive_partitioning = false;
     types = entry_.GetTypes();
-    names = entry_.GetColumns().GetColumnNames();
+    names = duckdb::StringsToIdentifiers(entry_.GetColumns().GetColumnNames());
     return true;
   }
 
   // Called as the scan starts, with the query's own filters and those that joins have added.
   duckdb::unique_ptr<MultiFileList> DynamicFilterPushdown(
-      ClientContext& context, const MultiFileList& /*files*/,
-      const duckdb::MultiFileOptions& /*options*/, const duckdb::vector<std::string>& /*names*/,
-      const duckdb::vector<LogicalType>& /*types*/,
-      const duckdb::vector<duckdb::column_t>& column_ids,
-      duckdb::TableFilterSet& filters) override {
+      const MultiFileList& /*files*/, duckdb::MultiFileDynamicPushdownInfo& scan) override {
     return entry_.database().Guard([&] {
-      const delta::ReadSet may_match = MakeFileFilter(context, spec_, column_ids, filters);
+      const delta::ReadSet may_match =
+          MakeFileFilter(scan.context, spec_, scan.column_indexes, scan.filters);
       RecordRead(may_match);
       is_filtered_ = true;
-      return duckdb::make_uniq<FileList>(spec_, Ordinals(context, may_match));
+      return duckdb::make_uniq<FileList>(spec_, Ordinals(scan.context, may_match));
     });
   }
 
@@ -179,9 +178,7 @@ class Reader final : public MultiFileReader {
       duckdb::MultiFileGlobalState& state) override {
     ++entry_.database().files_opened;
     duckdb::BaseFileReader& reader = *data.reader;
-    // DuckDB numbers the files that are left after pruning. Ours must not change.
     const auto ordinal = reader.file.extended_info->options.at(kOrdinalOption).GetValue<uint64_t>();
-    reader.file_list_idx = ordinal;
     const ScanFile& file = spec_.files[ordinal];
     FinalizeBind(data, bind.file_options, bind.reader_bind, table_columns, column_ids, context,
                  nullptr);
@@ -195,12 +192,12 @@ class Reader final : public MultiFileReader {
         if (id == kMetadataColumnId) {
           data.constant_map.Add(duckdb::MultiFileGlobalIndex(i),
                                 MetadataValue(spec_, *file.action));
+        } else if (id == kFileColumnId) {
+          data.constant_map.Add(duckdb::MultiFileGlobalIndex(i), Value::UBIGINT(ordinal));
         } else if (duckdb::IsVirtualColumn(id)) {
           continue;
         } else if (FitColumn(spec_.schema[id], *file.action, i, data, columns[id])) {
           AddFilter(file_filters, i, MakeRangeFilter(spec_, spec_.schema[id]));
-        } else if (file_filters) {
-          ApplyAfterConversion(*file_filters, i, columns[id].type);
         }
       }
     });
@@ -264,17 +261,7 @@ class Reader final : public MultiFileReader {
                         duckdb::unique_ptr<duckdb::TableFilter> filter) {
     if (filter) {
       filters = filters ? std::move(filters) : duckdb::make_uniq<duckdb::TableFilterSet>();
-      filters->PushFilter(duckdb::ColumnIndex(index), std::move(filter));
-    }
-  }
-
-  // DuckDB would convert the filter to the file's type, which rounds its constants and fails on a
-  // join's Bloom filter. As an expression it is applied to the converted values instead.
-  static void ApplyAfterConversion(duckdb::TableFilterSet& filters, size_t index,
-                                   const LogicalType& type) {
-    if (const auto found = filters.filters.find(index); found != filters.filters.end()) {
-      found->second = duckdb::make_uniq<duckdb::ExpressionFilter>(
-          found->second->ToExpression(duckdb::BoundReferenceExpression(type, 0)));
+      filters->PushFilter(duckdb::ProjectionIndex(index), std::move(filter));
     }
   }
 
@@ -291,9 +278,9 @@ class ScanEntry final : public TableEntry {
 
   duckdb::virtual_column_map_t GetVirtualColumns() const override {
     const delta::Field metadata = MetadataColumn();
-    return {{MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX, {kFileColumn, LogicalType::UBIGINT}},
+    return {{kFileColumnId, {kFileColumn, LogicalType::UBIGINT}},
             {MultiFileReader::COLUMN_IDENTIFIER_FILE_ROW_NUMBER, {kRowColumn, LogicalType::BIGINT}},
-            {kMetadataColumnId, {metadata.name, ToDuckDbType(metadata.type)}},
+            {kMetadataColumnId, {duckdb::Identifier(metadata.name), ToDuckDbType(metadata.type)}},
             {duckdb::COLUMN_IDENTIFIER_EMPTY, {"", LogicalType::BOOLEAN}}};
   }
 
@@ -301,28 +288,34 @@ class ScanEntry final : public TableEntry {
                                         duckdb::unique_ptr<duckdb::FunctionData>& data) override {
     duckdb::ExtensionLoader loader(*context.db, "silt");
     duckdb::TableFunction function =
-        loader.GetTableFunction("parquet_scan").functions.GetFunctionByOffset(0);
+        *loader.GetTableFunction("parquet_scan").functions.GetFunctionByOffset(0);
     function.function_info = duckdb::make_shared_ptr<Info>(*this);
     function.get_multi_file_reader =
-        [](const duckdb::TableFunction& scan) -> duckdb::unique_ptr<MultiFileReader> {
+        [](const duckdb::BoundTableFunction& scan) -> duckdb::unique_ptr<MultiFileReader> {
       ScanEntry& entry = scan.function_info->Cast<Info>().entry;
       return duckdb::make_uniq<Reader>(entry, *entry.spec_);
     };
     // These would answer from Parquet footers, which know nothing of deleted rows.
     function.statistics = nullptr;
+    function.statistics_extended = nullptr;
     function.get_partition_stats = nullptr;
     // All pruning happens as the scan starts, and each row is read once.
     function.pushdown_complex_filter = nullptr;
     function.late_materialization = false;
+    // Columns are fitted whole.
+    function.supports_pushdown_extract = nullptr;
+    function.projection_expression_pushdown = nullptr;
     Adopt<EntryOf>(function);
 
-    duckdb::vector<Value> arguments = {""};
-    duckdb::named_parameter_map_t options = {{"can_have_nan", Value::BOOLEAN(true)}};
+    duckdb::vector<Value> arguments = {"table"};
+    duckdb::named_argument_map_t options;
+    options["can_have_nan"] = Value::BOOLEAN(true);
     duckdb::vector<LogicalType> types;
-    duckdb::vector<std::string> names;
+    duckdb::vector<duckdb::Identifier> names;
     const duckdb::TableFunctionRef reference;
-    duckdb::TableFunctionBindInput input(arguments, options, types, names, nullptr, nullptr,
-                                         function, reference);
+    duckdb::BoundTableFunction bound(function);
+    duckdb::TableFunctionBindInput input(arguments, options, types, names, nullptr, nullptr, bound,
+                                         reference);
     data = function.bind(context, input, types, names);
     data->Cast<duckdb::MultiFileBindData>().virtual_columns = GetVirtualColumns();
     return function;

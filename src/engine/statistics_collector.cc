@@ -1,6 +1,7 @@
 #include "engine/statistics_collector.h"
 
 #include "duckdb/common/operator/comparison_operators.hpp"
+#include "duckdb/common/vector/struct_vector.hpp"
 #include "engine/types.h"
 
 namespace silt::engine {
@@ -67,13 +68,13 @@ void StatisticsCollector::Add(duckdb::DataChunk& chunk) {
   for (Column& column : columns_) {
     duckdb::Vector* vector = &chunk.data[column.positions[0]];
     for (size_t i = 1; i < column.positions.size(); ++i) {
-      vector->Flatten(count);
-      vector = duckdb::StructVector::GetEntries(*vector)[column.positions[i]].get();
+      vector->Flatten();
+      vector = &duckdb::StructVector::GetEntries(*vector)[column.positions[i]];
     }
     duckdb::UnifiedVectorFormat values;
-    vector->ToUnifiedFormat(count, values);
+    vector->ToUnifiedFormat(values);
     size_t nulls = 0;
-    for (size_t row = 0; !values.validity.AllValid() && row < count; ++row) {
+    for (size_t row = 0; values.validity.CanHaveNull() && row < count; ++row) {
       nulls += values.validity.RowIsValid(values.sel->get_index(row)) ? 0 : 1;
     }
     column.null_count += static_cast<int64_t>(nulls);

@@ -19,9 +19,9 @@ constexpr duckdb::field_id_t kAddressField = 100;
 duckdb::unique_ptr<duckdb::CreateTableInfo> InfoOf(duckdb::SchemaCatalogEntry& schema,
                                                    const std::string& name,
                                                    const delta::Schema& columns) {
-  auto info = duckdb::make_uniq<duckdb::CreateTableInfo>(schema, name);
+  auto info = duckdb::make_uniq<duckdb::CreateTableInfo>(schema, duckdb::Identifier(name));
   for (size_t i = 0; i < columns.size(); ++i) {
-    info->columns.AddColumn({columns[i].name, ToDuckDbType(columns[i].type)});
+    info->columns.AddColumn({duckdb::Identifier(columns[i].name), ToDuckDbType(columns[i].type)});
     if (!columns[i].nullable) {
       info->constraints.push_back(
           duckdb::make_uniq<duckdb::NotNullConstraint>(duckdb::LogicalIndex(i)));
@@ -32,11 +32,12 @@ duckdb::unique_ptr<duckdb::CreateTableInfo> InfoOf(duckdb::SchemaCatalogEntry& s
 
 // A copy is made and used within the statement that the entry lives for.
 duckdb::unique_ptr<duckdb::FunctionData> Rebind(duckdb::Deserializer& deserializer,
-                                                duckdb::TableFunction& function) {
+                                                duckdb::BoundTableFunction& function) {
   auto* entry =
       std::bit_cast<TableEntry*>(deserializer.ReadProperty<uint64_t>(kAddressField, "entry"));
   duckdb::unique_ptr<duckdb::FunctionData> data;
-  function = entry->GetScanFunction(deserializer.Get<duckdb::ClientContext&>(), data);
+  function = duckdb::BoundTableFunction(
+      entry->GetScanFunction(deserializer.Get<duckdb::ClientContext&>(), data));
   return data;
 }
 
@@ -48,7 +49,9 @@ TableEntry::TableEntry(Database& database, duckdb::SchemaCatalogEntry& schema,
 
 TableEntry::TableEntry(Database& database, duckdb::SchemaCatalogEntry& schema,
                        duckdb::unique_ptr<duckdb::CreateTableInfo> info)
-    : TableCatalogEntry(schema.catalog, schema, *info), database_(database) {}
+    : TableCatalogEntry(schema.catalog, schema, *info),
+      database_(database),
+      columns_(std::move(info->columns)) {}
 
 duckdb::TableStorageInfo TableEntry::GetStorageInfo(duckdb::ClientContext& /*context*/) {
   return {};
@@ -56,7 +59,7 @@ duckdb::TableStorageInfo TableEntry::GetStorageInfo(duckdb::ClientContext& /*con
 
 void TableEntry::Name(duckdb::TableFunction& function) {
   function.name = kScanFunctionName;
-  function.arguments.clear();
+  function.GetSignature() = duckdb::FunctionSignature();
   function.deserialize = Rebind;
 }
 
@@ -66,16 +69,16 @@ void TableEntry::WriteAddress(duckdb::Serializer& serializer) {
 
 void RegisterScanFunction(duckdb::ExtensionLoader& loader) {
   duckdb::TableFunction function(kScanFunctionName, {}, nullptr);
-  function.bind =
-      [](duckdb::ClientContext& /*context*/, duckdb::TableFunctionBindInput& /*input*/,
-         duckdb::vector<duckdb::LogicalType>& /*types*/,
-         duckdb::vector<std::string>& /*names*/) -> duckdb::unique_ptr<duckdb::FunctionData> {
+  function.bind = [](duckdb::ClientContext& /*context*/, duckdb::TableFunctionBindInput& /*input*/,
+                     duckdb::vector<duckdb::LogicalType>& /*types*/,
+                     duckdb::vector<duckdb::Identifier>& /*names*/)
+      -> duckdb::unique_ptr<duckdb::FunctionData> {
     throw duckdb::BinderException("Name the table instead of calling %s", kScanFunctionName);
   };
   // DuckDB looks this function up only to deserialize, but wants it to have both halves.
   function.serialize = [](duckdb::Serializer& /*serializer*/,
                           const duckdb::optional_ptr<duckdb::FunctionData> /*data*/,
-                          const duckdb::TableFunction& /*function*/) {};
+                          const duckdb::BoundTableFunction& /*function*/) {};
   function.deserialize = Rebind;
   loader.RegisterFunction(function);
 }

@@ -17,6 +17,7 @@ class TableEntry : public duckdb::TableCatalogEntry {
                                                            duckdb::column_t /*column*/) override {
     return nullptr;
   }
+  const duckdb::ColumnList& GetColumns() const override { return columns_; }
   duckdb::TableStorageInfo GetStorageInfo(duckdb::ClientContext& /*context*/) override;
 
   Database& database() const { return database_; }
@@ -27,16 +28,19 @@ class TableEntry : public duckdb::TableCatalogEntry {
   template <TableEntry& (*EntryOf)(const duckdb::FunctionData&)>
   static void Adopt(duckdb::TableFunction& function) {
     Name(function);
-    function.get_bind_info = [](duckdb::optional_ptr<duckdb::FunctionData> data) {
-      return duckdb::BindInfo(EntryOf(*data));
+    function.get_bind_info = nullptr;
+    function.get_table_entry = [](duckdb::optional_ptr<const duckdb::FunctionData> data) {
+      return duckdb::optional_ptr<duckdb::TableCatalogEntry>(EntryOf(*data));
     };
     function.get_virtual_columns = [](duckdb::ClientContext& /*context*/,
                                       duckdb::optional_ptr<duckdb::FunctionData> data) {
       return EntryOf(*data).GetVirtualColumns();
     };
-    function.serialize =
-        [](duckdb::Serializer& serializer, duckdb::optional_ptr<duckdb::FunctionData> data,
-           const duckdb::TableFunction& /*function*/) { EntryOf(*data).WriteAddress(serializer); };
+    function.serialize = [](duckdb::Serializer& serializer,
+                            duckdb::optional_ptr<duckdb::FunctionData> data,
+                            const duckdb::BoundTableFunction& /*function*/) {
+      EntryOf(*data).WriteAddress(serializer);
+    };
   }
 
  private:
@@ -46,6 +50,7 @@ class TableEntry : public duckdb::TableCatalogEntry {
   void WriteAddress(duckdb::Serializer& serializer);
 
   Database& database_;
+  duckdb::ColumnList columns_;
 };
 
 std::shared_ptr<TableEntry> MakeScanEntry(Database& database, duckdb::SchemaCatalogEntry& schema,
@@ -64,7 +69,7 @@ inline constexpr duckdb::column_t kHiddenColumnId = duckdb::column_t{1} << 63U;
 
 inline duckdb::virtual_column_map_t WithHiddenColumn(const std::string& name,
                                                      const duckdb::LogicalType& type) {
-  return {{kHiddenColumnId, {name, type}},
+  return {{kHiddenColumnId, {duckdb::Identifier(name), type}},
           {duckdb::COLUMN_IDENTIFIER_EMPTY, {"", duckdb::LogicalType::BOOLEAN}}};
 }
 

@@ -1,8 +1,8 @@
 #include "engine/table_functions.h"
 
-#include "duckdb/parser/parsed_data/create_view_info.hpp"
 #include "duckdb/parser/tableref/subqueryref.hpp"
 #include "engine/database.h"
+#include "engine/parse.h"
 
 namespace silt::engine {
 namespace {
@@ -23,16 +23,15 @@ duckdb::unique_ptr<duckdb::TableRef> Expand(duckdb::ClientContext& /*context*/,
   }
   const Expansion& expansion = definition.database.KeepForStatement(std::make_shared<Expansion>(
       definition.database.Guard([&] { return definition.function(arguments); })));
-  return duckdb::make_uniq<duckdb::SubqueryRef>(
-      duckdb::CreateViewInfo::ParseSelect(expansion.query));
+  return duckdb::make_uniq<duckdb::SubqueryRef>(ParseOneQuery(expansion.query));
 }
 
 }  // namespace
 
 void RegisterTableFunctions(Database& database, duckdb::ExtensionLoader& loader) {
   for (const auto& [name, body] : database.table_functions) {
-    duckdb::TableFunction function(name, {}, nullptr);
-    function.varargs = duckdb::LogicalType::ANY;
+    duckdb::TableFunction function(duckdb::Identifier(name), {}, nullptr);
+    function.GetSignature().AddArgs("arguments", duckdb::LogicalType::ANY);
     function.bind_replace = Expand;
     function.function_info = duckdb::make_shared_ptr<Definition>(database, body);
     loader.RegisterFunction(function);

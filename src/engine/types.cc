@@ -109,7 +109,7 @@ DataType ToDeltaType(const LogicalType& type) {
     case LogicalTypeId::STRUCT: {
       delta::Schema fields;
       for (const auto& [name, field_type] : duckdb::StructType::GetChildTypes(type)) {
-        fields.push_back({name, ToDeltaType(field_type)});
+        fields.push_back({name.GetIdentifierName(), ToDeltaType(field_type)});
       }
       return DataType::Struct(std::move(fields));
     }
@@ -142,12 +142,12 @@ std::optional<duckdb::Value> PartitionValue(const delta::FileAction& file,
   if (column.type.id == TypeId::kBinary) {
     return duckdb::Value::BLOB_RAW(text);
   }
-  duckdb::Value value(text);
-  if (!value.DefaultTryCastAs(type)) {
+  auto value = duckdb::Value(text).DefaultTryCastAs(type);
+  if (!value) {
     throw Error("the partition value '{}' of {} is no valid {} for the column {}", text, file.path,
                 type.ToString(), column.name);
   }
-  return value;
+  return std::move(*value);
 }
 
 std::optional<delta::Bound> ToBound(const duckdb::Value& value, bool is_upper) {

@@ -72,7 +72,8 @@ class Resolver {
   }
 
   void VisitColumn(SyntaxPtr& syntax) {
-    const std::vector<std::string> parts = syntax->Cast<ColumnRefExpression>().column_names;
+    const std::vector<std::string> parts =
+        Spelled(syntax->Cast<ColumnRefExpression>().ColumnNames());
     if (ContainsIgnoreCase(lambda_parameters_, parts[0]) || parts[0].starts_with("__silt_")) {
       return;
     }
@@ -99,36 +100,39 @@ class Resolver {
 
   void VisitLambda(duckdb::LambdaExpression& lambda) {
     const size_t outer = lambda_parameters_.size();
-    AnyPart(*lambda.lhs, [this](Syntax& part) {
+    AnyPart(*lambda.LeftMutable(), [this](Syntax& part) {
       if (part.GetExpressionClass() == ExpressionClass::COLUMN_REF) {
-        lambda_parameters_.push_back(part.Cast<ColumnRefExpression>().GetColumnName());
+        lambda_parameters_.push_back(ColumnName(part));
       }
       return false;
     });
-    Visit(lambda.expr);
+    Visit(lambda.RightMutable());
     lambda_parameters_.resize(outer);
   }
 
   void VisitCall(SyntaxPtr& syntax) {
     auto& call = syntax->Cast<FunctionExpression>();
-    const std::string name = Lower(call.function_name);
+    const std::string name = CalledName(call);
     if (const auto clock = ClockSql(name)) {
       return Replace(syntax, ParseSyntax(*clock));
     }
     const engine::FunctionFacts facts = engine_.LookUpFunction(name);
     if ((facts.kind == FunctionKind::kVolatile && name != "error") || engine::ReadsClock(name) ||
-        (name == "age" && call.children.size() == 1)) {
+        (name == "age" && call.GetArguments().size() == 1)) {
       throw Underivable("{}(), whose value changes from run to run", name);
     }
-    if (!call.catalog.empty() || !ContainsIgnoreCase({"", "main", "pg_catalog"}, call.schema)) {
-      throw Underivable("the call {}.{}()", call.schema, name);
+    const std::vector<std::string> path = Spelled(call.GetQualifiedName().Path());
+    if (path.size() > 2 ||
+        (path.size() == 2 && !ContainsIgnoreCase({"main", "pg_catalog"}, path[0]))) {
+      throw Underivable("the call {}()", Join(path, "."));
     }
-    for (SyntaxPtr& child : call.children) {
-      const auto* column = As<ColumnRefExpression>(child);
+    auto& arguments = call.GetArgumentsMutable();
+    for (duckdb::FunctionArgument& argument : arguments) {
+      const auto* column = As<ColumnRefExpression>(argument.GetExpressionMutable());
       // Such a field takes its name from the column.
-      if (column != nullptr && !child->HasAlias() && name.starts_with("struct_") &&
-          (name == "struct_pack" || (name == "struct_insert" && &child != call.children.data()))) {
-        child->SetAlias(column->GetColumnName());
+      if (column != nullptr && !argument.HasName() &&
+          (name == "struct_pack" || (name == "struct_insert" && &argument != arguments.data()))) {
+        argument = {column->GetColumnName(), column->Copy()};
       }
     }
     ForEachChild(call, [&](SyntaxPtr& child) {
@@ -145,12 +149,12 @@ class Resolver {
     constexpr int kMostDepth = 20;
     const auto is_special = [&](Syntax& part) {
       if (part.GetExpressionClass() == ExpressionClass::COLUMN_REF) {
-        return engine::ReadsClock(Lower(part.Cast<ColumnRefExpression>().GetColumnName()));
+        return engine::ReadsClock(Lower(ColumnName(part)));
       }
       if (part.GetExpressionClass() != ExpressionClass::FUNCTION) {
         return part.IsWindow() || part.GetExpressionClass() == ExpressionClass::SUBQUERY;
       }
-      const std::string name = Lower(part.Cast<FunctionExpression>().function_name);
+      const std::string name = CalledName(part);
       const engine::FunctionFacts facts = engine_.LookUpFunction(name);
       return engine::ReadsClock(name) || name == "unnest" ||
              (facts.kind == FunctionKind::kMacro ? !IsPlain(facts, depth + 1)
@@ -168,14 +172,15 @@ class Resolver {
     auto& call = syntax->Cast<FunctionExpression>();
     const auto& [parameters, text, is_typed] = facts.overloads[0];
     SyntaxPtr body = ParseSyntax(text);
-    if (facts.overloads.size() > 1 || is_typed || parameters.size() != call.children.size() ||
-        call.distinct || call.filter || !call.order_bys->orders.empty() || HasSubquery(*body) ||
-        std::ranges::any_of(call.children, &Syntax::HasAlias) || ++expansions_ > kMostExpansions) {
-      throw Underivable("the macro {}()", call.function_name);
+    if (facts.overloads.size() > 1 || is_typed || parameters.size() != call.GetArguments().size() ||
+        call.Distinct() || call.Filter() || !call.OrderBy()->orders.empty() || HasSubquery(*body) ||
+        std::ranges::any_of(call.GetArguments(), &duckdb::FunctionArgument::HasName) ||
+        ++expansions_ > kMostExpansions) {
+      throw Underivable("the macro {}()", CalledName(call));
     }
     Names arguments;
     for (size_t i = 0; i < parameters.size(); ++i) {
-      arguments.aliases.push_back({parameters[i], std::move(call.children[i])});
+      arguments.aliases.push_back({parameters[i], std::move(ArgumentOf(call, i))});
     }
     Resolver inner(engine_, arguments);
     inner.expansions_ = expansions_;
@@ -213,35 +218,35 @@ const Alias* Names::FindAlias(const SyntaxPtr& syntax) const {
     return nullptr;
   }
   const auto is_named = [&](const Alias& alias) {
-    return EqualsIgnoreCase(alias.name, column->GetColumnName());
+    return EqualsIgnoreCase(alias.name, ColumnName(*column));
   };
   if (std::ranges::count_if(aliases, is_named) > 1) {
-    throw Underivable("the alias {}, which is given twice", column->GetColumnName());
+    throw Underivable("the alias {}, which is given twice", ColumnName(*column));
   }
   const auto found = std::ranges::find_if(aliases, is_named);
   return found == aliases.end() ? nullptr : &*found;
 }
 
 std::vector<SyntaxPtr> Names::Expand(const duckdb::StarExpression& star) const {
-  if (star.columns || star.expr) {
+  if (star.IsColumns() || star.Expression()) {
     throw Underivable("COLUMNS()");
   }
-  std::vector<std::string> qualifier = {star.relation_name};
+  std::vector<std::string> qualifier = {Spelled(star.RelationName())};
   std::erase(qualifier, "");
   std::vector<SyntaxPtr> outputs;
   for (const NamedColumn& column : columns) {
     const auto is_meant = [&](const duckdb::QualifiedColumnName& name) {
-      return EqualsIgnoreCase(name.column, column.name) &&
-             (name.table.empty() || column.IsIn({name.table}));
+      return name.column == column.name &&
+             (name.table.empty() || column.IsIn({Spelled(name.table)}));
     };
-    if (!column.IsIn(qualifier) || std::ranges::any_of(star.exclude_list, is_meant)) {
+    if (!column.IsIn(qualifier) || std::ranges::any_of(star.ExcludeList(), is_meant)) {
       continue;
     }
-    const auto replaced = star.replace_list.find(column.name);
-    outputs.push_back(replaced != star.replace_list.end() ? replaced->second->Copy()
-                                                          : Reference(column.id));
-    outputs.back()->SetAlias(column.name);
-    for (const auto& [old_name, new_name] : star.rename_list) {
+    const auto replaced = star.ReplaceList().find(duckdb::Identifier(column.name));
+    outputs.push_back(replaced != star.ReplaceList().end() ? replaced->second->Copy()
+                                                           : Reference(column.id));
+    outputs.back()->SetAlias(duckdb::Identifier(column.name));
+    for (const auto& [old_name, new_name] : star.RenameList()) {
       if (is_meant(old_name)) {
         outputs.back()->SetAlias(new_name);
       }
@@ -261,8 +266,7 @@ void Resolve(engine::Engine& engine, const Names& names, SyntaxPtr& syntax) {
 
 bool IsAggregateCall(engine::Engine& engine, const Syntax& syntax) {
   return syntax.GetExpressionClass() == ExpressionClass::FUNCTION &&
-         engine.LookUpFunction(Lower(syntax.Cast<FunctionExpression>().function_name)).kind ==
-             FunctionKind::kAggregate;
+         engine.LookUpFunction(CalledName(syntax)).kind == FunctionKind::kAggregate;
 }
 
 }  // namespace silt::views

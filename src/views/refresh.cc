@@ -91,7 +91,10 @@ class Decision {
       return marks_.empty() ? "" : "it has no changes to go on from";
     }
     if (marks_["fingerprint"] != Fingerprint()) {
-      return "recomputed, because its query or the columns that it reads have changed";
+      // A plan is written in DuckDB's words, which may change with its version.
+      return marks_.value("engine", "") == engine::Engine::Version()
+                 ? "recomputed, because its query or the columns that it reads have changed"
+                 : "recomputed once, because silt has been upgraded";
     }
     try {
       if (WasEdited(log, state)) {
@@ -150,6 +153,7 @@ class Refresher {
       marks = {{"has_state", false}};
     } else {
       marks.update({{"fingerprint", decision_.Fingerprint()},
+                    {"engine", engine::Engine::Version()},
                     {"inputs", decision_.inputs->Marks()},
                     {"now", request_.now_micros},
                     {"has_state", decision_.way != Way::kFull}});

@@ -14,7 +14,7 @@ std::optional<ColumnId> ColumnIn(const Syntax& syntax) {
   if (syntax.GetExpressionClass() != ExpressionClass::COLUMN_REF) {
     return std::nullopt;
   }
-  const std::string& name = syntax.Cast<duckdb::ColumnRefExpression>().GetColumnName();
+  const std::string& name = ColumnName(syntax);
   const auto id =
       name.starts_with(kPrefix) ? ParseInteger(name.substr(kPrefix.size())) : std::nullopt;
   return id ? std::optional(static_cast<ColumnId>(*id)) : std::nullopt;
@@ -24,19 +24,20 @@ std::optional<ColumnId> ColumnIn(const Syntax& syntax) {
 std::string RoundingOf(Syntax& syntax) {
   if (syntax.GetExpressionClass() == ExpressionClass::CAST) {
     auto& cast = syntax.Cast<duckdb::CastExpression>();
-    const bool is_date = EqualsIgnoreCase(ReplaceAll(cast.cast_type.ToString(), "\"", ""), "DATE");
-    return is_date ? (ColumnIn(*cast.child) ? "1 day" : RoundingOf(*cast.child)) : "";
+    const bool is_date =
+        EqualsIgnoreCase(ReplaceAll(cast.TargetType().ToString(), "\"", ""), "DATE");
+    return is_date ? (ColumnIn(cast.Child()) ? "1 day" : RoundingOf(*cast.ChildMutable())) : "";
   }
   if (syntax.GetExpressionClass() != ExpressionClass::FUNCTION) {
     return "";
   }
   auto& call = syntax.Cast<duckdb::FunctionExpression>();
-  if (!ContainsIgnoreCase({"date_trunc", "datetrunc"}, call.function_name) ||
-      call.children.size() != 2 || !ColumnIn(*call.children[1])) {
+  if (!ContainsIgnoreCase({"date_trunc", "datetrunc"}, CalledName(call)) ||
+      call.GetArguments().size() != 2 || !ColumnIn(*ArgumentOf(call, 1))) {
     return "";
   }
-  const auto* unit = As<duckdb::ConstantExpression>(call.children[0]);
-  const std::string name = unit != nullptr ? Lower(unit->value.ToString()) : "";
+  const auto* unit = As<duckdb::ConstantExpression>(ArgumentOf(call, 0));
+  const std::string name = unit != nullptr ? Lower(unit->GetLiteral().text) : "";
   if (ContainsIgnoreCase({"second", "minute", "hour", "day"}, name)) {
     return "1 day";
   }
@@ -44,8 +45,8 @@ std::string RoundingOf(Syntax& syntax) {
 }
 
 std::vector<SyntaxPtr> SharedByBranches(const duckdb::ConjunctionExpression& either) {
-  std::vector<SyntaxPtr> shared = Conjuncts(either.children[0]->Copy());
-  for (const SyntaxPtr& branch : either.children) {
+  std::vector<SyntaxPtr> shared = Conjuncts(either.GetChildren()[0]->Copy());
+  for (const SyntaxPtr& branch : either.GetChildren()) {
     const std::vector<SyntaxPtr> parts = Conjuncts(branch->Copy());
     std::erase_if(shared, [&](const SyntaxPtr& part) {
       return HasSubquery(*part) || std::ranges::none_of(parts, [&](const SyntaxPtr& other) {
@@ -59,11 +60,11 @@ std::vector<SyntaxPtr> SharedByBranches(const duckdb::ConjunctionExpression& eit
 }  // namespace
 
 SyntaxPtr ParseSyntax(const std::string& sql) {
-  return std::move(duckdb::Parser::ParseExpressionList(sql)[0]);
+  return std::move(engine::NewParser().ParseExpressionList(sql)[0]);
 }
 
 SyntaxPtr Reference(ColumnId column) {
-  return duckdb::make_uniq<duckdb::ColumnRefExpression>(NameOf(column));
+  return engine::ColumnNamed(NameOf(column));
 }
 
 void ForEachChild(Syntax& syntax, const std::function<void(SyntaxPtr&)>& visit) {
@@ -88,9 +89,9 @@ void Replace(SyntaxPtr& syntax, SyntaxPtr replacement) {
 
 std::optional<int64_t> IntegerIn(const SyntaxPtr& syntax) {
   const auto* constant = As<duckdb::ConstantExpression>(syntax);
-  return constant != nullptr && constant->value.type().IsIntegral()
-             ? ParseInteger(constant->value.ToString())
-             : std::nullopt;
+  int64_t value = 0;
+  return constant != nullptr && constant->GetLiteral().TryGetInt64(value) ? std::optional(value)
+                                                                          : std::nullopt;
 }
 
 std::vector<SyntaxPtr> Conjuncts(SyntaxPtr syntax) {
@@ -99,7 +100,7 @@ std::vector<SyntaxPtr> Conjuncts(SyntaxPtr syntax) {
     return parts;
   }
   if (syntax->GetExpressionType() == ExpressionType::CONJUNCTION_AND) {
-    for (SyntaxPtr& child : syntax->Cast<duckdb::ConjunctionExpression>().children) {
+    for (SyntaxPtr& child : syntax->Cast<duckdb::ConjunctionExpression>().GetChildrenMutable()) {
       std::ranges::move(Conjuncts(std::move(child)), std::back_inserter(parts));
     }
     return parts;
@@ -118,10 +119,9 @@ Expression ToExpression(Syntax& syntax) {
     if (const auto column = ColumnIn(part)) {
       value.columns.insert(*column);
     } else if (part.GetExpressionClass() == ExpressionClass::COLUMN_REF) {
-      value.reads_clock |= part.Cast<duckdb::ColumnRefExpression>().GetColumnName() == kClockMarker;
+      value.reads_clock |= ColumnName(part) == kClockMarker;
     } else if (part.GetExpressionClass() == ExpressionClass::FUNCTION) {
-      value.multiplies_rows |= ContainsIgnoreCase(
-          {"unnest", "unlist"}, part.Cast<duckdb::FunctionExpression>().function_name);
+      value.multiplies_rows |= ContainsIgnoreCase({"unnest", "unlist"}, CalledName(part));
     }
     return false;
   });
@@ -136,8 +136,8 @@ Predicate ToPredicate(Syntax& syntax) {
     return predicate;
   }
   auto& comparison = syntax.Cast<duckdb::ComparisonExpression>();
-  const std::vector<Expression> sides = {ToExpression(*comparison.left),
-                                         ToExpression(*comparison.right)};
+  const std::vector<Expression> sides = {ToExpression(*comparison.LeftMutable()),
+                                         ToExpression(*comparison.RightMutable())};
   if (type == ExpressionType::COMPARE_EQUAL || predicate.matches_nulls) {
     predicate.sides = sides;
   }

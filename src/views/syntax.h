@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "duckdb/parser/expression/list.hpp"
+#include "engine/parse.h"
 #include "views/plan.h"
 
 // Between DuckDB's parsed expressions and the plan's.
@@ -14,10 +15,17 @@ namespace silt::views {
 using Syntax = duckdb::ParsedExpression;
 using SyntaxPtr = duckdb::unique_ptr<Syntax>;
 using duckdb::ExpressionClass;
+using engine::CalledName;
+using engine::ColumnName;
+using engine::Spelled;
 
 template <typename T>
 T* As(const SyntaxPtr& syntax) {
   return syntax && syntax->GetExpressionClass() == T::TYPE ? &syntax->Cast<T>() : nullptr;
+}
+
+inline SyntaxPtr& ArgumentOf(duckdb::FunctionExpression& call, size_t index) {
+  return call.GetArgumentsMutable()[index].GetExpressionMutable();
 }
 
 SyntaxPtr ParseSyntax(const std::string& sql);

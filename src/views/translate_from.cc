@@ -34,8 +34,8 @@ bool IsUnnest(const duckdb::TableRef& table) {
   }
   const auto& call = table.Cast<duckdb::TableFunctionRef>();
   const auto* function = As<duckdb::FunctionExpression>(call.function);
-  return function != nullptr && EqualsIgnoreCase(function->function_name, "unnest") &&
-         function->children.size() == 1 &&
+  return function != nullptr && function->FunctionName() == "unnest" &&
+         function->GetArguments().size() == 1 &&
          call.with_ordinality == duckdb::OrdinalityType::WITHOUT_ORDINALITY;
 }
 
@@ -46,7 +46,7 @@ Rel Translator::From(duckdb::TableRef& table, const Names* outer) {
     throw Underivable("a sample");
   }
   Rel rel;
-  engine::TableName name = {table.alias};
+  engine::TableName name = {Spelled(table.alias)};
   switch (table.type) {
     case TableReferenceType::JOIN:
       return JoinOf(table.Cast<duckdb::JoinRef>(), outer);
@@ -66,11 +66,11 @@ Rel Translator::From(duckdb::TableRef& table, const Names* outer) {
     default:
       rel = Constant(table);
   }
-  return Renamed(rel, name, table.column_name_alias);
+  return Renamed(rel, name, Spelled(table.column_name_alias));
 }
 
 Rel Translator::Named(duckdb::BaseTableRef& table) {
-  engine::TableName name = {table.catalog_name, table.schema_name, table.table_name};
+  engine::TableName name = Spelled(table.GetQualifiedName().Path());
   std::erase(name, "");
   if (table.at_clause) {
     throw Underivable("time travel");
@@ -81,13 +81,13 @@ Rel Translator::Named(duckdb::BaseTableRef& table) {
       const auto all =
           std::exchange(ctes_, {ctes_.begin(), ctes_.begin() + static_cast<ptrdiff_t>(i)});
       const size_t first_node = plan_.nodes.size();
-      const Rel rel = Query(*cte.info->query->node->Copy());
-      const bool is_repeat = !used_ctes_.insert(cte.info->query->ToString()).second;
+      const Rel rel = Query(*cte.info->query_node->Copy());
+      const bool is_repeat = !used_ctes_.insert(cte.info->query_node->ToString()).second;
       for (size_t n = first_node; is_repeat && n < plan_.nodes.size(); ++n) {
         plan_.nodes[n]->is_repeat = true;
       }
       ctes_ = all;
-      return Renamed(rel, name, cte.info->aliases);
+      return Renamed(rel, name, Spelled(cte.info->aliases));
     }
   }
   if (const auto view = engine_.warehouse().ViewQuery(name)) {
@@ -131,9 +131,10 @@ Rel Translator::Unnested(Rel left, duckdb::TableFunctionRef& table, const Names*
   JoinSubqueries(left.node, names, table.function);
   Columns ids;
   left.node = build_.Compute(left.node, {ToExpression(*table.function)}, ids);
-  left.columns.push_back({table.column_name_alias.empty() ? "unnest" : table.column_name_alias[0],
-                          ids[0],
-                          {table.alias}});
+  left.columns.push_back(
+      {table.column_name_alias.empty() ? "unnest" : Spelled(table.column_name_alias[0]),
+       ids[0],
+       {Spelled(table.alias)}});
   return left;
 }
 
@@ -152,7 +153,7 @@ Rel Translator::JoinOf(duckdb::JoinRef& join, const Names* outer) {
   rel.columns.insert(rel.columns.end(), right.columns.begin(), right.columns.end());
   const Names names{.columns = rel.columns, .outer = outer};
 
-  std::vector<std::string> shared = join.using_columns;
+  std::vector<std::string> shared = Spelled(join.using_columns);
   for (const NamedColumn& column : left.columns) {
     if (join.ref_type == JoinRefType::NATURAL && !column.is_hidden &&
         right_names.Find({}, column.name) != nullptr) {

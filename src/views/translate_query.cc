@@ -35,7 +35,7 @@ void ResolveOrdering(engine::Engine& engine, const Select& select, SyntaxPtr& sy
   const auto* column = As<duckdb::ColumnRefExpression>(syntax);
   auto position = IntegerIn(syntax);
   for (size_t i = select.outputs.size(); column != nullptr && !column->IsQualified() && i-- > 0;) {
-    if (EqualsIgnoreCase(select.output_names[i], column->GetColumnName())) {
+    if (EqualsIgnoreCase(select.output_names[i], ColumnName(*column))) {
       if (position && !select.outputs[*position - 1]->Equals(*select.outputs[i])) {
         throw Underivable("the name {}, which two outputs have", select.output_names[i]);
       }
@@ -102,7 +102,7 @@ Rel Translator::Query(duckdb::QueryNode& query, const Names* outer, Correlation*
   }
   const size_t outer_ctes = ctes_.size();
   for (const auto& [name, info] : query.cte_map.map) {
-    ctes_.push_back({name, info.get()});
+    ctes_.push_back({Spelled(name), info.get()});
   }
   Rel rel;
   if (query.type == duckdb::QueryNodeType::SELECT_NODE) {
@@ -211,7 +211,9 @@ void Translator::ReadModifiers(duckdb::QueryNode& query, Select& select) {
       select.is_distinct = select.distinct_on.empty();
     } else if (modifier->type == ResultModifierType::ORDER_MODIFIER && !select.limit) {
       select.orders = std::move(modifier->Cast<duckdb::OrderModifier>().orders);
-    } else if (modifier->type == ResultModifierType::LIMIT_MODIFIER && !select.limit) {
+    } else if (modifier->type == ResultModifierType::LIMIT_MODIFIER && !select.limit &&
+               modifier->Cast<duckdb::LimitModifier>().limit_type ==
+                   duckdb::LimitValueType::ROW_COUNT) {
       const auto& limit = modifier->Cast<duckdb::LimitModifier>();
       select.limit = CountIn(limit.limit, kNoLimit);
       select.offset = CountIn(limit.offset, 0);

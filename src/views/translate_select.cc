@@ -31,27 +31,29 @@ bool MakeRepeatable(WindowExpression& window, const ColumnType& type) {
                           function == ExpressionType::WINDOW_RANK_DENSE ||
                           function == ExpressionType::WINDOW_PERCENT_RANK ||
                           function == ExpressionType::WINDOW_CUME_DIST;
-  const bool is_whole = window.start == WindowBoundary::UNBOUNDED_PRECEDING &&
-                        window.end == WindowBoundary::UNBOUNDED_FOLLOWING;
-  const bool breaks_ties =
-      !is_by_rank && window.exclude_clause == duckdb::WindowExcludeMode::NO_OTHER &&
-      (is_by_position || is_whole || CountsRows(window.start) || CountsRows(window.end));
+  const bool is_whole = window.WindowStart() == WindowBoundary::UNBOUNDED_PRECEDING &&
+                        window.WindowEnd() == WindowBoundary::UNBOUNDED_FOLLOWING;
+  const bool breaks_ties = !is_by_rank &&
+                           window.WindowExclude() == duckdb::WindowExcludeMode::NO_OTHER &&
+                           (is_by_position || is_whole || CountsRows(window.WindowStart()) ||
+                            CountsRows(window.WindowEnd()));
   const bool ignores_order =
       ContainsIgnoreCase({"count", "count_star", "min", "max", "bool_and", "bool_or"},
-                         window.function_name) ||
-      (EqualsIgnoreCase(window.function_name, "sum") && !type.stored.IsFloating());
+                         Spelled(window.FunctionName())) ||
+      (EqualsIgnoreCase(Spelled(window.FunctionName()), "sum") && !type.stored.IsFloating());
   if (breaks_ties && !(is_whole && ignores_order)) {
-    window.orders.emplace_back(duckdb::OrderType::ORDER_DEFAULT,
-                               duckdb::OrderByNullType::ORDER_DEFAULT,
-                               ParseSyntax(std::string(kTieMarker)));
+    window.OrderByMutable().emplace_back(duckdb::OrderType::ORDER_DEFAULT,
+                                         duckdb::OrderByNullType::ORDER_DEFAULT,
+                                         ParseSyntax(std::string(kTieMarker)));
   }
-  if (!window.arg_orders.empty()) {
+  if (!window.ArgOrders().empty()) {
     return false;
   }
   if (function != ExpressionType::WINDOW_AGGREGATE) {
     return is_by_rank || breaks_ties;
   }
-  return ignores_order && (breaks_ties || !(CountsRows(window.start) || CountsRows(window.end)));
+  return ignores_order &&
+         (breaks_ties || !(CountsRows(window.WindowStart()) || CountsRows(window.WindowEnd())));
 }
 
 }  // namespace
@@ -66,9 +68,9 @@ void Translator::ReadOutputs(duckdb::SelectNode& query, Select& select) {
     }
     for (SyntaxPtr& output : items) {
       const auto* column = As<duckdb::ColumnRefExpression>(output);
-      const std::string alias = output->GetAlias();
+      const std::string alias = Spelled(output->GetAlias());
       const bool is_named_by_column = alias.empty() && column != nullptr && star == nullptr;
-      select.output_names.push_back(is_named_by_column ? column->GetColumnName() : alias);
+      select.output_names.push_back(is_named_by_column ? ColumnName(*column) : alias);
       output->ClearAlias();
       Resolve(engine_, select.names, output);
       if (!alias.empty() && star == nullptr) {
@@ -97,7 +99,10 @@ void Translator::ReadGroups(duckdb::SelectNode& query, Select& select) {
     throw Underivable("grouping sets that have one value under two positions or aliases");
   }
   for (const duckdb::GroupingSet& set : query.groups.grouping_sets) {
-    select.grouping_sets.emplace_back(set.begin(), set.end());
+    std::set<size_t>& positions = select.grouping_sets.emplace_back();
+    for (const auto& position : set) {
+      positions.insert(position.GetIndex());
+    }
   }
   if (query.aggregate_handling != duckdb::AggregateHandling::FORCE_AGGREGATES) {
     return;
@@ -124,12 +129,12 @@ bool Translator::Aggregates(Select& select) {
 }
 
 Call Translator::ToCall(duckdb::FunctionExpression& function) {
-  std::string name = Lower(function.function_name);
+  std::string name = CalledName(function);
   std::string argument;
-  if (!function.distinct && !function.export_state && function.children.size() <= 1) {
-    argument = function.children.empty() ? "1" : function.children[0]->ToString();
-    if (function.filter) {
-      argument = fmt::format("CASE WHEN {} THEN {} END", function.filter->ToString(), argument);
+  if (!function.Distinct() && !function.ExportState() && function.GetArguments().size() <= 1) {
+    argument = function.GetArguments().empty() ? "1" : ArgumentOf(function, 0)->ToString();
+    if (function.Filter()) {
+      argument = fmt::format("CASE WHEN {} THEN {} END", function.Filter()->ToString(), argument);
     }
   }
   name = name == "count_star" ? "count" : name;
@@ -254,7 +259,7 @@ void Translator::AddWindows(Select& select) {
     if (!known.contains(text)) {
       JoinSubqueries(select.node, select.names, syntax);
       ColumnSet keys;
-      for (SyntaxPtr& key : window->partitions) {
+      for (SyntaxPtr& key : window->PartitionsMutable()) {
         const std::string key_text = key->ToString();
         if (!key_ids.contains(key_text)) {
           Columns ids;

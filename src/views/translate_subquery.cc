@@ -16,7 +16,7 @@ Predicate Compared(const SubqueryExpression& subquery, const Rel& inner) {
   if (inner.columns.size() != 1) {
     throw Underivable("IN with several columns");
   }
-  duckdb::ComparisonExpression test(subquery.comparison_type, subquery.child->Copy(),
+  duckdb::ComparisonExpression test(subquery.GetComparisonType(), subquery.GetChild()->Copy(),
                                     Reference(inner.columns[0].id));
   return ToPredicate(test);
 }
@@ -42,10 +42,11 @@ void Translator::Where(Node*& node, const Names& names, SyntaxPtr condition,
       correlated->push_back(std::move(predicate));
     } else if (auto* between = As<duckdb::BetweenExpression>(part);
                between != nullptr && predicate.reads_clock) {
-      const std::string input = between->input->ToString();
+      const std::string input = between->Input().ToString();
       Where(node, names,
             ParseSyntax(fmt::format("({0}) >= ({1}) AND ({0}) <= ({2})", input,
-                                    between->lower->ToString(), between->upper->ToString())));
+                                    between->LowerBound().ToString(),
+                                    between->UpperBound().ToString())));
     } else {
       node = build_.Restrict(node, std::move(predicate));
     }
@@ -56,17 +57,17 @@ void Translator::Where(Node*& node, const Names& names, SyntaxPtr condition,
 bool Translator::JoinAsCondition(Node*& node, const Names& names, SyntaxPtr& conjunct) {
   const bool is_negated = conjunct->GetExpressionType() == duckdb::ExpressionType::OPERATOR_NOT;
   auto* subquery = As<SubqueryExpression>(
-      is_negated ? conjunct->Cast<duckdb::OperatorExpression>().children[0] : conjunct);
-  const bool is_exists = subquery != nullptr && subquery->subquery_type == SubqueryType::EXISTS;
+      is_negated ? conjunct->Cast<duckdb::OperatorExpression>().GetChildren()[0] : conjunct);
+  const bool is_exists = subquery != nullptr && subquery->GetSubqueryType() == SubqueryType::EXISTS;
   if (!is_exists &&
-      (subquery == nullptr || is_negated || subquery->subquery_type != SubqueryType::ANY)) {
+      (subquery == nullptr || is_negated || subquery->GetSubqueryType() != SubqueryType::ANY)) {
     return false;
   }
   if (!is_exists) {
-    JoinSubqueries(node, names, subquery->child);
+    JoinSubqueries(node, names, subquery->GetChildMutable());
   }
   Correlation correlation{is_exists ? Use::kExists : Use::kValues, node};
-  const Rel inner = Query(*subquery->subquery->node, &names, &correlation);
+  const Rel inner = Query(*subquery->Subquery()->node, &names, &correlation);
   if (!is_exists) {
     correlation.predicates.push_back(Compared(*subquery, inner));
   }
@@ -81,10 +82,10 @@ void Translator::JoinSubqueries(Node*& node, const Names& names, SyntaxPtr& synt
   if (subquery == nullptr) {
     return;
   }
-  const SubqueryType type = subquery->subquery_type;
+  const SubqueryType type = subquery->GetSubqueryType();
   Correlation correlation{type == SubqueryType::SCALAR ? Use::kScalar : Use::kValues, node};
   correlation.use = type == SubqueryType::EXISTS ? Use::kExists : correlation.use;
-  const Rel inner = Query(*subquery->subquery->node, &names, &correlation);
+  const Rel inner = Query(*subquery->Subquery()->node, &names, &correlation);
   if (type == SubqueryType::SCALAR) {
     Replace(syntax, Scalar(node, inner, correlation));
   } else if (type == SubqueryType::EXISTS) {
@@ -109,7 +110,7 @@ SyntaxPtr Translator::Quantified(Node*& node, const Rel& inner, const Correlatio
   const std::string has_rows = mark(correlation.predicates);
   return ParseSyntax(fmt::format(
       "CASE WHEN {} THEN true WHEN {} OR ({} AND ({}) IS NULL) THEN NULL ELSE false END", matches,
-      has_null, has_rows, subquery.child->ToString()));
+      has_null, has_rows, subquery.GetChild()->ToString()));
 }
 
 SyntaxPtr Translator::Scalar(Node*& node, const Rel& inner, Correlation& correlation) {

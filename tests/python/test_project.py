@@ -79,9 +79,9 @@ def test_results_go_to_each_library_any_number_of_times(project, opened):
     expected = duckdb.sql(query).to_arrow_table().to_pylist()
     assert pa.table(result).to_pylist() == pl.DataFrame(result).to_dicts() == expected
     assert pd.DataFrame.from_arrow(result).id.sum() == sum(range(100000))
-    assert duckdb.sql("SELECT count(*) FROM result a JOIN result b USING (id)").fetchone() == (
-        100000,
-    )
+    assert duckdb.sql("SELECT count(*) FROM result a JOIN result b USING (id)").fetchall() == [
+        (100000,)
+    ]
     column = result.to_arrow()["nested"]
     del result
     assert column[99999].as_py() == expected[-1]["nested"]

@@ -6,20 +6,25 @@ from pathlib import Path
 # They are compiled into silt's own files.
 HEADER_ONLY = {"cli11", "cpp-httplib", "nanobind", "nlohmann_json"}
 PREAMBLE = """\
-silt comes with the software below. The libraries are the builds of conda-forge, whose recipes at
-https://github.com/conda-forge name their sources. They lie in the folder _native as files of their
-own, where you may replace them.
+silt comes with the software below. DuckDB is its makers' build. The other libraries are those of
+conda-forge, whose recipes at https://github.com/conda-forge name their sources. They lie in the folder
+_native as files of their own, where you may replace them.
 """
 
 
+def section(title: str, files: list[Path]) -> str:
+    texts = [file.read_text(errors="replace").strip() for file in files]
+    return "\n\n".join([f"{'=' * 80}\n{title}\n{'=' * 80}", *texts])
+
+
 def notices(environment: Path, origins: set[Path]) -> str:
-    sections = []
+    licences = sorted((environment.parent / "duckdb").rglob("LICENSE*"))
+    sections = [section("DuckDB (MIT), and the libraries within it", licences)]
     for path in sorted(environment.glob("conda-meta/*.json")):
         package = json.loads(path.read_text())
         if package["name"] in HEADER_ONLY or origins & {environment / f for f in package["files"]}:
             folder = Path(package["link"]["source"]) / "info/licenses"
             files = sorted(file for file in folder.rglob("*") if file.is_file())
             title = f"{package['name']} {package['version']} ({package['license']})"
-            texts = [file.read_text(errors="replace").strip() for file in files]
-            sections.append("\n\n".join([f"{'=' * 80}\n{title}\n{'=' * 80}", *texts]))
+            sections.append(section(title, files))
     return "\n\n".join([PREAMBLE, *sections]) + "\n"
