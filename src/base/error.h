@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "base/secrets.h"
+
 namespace silt {
 
 enum class ExitCode : uint8_t { kDone = 0, kFailed = 1, kUsage = 2, kBusy = 3 };
@@ -16,7 +18,7 @@ class Error : public std::runtime_error {
  public:
   template <typename... Args>
   explicit Error(fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+      : std::runtime_error(Redact(fmt::format(format, std::forward<Args>(args)...))) {}
 
   virtual ExitCode exit_code() const { return ExitCode::kFailed; }
 };

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "base/clock.h"
+#include "base/secrets.h"
 
 namespace silt {
 namespace {
@@ -32,6 +33,7 @@ void Log(std::string_view level, std::string_view message, Json details) {
     const char* erase_progress_bar = isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "";
     line = fmt::format("{}{}: {}\n", erase_progress_bar, level, message);
   }
+  line = Redact(std::move(line));
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 

@@ -6,6 +6,8 @@
 #include <charconv>
 #include <numeric>
 
+#include "base/secrets.h"
+
 namespace silt {
 namespace {
 
@@ -115,7 +117,10 @@ std::string_view Utf8Prefix(std::string_view text, size_t count) {
   return text;
 }
 
-std::string Excerpt(std::string_view text) {
+std::string Excerpt(std::string_view whole) {
+  // A secret that is cut off would no longer be recognized.
+  const std::string shown = Redact(std::string(whole.substr(0, 4096)));
+  const std::string_view text = shown;
   const std::string_view start = Utf8Prefix(text.substr(0, text.find('\n')), 80);
   return fmt::format("{}{}", start, start.size() < text.size() ? "..." : "");
 }

@@ -34,7 +34,7 @@ std::optional<int64_t> ParseInteger(std::string_view text);
 // The first `count` characters of UTF-8 text.
 std::string_view Utf8Prefix(std::string_view text, size_t count);
 // The text, cut to a length that suits a message.
-std::string Excerpt(std::string_view text);
+std::string Excerpt(std::string_view whole);
 
 // The word that `word` is probably a misspelling of.
 std::optional<std::string> NearestWord(std::string_view word,

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 
 #include "base/clock.h"
@@ -18,7 +19,10 @@ namespace {
 class RunPrinter final : public run::RunObserver {
  public:
   RunPrinter(const engine::Engine& engine, bool json, bool is_continuous = false)
-      : engine_(engine), json_(json), is_continuous_(is_continuous) {}
+      : engine_(engine), json_(json), is_continuous_(is_continuous) {
+    // The run goes on if its reader goes away. Unlike ignoring it, a handler is not inherited.
+    std::signal(SIGPIPE, [](int /*signal*/) {});
+  }
 
   void Planned(const std::vector<std::string>& models) override {
     if (models.empty()) {
@@ -39,13 +43,13 @@ class RunPrinter final : public run::RunObserver {
       return;
     }
     if (json_ && is_continuous_) {
-      fmt::print("{}\n", ToText(result.ToJson()));
+      std::puts(ToText(result.ToJson()).c_str());
     } else if (!json_) {
       const std::string line =
           fmt::format("{:<{}}  {:<9} {:6.2f} s  {}", result.model, name_width_,
                       run::NameOf(result.status), result.seconds, Describe(result));
       const std::string time = FormatIsoTime(result.started_micros).substr(0, 19) + "Z  ";
-      fmt::print("{}{}\n", is_continuous_ ? time : "", Trim(line));
+      std::puts(fmt::format("{}{}", is_continuous_ ? time : "", Trim(line)).c_str());
     }
     std::fflush(stdout);
     if (result.exit_code != ExitCode::kDone) {
@@ -72,6 +76,7 @@ ExitCode Run(const run::RunRequest& request, const CommonOptions& common) {
   RunPrinter printer(workspace->engine(), common.json);
   const std::vector<run::ModelResult> results = monitor::RunWatched(*workspace, request, printer);
   if (common.json) {
+    std::signal(SIGPIPE, SIG_DFL);
     PrintJson(results);
   }
   return run::ExitCodeOf(results);

@@ -4,9 +4,41 @@
 
 #include "base/clock.h"
 #include "base/ids.h"
+#include "base/units.h"
 #include "delta/properties.h"
+#include "storage/path.h"
 
 namespace silt::delta {
+namespace {
+
+// A young one may belong to a checkpoint that is still being written.
+void CleanSidecars(const Log& log) {
+  const std::string folder = log.PathOf(kSidecarFolder);
+  std::set<std::string> unused;
+  log.storage().Walk(folder,
+                     {.wants = [](std::string_view /*name*/, bool is_folder) { return !is_folder; },
+                      .visit =
+                          [&](std::string_view name, const storage::FileInfo& info) {
+                            if (info.modified_ms() < NowMillis() - kMillisPerDay) {
+                              unused.emplace(name);
+                            }
+                          }});
+  if (unused.empty()) {
+    return;
+  }
+  for (const std::string& name : log.storage().List(log.PathOf(""), "")) {
+    if (VersionOf(name) && name.find(".checkpoint.") != std::string::npos) {
+      for (const std::string& sidecar : log.ReadCheckpointFile(name).sidecars) {
+        unused.erase(storage::PercentDecode(storage::NameOf(sidecar)));
+      }
+    }
+  }
+  for (const std::string& name : unused) {
+    log.storage().Remove(storage::JoinPath(folder, name));
+  }
+}
+
+}  // namespace
 
 bool IsCheckpointDue(const Snapshot& snapshot) {
   int64_t interval = Number(snapshot.metadata(), property::kCheckpointInterval);
@@ -88,6 +120,9 @@ bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_n
       log.storage().Remove(log.PathOf(name));
       deleted = true;
     }
+  }
+  if (deleted && std::ranges::count(names, kSidecarFolder) > 0) {
+    CleanSidecars(log);
   }
   return deleted;
 }

@@ -142,4 +142,10 @@ std::optional<int64_t> Log::TransactionVersion(std::string_view app_id, int64_t 
   return At(at)->TransactionVersion(app_id);
 }
 
+Actions Log::ReadCheckpointFile(std::string_view name) const {
+  const std::string path = PathOf(name);
+  return name.ends_with(".json") ? ParseActions(storage().ReadAll(path), path)
+                                 : codec().Read(path, CheckpointPart::kTable);
+}
+
 }  // namespace silt::delta

@@ -75,6 +75,8 @@ class Log {
   SnapshotPtr At(int64_t version) const;
 
   Actions ReadCommit(int64_t version) const;
+  // Of one file of a checkpoint. Only one in JSON gives its add and remove actions too.
+  Actions ReadCheckpointFile(std::string_view name) const;
   // Tells this commit from one of the same version in a table that was dropped and made again.
   // Empty if the commit's file is gone.
   std::string CommitDigest(int64_t version) const;

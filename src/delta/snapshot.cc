@@ -107,9 +107,7 @@ void Snapshot::ReadCheckpoint(const Checkpoint& checkpoint) {
   for (const std::string& name : checkpoint.parts) {
     const std::string path = log_.PathOf(name);
     const bool is_json = name.ends_with(".json");
-    const auto actions =
-        std::make_shared<Actions>(is_json ? ParseActions(log_.storage().ReadAll(path), path)
-                                          : log_.codec().Read(path, CheckpointPart::kTable));
+    const auto actions = std::make_shared<Actions>(log_.ReadCheckpointFile(name));
     Apply(*actions);
     if (is_json) {
       tail_.push_back(actions);

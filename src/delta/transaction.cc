@@ -145,6 +145,9 @@ std::string Transaction::Serialize(const Operation& operation, int64_t version, 
   for (const auto& [name, value] : operation.metrics) {
     info["operationMetrics"][name] = std::to_string(value);
   }
+  for (Json& parameter : info["operationParameters"]) {
+    parameter = Redact(parameter);
+  }
   if (base_) {
     info["readVersion"] = base_->version();
   }

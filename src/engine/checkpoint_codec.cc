@@ -122,13 +122,9 @@ Json BoundsStructure(const delta::Schema& fields, delta::ColumnMapping mapping, 
   return structure;
 }
 
-// The add column, with the struct forms of statistics and partition values if the table asks.
-std::string AddColumn(const delta::Snapshot& snapshot) {
+// The struct forms of statistics and partition values, as arguments of struct_pack.
+std::string ParsedFields(const delta::Snapshot& snapshot, const std::string& add) {
   const delta::Metadata& metadata = snapshot.metadata();
-  std::string add = R"(line."add")";
-  if (!delta::Flag(metadata, delta::property::kStatsAsStruct)) {
-    return add;
-  }
   delta::Schema stored;
   std::vector<std::string> partition_values;
   for (const delta::Field& field : snapshot.schema()) {
@@ -155,7 +151,33 @@ std::string AddColumn(const delta::Snapshot& snapshot) {
     fields +=
         fmt::format(", partitionValues_parsed := struct_pack({})", Join(partition_values, ", "));
   }
-  return fmt::format("CASE WHEN {0} IS NOT NULL THEN struct_insert({0}, {1}) END", add, fields);
+  return fields;
+}
+
+// The add column, whose fields are those of `structure`, with statistics as the table asks for
+// them.
+std::string AddColumn(const delta::Snapshot& snapshot, const Json& structure) {
+  const std::string add = R"(line."add")";
+  const bool as_json = delta::Flag(snapshot.metadata(), delta::property::kStatsAsJson);
+  const bool as_struct = delta::Flag(snapshot.metadata(), delta::property::kStatsAsStruct);
+  if (as_json && !as_struct) {
+    return add;
+  }
+  std::vector<std::string> fields;
+  for (const auto& [name, type] : structure.items()) {
+    if (name != "stats" || as_json) {
+      fields.push_back(fmt::format("{0} := {1}.{0}", QuoteName(name), add));
+    } else if (!as_struct &&
+               delta::Supports(snapshot.protocol(), delta::feature::kDeletionVectors)) {
+      // A deletion vector needs its file's row count.
+      fields.push_back(
+          fmt::format("stats := CASE WHEN {0}.deletionVector IS NOT NULL THEN {0}.stats END", add));
+    }
+  }
+  if (as_struct) {
+    fields.push_back(ParsedFields(snapshot, add));
+  }
+  return fmt::format("CASE WHEN {} IS NOT NULL THEN struct_pack({}) END", add, Join(fields, ", "));
 }
 
 Json LineStructure(const delta::Snapshot& snapshot) {
@@ -252,13 +274,13 @@ class Codec final : public delta::CheckpointCodec {
     }
     appender.Close();
     const Json structure = LineStructure(snapshot);
-    const auto result =
-        connection.Query(fmt::format(R"(COPY (SELECT {} AS "add", line.* EXCLUDE ("add") )"
-                                     "FROM (SELECT from_json(text, {}) AS line FROM lines) {}) TO "
-                                     "{} (FORMAT parquet, ROW_GROUP_SIZE 8192)",
-                                     AddColumn(snapshot), QuoteText(ToText(structure)),
-                                     EarlierTombstones(connection, state, structure["remove"]),
-                                     QuoteText(ThroughStorage(path))));
+    const auto result = connection.Query(
+        fmt::format(R"(COPY (SELECT {} AS "add", line.* EXCLUDE ("add") )"
+                    "FROM (SELECT from_json(text, {}) AS line FROM lines) {}) TO "
+                    "{} (FORMAT parquet, ROW_GROUP_SIZE 8192)",
+                    AddColumn(snapshot, structure["add"]), QuoteText(ToText(structure)),
+                    EarlierTombstones(connection, state, structure["remove"]),
+                    QuoteText(ThroughStorage(path))));
     if (result->HasError()) {
       Fail("write", path, *result);
     }

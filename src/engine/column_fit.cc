@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "duckdb/parser/expression/constant_expression.hpp"
+#include "engine/quote.h"
 #include "engine/types.h"
 
 namespace silt::engine {
@@ -19,8 +20,8 @@ const FileColumn* FindStored(const delta::Field& field, const duckdb::vector<Fil
   return found == stored.end() ? nullptr : &*found;
 }
 
-FileColumn Fitted(const delta::Field& field, const FileColumn* stored,
-                  delta::ColumnMapping mapping) {
+FileColumn Fitted(const delta::Field& field, const FileColumn* stored, const ScanSpec& spec) {
+  const delta::ColumnMapping mapping = spec.mapping;
   FileColumn column(field.name, ToDuckDbType(field.type));
   column.identifier =
       duckdb::Value(stored != nullptr ? stored->name.GetIdentifierName() : "\x01 absent");
@@ -35,16 +36,22 @@ FileColumn Fitted(const delta::Field& field, const FileColumn* stored,
     const delta::Field& child = field.type.children[i];
     const bool by_position = field.type.id != delta::TypeId::kStruct;
     const FileColumn* part = by_position ? &parts[i] : FindStored(child, parts, mapping);
-    // Text stood in for a field that held only NULLs, and the table is being rewritten now that its
-    // type is known. DuckDB's matching refuses that change, while its plain cast takes it.
+    // Text stands in for a field that holds only NULLs, until its type is known. DuckDB's matching
+    // refuses that change. Its plain cast takes it, and fails on other text, but knows no mapping.
     if (part != nullptr && part->type == duckdb::LogicalType::VARCHAR && child.type.IsNested()) {
-      if (by_position) {
+      if (by_position || mapping == delta::ColumnMapping::kNone) {
         column.children.clear();
         return column;
       }
+      if (!spec.may_predate_types) {
+        throw Error(
+            "a data file of {} holds text in the field {}.{}, which is {} in the table. Have the "
+            "program that wrote it write the rows again.",
+            spec.log.root(), field.name, child.name, SqlType(child.type));
+      }
       part = nullptr;
     }
-    column.children.push_back(Fitted(child, part, mapping));
+    column.children.push_back(Fitted(child, part, spec));
   }
   return column;
 }

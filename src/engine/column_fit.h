@@ -13,7 +13,6 @@ const FileColumn* FindStored(const delta::Field& field, const duckdb::vector<Fil
                              delta::ColumnMapping mapping);
 
 // Describes `field` so that DuckDB's matching by name finds `stored`, or else reads NULL.
-FileColumn Fitted(const delta::Field& field, const FileColumn* stored,
-                  delta::ColumnMapping mapping);
+FileColumn Fitted(const delta::Field& field, const FileColumn* stored, const ScanSpec& spec);
 
 }  // namespace silt::engine

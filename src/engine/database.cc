@@ -1,12 +1,15 @@
 #include "engine/database.h"
 
 #include <filesystem>
+#include <future>
 
 #include "base/ids.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "duckdb/main/client_context_state.hpp"
 #include "duckdb/main/extension/extension_loader.hpp"
+#include "duckdb/parser/parser.hpp"
+#include "duckdb/planner/binder.hpp"
 #include "duckdb/transaction/meta_transaction.hpp"
 #include "engine/catalog.h"
 #include "engine/checkpoint_codec.h"
@@ -14,6 +17,7 @@
 #include "engine/file_system.h"
 #include "engine/file_writer.h"
 #include "engine/functions.h"
+#include "engine/parse.h"
 #include "engine/quote.h"
 #include "engine/relative_paths.h"
 #include "engine/table_entry.h"
@@ -110,6 +114,8 @@ duckdb::Connection& Database::connection() {
 }
 
 void Database::Open() {
+  // DuckDB compiles its grammar and its keywords on first use, which can go on while it starts.
+  const auto grammar = std::async(std::launch::async, [] { NewParser().ParseQuery("USE warm"); });
   duckdb::DBConfig config;
   config.SetOptionByName("autoinstall_known_extensions", false);
   config.SetOptionByName("autoload_known_extensions", false);
@@ -168,6 +174,27 @@ std::string Database::Begin(std::string_view sql) {
   statement_objects_.clear();
   first_error_ = nullptr;
   return Respell(sql);
+}
+
+void Database::Bind(std::string_view query,
+                    const std::function<void(duckdb::BoundStatement&)>& use) {
+  const std::string respelled = Begin(query);
+  duckdb::ClientContext& context = *connection().context;
+  try {
+    duckdb::Parser parser(context);
+    parser.ParseQuery(respelled);
+    if (parser.statements.size() == 1 &&
+        parser.statements[0]->type == duckdb::StatementType::SELECT_STATEMENT) {
+      context.RunFunctionInTransaction([&] {
+        const auto binder = duckdb::Binder::CreateBinder(context);
+        binder->SetCanContainNulls(true);
+        auto bound = binder->Bind(*parser.statements[0]);
+        use(bound);
+      });
+    }
+  } catch (const std::exception& error) {
+    Fail(duckdb::ErrorData(error), query, respelled);
+  }
 }
 
 std::string Database::Respell(std::string_view sql) {

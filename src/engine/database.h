@@ -9,7 +9,9 @@
 #include <variant>
 #include <vector>
 
+#include "base/hash.h"
 #include "duckdb.hpp"
+#include "duckdb/planner/bound_statement.hpp"
 #include "engine/engine.h"
 
 namespace silt::engine {
@@ -54,6 +56,8 @@ class Database {
   // Respells `sql` for DuckDB, and drops what the statement before it left behind.
   std::string Begin(std::string_view sql);
   std::string Respell(std::string_view sql);
+  // Hands `use` the query's plan as it is bound, unless the query is made of several statements.
+  void Bind(std::string_view query, const std::function<void(duckdb::BoundStatement&)>& use);
   // Throws for a failure of `respelled`, which was made from `sql`.
   [[noreturn]] void Fail(const duckdb::ErrorData& error, std::string_view sql,
                          std::string_view respelled);
@@ -87,6 +91,8 @@ class Database {
   std::map<std::string, std::string> macros;
   std::map<std::string, FunctionFacts> known_functions;
   FileWriteJob* write_job = nullptr;
+  // While it is set, it is told each file that DuckDB has finished writing, with its digest.
+  std::function<void(const std::string& location, const Digest& digest)> on_file_written;
   std::atomic<int64_t> files_opened = 0;
   std::atomic<bool> is_cancelled = false;
   std::mutex closing;  // While it is held, the open connection stays open.

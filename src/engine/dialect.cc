@@ -25,6 +25,7 @@ class Respeller {
   std::string Run() {
     while (!reader_.AtEnd()) {
       const size_t start = reader_.Peek().offset;
+      CountSetOperations();
       if (const auto replacement = Respell()) {
         const std::string_view old = reader_.sql().substr(start, reader_.Previous().end() - start);
         const auto lost_lines =
@@ -38,6 +39,18 @@ class Respeller {
   }
 
  private:
+  // DuckDB takes minutes to find that it cannot plan so many.
+  void CountSetOperations() {
+    constexpr int kMostSetOperations = 5000;
+    set_operations_ += reader_.Peek().IsAny({"UNION", "INTERSECT", "EXCEPT"}) ? 1 : 0;
+    if (set_operations_ > kMostSetOperations) {
+      reader_.Fail(fmt::format(
+          "the statement has more than the limit of {} UNION, INTERSECT and EXCEPT. Give rows as "
+          "VALUES or in a file, or split the statement.",
+          kMostSetOperations));
+    }
+  }
+
   // Takes at least one token, and gives the text that replaces those taken, if they change.
   std::optional<std::string> Respell() {
     if (auto name = QualifiedTable()) {
@@ -163,6 +176,7 @@ class Respeller {
   const TableTest& is_table_;
   std::string text_;
   size_t copied_ = 0;
+  int set_operations_ = 0;
 };
 
 }  // namespace

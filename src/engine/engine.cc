@@ -4,8 +4,6 @@
 
 #include "base/strings.h"
 #include "duckdb/parallel/task_scheduler.hpp"
-#include "duckdb/parser/parser.hpp"
-#include "duckdb/planner/binder.hpp"
 #include "engine/file_system.h"
 #include "engine/file_writer.h"
 #include "engine/functions.h"
@@ -133,26 +131,12 @@ void Engine::Stream(std::string_view sql, ResultSink& sink) {
 }
 
 delta::Schema Engine::Describe(std::string_view query, std::vector<std::string>* own_types) {
-  const std::string respelled = database_->Begin(query);
-  duckdb::ClientContext& context = *database_->connection().context;
   duckdb::vector<std::string> names;
   duckdb::vector<duckdb::LogicalType> types;
-  try {
-    duckdb::Parser parser(context);
-    parser.ParseQuery(respelled);
-    if (parser.statements.size() == 1 &&
-        parser.statements[0]->type == duckdb::StatementType::SELECT_STATEMENT) {
-      context.RunFunctionInTransaction([&] {
-        const auto binder = duckdb::Binder::CreateBinder(context);
-        binder->SetCanContainNulls(true);
-        auto bound = binder->Bind(*parser.statements[0]);
-        names = duckdb::IdentifiersToStrings(bound.names);
-        types = std::move(bound.types);
-      });
-    }
-  } catch (const std::exception& error) {
-    database_->Fail(duckdb::ErrorData(error), query, respelled);
-  }
+  database_->Bind(query, [&](duckdb::BoundStatement& bound) {
+    names = duckdb::IdentifiersToStrings(bound.names);
+    types = std::move(bound.types);
+  });
   if (names.empty()) {
     // A PIVOT has to read its input before its columns are known.
     const std::string sql = fmt::format("FROM {} LIMIT 0", Enclose(query));
@@ -175,6 +159,35 @@ delta::Schema Engine::Describe(std::string_view query, std::vector<std::string>*
     }
   }
   return schema;
+}
+
+std::vector<ColumnOrigin> Engine::TraceColumns(std::string_view query) {
+  return engine::TraceColumns(*database_, query);
+}
+
+std::optional<delta::Field> Engine::HiddenMetadata(const std::string& rows,
+                                                   const delta::Schema& columns) {
+  try {
+    return delta::FindField(columns, "_metadata") != nullptr
+               ? std::nullopt
+               : std::optional(Describe("SELECT _metadata FROM " + rows)[0]);
+  } catch (const SqlError&) {
+    return std::nullopt;
+  }
+}
+
+Relation Engine::StandIn(const std::string& rows, const delta::Schema& columns) {
+  duckdb::vector<duckdb::LogicalType> types;
+  for (const delta::Field& column : columns) {
+    types.push_back(ToDuckDbType(column.type));
+  }
+  const auto metadata = HiddenMetadata(rows, columns);
+  types.push_back(metadata ? ToDuckDbType(metadata->type) : duckdb::LogicalType::BOOLEAN);
+  return database_->AddRelation(
+      std::make_shared<const HeldRows>(columns, metadata ? "_metadata" : "__silt_nothing",
+                                       std::make_shared<duckdb::ColumnDataCollection>(
+                                           duckdb::Allocator::DefaultAllocator(), types)),
+      "source");
 }
 
 std::string Engine::Version() {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/arrow.h"
+#include "engine/column_origin.h"
 #include "engine/row_producer.h"
 #include "engine/scan_spec.h"
 #include "engine/warehouse.h"
@@ -21,6 +22,9 @@ class Database;
 inline constexpr const char* kNanosecondsKey = "silt.nanoseconds";
 // And this one in that of text with a collation.
 inline constexpr const char* kCollatedKey = "silt.collated";
+
+// The tag of an add action that holds the digest of the file's bytes.
+inline constexpr const char* kDigestTag = "silt.xxh128";
 
 class OutOfMemoryError : public Error {
  public:
@@ -153,6 +157,13 @@ class Engine {
   std::shared_ptr<const ArrowRows> ToArrow(std::string_view sql);
   // The query's columns, in the Delta types that hold them. `own_types` gets DuckDB's.
   delta::Schema Describe(std::string_view query, std::vector<std::string>* own_types = nullptr);
+
+  // What each output is made from, where the query reads a StandIn. See column_origin.h.
+  std::vector<ColumnOrigin> TraceColumns(std::string_view query);
+  // A source without rows that has these columns of `rows`, and their _metadata if they have that.
+  Relation StandIn(const std::string& rows, const delta::Schema& columns);
+  // The column _metadata, if `rows`, which is SQL to follow FROM, has one that `*` leaves out.
+  std::optional<delta::Field> HiddenMetadata(const std::string& rows, const delta::Schema& columns);
 
   // The table function that reads one Parquet file through silt's storage.
   static std::string ReadParquet(const std::string& path);

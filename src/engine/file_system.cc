@@ -25,12 +25,16 @@ struct Handle final : FileHandle {
   void Close() override {
     if (const auto file = std::move(writable)) {
       database.Guard([&] { file->Finish(); });
+      if (database.on_file_written) {
+        database.on_file_written(LocationOf(path), written.digest());
+      }
     }
   }
 
   Database& database;
   std::unique_ptr<storage::ReadableFile> readable;
   std::unique_ptr<storage::WritableFile> writable;
+  Hasher written;
   int64_t position = 0;
 };
 
@@ -84,9 +88,9 @@ class StorageFileSystem final : public duckdb::FileSystem {
 
   int64_t Write(FileHandle& handle, void* buffer, int64_t size) override {
     auto& file = handle.Cast<Handle>();
-    database_.Guard([&] {
-      file.writable->Append({static_cast<const char*>(buffer), static_cast<size_t>(size)});
-    });
+    const std::string_view bytes(static_cast<const char*>(buffer), size);
+    database_.Guard([&] { file.writable->Append(bytes); });
+    file.written.Add(bytes);
     file.position += size;
     return size;
   }

@@ -73,15 +73,27 @@ class FileWriteJob {
  public:
   FileWriteJob(Database& database, const WriteSpec& spec) : database_(database), spec_(spec) {
     database_.write_job = this;
+    database_.on_file_written = [this](const std::string& location, const Digest& digest) {
+      const std::scoped_lock lock(mutex_);
+      digests_[location] = digest;
+    };
   }
   FileWriteJob(const FileWriteJob&) = delete;
   FileWriteJob& operator=(const FileWriteJob&) = delete;
-  ~FileWriteJob() { database_.write_job = nullptr; }
+  ~FileWriteJob() {
+    database_.write_job = nullptr;
+    database_.on_file_written = nullptr;
+  }
 
   const WriteSpec& spec() const { return spec_; }
+  int64_t row_group_bytes() const { return row_group_bytes_; }
   std::vector<delta::FileAction> TakeFiles() { return std::move(finished_); }
 
   void Bind(ClientContext& context) {
+    // Each thread holds a row group several times over while it encodes it, and cannot spill that.
+    const duckdb::DBConfigOptions& options = duckdb::DBConfig::GetConfig(context).options;
+    const auto share = static_cast<int64_t>(options.maximum_memory / options.maximum_threads / 16);
+    row_group_bytes_ = std::min({kRowGroupBytes, spec_.target_file_bytes, share});
     parquet_ = &duckdb::Catalog::GetEntry<duckdb::CopyFunctionCatalogEntry>(
                     context, duckdb::QualifiedName(SYSTEM_CATALOG, DEFAULT_SCHEMA, "parquet"))
                     .function;
@@ -161,9 +173,9 @@ class FileWriteJob {
     for (; !files.empty(); files.pop_front()) {
       OpenFile& file = files.front();
       parquet_->copy_to_finalize(context, *parquet_data_, *file.writer);
-      const auto stored = database_.Guard([&] {
-        return database_.storage().Open(storage::JoinPath(spec_.table_root, file.path))->info();
-      });
+      const std::string location = storage::JoinPath(spec_.table_root, file.path);
+      const auto stored =
+          database_.Guard([&] { return database_.storage().Open(location)->info(); });
       delta::FileAction action{.path = storage::PercentEncode(file.path, "-_./="),
                                .size_bytes = stored.size_bytes,
                                .timestamp_ms = NowMillis(),
@@ -172,17 +184,20 @@ class FileWriteJob {
         action.partition_values[spec_.partition_columns[i]] = file.partition[i];
       }
       const std::scoped_lock lock(mutex_);
+      action.other_fields["tags"][kDigestTag] = digests_.at(location).Hex();
       finished_.push_back(std::move(action));
     }
   }
 
   Database& database_;
   const WriteSpec& spec_;
+  int64_t row_group_bytes_ = 0;
   const duckdb::CopyFunction* parquet_ = nullptr;
   duckdb::unique_ptr<duckdb::FunctionData> parquet_data_;
   std::mutex mutex_;
   std::list<OpenFile> open_;  // Oldest first.
   std::vector<delta::FileAction> finished_;
+  std::map<std::string, Digest> digests_;
 };
 
 namespace {
@@ -258,9 +273,8 @@ class RowBuffer final : public duckdb::LocalFunctionData {
     }
     statistics_.Add(run);
     rows_->Append(*append_state_, run);
-    const auto most_bytes =
-        static_cast<size_t>(std::min(kRowGroupBytes, job_.spec().target_file_bytes));
-    if (rows_->Count() >= kRowGroupRows || rows_->SizeInBytes() >= most_bytes) {
+    if (rows_->Count() >= kRowGroupRows ||
+        std::cmp_greater_equal(rows_->SizeInBytes(), job_.row_group_bytes())) {
       Flush(context);
     }
   }

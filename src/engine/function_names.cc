@@ -30,4 +30,8 @@ bool IsCommonAggregate(std::string_view name) {
                         "array_agg", "string_agg", "stddev",   "variance", "bool_and",  "bool_or"});
 }
 
+bool IsRowGenerator(std::string_view name) {
+  return IsAmong(name, {"range", "generate_series", "unnest", "json_each", "json_tree"});
+}
+
 }  // namespace silt::engine

@@ -11,5 +11,7 @@ bool ReadsClock(std::string_view name);
 bool IsRandom(std::string_view name);
 // Knows the common ones only.
 bool IsCommonAggregate(std::string_view name);
+// A table function whose rows come from its arguments alone.
+bool IsRowGenerator(std::string_view name);
 
 }  // namespace silt::engine

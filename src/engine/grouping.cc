@@ -20,8 +20,10 @@ class GroupingFinder {
   const std::vector<std::string>& columns;
   const std::vector<std::string>& ignored;
   std::optional<Grouping> found;
+  std::vector<std::string> withs;
 
   void Visit(duckdb::QueryNode& node) {
+    withs.push_back(node.cte_map.ToString());
     for (const auto& [name, common] : node.cte_map.map) {
       Visit(*common->query_node);
     }
@@ -34,13 +36,17 @@ class GroupingFinder {
       const auto alias = AliasIn(*select.from_table);
       const bool is_all = select.aggregate_handling == duckdb::AggregateHandling::FORCE_AGGREGATES;
       if (alias && !found && (is_all || select.groups.grouping_sets.size() == 1)) {
-        found = {*alias};
+        found = {.alias = *alias, .withs = withs};
+        if (select.from_table->type == duckdb::TableReferenceType::JOIN) {
+          found->joined = select.from_table->ToString();
+        }
         for (const auto& key : is_all ? select.select_list : select.groups.group_expressions) {
           AddKey(*key, select);
         }
         AddFilters(select.where_clause.get());
       }
     }
+    withs.pop_back();
   }
 
  private:

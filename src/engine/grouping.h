@@ -21,6 +21,9 @@ struct Grouping {
   std::string alias;
   std::vector<Part> keys;
   std::vector<Part> filters;  // Of its WHERE.
+  // The WITH clauses in scope, outermost first, and its FROM if that joins.
+  std::vector<std::string> withs;
+  std::optional<std::string> joined;
 };
 
 // Of the first SELECT that groups and has `table` in its own FROM, unless it has several grouping

@@ -306,8 +306,7 @@ class Walker {
       facts_.files.push_back(*first);
     } else if (first && (name == "table_changes" || name == "query_table")) {
       facts_.tables.push_back({TokenReader(*first).DottedName(), LineOf(table.query_location)});
-    } else if (!ContainsIgnoreCase({"range", "generate_series", "unnest", "json_each", "json_tree"},
-                                   name)) {
+    } else if (!IsRowGenerator(name)) {
       facts_.table_functions.insert(name);
     }
   }

@@ -40,6 +40,9 @@ class RelativeFileSystem final : public duckdb::FileSystem {
     }
     return files;
   }
+  std::string CanonicalizePath(const std::string& path, Opener opener) override {
+    return local_->CanonicalizePath(At(path), opener);
+  }
   bool FileExists(const std::string& path, Opener opener) override {
     return local_->FileExists(At(path), opener);
   }

@@ -252,7 +252,7 @@ class Reader final : public MultiFileReader {
       return false;
     }
     const FileColumn* stored = FindStored(field, data.reader->columns, spec_.mapping);
-    column = Fitted(field, stored, spec_.mapping);
+    column = Fitted(field, stored, spec_);
     return stored != nullptr && stored->type == column.type &&
            (spec_.mapping == delta::ColumnMapping::kNone || !field.type.IsNested());
   }

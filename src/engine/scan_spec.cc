@@ -21,6 +21,7 @@ ScanSpec ScanSpec::LayoutOf(const delta::Snapshot& snapshot) {
 
 ScanSpec ScanSpec::Of(const delta::SnapshotPtr& snapshot) {
   ScanSpec spec = LayoutOf(*snapshot);
+  spec.may_predate_types = false;
   spec.files.reserve(snapshot->files().size());
   for (const delta::FileAction& file : snapshot->files()) {
     spec.files.push_back({.action = {snapshot, &file}});

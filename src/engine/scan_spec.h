@@ -37,6 +37,8 @@ struct ScanSpec {
   // Columns whose values stand in the actions.
   std::vector<std::string> partition_columns;
   delta::ColumnMapping mapping = delta::ColumnMapping::kNone;
+  // Whether a file may be older than a change of types that has rewritten it.
+  bool may_predate_types = true;
   std::vector<ScanFile> files;
   // Whether a commit to this table depends on what the scan would find.
   bool records_read = false;

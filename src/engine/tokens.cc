@@ -50,6 +50,8 @@ class Lexer {
         at_ = std::min(sql_.find_first_of("\r\n", at_), sql_.size());
       } else if (Sees("/*")) {
         SkipBlockComment();
+      } else if (const size_t length = UnusualSpaceLength(sql_.substr(at_))) {
+        at_ += length;
       } else {
         return;
       }
@@ -123,8 +125,16 @@ class Lexer {
       ++at_;
       return Quoted(TokenKind::kString, true);
     }
+    if (StartsWithTypographicQuote(sql_.substr(at_))) {
+      throw SqlError(fmt::format("here is a typographic quote, as word processors make: {}. Type ' "
+                                 "around text, and \" around names.",
+                                 Excerpt(sql_.substr(at_))),
+                     sql_, at_);
+    }
     if (StartsWord(c)) {
-      SkipWhile(ContinuesWord);
+      while (ContinuesWord(Ahead()) && UnusualSpaceLength(sql_.substr(at_)) == 0) {
+        ++at_;
+      }
       return TokenKind::kWord;
     }
     if (IsDigit(c)) {
@@ -159,6 +169,24 @@ std::string Unescape(std::string_view text) {
 }
 
 }  // namespace
+
+size_t UnusualSpaceLength(std::string_view text) {
+  if (text.empty() || static_cast<unsigned char>(text[0]) < 0x80) {
+    return 0;
+  }
+  if (text.starts_with("\u00A0")) {
+    return 2;
+  }
+  const std::string_view first = text.substr(0, 3);
+  const bool is_space = (first >= "\u2000" && first <= "\u200B") || first == "\u202F" ||
+                        first == "\u205F" || first == "\u2060" || first == "\u3000" ||
+                        first == "\uFEFF";
+  return is_space ? 3 : 0;
+}
+
+bool StartsWithTypographicQuote(std::string_view text) {
+  return text.substr(0, 3) >= "\u2018" && text.substr(0, 3) <= "\u201F";
+}
 
 int SqlError::line() const {
   return LineAt(sql_, offset_.value_or(0));

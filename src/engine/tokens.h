@@ -29,6 +29,11 @@ class SqlError : public Error {
   std::optional<size_t> offset_;
 };
 
+// The length in bytes of a no-break space or its kin at the start of the text, or 0. SQL takes one
+// for a blank.
+size_t UnusualSpaceLength(std::string_view text);
+bool StartsWithTypographicQuote(std::string_view text);
+
 // Counts from 1.
 int LineAt(std::string_view text, size_t offset);
 

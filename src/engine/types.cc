@@ -106,7 +106,8 @@ DataType ToDeltaType(const LogicalType& type) {
     case LogicalTypeId::MAP:
       return DataType::Map(ToDeltaType(duckdb::MapType::KeyType(type)),
                            ToDeltaType(duckdb::MapType::ValueType(type)));
-    case LogicalTypeId::STRUCT: {
+    case LogicalTypeId::STRUCT:
+    case LogicalTypeId::TUPLE: {
       delta::Schema fields;
       for (const auto& [name, field_type] : duckdb::StructType::GetChildTypes(type)) {
         fields.push_back({name.GetIdentifierName(), ToDeltaType(field_type)});

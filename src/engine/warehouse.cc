@@ -89,6 +89,23 @@ delta::Log Warehouse::LogOf(const TableName& name) const {
   return {storage_, codec_, folder, listed};
 }
 
+std::vector<TableName> Spellings(const TableName& name) {
+  const bool is_in_main =
+      name.size() == 1 || (name.size() == 2 && EqualsIgnoreCase(name[0], "main"));
+  return is_in_main ? std::vector<TableName>{{"main", name.back()}, {name.back()}}
+                    : std::vector<TableName>{name};
+}
+
+TableName Warehouse::Resolve(const TableName& name) const {
+  const std::vector<TableName> spellings = Spellings(name);
+  for (const TableName& spelling : spellings) {
+    if (spellings.size() > 1 && (HasView(spelling) || HasTable(spelling))) {
+      return spelling;
+    }
+  }
+  return name;
+}
+
 bool Warehouse::HasTable(const TableName& name) const {
   return (IsPathName(name) || !NameFault(name)) && LogOf(name).ListTail().LatestVersion();
 }

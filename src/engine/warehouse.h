@@ -40,6 +40,8 @@ class Warehouse {
 
   // The log where the table lies, or would lie. Folders match whatever their letter case.
   delta::Log LogOf(const TableName& name) const;
+  // As a query finds it: a name without a schema is first looked for in main, and the reverse.
+  TableName Resolve(const TableName& name) const;
   bool HasTable(const TableName& name) const;
   std::vector<TableName> ListTables() const;
 
@@ -99,5 +101,8 @@ class Warehouse {
   mutable std::set<std::string> folders_seen_;  // In an object store, where asking is dear.
   std::map<std::string, std::vector<delta::ReadSet>> reads_;
 };
+
+// The names that a query tries for this one, in order.
+std::vector<TableName> Spellings(const TableName& name);
 
 }  // namespace silt::engine

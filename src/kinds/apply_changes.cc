@@ -18,7 +18,6 @@ class ApplyChanges final : public Kind {
     rule_.sequence_by = sequence_.Names();
     rule_.ignores_nulls = clause.Flag("ignore_null_updates", false);
     rule_.keeps_versions = clause.Choice("scd_type", {"1", "2"}) == "2";
-    rule_.tombstone_ms = 2 * kMillisPerDay;
     if (const project::Option* option = clause.Find("delete_when")) {
       rule_.delete_when = option->value();
     }

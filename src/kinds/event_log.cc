@@ -329,7 +329,8 @@ class EventApplier {
     return fmt::format(
         "SELECT * EXCLUDE (__silt_life) FROM ({}) WHERE __silt_life = 0 AND NOT ({} AND "
         "__silt_deletes AND __silt_seen_ms < {}) QUALIFY {} ORDER BY {}",
-        WithLives(events), are_all, now_ms_ - rule_.tombstone_ms, matters, keys_);
+        WithLives(events), are_all && rule_.tombstone_ms, now_ms_ - rule_.tombstone_ms.value_or(0),
+        matters, keys_);
   }
 
   table::Change& change_;

@@ -21,7 +21,7 @@ struct EventRule {
   // The columns whose change begins a version: all but `listed`, or only those.
   std::vector<std::string> listed;
   bool tracks_only_listed = false;
-  int64_t tombstone_ms = 0;
+  std::optional<int64_t> tombstone_ms;  // Without it, deletions are remembered for good.
 };
 
 // Applies a batch of events. Those that still matter are kept as state, and the rows of each key in

@@ -98,7 +98,8 @@ TimedStage::TimedStage(const EventClock& clock, const StageRequest& request, Jso
       state_(request.state),
       has_metadata_(request.reads_metadata),
       columns_(engine_.Describe("FROM " + request.source.sql())),
-      marks_(state_.marks.is_object() ? state_.marks : Json::object()) {
+      marks_(state_.marks.is_object() ? state_.marks : Json::object()),
+      is_edited_(request.is_edited) {
   shape["time_column"] = Lower(SourceExpressions(clock.time_)[0]);
   const Json before = marks_.value("shape", shape);
   for (const auto& [option, value] : shape.items()) {
@@ -115,7 +116,8 @@ TimedStage::TimedStage(const EventClock& clock, const StageRequest& request, Jso
 }
 
 void TimedStage::Settle(const char* mark, const std::string& value, std::string_view what) {
-  if (marks_.value(mark, value) != value) {
+  // Without an edit, it can differ only because DuckDB now prints the same SQL in another way.
+  if (is_edited_ && marks_.value(mark, value) != value) {
     FailAsOtherShape(what);
   }
   marks_[mark] = value;
@@ -139,12 +141,8 @@ void TimedStage::Read(const EventClock& clock, const StageRequest& request) {
   // Going through TIMESTAMPTZ applies the zone of a text.
   const bool is_text = time_type_.id == TypeId::kString;
   time_type_ = {time_type_.id == TypeId::kTimestamp ? TypeId::kTimestamp : TypeId::kTimestampNtz};
-  if (has_metadata_ && delta::FindField(columns_, "_metadata") == nullptr) {
-    try {
-      metadata_ = engine_.Describe("SELECT _metadata FROM " + source)[0];
-    } catch (const engine::SqlError&) {
-      metadata_.reset();  // The query fails on it, if it does mean that column.
-    }
+  if (has_metadata_) {
+    metadata_ = engine_.HiddenMetadata(source, columns_);
   }
   has_metadata_ = metadata_.has_value();
   batch_ = engine_.Materialize(

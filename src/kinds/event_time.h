@@ -76,6 +76,7 @@ class TimedStage : public Stage {
   void Advance(const EventClock& clock, const StageRequest& request);
 
   Json marks_;
+  bool is_edited_;
   std::optional<delta::Field> metadata_;
   std::optional<int64_t> earliest_;  // Nothing if a row has no time.
 };

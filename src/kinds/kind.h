@@ -121,6 +121,7 @@ struct StageRequest {
   engine::Relation source;
   int64_t now_micros = 0;
   bool reads_metadata = false;
+  bool is_edited = false;  // Whether the model's definition differs from that of its last commit.
   // If _metadata.partition places the rows: for each partition, whether it has unread ones.
   std::map<int64_t, bool> partitions;
   // The columns of the model's query with this as @source.

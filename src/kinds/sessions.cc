@@ -30,11 +30,11 @@ class Sessions final : public WindowStage {
     // A session that ends before the batch's first row is as it was.
     unchanged_until_ =
         stored_end_ ? std::max(old_watermark_, engine::IntegerOf(earliest) - 1) : kNoWatermark;
-    sessions_ = engine_.Materialize(Sessionized(
+    sessions_ = engine_.Materialize(Sessionized(Admitted(
         is_idle_ && !closes_
             ? fresh_ + " WHERE false"
             : fmt::format("{} UNION ALL {}",
-                          table::StateRows::Storing(HeldColumns(), "FROM " + Open()), fresh_)));
+                          table::StateRows::Storing(HeldColumns(), "FROM " + Open()), fresh_))));
     closes_ = closes_ &&
               engine_.QueryInteger(fmt::format("SELECT count(*) FROM {} WHERE __silt_end <= {}",
                                                sessions_.sql(), new_watermark_)) > 0;
@@ -70,14 +70,18 @@ class Sessions final : public WindowStage {
   }
 
  private:
-  bool Binds(const std::string& expression) const {
+  bool CanRun(const std::string& query) const {
     try {
-      engine_.Describe(fmt::format("FROM {} AS {} WHERE {} IS NULL", batch_.sql(), alias_,
-                                   engine::Enclose(expression)));
+      engine_.Describe(query);
       return true;
     } catch (const engine::SqlError&) {
       return false;
     }
+  }
+
+  bool Binds(const std::string& expression) const {
+    return CanRun(fmt::format("FROM {} AS {} WHERE {} IS NULL", batch_.sql(), alias_,
+                              engine::Enclose(expression)));
   }
 
   bool MayAggregate(const std::string& function) const {
@@ -102,7 +106,12 @@ class Sessions final : public WindowStage {
         if (Binds(filter.sql)) {
           filter_ += " AND " + engine::Enclose(filter.sql);
           normal_filters.push_back(" AND " + engine::Enclose(filter.normal_form));
+        } else {
+          other_filters_.push_back(filter.sql);
         }
+      }
+      if (grouping->joined || !other_filters_.empty()) {
+        grouping_ = grouping;
       }
     } else if (given == nullptr) {
       model.kind.place().Fail(
@@ -134,6 +143,40 @@ class Sessions final : public WindowStage {
     return HashBytes(Join(normal_keys, ", ") + "true" + Join(normal_filters, "")).Hex();
   }
 
+  // Those of `rows` that pass the query's joins, and the conditions that need more than @source.
+  std::string Admitted(const std::string& rows) {
+    if (!grouping_) {
+      return rows;
+    }
+    numbered_ = engine_.Materialize(
+        fmt::format("SELECT *, row_number() OVER () AS __silt_number FROM ({})", rows));
+    const engine::Relation source = engine_.Name({"FROM " + numbered_.sql()}, "source");
+    const auto passing = [&](const std::string& condition) {
+      std::string query = fmt::format(
+          "SELECT {}.__silt_number FROM {} WHERE {}", alias_,
+          grouping_->joined.value_or(fmt::format("{} AS {}", project::kSourcePlaceholder, alias_)),
+          condition);
+      for (const std::string& with : std::views::reverse(grouping_->withs)) {
+        query = fmt::format("{} FROM ({})", with, query);
+      }
+      // DuckDB quotes the word when it prints the name.
+      query = ReplaceAll(query, "__silt_source.\"source\"", project::kSourcePlaceholder);
+      return ReplaceAll(query, project::kSourcePlaceholder, source.sql());
+    };
+    // What needs the bounds of the session, or an output, can only act on it afterwards.
+    if (!CanRun(passing("true"))) {
+      return rows;
+    }
+    std::string condition = "true";
+    for (const std::string& filter : other_filters_) {
+      condition += CanRun(passing(filter)) ? " AND " + engine::Enclose(filter) : "";
+    }
+    numbered_ = engine_.Materialize(
+        fmt::format("SELECT * EXCLUDE (__silt_number) FROM {} WHERE __silt_number IN ({})",
+                    numbered_.sql(), passing(condition)));
+    return "FROM " + numbered_.sql();
+  }
+
   std::string Sessionized(const std::string& rows) const {
     std::string values;
     std::string keys = "NULL";
@@ -154,6 +197,9 @@ class Sessions final : public WindowStage {
   std::string alias_ = "source";
   std::string filter_ = "true";
   std::vector<std::string> keys_;
+  std::optional<engine::Grouping> grouping_;  // If other tables have a say in which rows count.
+  std::vector<std::string> other_filters_;
+  engine::Relation numbered_;
   std::string fresh_;
   bool is_idle_;  // Whether the table stays as it is.
   bool closes_;

@@ -114,6 +114,7 @@ Json ModelStatus::ToJson() const {
           {"pending_bytes", is_known ? Json(pending.bytes) : Json()},
           {"lag_seconds", OrNull(lag_seconds())},
           {"retained_log_bytes", OrNull(pending.retained_bytes)},
+          {"rows_waiting", Member<int64_t>(mark, "waiting").value_or(0)},
           {"source_error", backlog ? OrNull(backlog->fault) : Json()}};
 }
 

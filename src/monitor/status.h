@@ -19,7 +19,7 @@ inline constexpr const char* kStatusColumns =
     "model TEXT, kind TEXT, state TEXT, stale BOOLEAN, running BOOLEAN, last_run_at TIMESTAMPTZ, "
     "last_status TEXT, error TEXT, last_rows_at TIMESTAMPTZ, freshness_seconds DOUBLE, version "
     "BIGINT, mark TEXT, pending TEXT, pending_items BIGINT, pending_bytes BIGINT, lag_seconds "
-    "DOUBLE, retained_log_bytes BIGINT, source_error TEXT";
+    "DOUBLE, retained_log_bytes BIGINT, source_error TEXT, rows_waiting BIGINT";
 
 struct ModelStatus {
   const run::Step* step = nullptr;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/strings.h"
+#include "engine/tokens.h"
 #include "project/yaml.h"
 #include "storage/path.h"
 
@@ -85,6 +86,44 @@ struct Settings {
   }
 };
 
+// YAML would take these for parts of a key or a value, or fail without naming them.
+void CheckTyping(std::string_view text) {
+  // YAML reads UTF-16 by itself.
+  if (text.find('\0') != std::string_view::npos) {
+    return;
+  }
+  text.remove_prefix(text.starts_with("\uFEFF") ? 3 : 0);
+  int number = 0;
+  for (const std::string& line : Split(text, '\n')) {
+    const auto refuse_if = [&, place = ++number](bool holds, std::string_view fault) {
+      if (holds) {
+        throw UsageError("{}:{}: {}", kConfigName, place, fault);
+      }
+    };
+    const std::string_view content = Trim(line);
+    if (content.empty() || content.starts_with('#')) {
+      continue;
+    }
+    refuse_if(line[line.find_first_not_of(' ')] == '\t',
+              "this line is indented with a tab, which YAML does not allow. Use spaces.");
+    // The start of the line, and of each value.
+    for (size_t at = 0; at < content.size() && !content.substr(at).starts_with(" #"); ++at) {
+      const std::string_view before = Trim(content.substr(0, at));
+      const bool starts_value = before.empty() || before == "-" ||
+                                std::string_view(":[{,").find(before.back()) != std::string::npos;
+      if (content[at] == '\'' || content[at] == '"') {
+        at = std::min(content.find(content[at], at + 1), content.size());
+      } else if (starts_value) {
+        refuse_if(engine::UnusualSpaceLength(content.substr(at)) > 0,
+                  "here is a no-break space, or another unusual one, as pasting from a web page "
+                  "leaves. Type plain spaces.");
+        refuse_if(engine::StartsWithTypographicQuote(content.substr(at)),
+                  "here is a typographic quote, as word processors make. Type ' or \" instead.");
+      }
+    }
+  }
+}
+
 Settings ReadSettings(const YAML::Node& root, const std::optional<std::string>& environment) {
   Settings settings;
   YAML::Node environments;
@@ -133,6 +172,27 @@ std::string Setting::Resolve() const {
   return text.append(rest);
 }
 
+std::string ResolveVariable(const std::string& name, const Setting& setting) {
+  // To hide every short word would garble the messages.
+  constexpr size_t kShortestUnnamedSecret = 8;
+  constexpr size_t kShortestSecret = 3;
+  const std::string value = setting.Resolve();
+  const bool is_from_environment = value != setting.raw;
+  const std::string names = Lower(is_from_environment ? name + " " + setting.raw : name);
+  const auto is_named = [&](std::initializer_list<const char*> words) {
+    return std::ranges::any_of(
+        words, [&](const char* word) { return names.find(word) != std::string::npos; });
+  };
+  const bool sounds_secret =
+      is_named({"secret", "token", "passw", "pwd", "salt", "pepper", "credential", "api_key"}) ||
+      (is_from_environment && is_named({"key", "pass"}));
+  if (value.size() >= (sounds_secret ? kShortestSecret : kShortestUnnamedSecret) &&
+      (sounds_secret || is_from_environment)) {
+    KeepSecret(value, fmt::format("@{{{}}}", name));
+  }
+  return value;
+}
+
 std::optional<Config> Config::Load(storage::Storage& storage, const std::string& folder,
                                    const std::optional<std::string>& environment) {
   const auto text = storage.ReadIfPresent(storage::JoinPath(folder, kConfigName));
@@ -141,6 +201,7 @@ std::optional<Config> Config::Load(storage::Storage& storage, const std::string&
   }
   Settings settings;
   try {
+    CheckTyping(*text);
     settings = ReadSettings(YAML::Load(*text), environment);
   } catch (const YAML::Exception& error) {
     throw UsageError("{}:{}: this is not valid YAML: {}", kConfigName, error.mark.line + 1,

@@ -20,6 +20,9 @@ struct SparkSettings {
   std::map<std::string, Setting> conf;
 };
 
+// The value of a variable. From then on, messages do not show it if it may be a secret.
+std::string ResolveVariable(const std::string& name, const Setting& setting);
+
 // silt.yaml, with one environment's overrides applied.
 struct Config {
   std::string folder;  // Absolute.

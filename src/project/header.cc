@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/strings.h"
 #include "engine/definitions.h"
 
 namespace silt::project {
@@ -73,6 +74,7 @@ void ReadHeader(const Clause& header, Model& model) {
                 "allow_partials",
                 "engine",
                 "freshness",
+                "max_wait",
                 "grain",
                 "audits",
                 "constraints"});
@@ -101,6 +103,10 @@ void ReadHeader(const Clause& header, Model& model) {
   }
   if (const Option* freshness = header.Find("freshness")) {
     model.freshness_ms = freshness->DurationMillis();
+  }
+  if (const Option* wait = header.Find("max_wait")) {
+    model.lets_rows_wait = !ContainsIgnoreCase({"off", "'off'", "false"}, Trim(wait->value()));
+    model.max_wait_ms = model.lets_rows_wait ? wait->DurationMillis() : 0;
   }
   ReadLayout(header, model);
   model.runs_on_spark = header.Choice("engine", {"native", "spark"}) == "spark";

@@ -69,6 +69,9 @@ std::string ReadProjectFile(storage::Storage& storage, const Config& config,
                             const std::string& file) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const std::string text = storage.ReadAll(storage::JoinPath(config.folder, file));
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    Place{file}.Fail("the file is in UTF-16. Save it as UTF-8.");
+  }
   return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
 }
 

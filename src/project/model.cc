@@ -66,8 +66,12 @@ void AnalyzeModel(const Library& library, Model& model) {
   model.self_line = TakeUses(model.facts.tables, kThisPlaceholder);
   // For a kind that keeps no rows from run to run, its own name is a cycle.
   if (keeps_rows) {
-    const auto by_name = TakeUses(model.facts.tables, Join(model.name, "."));
-    model.self_line = by_name ? by_name : model.self_line;
+    for (const engine::TableName& spelling : engine::Spellings(model.name)) {
+      const auto by_name = spelling.size() <= model.name.size()
+                               ? TakeUses(model.facts.tables, Join(spelling, "."))
+                               : std::nullopt;
+      model.self_line = by_name ? by_name : model.self_line;
+    }
   } else if (model.self_line) {
     Place{file, *model.self_line}.Fail(fmt::format(
         "a model of kind {} keeps no rows from one run to the next, so its query cannot read "
@@ -109,7 +113,9 @@ std::vector<std::string> AnalyzeQuality(const Library& library, Model& model) {
     engine::QueryFacts facts = AnalyzeTemplate(query, place);
     library.IncludeMacros(facts, place.line);
     TakeUses(facts.tables, kThisPlaceholder);
-    TakeUses(facts.tables, Join(model.name, "."));
+    for (const engine::TableName& spelling : engine::Spellings(model.name)) {
+      TakeUses(facts.tables, Join(spelling, "."));
+    }
     for (const engine::TableUse& use : facts.tables) {
       model.audit_inputs.push_back({use.name, place.line});
     }

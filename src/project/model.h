@@ -29,6 +29,9 @@ struct Model {
   SchemaChange on_schema_change = SchemaChange::kAddNewColumns;
   bool runs_on_spark = false;
   std::optional<int64_t> freshness_ms;
+  // For rows of @source that a join turns away. Without a limit they wait for good.
+  bool lets_rows_wait = true;
+  std::optional<int64_t> max_wait_ms;
   Schedule schedule;
   std::vector<RowRule> row_rules;
   std::vector<Audit> audits;

@@ -1,6 +1,7 @@
 #include "project/variables.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/strings.h"
 #include "engine/quote.h"
@@ -31,10 +32,21 @@ std::string OneLine(const std::string& value) {
   return "E" + ReplaceAll(engine::QuoteText(ReplaceAll(value, "\\", "\\\\")), "\n", "\\n");
 }
 
-MacroValue ValueOf(const Setting& setting) {
-  const std::string value = setting.Resolve();
-  if (setting.is_quoted ||
-      (!IsPlainNumber(value) && !ContainsIgnoreCase({"true", "false"}, value))) {
+bool IsFraction(const std::string& text) {
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const bool is_padded = text.size() > 1 && text[0] == '0' && IsDigit(text[1]);
+  return (text.find('.') != std::string::npos || Lower(text).find("e-") != std::string::npos) &&
+         !is_padded && IsDigit(text.back()) && std::from_chars(text.data(), end, number).ptr == end;
+}
+
+MacroValue ValueOf(const std::string& name, const Setting& setting) {
+  const std::string value = ResolveVariable(name, setting);
+  // YAML often needs quotes around ${NAME}, so they do not say that it is text. As text, a fraction
+  // would be rounded to the type of what it meets.
+  const bool is_number = value != setting.raw && IsFraction(value);
+  if (!is_number && (setting.is_quoted ||
+                     (!IsPlainNumber(value) && !ContainsIgnoreCase({"true", "false"}, value)))) {
     return {OneLine(value), value};
   }
   return {value.starts_with('-') ? "(" + value + ")" : value, value};
@@ -84,7 +96,7 @@ class Expander {
     }
     if (const auto found = scope_.variables.find(name);
         found != scope_.variables.end() && name != "source") {
-      return ValueOf(found->second);
+      return ValueOf(name, found->second);
     }
     if (std::ranges::count(BatchMacroNames(), name) > 0) {
       left_.insert(name);
@@ -242,7 +254,7 @@ class Expander {
     const bool is_set = found != scope_.variables.end();
     const std::string fallback = reader_.Accept(",") ? Argument(!is_set) : "NULL";
     reader_.Expect(")");
-    return is_set ? ValueOf(found->second).sql : fallback;
+    return is_set ? ValueOf(found->first, found->second).sql : fallback;
   }
 
   // A name such as raw_@{region}_orders.

@@ -9,7 +9,7 @@ Json VariableFor(const std::map<std::string, project::Setting>& variables, const
   if (found == variables.end()) {
     return {{"value", nullptr}};
   }
-  const std::string value = found->second.Resolve();
+  const std::string value = project::ResolveVariable(found->first, found->second);
   return {{"value", value}, {"is_from_environment", value != found->second.raw}};
 }
 

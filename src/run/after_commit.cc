@@ -30,6 +30,15 @@ void RunStatements(Workspace& workspace, const Step& step, const project::Bindin
   }
 }
 
+int64_t VersionAfterStatements(Workspace& workspace, const Step& step,
+                               const table::Progress& progress) {
+  const Json noted = step.model.statements.empty()
+                         ? Json()
+                         : Note(workspace, step.model.name, "statements").Read();
+  return noted.is_array() && noted.size() == 3 && noted[0] == progress.id ? noted[2].get<int64_t>()
+                                                                          : -1;
+}
+
 void RunOwedStatements(Workspace& workspace, const Step& step, const table::Progress& progress) {
   if (step.model.statements.empty() || progress.id == 0) {
     return;
@@ -40,8 +49,10 @@ void RunOwedStatements(Workspace& workspace, const Step& step, const table::Prog
   for (const project::Piece& piece : step.model.statements) {
     text += piece.text;
   }
-  const Json done = {progress.id, HashBytes(text).Hex()};
-  if (note.Read() == done || (step.uses_intervals() && state.last.empty())) {
+  Json done = {progress.id, HashBytes(text).Hex()};
+  const Json noted = note.Read();
+  if ((noted.size() >= 2 && noted.is_array() && noted[0] == done[0] && noted[1] == done[1]) ||
+      (step.uses_intervals() && state.last.empty())) {
     return;
   }
   project::Bindings bindings = step.model.Bind(state.ran_micros.value_or(workspace.NowMicros()));
@@ -50,6 +61,8 @@ void RunOwedStatements(Workspace& workspace, const Step& step, const table::Prog
     bindings.interval = state.last.ranges()[0];
   }
   RunStatements(workspace, step, bindings);
+  const delta::Log log = workspace.engine().warehouse().LogOf(step.model.name);
+  done.push_back(log.ListTail().LatestVersion().value_or(-1));
   note.Write(done);
   workspace.engine().warehouse().Refresh();
 }

@@ -11,4 +11,8 @@ void RunStatements(Workspace& workspace, const Step& step, const project::Bindin
 // they run at least once, also if a run is killed after its commit.
 void RunOwedStatements(Workspace& workspace, const Step& step, const table::Progress& progress);
 
+// The version of the model's table that its own statements have left, or -1 if they have not run.
+int64_t VersionAfterStatements(Workspace& workspace, const Step& step,
+                               const table::Progress& progress);
+
 }  // namespace silt::run

@@ -2,8 +2,10 @@
 
 #include "base/ids.h"
 #include "base/strings.h"
+#include "run/after_commit.h"
 #include "run/function_feed.h"
 #include "run/notes.h"
+#include "run/waiting_feed.h"
 
 namespace silt::run {
 namespace {
@@ -103,6 +105,7 @@ void Agenda::LoadProgress() {
   if (orders_.restarts_source) {
     progress.source = nullptr;
     progress.state_files.clear();
+    progress.waiting = {};
   }
   progress.source_type = source_type;
   replaces_rows = orders_.rebuild_reason || traits_.replaces_table;
@@ -206,7 +209,9 @@ std::optional<std::string> Agenda::FindChange() {
                            now_micros_)) {
     return "the clock has moved on";
   }
-  if (step_.kind->WasEdited(log, progress.kind)) {
+  if (step_.kind->WasEdited(log, progress.kind) ||
+      (traits_.replaces_table &&
+       table::WasChangedByOthers(log, VersionAfterStatements(workspace_, step_, progress)))) {
     return "its table changed";
   }
   if (is_tick_due && inputs->reads_clock()) {
@@ -296,7 +301,7 @@ void Agenda::PlanIntervals() {
 std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& interval) const {
   project::Bindings bindings = step_.model.Bind(now_micros_);
   bindings.interval = interval;
-  const sources::FeedRequest request{
+  sources::FeedRequest request{
       .engine = workspace_.engine(),
       .target = log,
       .progress = replaces_rows ? table::Progress() : progress,
@@ -308,8 +313,14 @@ std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& 
       .takes_small_steps = orders_.trial && orders_.trial->takes_small_steps,
       .wants_batch = step_.kind->IsDue(progress.kind, now_micros_),
       .warm = orders_.should_yield ? &workspace_.warm[step_.model.DisplayName()] : nullptr};
+  if (orders_.trial && !orders_.trial->source_schema.is_null()) {
+    request.progress.source = {{"schema", orders_.trial->source_schema}};
+  }
   std::unique_ptr<sources::Feed> feed =
       step_.source ? step_.source->Open(request) : std::make_unique<NoSource>();
+  if ((step_.waits || !request.progress.waiting.marks.is_null()) && !orders_.trial) {
+    return WithWaitingRows(workspace_, step_, request, std::move(feed));
+  }
   return step_.model.function ? ThroughFunction(workspace_, step_, request, std::move(feed))
                               : std::move(feed);
 }

@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "run/key_guard.h"
 #include "run/progress_summary.h"
 #include "run/removals.h"
-#include "run/rescued_keys.h"
 #include "spark/job.h"
 #include "table/evolution.h"
 #include "table/quarantine.h"
@@ -21,26 +21,19 @@ int64_t BytesWritten(table::Change& change) {
   return bytes;
 }
 
-// Sources that parse records count them. Others may pass them on from a table.
-bool MayHoldRescued(const Step& step, const sources::BatchEnd& end) {
-  return step.source && (end.counts.rescued > 0 ||
-                         ContainsIgnoreCase({"STREAM", "CHANGES"}, step.model.source->name()));
-}
-
 // A lookback writes an interval's old rows again.
 bool HasFreshRows(const table::RowCounts& counts, bool is_interval) {
   return is_interval ? counts.updated > 0 || counts.inserted > counts.deleted
                      : counts.written() > 0;
 }
 
-// Lowers the memory limit for as long as the result lives.
-std::shared_ptr<void> SpillEarly(engine::Engine& engine) {
-  const int64_t usual = engine.memory_limit_bytes();
-  const auto set = [&engine](int64_t bytes) {
-    engine.Query(fmt::format("SET memory_limit = '{}B'", bytes));
+// Changes a setting of DuckDB for as long as the result lives.
+std::shared_ptr<void> SetForNow(engine::Engine& engine, const char* name, const std::string& value,
+                                const std::string& usual) {
+  const auto set = [&engine, name](const std::string& to) {
+    engine.Query(fmt::format("SET {} = '{}'", name, to));
   };
-  const int64_t threads = engine.QueryInteger("SELECT current_setting('threads')");
-  set(std::min(usual, std::max<int64_t>(512, 128 * threads) * kMebibyte));
+  set(value);
   return {nullptr, [set, usual](void* /*nothing*/) {
             try {
               set(usual);
@@ -48,6 +41,18 @@ std::shared_ptr<void> SpillEarly(engine::Engine& engine) {
               Warn(error.what());
             }
           }};
+}
+
+std::shared_ptr<void> SpillEarly(engine::Engine& engine) {
+  const int64_t usual = engine.memory_limit_bytes();
+  const int64_t threads = engine.QueryInteger("SELECT current_setting('threads')");
+  const int64_t low = std::min(usual, std::max<int64_t>(512, 128 * threads) * kMebibyte);
+  return SetForNow(engine, "memory_limit", fmt::format("{}B", low), fmt::format("{}B", usual));
+}
+
+// DuckDB runs out of memory where it expects a hash table to fit that just does not.
+std::shared_ptr<void> SpillAlways(engine::Engine& engine) {
+  return SetForNow(engine, "debug_force_external", "true", "false");
 }
 
 }  // namespace
@@ -68,18 +73,20 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
   constexpr int kMostRevisions = 8;
   CheckState();
   const int64_t progress_before = agenda_.progress.id;
+  bool spills_always = false;
   for (int revision = 0;; ++revision) {
     const bool spills_early = may_spill_early_ && feed.has_unbounded_batches();
     Violations violations;
     try {
       const std::shared_ptr<void> limit = spills_early ? SpillEarly(engine_) : nullptr;
+      const std::shared_ptr<void> mode = spills_always ? SpillAlways(engine_) : nullptr;
       TryBatch(feed, interval, violations);
       return;
     } catch (const PlacedError&) {
       result_.Add({.violations = violations});
       throw;
     } catch (const sources::BatchRevised&) {
-      if (revision == kMostRevisions) {
+      if (revision >= kMostRevisions) {
         throw;
       }
     } catch (const kinds::NotDistinct&) {
@@ -93,10 +100,13 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
               : "");
     } catch (const engine::OutOfMemoryError&) {
       // What follows the commit may run out too, and then the batch must not be applied again.
-      if (!spills_early || agenda_.progress.id != progress_before) {
+      // Intervals are halved instead.
+      if (((spills_always || interval) && !spills_early) ||
+          agenda_.progress.id != progress_before) {
         throw;
       }
-      may_spill_early_ = false;
+      may_spill_early_ = may_spill_early_ && !spills_always;
+      spills_always = true;
     }
   }
 }
@@ -113,7 +123,7 @@ void BatchRunner::CheckState() const {
 }
 
 void BatchRunner::SettleQuarantine() const {
-  if (step_.quarantines() && !orders_.trial) {
+  if ((step_.quarantines() || step_.waits) && !orders_.trial) {
     table::SettleQuarantine(engine_, agenda_.log, agenda_.progress.batch());
   }
 }
@@ -133,8 +143,6 @@ std::optional<kinds::Rows> BatchRunner::Bind(sources::Feed& feed, const BatchWri
     rows.truncations = feed.truncations();
     rows.is_comparison = feed.is_comparison();
     rows.are_current = feed.has_read_again();
-    rows.on_null =
-        std::bind_front(RefuseRescuedOutput, SourceBatch{engine_, step_, writer, bindings});
     return rows;
   } catch (const sources::BatchRevised&) {
     throw;
@@ -172,7 +180,13 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
   const auto job = rows && has_input ? Delegate() : nullptr;
   Screened screened;
   std::optional<delta::Schema> old_columns;
+  std::optional<KeyGuard> keys;
+  table::Progress next = agenda_.progress;
   if (rows) {
+    rows->on_null =
+        std::bind_front(&KeyGuard::NoteNull, &keys.emplace(engine_, step_, writer, *rows));
+    const bool starts_over = agenda_.replaces_rows || rows->is_comparison;
+    next.key_types = keys->CheckTypes(starts_over ? Json() : next.key_types);
     rows->delegate = job.get();
     Screen(*rows, screened, violations);
     if (const auto table = engine_.warehouse().Pinned(agenda_.log)) {
@@ -190,7 +204,6 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
   }
   delta::Operation operation{.name = "STREAMING UPDATE"};
   table::RowCounts counts;
-  table::Progress next = agenda_.progress;
   if (rows) {
     counts = writer.Write(change, *rows, next.kind, operation);
     next.definition = definition;
@@ -200,8 +213,8 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
   }
   const bool changes_table = !change.empty();
   const sources::BatchEnd end = feed.Finish(change, next);
-  if (rows && MayHoldRescued(step_, end)) {
-    RefuseRescuedInComputedKeys({engine_, step_, writer, bindings});
+  if (keys) {
+    keys->CheckValues(end);
   }
   if (rows && has_input && !orders_.trial && (changes_table || is_edited || interval)) {
     RunAudits(engine_, step_, &change, bindings, violations);
@@ -300,11 +313,12 @@ void BatchRunner::Screen(kinds::Rows& rows, Screened& screened, Violations& viol
 
 void BatchRunner::StoreRejects(const table::Change& change,
                                const std::vector<std::optional<std::string>>& queries) const {
-  if (!step_.quarantines() || orders_.trial) {
+  if ((!step_.quarantines() && !step_.waits) || orders_.trial) {
     return;
   }
   table::Rejections rejections{.starts_over = agenda_.replaces_rows,
-                               .may_repeat = !step_.source || step_.uses_intervals()};
+                               .may_repeat = !step_.source || step_.uses_intervals(),
+                               .is_lazy = !step_.quarantines()};
   for (const auto& query : queries) {
     if (query) {
       rejections.queries.push_back(*query);
@@ -339,6 +353,9 @@ void BatchRunner::Commit(table::Change& change, delta::Operation operation, tabl
   TellDownstream(news, table::NextBatch(change), written, is_restatement, next);
   table::WriteProgress(change, next);
   result_.version = agenda_.version = change.Commit(std::move(operation))->version();
+  if (result_.version == 0) {
+    table::NoteFirstCommit(agenda_.log);
+  }
 
   result_.has_committed = true;
   agenda_.progress = std::move(next);

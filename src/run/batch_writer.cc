@@ -140,6 +140,13 @@ kinds::Rows BatchWriter::Bind(const project::Bindings& bindings) const {
     }
   }
   for (const delta::Field& column : rows.columns) {
+    // An output without a name is named by its SQL.
+    if (column.name.find_first_of("'(") != std::string::npos &&
+        Redact(column.name) != column.name) {
+      place.Fail(fmt::format(
+          "the name of the column {} would show a variable that may be secret. Name it with AS.",
+          column.name));
+    }
     if (delta::FindField(rows.columns, column.name) != &column) {
       place.Fail(
           fmt::format("the query gives two columns named {}. Rename one with AS.", column.name));
@@ -166,7 +173,7 @@ kinds::Rows BatchWriter::Bind(project::Bindings bindings, const engine::Relation
     return Bind(bindings);
   };
   std::shared_ptr<kinds::Stage> stage = step_.kind->Prepare(
-      {engine_, log_, state, source, *bindings.now_micros, step_.reads_metadata(),
+      {engine_, log_, state, source, *bindings.now_micros, step_.reads_metadata(), is_edited_,
        std::move(partitions), [&](const engine::Relation& rows) { return bind(rows).columns; }});
   kinds::Rows rows = bind(stage ? stage->source : source);
   rows.stage = std::move(stage);

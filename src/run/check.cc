@@ -39,7 +39,7 @@ class ProjectCheck {
  private:
   void Add(bool is_error, int line, std::string_view message) {
     found_->push_back({is_error, step_->model.DisplayName(),
-                       fmt::format("{}:{}: {}", step_->model.place.file, line, message)});
+                       Redact(fmt::format("{}:{}: {}", step_->model.place.file, line, message))});
   }
 
   void CheckForSpark() {

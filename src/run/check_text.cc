@@ -1,5 +1,6 @@
 #include "base/strings.h"
 #include "run/check.h"
+#include "run/source_lookups.h"
 
 namespace silt::run {
 namespace {
@@ -28,6 +29,7 @@ class TextCheck {
     CheckGatherings();
     CheckAppend();
     CheckWindows();
+    CheckLookups();
     for (const std::string& risk :
          step_.source ? step_.source->Risks() : std::vector<std::string>()) {
       Add(false, model_.source->place().line, risk);
@@ -219,6 +221,27 @@ class TextCheck {
           "a window takes each change row for an event, also those of updates and deletes. Filter "
           "by "
           "_change_type, or use kind MATERIALIZED_VIEW.");
+    }
+  }
+
+  void CheckLookups() {
+    if (traits_.replaces_table || traits_.deletes_missing) {
+      return;
+    }
+    constexpr const char* kRemedy =
+        "Store the rows in this model, and join them in another of kind MATERIALIZED_VIEW.";
+    const engine::JoinTrace lookups = FindLookups(model_);
+    if (lookups.outer_line) {
+      Add(false, *lookups.outer_line,
+          fmt::format("a LEFT JOIN gives NULLs for a row of @source whose match comes later, and "
+                      "they stay. {}",
+                      kRemedy));
+    }
+    if (lookups.inner_line && !step_.waits && model_.lets_rows_wait) {
+      Add(false, *lookups.inner_line,
+          fmt::format("a row of @source whose match comes later is left out, since this kind "
+                      "cannot take it by itself. {}",
+                      kRemedy));
     }
   }
 

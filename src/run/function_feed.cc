@@ -8,14 +8,14 @@
 namespace silt::run {
 namespace {
 
-class FunctionFeed final : public sources::Feed {
+class FunctionFeed final : public sources::FeedWrapper {
  public:
   FunctionFeed(Workspace& workspace, const Step& step, const sources::FeedRequest& request,
                std::unique_ptr<sources::Feed> feed)
-      : workspace_(workspace),
+      : FeedWrapper(std::move(feed)),
+        workspace_(workspace),
         engine_(workspace.engine()),
         step_(step),
-        feed_(std::move(feed)),
         bindings_(request.bindings),
         kept_(request.progress.function.is_null() ? Json{{"state", Json::object()}}
                                                   : request.progress.function) {
@@ -25,7 +25,6 @@ class FunctionFeed final : public sources::Feed {
   sources::Pending Preview() override {
     return step_.source ? feed_->Preview() : sources::Pending{true, "a call of its function"};
   }
-  std::optional<std::string> WhyNotRepeatable() override { return feed_->WhyNotRepeatable(); }
 
   bool Next() override {
     is_called_ = false;
@@ -51,19 +50,17 @@ class FunctionFeed final : public sources::Feed {
       source_ = feed_->Rows();
       if (source_ && !feed_->is_tentative() &&
           !(bindings_.interval && bindings_.interval->empty())) {
-        Call();
+        files_.clear();
+        partitions().empty() ? Call() : CallByPartition();
       }
     }
     return rows_;
   }
 
-  bool LookCloser() override { return feed_->LookCloser(); }
-  bool is_tentative() const override { return feed_->is_tentative(); }
-  bool is_comparison() const override { return feed_->is_comparison(); }
-  bool has_read_again() const override { return feed_->has_read_again(); }
-  bool has_unbounded_batches() const override { return feed_->has_unbounded_batches(); }
-  std::vector<std::string> partial_key() const override { return feed_->partial_key(); }
-  std::vector<int64_t> truncations() const override { return feed_->truncations(); }
+  bool is_whole_table() const override { return false; }
+  std::map<int64_t, bool> partitions() const override {
+    return step_.kind->traits().rejects_rows ? feed_->partitions() : std::map<int64_t, bool>();
+  }
 
   sources::BatchEnd Finish(table::Change& change, table::Progress& progress) override {
     sources::BatchEnd end = feed_->Finish(change, progress);
@@ -85,22 +82,55 @@ class FunctionFeed final : public sources::Feed {
   }
 
  private:
+  // A watermark follows each partition, so it must be known which one a row comes from.
+  void CallByPartition() {
+    const engine::Relation all = *source_;
+    const delta::Schema columns = engine_.Describe("FROM " + all.sql());
+    const engine::Relation held = engine_.Materialize("SELECT *, _metadata FROM " + all.sql());
+    std::vector<std::string> parts;
+    std::vector<engine::Relation> outputs;
+    std::vector<engine::Row> numbers = engine_.Query(
+        fmt::format("SELECT DISTINCT _metadata.partition FROM {} ORDER BY 1", held.sql()));
+    numbers.resize(std::max<size_t>(numbers.size(), 1), {"0"});
+    for (const engine::Row& row : numbers) {
+      const int64_t number = engine::IntegerOf(row[0]);
+      source_ = engine_.AsSource(
+          {fmt::format("FROM {} WHERE _metadata.partition = {}", held.sql(), number)}, columns,
+          true);
+      rows_.reset();
+      Call();
+      if (rows_) {
+        outputs.insert(outputs.end(), {*source_, *rows_});
+        parts.push_back(
+            fmt::format("SELECT COLUMNS(lambda name: name <> '_metadata'), {{'partition': {}}} AS "
+                        "_metadata FROM {}",
+                        number, rows_->sql()));
+      }
+    }
+    if (!parts.empty()) {
+      const std::string query = Join(parts, " UNION ALL BY NAME ");
+      rows_ = engine_.AsSource(
+          {query}, engine_.Describe(fmt::format("SELECT * EXCLUDE (_metadata) FROM ({})", query)),
+          true);
+    }
+  }
+
   void Call() {
     const std::string folder = storage::JoinPath(engine_.ScratchFolder(), NewId());
-    files_ = {nullptr, [&storage = engine_.storage(), folder](void* /*nothing*/) {
-                try {
-                  storage.RemoveFolder(folder);
-                } catch (const Error&) {
-                  return;  // It goes with the engine.
-                }
-              }};
+    files_.emplace_back(nullptr, [&storage = engine_.storage(), folder](void* /*nothing*/) {
+      try {
+        storage.RemoveFolder(folder);
+      } catch (const Error&) {
+        return;  // It goes with the engine.
+      }
+    });
     bindings_.source = source_ ? source_->sql() : "";
     engine_.SetClock(bindings_.now_micros);
     const auto& interval = bindings_.interval;
     const Json reply = workspace_.python().Call(
         step_.model,
         {{"scratch", folder},
-         {"state", kept_["state"]},
+         {"state", next_["state"]},
          {"types", StoredTypes()},
          {"is_incremental", bindings_.is_incremental},
          {"now", bindings_.now_micros.value_or(0)},
@@ -177,7 +207,7 @@ class FunctionFeed final : public sources::Feed {
       if (Join(use.name, ".") == project::kSourcePlaceholder && !step_.source) {
         model.place.Fail("its SQL reads @source, but the model names none. Add source=.");
       }
-      const Step* other = workspace_.pipeline().Find(use.name);
+      const Step* other = workspace_.pipeline().Find(engine_.warehouse().Resolve(use.name));
       const auto is_other = [&](const engine::TableUse& input) {
         return workspace_.pipeline().Find(input.name) == other;
       };
@@ -193,13 +223,12 @@ class FunctionFeed final : public sources::Feed {
   Workspace& workspace_;
   engine::Engine& engine_;
   const Step& step_;
-  std::unique_ptr<sources::Feed> feed_;
   project::Bindings bindings_;
   // The function's state and the columns that it last gave, as committed and after this batch.
   Json kept_;
   Json next_;
   bool is_called_ = false;
-  std::shared_ptr<void> files_;
+  std::vector<std::shared_ptr<void>> files_;
   std::optional<engine::Relation> source_;
   std::optional<engine::Relation> rows_;
   std::optional<int64_t> count_;  // Unknown for a query.

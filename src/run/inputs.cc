@@ -50,7 +50,8 @@ void Inputs::Add(const Step& step) {
     files_ += storage::Pattern(engine.storage(), engine.warehouse().base_folder(), path)
                   .Fingerprint([](std::string_view /*name*/) { return true; });
   }
-  for (const engine::TableUse& input : step.model.facts.tables) {
+  for (engine::TableUse input : step.model.facts.tables) {
+    input.name = engine.warehouse().Resolve(input.name);
     const Step* other = workspace_.pipeline().Find(input.name);
     if (other != nullptr && other->is_view()) {
       Add(*other);

@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "run/removals.h"
+#include "run/source_lookups.h"
 #include "spark/job.h"
 
 namespace silt::run {
@@ -113,6 +114,13 @@ sources::Consumer ConsumerOf(const Step& step, const project::Connections& conne
           .connections = connections};
 }
 
+// The kind must be able to take some rows of a batch later, by themselves.
+bool CanWait(const Step& step) {
+  const kinds::Traits traits = step.kind->traits();
+  return !traits.replaces_table && !traits.replaces_groups && !traits.deletes_missing &&
+         !traits.rejects_rows && !step.uses_intervals();
+}
+
 }  // namespace
 
 Step MakeStep(project::Model model, const project::Connections& connections) {
@@ -128,6 +136,11 @@ Step MakeStep(project::Model model, const project::Connections& connections) {
   }
   if (step.model.source) {
     step.source = sources::MakeSource(*step.model.source, ConsumerOf(step, connections));
+  }
+  step.waits = CanWait(step) && FindLookups(step.model).inner_line && step.model.lets_rows_wait;
+  if (!step.waits && step.model.lets_rows_wait) {
+    Refuse(step.model.header, {"max_wait"},
+           "on a model whose rows of @source wait for no join. Remove it.");
   }
   CheckSchedule(step);
   if (const auto cause = spark::WhyNotOnSpark(step.model, traits);

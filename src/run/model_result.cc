@@ -72,6 +72,7 @@ Json ModelResult::ToJson() const {
       {"rows_unchanged", rows.passed_over},
       {"rows_filtered", filtered},
       {"rows_unreadable", unreadable},
+      {"rows_waiting", waiting()},
       {"schema_change", TextOrNull(schema_change)},
       {"version", OrNull(version)},
       {"progress", progress.is_null() ? Json() : Json(ToText(progress))},
@@ -113,7 +114,8 @@ std::string Describe(const ModelResult& result) {
                                     {result.rows.updated, "updated"},
                                     {result.rows.deleted, "deleted"},
                                     {result.source.rejected, "rejected"},
-                                    {result.source.rescued, "with rescued values"}}) {
+                                    {result.source.rescued, "with rescued values"},
+                                    {result.waiting(), "waiting for a match"}}) {
     if (count > 0) {
       counts.push_back(FormatCount(count) + " " + word);
     }

@@ -24,7 +24,7 @@ inline constexpr const char* kRunColumns =
     "BIGINT, "
     "rows_rejected BIGINT, rows_rescued BIGINT, version BIGINT, progress TEXT, error TEXT, "
     "violations TEXT, rows_written BIGINT, rows_unchanged BIGINT, rows_filtered BIGINT, "
-    "rows_unreadable BIGINT, schema_change TEXT, runs BIGINT";
+    "rows_unreadable BIGINT, schema_change TEXT, runs BIGINT, rows_waiting BIGINT";
 
 // What one run did to one model: a row of silt.runs.
 struct ModelResult {
@@ -53,6 +53,8 @@ struct ModelResult {
   bool has_committed = false;
   bool has_more = false;  // Whether it has yielded before it was done.
 
+  // How many rows of the source wait for a match after the run.
+  int64_t waiting() const { return Member<int64_t>(progress, "waiting").value_or(0); }
   // Takes in the other's counts of rows and violations, and its schema change.
   void Add(const ModelResult& other);
   // Becomes the later row, with the sums of both.

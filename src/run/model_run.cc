@@ -73,7 +73,7 @@ class ModelRun {
  private:
   void Report() {
     std::erase(agenda_.reasons, "");
-    result_.reason = Join(agenda_.reasons, ": ");
+    result_.reason = Redact(Join(agenda_.reasons, ": "));
     result_.progress = SummarizeProgress(step_, agenda_.progress);
   }
 

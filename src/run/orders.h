@@ -26,6 +26,7 @@ struct Trial {
   TimeRanges intervals;
   bool takes_small_steps = false;
   std::optional<int64_t> now_micros;  // What the query sees as the time.
+  Json source_schema;                 // If not null, FILES starts with it.
 };
 
 // What one model is asked to do.

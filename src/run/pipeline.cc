@@ -76,6 +76,20 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config,
       mistakes_.emplace_back(error.what());
     }
   }
+  for (Step& step : steps_) {
+    for (auto* uses : {&step.model.facts.tables, &step.model.audit_inputs}) {
+      std::ranges::for_each(*uses, std::bind_front(&Pipeline::SpellAsModel, this));
+    }
+  }
+}
+
+void Pipeline::SpellAsModel(engine::TableUse& use) const {
+  for (const engine::TableName& spelling : engine::Spellings(use.name)) {
+    if (Find(spelling) != nullptr) {
+      use.name = spelling;
+      return;
+    }
+  }
 }
 
 const Step* Pipeline::Find(const engine::TableName& name) const {

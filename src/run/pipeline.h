@@ -16,6 +16,8 @@ struct Step {
   project::Model model;
   std::unique_ptr<kinds::Kind> kind;
   std::unique_ptr<sources::Source> source;  // May be null.
+  // Whether rows of the source that a join turns away wait for their match.
+  bool waits = false;
 
   bool is_view() const { return !kind->traits().stores_rows; }
   bool uses_intervals() const {
@@ -54,6 +56,8 @@ class Pipeline {
                                             const delta::Log& log) const;
 
  private:
+  void SpellAsModel(engine::TableUse& use) const;
+
   project::Library library_;
   std::vector<Step> steps_;
   std::vector<std::string> mistakes_;

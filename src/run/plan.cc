@@ -118,7 +118,7 @@ class Planner {
     }
     agenda.reasons.push_back(pending.summary);
     std::erase(agenda.reasons, "");
-    plan_.reason = Join(agenda.reasons, ": ");
+    plan_.reason = Redact(Join(agenda.reasons, ": "));
     if (pending.has_work || (agenda.replaces_rows && !agenda.is_idle && agenda.version)) {
       plan_.action = agenda.replaces_rows || (strategy && !strategy->is_incremental)
                          ? PlanAction::kRebuild

@@ -20,6 +20,9 @@ Json SummarizeProgress(const Step& step, const table::Progress& progress) {
       summary["position"].erase(name);
     }
   }
+  if (const auto waiting = Member<int64_t>(progress.waiting.marks, "count")) {
+    summary["waiting"] = *waiting;
+  }
   if (progress.kind.marks.is_object()) {
     if (const auto watermark = Member<int64_t>(progress.kind.marks, "watermark");
         watermark > kinds::kNoWatermark) {

@@ -77,9 +77,10 @@ Screened ApplyRowRules(engine::Engine& engine, const project::Model& model, kind
       is_rejected += fmt::format(" OR __silt_breaks_{}", i);
     }
     if (rule.action == RuleAction::kQuarantine) {
-      reasons += fmt::format(", if(__silt_breaks_{}, {}, NULL)", i,
-                             engine::QuoteText(fmt::format("breaks the constraint {} ({})",
-                                                           rule.name, Trim(rule.condition))));
+      reasons +=
+          fmt::format(", if(__silt_breaks_{}, {}, NULL)", i,
+                      engine::QuoteText(Redact(fmt::format("breaks the constraint {} ({})",
+                                                           rule.name, Trim(rule.condition)))));
     }
   }
   Screened result;

@@ -196,7 +196,8 @@ bool QuietMarks::IsQuiet(const Step& step, const Orders& orders, ModelResult& re
 
 void QuietMarks::Record(const Step& step, const ModelResult& result) {
   has_worked_ = has_worked_ || result.has_committed;
-  if (!seen_ || result.has_more || (!step.is_view() && !result.version)) {
+  const bool may_expire = result.waiting() > 0 && step.model.max_wait_ms;
+  if (!seen_ || result.has_more || may_expire || (!step.is_view() && !result.version)) {
     return;
   }
   // The model may have read a table as an earlier one of this run saw it.

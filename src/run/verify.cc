@@ -11,6 +11,7 @@
 #include "table/bags.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
+#include "table/file_digests.h"
 #include "table/upsert.h"
 
 namespace silt::run {
@@ -32,6 +33,7 @@ class Verifier {
     if (!stored_) {
       return {.outcome = Outcome::kUnverifiable, .detail = "it has not been built yet"};
     }
+    table::CheckDigests(log_, stored_->files());
     progress_ = table::ReadProgress(log_, stored_->version()).value_or(table::Progress());
     // Calling an API again may have effects, and need not give the same rows.
     if (step_.model.function &&
@@ -46,9 +48,13 @@ class Verifier {
     if (verdict.outcome != Outcome::kEqual && step_.source && step_.source->inputs().empty() &&
         (traits.is_keyed || traits.replaces_groups)) {
       Verdict stepwise = Try(true);
-      if (verdict.outcome == Outcome::kFailed ||
-          (stepwise.outcome == Outcome::kEqual && !traits.deletes_missing)) {
+      if (verdict.outcome == Outcome::kFailed) {
         verdict = std::move(stepwise);
+      } else if (stepwise.outcome == Outcome::kEqual && !traits.deletes_missing) {
+        return {.outcome = Outcome::kUnverifiable,
+                .detail =
+                    "it has the rows that its input gives batch by batch, but --full-refresh would "
+                    "take all at once and give others. max_files_per_batch 1 makes the two agree."};
       }
     }
     if (verdict.outcome == Outcome::kEqual && !left_out_.empty()) {
@@ -62,6 +68,15 @@ class Verifier {
     if (const auto obstacle = Obstacle(verdict)) {
       return {.outcome = Outcome::kUnverifiable, .detail = *obstacle};
     }
+    if (progress_.source_type == "FILES" && progress_.batch() > 1 && !traits.replaces_table &&
+        Try(false, progress_.source["schema"]).outcome == Outcome::kEqual) {
+      return {
+          .outcome = Outcome::kUnverifiable,
+          .detail =
+              "it has the rows that its files give under the types that the first ones settled, "
+              "but --full-refresh would infer other types from all of them. schema_hints make "
+              "the two agree."};
+    }
     if (verdict.outcome == Outcome::kDiffers) {
       verdict.detail += Hint(verdict);
     }
@@ -69,10 +84,11 @@ class Verifier {
   }
 
  private:
-  Verdict Try(bool takes_small_steps) {
+  Verdict Try(bool takes_small_steps, const Json& source_schema = {}) {
     Trial trial{{log_.storage(), log_.codec(), storage::JoinPath(engine_.ScratchFolder(), NewId())},
                 WrittenIntervals(),
                 takes_small_steps};
+    trial.source_schema = source_schema;
     // A view holds what its query gave when it last ran.
     if (step_.kind->traits().mirrors_query) {
       trial.now_micros = ScheduleState::FromJson(progress_.schedule).ran_micros;
@@ -128,32 +144,81 @@ class Verifier {
     return state.done.Union(state.last).Union(state.backfill);
   }
 
-  // Sums of floating-point numbers depend on their order, so the last digits do not count.
-  static std::string Rounded(const delta::Schema& schema, const std::string& rows) {
-    std::vector<std::string> outputs;
-    for (const delta::Field& column : schema) {
+  // Whether the query, or a view that it reads, may add up floating-point numbers.
+  bool Aggregates(const Step& step) const {
+    const auto is_aggregate = [&](const std::string& name) {
+      return engine_.LookUpFunction(name).kind >= engine::FunctionFacts::Kind::kAggregate;
+    };
+    const auto is_such_view = [&](const engine::TableUse& use) {
+      const Step* other = workspace_.pipeline().Find(use.name);
+      return other != nullptr && other->is_view() && Aggregates(*other);
+    };
+    const engine::QueryFacts& facts = step.model.facts;
+    return !facts.gatherings.empty() || step.model.function ||
+           step.model.kind.Find("when_matched") != nullptr ||
+           std::ranges::any_of(facts.functions, is_aggregate) ||
+           std::ranges::any_of(facts.tables, is_such_view);
+  }
+
+  // Such sums depend on their order. This takes out the pairs of a missing and an extra row that
+  // differ by no more than that.
+  static std::string WithoutNoise(const delta::Schema& columns, const std::string& differences) {
+    std::string exact = "NULL";
+    std::string floating = "NULL";
+    std::string is_close = "count(*) OVER pair = 2";
+    for (const delta::Field& column : columns) {
       const std::string name = engine::QuoteName(column.name);
-      const int digits = column.type.id == delta::TypeId::kFloat ? 4 : 9;
-      outputs.push_back(column.type.IsFloating()
-                            ? fmt::format("printf('%.{1}e', {0})::DOUBLE AS {0}", name, digits)
-                            : name);
+      (column.type.IsFloating() ? floating : exact) += ", " + name;
+      if (column.type.IsFloating()) {
+        is_close += fmt::format(
+            " AND count({0}) OVER pair <> 1 AND (max({0}) OVER pair IS NOT DISTINCT FROM min({0}) "
+            "OVER pair OR isfinite(max(abs({0})) OVER pair) AND max({0}::DOUBLE) OVER pair - "
+            "min({0}) OVER pair <= {1} * max(abs({0})) OVER pair)",
+            name, column.type.id == delta::TypeId::kFloat ? "1e-6" : "1e-12");
+      }
     }
-    return fmt::format("(SELECT {} FROM {})", Join(outputs, ", "), rows);
+    return fmt::format(
+        "SELECT {0}, sign({1})::BIGINT AS {1} FROM (SELECT *, row_number() OVER (PARTITION BY {2}, "
+        "sign({1}) ORDER BY row({3})) AS __silt_rank FROM (SELECT *, unnest(range(abs({1}))) FROM "
+        "{4})) WINDOW pair AS (PARTITION BY {2}, __silt_rank) QUALIFY NOT ({5})",
+        engine::QuoteNames(delta::FieldNames(columns)), table::kWeightColumn, exact, floating,
+        differences, is_close);
   }
 
   // A cast to the table's type could round a difference away.
   static void WidenToShowDifferences(delta::Schema& columns, const delta::Schema& fresh_columns) {
     for (delta::Field& column : columns) {
       const delta::Field* fresh = delta::FindField(fresh_columns, column.name);
-      if (fresh != nullptr && !column.type.IsNested() && !fresh->type.IsNested() &&
-          !table::Holds(column.type, fresh->type)) {
-        const bool are_numbers = column.type.IsNumber() && fresh->type.IsNumber();
-        column.type =
-            table::Holds(fresh->type, column.type)
-                ? fresh->type
-                : delta::DataType{are_numbers ? delta::TypeId::kDouble : delta::TypeId::kString};
+      if (fresh == nullptr || delta::SameType(column.type, fresh->type) ||
+          delta::IsWidening(fresh->type, column.type)) {
+        continue;
+      }
+      if (column.type.IsNested() && column.type.id == fresh->type.id) {
+        WidenToShowDifferences(column.type.children, fresh->type.children);
+      } else {
+        column.type = delta::IsWidening(column.type, fresh->type)
+                          ? fresh->type
+                          : delta::DataType{delta::TypeId::kString};
       }
     }
+  }
+
+  // How the table's columns differ from those of a rebuild, but for their order.
+  std::vector<std::string> LayoutDifferences(const delta::Snapshot& recomputed) const {
+    std::vector<std::string> differences =
+        table::SchemaDifferences(Sorted(stored_->schema()), Sorted(recomputed.schema()));
+    if (recomputed.metadata().partition_columns != stored_->metadata().partition_columns) {
+      differences.emplace_back("has other partitions");
+    }
+    return differences;
+  }
+
+  static delta::Schema Sorted(delta::Schema fields) {
+    std::ranges::sort(fields, {}, [](const delta::Field& field) { return Lower(field.name); });
+    for (delta::Field& field : fields) {
+      field.type.children = Sorted(std::move(field.type.children));
+    }
+    return fields;
   }
 
   Verdict Compare(const delta::SnapshotPtr& recomputed) const {
@@ -164,10 +229,8 @@ class Verifier {
         engine_.Scan(recomputed ? engine::ScanSpec::Of(recomputed) : spec);
     delta::Schema columns = schema;
     const delta::Schema& fresh_columns = recomputed ? recomputed->schema() : schema;
-    if (step_.model.on_schema_change != project::SchemaChange::kIgnore) {
-      table::AddMissingFields(columns, fresh_columns);
-      WidenToShowDifferences(columns, fresh_columns);
-    }
+    table::AddMissingFields(columns, fresh_columns);
+    WidenToShowDifferences(columns, fresh_columns);
     std::erase_if(columns,
                   [&](const delta::Field& c) { return ContainsIgnoreCase(left_out_, c.name); });
     const std::string plus =
@@ -178,14 +241,9 @@ class Verifier {
     int64_t count = 0;
     engine::Relation differences =
         engine_.Materialize(table::SumWeights(names, table::Weighted(names, plus, minus)), &count);
-    if (count > 0 &&
+    if (count > 0 && Aggregates(step_) &&
         std::ranges::any_of(columns, [](const auto& c) { return c.type.IsFloating(); })) {
-      const auto side = [&](std::string_view sign) {
-        return Rounded(columns, fmt::format("(SELECT *, unnest(range({}{})) FROM {})", sign,
-                                            table::kWeightColumn, differences.sql()));
-      };
-      differences = engine_.Materialize(
-          table::SumWeights(names, table::Weighted(names, side(""), side("-"))), &count);
+      differences = engine_.Materialize(WithoutNoise(columns, differences.sql()), &count);
     }
     Verdict verdict{.outcome = count > 0 ? Outcome::kDiffers : Outcome::kEqual,
                     .rows = table::CountLiveRows(engine_, engine::ScanSpec::Of(stored_))};
@@ -198,6 +256,12 @@ class Verifier {
       examples = engine_.ShowRows(
           fmt::format("SELECT {} {} ORDER BY ALL", engine::QuoteNames(names), rows), kMostShown);
     };
+    if (const auto changes =
+            recomputed ? LayoutDifferences(*recomputed) : std::vector<std::string>();
+        !changes.empty()) {
+      verdict.outcome = Outcome::kDiffers;
+      verdict.detail = fmt::format("a rebuild {}; ", Join(changes, " and "));
+    }
     collect('>', verdict.missing, verdict.missing_rows);
     collect('<', verdict.extra, verdict.extra_rows);
     return verdict;
@@ -251,12 +315,13 @@ class Verifier {
       return error.what();
     }
     const kinds::Traits traits = step_.kind->traits();
-    if (traits.is_keyed && !step_.source && !traits.deletes_missing && verdict.missing == 0) {
+    if (traits.is_keyed && !step_.source && !traits.deletes_missing && verdict.missing == 0 &&
+        verdict.extra > 0) {
       return "an upsert keeps the keys that its query no longer gives, unless it has "
              "delete_missing";
     }
-    return traits.replaces_intervals ? "silt backfill or --full-refresh mends it"
-                                     : "--full-refresh mends it";
+    return traits.replaces_intervals ? "silt backfill or --full-refresh corrects it"
+                                     : "--full-refresh corrects it";
   }
 
   Workspace& workspace_;

@@ -37,11 +37,20 @@ struct BatchCounts {
   int64_t rescued = 0;
 };
 
+// A column that a record does not name at all, not even as NULL.
+struct Absence {
+  std::vector<std::string> path;  // In lower case.
+  std::string place;
+  bool is_whole_part = false;  // Whether no other record of its file or partition does either.
+};
+
 struct BatchEnd {
   BatchCounts counts;
   // A query for table::Rejections, which can be run for as long as `holder` lives.
   std::optional<std::string> rejects;
   std::shared_ptr<void> holder;
+  // At least those of the columns that a key may be made from.
+  std::vector<Absence> absences;
 };
 
 // What a run would take in.
@@ -95,6 +104,36 @@ class Feed {
 
   // After the last batch. Returns what the run took in, such as "3 new files".
   virtual std::string Close() = 0;
+};
+
+// Passes every call on to another feed, for one that changes only some.
+class FeedWrapper : public Feed {
+ public:
+  explicit FeedWrapper(std::unique_ptr<Feed> feed) : feed_(std::move(feed)) {}
+
+  Pending Preview() override { return feed_->Preview(); }
+  std::optional<std::string> WhyNotRepeatable() override { return feed_->WhyNotRepeatable(); }
+  bool LookCloser() override { return is_passing_on() && feed_->LookCloser(); }
+  bool is_tentative() const override { return is_passing_on() && feed_->is_tentative(); }
+  bool is_whole_table() const override { return is_passing_on() && feed_->is_whole_table(); }
+  bool is_comparison() const override { return is_passing_on() && feed_->is_comparison(); }
+  bool has_read_again() const override { return is_passing_on() && feed_->has_read_again(); }
+  bool has_unbounded_batches() const override { return feed_->has_unbounded_batches(); }
+  std::vector<std::string> partial_key() const override {
+    return is_passing_on() ? feed_->partial_key() : std::vector<std::string>();
+  }
+  std::vector<int64_t> truncations() const override {
+    return is_passing_on() ? feed_->truncations() : std::vector<int64_t>();
+  }
+  std::map<int64_t, bool> partitions() const override {
+    return is_passing_on() ? feed_->partitions() : std::map<int64_t, bool>();
+  }
+
+ protected:
+  // Whether the current batch is one of the other feed.
+  virtual bool is_passing_on() const { return true; }
+
+  std::unique_ptr<Feed> feed_;
 };
 
 // What the source needs to know of its model.

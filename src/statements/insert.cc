@@ -5,6 +5,7 @@
 #include "engine/quote.h"
 #include "statements/statement.h"
 #include "table/constraints.h"
+#include "table/exact_cast.h"
 #include "table/spark_sql.h"
 
 namespace silt::statements {
@@ -173,14 +174,30 @@ class Inserter {
       std::vector<std::string> row;
       row.reserve(given.size());
       for (size_t i = 0; i < given.size(); ++i) {
-        const std::string value = given[i] ? *given[i] : DefaultOf(columns_[i]);
-        table::CheckFieldsFit(change_.engine(), columns_[i],
-                              statement_.WithPrefix("SELECT " + value));
-        row.push_back(engine::Cast(value, columns_[i].type));
+        row.push_back(Assigned(given[i] ? *given[i] : DefaultOf(columns_[i]), columns_[i]));
       }
       rows.push_back("(" + Join(row, ", ") + ")");
     } while (statement_.Accept(","));
     return "VALUES " + Join(rows, ", ");
+  }
+
+  std::string Assigned(const std::string& value, const delta::Field& column) {
+    table::CheckFieldsFit(change_.engine(), column, statement_.WithPrefix("SELECT " + value));
+    if (!column.type.Contains(delta::TypeId::kDouble) &&
+        !column.type.Contains(delta::TypeId::kFloat)) {
+      return engine::Cast(value, column.type);
+    }
+    // A number's type is found once for all with as many digits.
+    std::string like = value;
+    if (value.find_first_not_of("-.0123456789") == std::string::npos) {
+      std::ranges::replace_if(like, IsDigit, '9');
+    }
+    if (!types_.contains(like)) {
+      types_[like] = change_.engine().Describe(statement_.WithPrefix("SELECT " + like))[0].type;
+    }
+    return engine::Cast(table::UnlessChangedByCast(engine::Enclose(value), types_[like], column,
+                                                   table::Rounding::kAsInSql),
+                        column.type);
   }
 
   std::string DefaultOf(const delta::Field& column) const {
@@ -193,7 +210,8 @@ class Inserter {
   bool overwrites_;
   table::Change change_;
   Values values_;
-  delta::Schema columns_;  // Those that the query fills, in its order.
+  delta::Schema columns_;                         // Those that the query fills, in its order.
+  std::map<std::string, delta::DataType> types_;  // Of the expressions in VALUES.
 };
 
 }  // namespace

@@ -4,7 +4,9 @@
 #include <thread>
 
 #include "base/ids.h"
+#include "base/log.h"
 #include "base/strings.h"
+#include "engine/quote.h"
 #include "statements/statement.h"
 
 namespace silt::statements {
@@ -31,14 +33,23 @@ Outcome RefuseInstall(Statement& /*statement*/) {
   throw Error("silt never downloads code, so it installs no DuckDB extension");
 }
 
+Outcome IgnoreIndex(Statement& /*statement*/) {
+  Warn(
+      "a Delta table has no indexes, so this statement does nothing. For filters to skip more "
+      "files, sort them with OPTIMIZE ... ZORDER BY, or with a model's clustered_by.");
+  return {};
+}
+
 struct Form {
   std::string_view phrase;
   Outcome (*run)(Statement&);
 };
 
-constexpr std::array<Form, 25> kForms = {{
+constexpr std::array<Form, 27> kForms = {{
     {"ALTER TABLE", Alter},
     {"CREATE TABLE", Create},
+    {"CREATE INDEX", IgnoreIndex},
+    {"CREATE UNIQUE INDEX", IgnoreIndex},
     {"CREATE OR REPLACE TABLE", CreateOrReplace},
     {"REPLACE TABLE", CreateOrReplace},
     {"DELETE FROM", Delete},
@@ -64,18 +75,47 @@ constexpr std::array<Form, 25> kForms = {{
     {"FORCE INSTALL", RefuseInstall},
 }};
 
-// Whether the statement's target is a table that CREATE TEMP TABLE made, which DuckDB looks after.
-bool TargetsTemporaryTable(Statement& statement) {
-  for (const char* keyword : {"INTO", "TABLE", "IF EXISTS"}) {
+// `name` is SQL.
+bool IsAttached(Statement& statement, const std::string& name) {
+  return statement.engine().QueryInteger(fmt::format(
+             "SELECT count(*) FROM duckdb_databases() WHERE type = 'duckdb' AND NOT internal AND "
+             "lower(database_name) = lower({})",
+             name)) > 0;
+}
+
+// Whether the statement's target is a temporary table or one of an attached database, which DuckDB
+// looks after.
+bool IsForDuckDb(Statement& statement, const Form& form) {
+  if (form.run == IgnoreIndex) {
+    while (!statement.AtEnd() && !statement.Accept("ON")) {
+      statement.Next();
+    }
+  }
+  for (const char* keyword :
+       {"OR REPLACE", "OR IGNORE", "INTO", "OVERWRITE", "TABLE", "IF EXISTS", "IF NOT EXISTS"}) {
     statement.Accept(keyword);
   }
-  return !statement.Peek(1).Is(".") &&
-         statement.settings().temporary_tables.contains(Lower(statement.Peek().Value()));
+  const std::string first = Lower(statement.Peek().Value());
+  const bool is_qualified = statement.Peek(1).Is(".");
+  if (!is_qualified && statement.settings().temporary_tables.contains(first)) {
+    return true;
+  }
+  const bool names_table = form.run != RefuseInstall && form.run != RefuseTransaction &&
+                           form.run != SetRetentionCheck && statement.Peek().IsName();
+  return statement.settings().has_attached && names_table &&
+         (IsAttached(statement, "current_database()") ||
+          (is_qualified && IsAttached(statement, engine::QuoteText(first))));
 }
 
 // The warehouse stores only tables, so macros, types and sequences last for the session.
 std::string ForDuckDb(Statement& statement) {
   std::string sql(statement.sql());
+  statement.settings().has_attached |= statement.Peek().IsAny({"ATTACH", "USE"});
+  // Any name could be a schema of the warehouse, which DuckDB would prefer.
+  if (statement.Sees("USE") && statement.Peek(1).IsName() && !statement.Peek(2).Is(".") &&
+      IsAttached(statement, engine::QuoteText(statement.Peek(1).Value()))) {
+    return fmt::format("USE {}.main", engine::QuoteName(statement.Peek(1).Value()));
+  }
   if (statement.Accept("CREATE OR REPLACE") || statement.Accept("CREATE")) {
     if (statement.Peek().IsAny({"MACRO", "FUNCTION", "TYPE", "SEQUENCE"})) {
       sql.insert(statement.Peek().offset, "TEMP ");
@@ -94,8 +134,8 @@ Outcome RunOnce(Statement statement) {
     if (!statement.Accept(form.phrase)) {
       continue;
     }
-    if (Statement ahead = statement; TargetsTemporaryTable(ahead)) {
-      if (form.run == Drop) {
+    if (Statement ahead = statement; IsForDuckDb(ahead, form)) {
+      if (form.run == Drop && !ahead.Peek(1).Is(".")) {
         statement.settings().temporary_tables.erase(Lower(ahead.Name()));
       }
       return {.query = std::string(statement.sql())};

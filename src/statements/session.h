@@ -24,6 +24,7 @@ struct Outcome {
 struct Settings {
   bool checks_retention = true;
   std::set<std::string> temporary_tables;
+  bool has_attached = false;  // Whether a name may be that of another database.
 };
 
 class Session {

@@ -51,4 +51,16 @@ bool Storage::MoveByCopying(const std::string& from, const std::string& to) {
   return true;
 }
 
+Digest ReadableFile::Hash(int64_t size_bytes) const {
+  constexpr int64_t kPieceBytes = 1 << 20;
+  Hasher hasher;
+  std::string piece;
+  for (int64_t offset = 0; offset < size_bytes; offset += kPieceBytes) {
+    piece.resize(std::min(kPieceBytes, size_bytes - offset));
+    Read(offset, piece.data(), piece.size());
+    hasher.Add(piece);
+  }
+  return hasher.digest();
+}
+
 }  // namespace silt::storage

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/hash.h"
 
 namespace silt::storage {
 
@@ -45,6 +46,8 @@ class ReadableFile {
   virtual void Read(int64_t offset, char* buffer, size_t size) const = 0;
 
   std::string ReadString(int64_t offset, size_t size) const;
+  // The digest of its first so many bytes.
+  Digest Hash(int64_t size_bytes) const;
 };
 
 // A new file, written by one thread at a time. Until Finish returns, a crash or destruction may

@@ -10,6 +10,7 @@
 #include "engine/quote.h"
 #include "storage/path.h"
 #include "table/constraints.h"
+#include "table/file_digests.h"
 #include "table/file_layout.h"
 #include "table/file_metrics.h"
 #include "table/log_upkeep.h"
@@ -31,6 +32,23 @@ std::string UnionAll(std::vector<std::string> queries) {
 bool IsActive(const delta::Transaction& transaction, const char* feature, const char* property) {
   return delta::Supports(transaction.protocol(), feature) &&
          delta::Flag(transaction.metadata(), property);
+}
+
+// These bear on the table's earlier versions: no column id may be used again, and time travel goes
+// by the commits' own times.
+void KeepLogProperties(const delta::Metadata& old, delta::Metadata& metadata) {
+  const auto keep = [&](const char* name) {
+    if (const auto found = old.configuration.find(name); found != old.configuration.end()) {
+      metadata.configuration.insert(*found);
+    }
+  };
+  metadata.configuration.erase(delta::property::kMaxColumnId);
+  keep(delta::property::kMaxColumnId);
+  keep(delta::property::kInCommitTimestamps);
+  if (delta::Flag(metadata, delta::property::kInCommitTimestamps)) {
+    keep(delta::property::kInCommitTimestampsFrom);
+    keep(delta::property::kInCommitTimestampsSince);
+  }
 }
 
 }  // namespace
@@ -95,6 +113,7 @@ int64_t Change::ReplaceAll(delta::Metadata metadata) {
   engine_.warehouse().RecordRead(log().root(), delta::AnyFile);
   metadata.id = this->metadata().id;
   metadata.created_ms = this->metadata().created_ms;
+  KeepLogProperties(this->metadata(), metadata);
   transaction_.SetMetadata(std::move(metadata), nullptr);
   return rows;
 }
@@ -103,7 +122,8 @@ engine::ScanSpec Change::Layout() const {
   return {.log = log(),
           .schema = schema(),
           .partition_columns = metadata().partition_columns,
-          .mapping = transaction_.mapping()};
+          .mapping = transaction_.mapping(),
+          .may_predate_types = !transaction_.actions().metadata.is_null()};
 }
 
 engine::ScanSpec Change::BaseFiles() const {
@@ -202,6 +222,7 @@ void Change::Supersede(const RowsByFile& rows) {
 
 void Change::Rearrange(const std::vector<delta::FileAction>& files, const RowOrder& order,
                        const std::function<std::string(const std::string& rows)>& arrange) {
+  CheckDigests(log(), files);
   engine::ScanSpec spec = Layout();
   for (const delta::FileAction& file : files) {
     spec.Add(file);
@@ -282,6 +303,7 @@ void Change::ApplyDeletes(delta::Operation& operation) {
     }
     // The protocol allows a deletion vector only beside a row count.
     if (!uses_vectors || !statistics.row_count) {
+      CheckDigests(log(), {file});
       to_rewrite.Add(file).without_rows = std::make_shared<delta::RowSet>(std::move(positions));
       continue;
     }

@@ -5,6 +5,7 @@
 #include "delta/properties.h"
 #include "engine/quote.h"
 #include "table/evolution.h"
+#include "table/exact_cast.h"
 #include "table/place.h"
 #include "table/spark_sql.h"
 
@@ -30,6 +31,38 @@ std::string WithStoredPartitions(const delta::Metadata& metadata, const delta::S
   return replaced.empty() ? rows
                           : fmt::format("SELECT * REPLACE ({}) FROM {}", Join(replaced, ", "),
                                         engine::Enclose(rows));
+}
+
+std::string Completed(engine::Engine& engine, const delta::Schema& schema,
+                      const std::map<std::string, std::string>& values, const std::string& from) {
+  std::vector<std::string> outputs;
+  std::vector<std::string> generated;
+  for (const delta::Field& column : schema) {
+    const std::string as_name = " AS " + engine::QuoteName(column.name);
+    std::string value = "NULL";
+    if (const auto given = values.find(column.name); given != values.end()) {
+      value = given->second;
+    } else if (IsGenerated(column)) {
+      generated.push_back(GenerationSql(engine, schema, column) + as_name);
+    } else if (const auto fallback = Member<std::string>(column.metadata, delta::kDefaultKey)) {
+      value = FromSparkSql(engine, {}, *fallback, "the default of " + column.name);
+    }
+    outputs.push_back(engine::Cast(value, column.type) + as_name);
+  }
+  const std::string rows = fmt::format("SELECT {} FROM {}", Join(outputs, ", "), from);
+  return generated.empty() ? rows
+                           : fmt::format("SELECT * REPLACE ({}) FROM {}", Join(generated, ", "),
+                                         engine::Enclose(rows));
+}
+
+void CheckFieldsFit(const delta::Field& column, const delta::DataType& given) {
+  delta::Schema stored = {column};
+  for (const std::string& name : AddMissingFields(stored, {{column.name, given}})) {
+    // The fields of (1, 2) have no names, and go by position.
+    if (!name.ends_with('.')) {
+      throw Error("the table has no field {}. Add it with ALTER TABLE, or leave it out.", name);
+    }
+  }
 }
 
 class Rules {
@@ -114,33 +147,30 @@ std::string Checked(engine::Engine& engine, const delta::Metadata& metadata,
 std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
                          const std::map<std::string, std::string>& values,
                          const std::string& from) {
-  std::vector<std::string> outputs;
-  std::vector<std::string> generated;
-  for (const delta::Field& column : schema) {
-    const std::string as_name = " AS " + engine::QuoteName(column.name);
-    std::string value = "NULL";
-    if (const auto given = values.find(column.name); given != values.end()) {
-      value = engine::Enclose(given->second);
-      CheckFieldsFit(engine, column, fmt::format("SELECT {} FROM {}", value, from));
-    } else if (IsGenerated(column)) {
-      generated.push_back(GenerationSql(engine, schema, column) + as_name);
-    } else if (const auto fallback = Member<std::string>(column.metadata, delta::kDefaultKey)) {
-      value = FromSparkSql(engine, {}, *fallback, "the default of " + column.name);
+  std::map<std::string, std::string> checked;
+  for (const auto& [name, given] : values) {
+    const delta::Field* column = delta::FindField(schema, name);
+    std::string& value = checked[name] = engine::Enclose(given);
+    if (column != nullptr && (column->type.Contains(delta::TypeId::kStruct) ||
+                              column->type.Contains(delta::TypeId::kDouble) ||
+                              column->type.Contains(delta::TypeId::kFloat))) {
+      const delta::DataType type =
+          engine.Describe(fmt::format("SELECT {} FROM {}", value, from))[0].type;
+      CheckFieldsFit(*column, type);
+      value = UnlessChangedByCast(value, type, *column, Rounding::kAsInSql);
     }
-    outputs.push_back(engine::Cast(value, column.type) + as_name);
   }
-  const std::string rows = fmt::format("SELECT {} FROM {}", Join(outputs, ", "), from);
-  return generated.empty() ? rows
-                           : fmt::format("SELECT * REPLACE ({}) FROM {}", Join(generated, ", "),
-                                         engine::Enclose(rows));
+  return Completed(engine, schema, checked, from);
 }
 
 std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
                        const delta::Schema& query_columns, const std::string& query) {
   std::map<std::string, std::string> values;
+  std::vector<std::string> names;
   for (size_t i = 0; i < query_columns.size(); ++i) {
+    names.push_back(fmt::format("__silt_column_{}", i));
     if (const delta::Field* column = delta::FindField(schema, query_columns[i].name)) {
-      std::string& value = values[column->name] = fmt::format("#{}", i + 1);
+      std::string& value = values[column->name] = names.back();
       if (query_columns[i].metadata.contains(engine::kNanosecondsKey)) {
         value = fmt::format(
             "CASE WHEN {0}::TIMESTAMP::TIMESTAMP_NS <> {0} THEN error({1} || {0}) ELSE {0} END",
@@ -153,9 +183,12 @@ std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
       if (query_columns[i].metadata.contains(engine::kCollatedKey)) {
         value = fmt::format("decode(encode({}))", value);
       }
+      CheckFieldsFit(*column, query_columns[i].type);
+      value = UnlessChangedByCast(value, query_columns[i].type, *column, Rounding::kNone);
     }
   }
-  return CompleteRows(engine, schema, values, engine::Enclose(query));
+  return Completed(engine, schema, values,
+                   fmt::format("{} AS __silt_rows({})", engine::Enclose(query), Join(names, ", ")));
 }
 
 std::string AsStored(const delta::Metadata& metadata, const delta::Field& column,
@@ -174,16 +207,8 @@ std::string RowsAsStored(const Change& change, const delta::Schema& schema,
 }
 
 void CheckFieldsFit(engine::Engine& engine, const delta::Field& column, const std::string& query) {
-  if (!column.type.Contains(delta::TypeId::kStruct)) {
-    return;
-  }
-  delta::Schema stored = {column};
-  for (const std::string& name :
-       AddMissingFields(stored, {{column.name, engine.Describe(query)[0].type}})) {
-    // The fields of (1, 2) have no names, and go by position.
-    if (!name.ends_with('.')) {
-      throw Error("the table has no field {}. Add it with ALTER TABLE, or leave it out.", name);
-    }
+  if (column.type.Contains(delta::TypeId::kStruct)) {
+    CheckFieldsFit(column, engine.Describe(query)[0].type);
   }
 }
 

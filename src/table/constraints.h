@@ -17,7 +17,8 @@ std::string Checked(engine::Engine& engine, const delta::Metadata& metadata,
 std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
                          const std::map<std::string, std::string>& values, const std::string& from);
 
-// The rows of `query` as the table's columns, matched by name.
+// The rows of `query` as the table's columns, matched by name. It fails on a value that its column
+// would round.
 std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
                        const delta::Schema& query_columns, const std::string& query);
 

@@ -6,10 +6,11 @@
 
 namespace silt::table {
 
-Place::Place(const std::string& column)
-    : name_(column), any_([quoted = engine::QuoteName(column)](const Condition& condition) {
-        return condition(quoted);
-      }) {}
+Place::Place(const std::string& column) : Place(column, engine::QuoteName(column)) {}
+
+Place::Place(std::string column, std::string value)
+    : name_(std::move(column)),
+      any_([value = std::move(value)](const Condition& condition) { return condition(value); }) {}
 
 Place Place::Child(const delta::DataType& type, size_t index) const {
   const std::string& child_name = type.children[index].name;

@@ -14,6 +14,8 @@ class Place {
   using Condition = std::function<std::string(const std::string& value)>;
 
   explicit Place(const std::string& column);
+  // For a column whose value this SQL gives.
+  Place(std::string column, std::string value);
   // `type` is that of this place.
   Place Child(const delta::DataType& type, size_t index) const;
 

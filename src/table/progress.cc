@@ -8,6 +8,8 @@
 #include "base/parallel.h"
 #include "base/units.h"
 #include "storage/path.h"
+#include "table/evolution.h"
+#include "table/rewind.h"
 
 namespace silt::table {
 namespace {
@@ -15,6 +17,9 @@ namespace {
 constexpr const char* kAppId = "silt";
 constexpr const char* kRecordFolder = "_silt/progress";
 constexpr const char* kStateFolder = "_silt/state";
+// This file stands in the log's folder from before a new table's first record until its first
+// commit. It tells what a crash has left from a table that has lost its log.
+constexpr const char* kUnbornName = ".silt-unborn";
 // A txn's version is the batch number above these many random bits, which keep apart the records
 // of runs that race for the same batch.
 constexpr unsigned kRandomBits = 31;
@@ -43,22 +48,25 @@ Progress ReadRecord(const delta::Log& log, const std::string& name) {
         "--full-refresh.",
         path, text ? "damaged" : "missing");
   }
-  return {.id = delta::VersionOf(name).value_or(0),
-          .build_id = record.at("build_id"),
-          .definition = record.at("definition"),
-          .inputs = record.at("inputs"),
-          .source_type = record.at("source_type"),
-          .source = record.at("source"),
-          .state_files = record.at("state_files"),
-          .kind_name = record.value("kind_name", ""),
-          .kind = {record.value("kind", Json()), record.value("kind_files", Json::object())},
-          .seals = record.value("seals", Json::object()),
-          .parts = record.value("parts", Json()),
-          .schedule = record.value("schedule", Json()),
-          .restatements = record.value("restatements", int64_t{0}),
-          .lineage = record.value("lineage", Json()),
-          .function = record.value("function", Json()),
-          .fed_micros = Member<int64_t>(record, "fed_at")};
+  return {
+      .id = delta::VersionOf(name).value_or(0),
+      .build_id = record.at("build_id"),
+      .definition = record.at("definition"),
+      .inputs = record.at("inputs"),
+      .source_type = record.at("source_type"),
+      .source = record.at("source"),
+      .state_files = record.at("state_files"),
+      .kind_name = record.value("kind_name", ""),
+      .kind = {record.value("kind", Json()), record.value("kind_files", Json::object())},
+      .waiting = {record.value("waiting", Json()), record.value("waiting_files", Json::object())},
+      .key_types = record.value("key_types", Json()),
+      .seals = record.value("seals", Json::object()),
+      .parts = record.value("parts", Json()),
+      .schedule = record.value("schedule", Json()),
+      .restatements = record.value("restatements", int64_t{0}),
+      .lineage = record.value("lineage", Json()),
+      .function = record.value("function", Json()),
+      .fed_micros = Member<int64_t>(record, "fed_at")};
 }
 
 std::map<std::string, int64_t> ModificationTimes(const delta::Log& log, const char* folder) {
@@ -76,10 +84,10 @@ int64_t BatchOf(const std::string& record_name) {
   return delta::VersionOf(record_name).value_or(0) >> kRandomBits;
 }
 
-// A crash before the first commit leaves a record of batch 1, but never one of a later batch.
-bool HasLaterRecords(const delta::Log& log) {
+// Among all records, committed or not. 0 if there is none.
+int64_t LastBatchWritten(const delta::Log& log) {
   const auto records = log.storage().List(storage::JoinPath(log.root(), kRecordFolder), "");
-  return !records.empty() && BatchOf(records.back()) > 1;
+  return records.empty() ? 0 : BatchOf(records.back());
 }
 
 // Null for a file that is missing. A large one is not read whole, since that would make a small
@@ -104,6 +112,13 @@ void Seal(const delta::Log& log, Progress& progress) {
   }
 }
 
+bool ChangesColumns(const delta::Log& log, int64_t version, const delta::Actions& commit) {
+  return !commit.metadata.is_null() &&
+         (version == 0 || !SchemaDifferences(log.At(version - 1)->schema(),
+                                             delta::MetadataFromJson(commit.metadata).schema)
+                               .empty());
+}
+
 int64_t CurrentId(const Change& change) {
   return change.base() ? ProgressId(*change.base()) : 0;
 }
@@ -116,8 +131,10 @@ int64_t Progress::batch() const {
 
 std::vector<std::string> Progress::AllFiles() const {
   std::vector<std::string> names = state_files;
-  for (const auto& [purpose, list] : kind.segments) {
-    names.insert(names.end(), list.begin(), list.end());
+  for (const KindState* state : {&kind, &waiting}) {
+    for (const auto& [purpose, list] : state->segments) {
+      names.insert(names.end(), list.begin(), list.end());
+    }
   }
   return names;
 }
@@ -126,7 +143,8 @@ std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version) {
   if (const auto txn_version = log.TransactionVersion(kAppId, version)) {
     return ReadRecord(log, RecordName(*txn_version));
   }
-  if (HasLaterRecords(log) && log.ListTail().LatestVersion() == version) {
+  // A crash before the first commit leaves a record of batch 1, but never one of a later batch.
+  if (LastBatchWritten(log) > 1 && log.ListTail().LatestVersion() == version) {
     throw Error(
         "the log of {} has lost silt's txn action, so it is unknown what was loaded. Unset "
         "delta.setTransactionRetentionDuration, and rebuild the model with --full-refresh.",
@@ -136,11 +154,12 @@ std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version) {
 }
 
 void CheckNeverLoaded(const delta::Log& log) {
-  if (HasLaterRecords(log) && !log.ListTail().LatestVersion()) {
+  const int64_t batch = LastBatchWritten(log);
+  const bool is_unborn = batch == 0 || (batch == 1 && log.storage().Stat(log.PathOf(kUnbornName)));
+  if (!is_unborn && !log.ListTail().LatestVersion()) {
     throw Error(
         "the log {} is gone, so it is unknown what was loaded. Restore it from a backup, or "
-        "rebuild "
-        "the model with --full-refresh.",
+        "rebuild the model with --full-refresh.",
         log.PathOf(""));
   }
 }
@@ -158,6 +177,25 @@ void CheckSeals(const delta::Log& log, const Progress& progress) {
 
 bool HasProgress(const delta::Actions& commit) {
   return std::ranges::count(commit.transactions, kAppId, &delta::SetTransaction::app_id) > 0;
+}
+
+bool WasChangedByOthers(const delta::Log& log, int64_t known_version) {
+  try {
+    for (int64_t version = log.ListTail().LatestVersion().value_or(-1); version > known_version;
+         --version) {
+      const delta::Actions commit = log.ReadCommit(version);
+      if (const auto target = RewoundTo(commit)) {
+        version = *target + 1;
+      } else if (HasProgress(commit)) {
+        return false;
+      } else if (commit.ChangesData() || ChangesColumns(log, version, commit)) {
+        return true;
+      }
+    }
+  } catch (const delta::HistoryGoneError&) {
+    return true;
+  }
+  return false;
 }
 
 int64_t ProgressId(const delta::Snapshot& table) {
@@ -193,6 +231,9 @@ void WriteProgress(Change& change, Progress& progress) {
                  {"kind_name", progress.kind_name},
                  {"kind", progress.kind.marks},
                  {"kind_files", progress.kind.segments},
+                 {"waiting", progress.waiting.marks},
+                 {"waiting_files", progress.waiting.segments},
+                 {"key_types", progress.key_types},
                  {"seals", progress.seals},
                  {"parts", progress.parts},
                  {"schedule", progress.schedule},
@@ -201,8 +242,19 @@ void WriteProgress(Change& change, Progress& progress) {
                  {"function", progress.function},
                  {"fed_at", OrNull(progress.fed_micros)}};
   record["checksum"] = Checksum(record);
+  if (!change.base()) {
+    change.log().storage().PutIfAbsent(change.log().PathOf(kUnbornName), "");
+  }
   change.WriteSideFile(storage::JoinPath(kRecordFolder, RecordName(progress.id)), ToText(record));
   change.transaction().SetAppVersion(kAppId, progress.id);
+}
+
+void NoteFirstCommit(const delta::Log& log) {
+  try {
+    log.storage().Remove(log.PathOf(kUnbornName));
+  } catch (const storage::StorageError&) {
+    return;  // It goes with the log's folder all the same.
+  }
 }
 
 std::string WriteStateFile(Change& change, std::string_view ending, std::string_view bytes) {

@@ -29,6 +29,8 @@ struct Progress {
   std::vector<std::string> state_files;
   std::string kind_name;
   KindState kind;
+  KindState waiting;  // The rows of the source that wait for another table.
+  Json key_types;     // Of the source's columns that a key spells out.
   // For each Parquet segment its size and, unless it is large, its digest. Other state files hold
   // their own checksums.
   std::map<std::string, Json> seals;
@@ -52,6 +54,8 @@ std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version);
 void CheckSeals(const delta::Log& log, const Progress& progress);
 // Whether a model made this commit, with a record of its own.
 bool HasProgress(const delta::Actions& commit);
+// Whether another program has changed the rows or the columns since a model last committed.
+bool WasChangedByOthers(const delta::Log& log, int64_t known_version = -1);
 // For a table without a log. Throws if its records show that it has had one.
 void CheckNeverLoaded(const delta::Log& log);
 
@@ -65,6 +69,8 @@ int64_t NextBatch(const Change& change);
 void ExpectProgress(const Change& change, int64_t id);
 // Makes the record a part of the change, and gives it its new id.
 void WriteProgress(Change& change, Progress& progress);
+// To be called once such a change has made the table.
+void NoteFirstCommit(const delta::Log& log);
 
 // Immutable files for state that is too large for the record, which lists their names.
 std::string WriteStateFile(Change& change, std::string_view ending, std::string_view bytes);

@@ -40,6 +40,8 @@ void Quarantine(const Change& change, const Rejections& rejections) {
   Change side(engine, QuarantineOf(change.log()));
   if (side.base()) {
     DeleteVoidRows(side, batch - 1);
+  } else if (rejections.is_lazy && rejections.queries.empty()) {
+    return;
   } else {
     side.ReplaceAll({.schema = {{"reason", {TypeId::kString}},
                                 {"record", {TypeId::kString}},

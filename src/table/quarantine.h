@@ -17,6 +17,8 @@ struct Rejections {
   bool starts_over = false;
   // Whether the model may read the same row again, so that one already there is not added.
   bool may_repeat = false;
+  // Whether the table is made only once there is something to reject.
+  bool is_lazy = false;
 };
 
 // Stores what the batch of `change` rejected in the model's quarantine table, which is made if need

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <optional>
+#include <set>
 #include <string>
-#include <vector>
 
 #include "engine/engine.h"
 
@@ -13,23 +12,23 @@ namespace silt::table {
 // Where a source keeps them.
 inline constexpr const char* kRescuedColumn = "_rescued_data";
 
-struct RescuedValue {
+struct RescuedRows {
+  std::string condition;  // SQL over the columns of the rows.
   std::string column;
-  std::string examples;  // Of kRescuedColumn.
   std::string remedy;
+
+  // Some values of kRescuedColumn among `rows`, for a message.
+  std::string Examples(engine::Engine& engine, const std::string& rows) const;
 };
 
-// Computes something of the rows that it is given, and holds the result.
-using Derivation = std::function<engine::Relation(const std::string& rows)>;
+// Those of `rows` in which one of these values was rescued, by column. There are none if the values
+// include kRescuedColumn, since whoever reads that has seen to them.
+std::vector<RescuedRows> FindRescued(engine::Engine& engine, const delta::Schema& columns,
+                                     const std::string& rows,
+                                     const std::set<engine::SourceValue>& values);
 
-// A column of `rows` with a rescued value on which the result of `derive` depends. That is found by
-// putting other values in its place, so it does not matter how the query reaches it. For a column
-// that is `named` in the result's expression, it is enough that the result is NULL.
-std::optional<RescuedValue> FindRescued(engine::Engine& engine, const delta::Schema& columns,
-                                        const std::string& rows, const Derivation& derive,
-                                        const std::vector<std::string>& named = {});
-
-// Throws if one of `keys`, a list of expressions, depends on one, since such rows would be merged.
+// Throws if one of `keys`, a list of expressions, is made from one, since such rows would be
+// merged.
 void RefuseRescuedKeys(engine::Engine& engine, const std::string& keys,
                        const delta::Schema& columns, const std::string& rows);
 

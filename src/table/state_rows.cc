@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "engine/quote.h"
 #include "table/evolution.h"
+#include "table/exact_cast.h"
 #include "table/progress.h"
 
 namespace silt::table {
@@ -39,8 +40,10 @@ std::string StateRows::Read(engine::Engine& engine, const delta::Log& log,
     std::vector<std::string> outputs;
     for (const delta::Field& column : columns) {
       const std::string name = engine::QuoteName(column.name);
-      const bool is_stored = delta::FindField(stored, column.name) != nullptr;
-      outputs.push_back(engine::Cast(is_stored ? name : "NULL", column.type) + " AS " + name);
+      const delta::Field* old = delta::FindField(stored, column.name);
+      const std::string value =
+          old != nullptr ? UnlessChangedByCast(name, old->type, column, Rounding::kNone) : "NULL";
+      outputs.push_back(engine::Cast(value, column.type) + " AS " + name);
     }
     return fmt::format("SELECT {} {}", Join(outputs, ", "), from);
   };

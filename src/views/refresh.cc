@@ -10,7 +10,6 @@
 #include "engine/tokens.h"
 #include "table/constraints.h"
 #include "table/difference.h"
-#include "table/rewind.h"
 #include "views/cost.h"
 #include "views/estimates.h"
 #include "views/evaluator.h"
@@ -298,23 +297,8 @@ Choice Refresh(table::Change& change, const Request& request, table::KindState& 
 bool WasEdited(const delta::Log& log, const table::KindState& state) {
   const auto base =
       state.marks.is_object() ? Member<int64_t>(state.marks, "base_version") : std::nullopt;
-  const int64_t latest = log.ListTail().LatestVersion().value_or(-1);
-  try {
-    // The newest of them is the refresh itself, or came after it.
-    for (int64_t version = latest; base && version > *base + 1; --version) {
-      const delta::Actions commit = log.ReadCommit(version);
-      if (const auto target = table::RewoundTo(commit)) {
-        version = *target + 1;
-      } else if (table::HasProgress(commit)) {
-        return false;
-      } else if (commit.ChangesData()) {
-        return true;
-      }
-    }
-  } catch (const delta::HistoryGoneError&) {
-    return true;
-  }
-  return false;
+  // The version after that is the refresh itself, or came before it.
+  return base && table::WasChangedByOthers(log, *base + 1);
 }
 
 }  // namespace silt::views

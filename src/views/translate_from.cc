@@ -90,17 +90,18 @@ Rel Translator::Named(duckdb::BaseTableRef& table) {
       return Renamed(rel, name, Spelled(cte.info->aliases));
     }
   }
-  if (const auto view = engine_.warehouse().ViewQuery(name)) {
+  const engine::TableName stored = engine_.warehouse().Resolve(name);
+  if (const auto view = engine_.warehouse().ViewQuery(stored)) {
     const auto all = std::exchange(ctes_, {});
     const Rel rel = Query(*engine::ParseOneQuery(engine::ToDuckDbSql(*view))->node);
     ctes_ = all;
     return Renamed(rel, name, {});
   }
-  if (!engine_.warehouse().HasTable(name)) {
+  if (!engine_.warehouse().HasTable(stored)) {
     throw Underivable("{}, which is no Delta table", engine::DisplayName(name));
   }
   std::vector<std::string> names;
-  Node* scan = build_.Scan(name, names);
+  Node* scan = build_.Scan(stored, names);
   return Renamed(WithOwnColumns(scan, names), name, {});
 }
 

@@ -85,9 +85,10 @@ def test_any_order_and_batching(project, seed):
             assert sorted(project.rows(f"FROM t.{name}")) == expected, name
 
 
-@pytest.mark.parametrize(("retention", "revived"), [("1 day", "1"), ("30 days", "0")])
+@pytest.mark.parametrize(("retention", "revived"), [("1 day", "1"), ("30 days", "0"), (None, "0")])
 def test_a_tombstone_lasts_for_its_retention(project, retention, revived):
-    kind = f"APPLY_CHANGES ({COMMON}, tombstone_retention '{retention}')"
+    option = f", tombstone_retention '{retention}'" if retention else ""
+    kind = f"APPLY_CHANGES ({COMMON}{option})"
     project.mirror("t.now", "STREAM (table raw.e)", kind)
     project.silt("sql", "CREATE TABLE raw.e (id INT, op VARCHAR, seq INT)")
     for day, event in [(1, "1, 'd', 5"), (10, "2, 'u', 6"), (11, "1, 'u', 4")]:

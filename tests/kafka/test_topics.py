@@ -202,6 +202,21 @@ def test_tls_and_sasl(project, kafka):
         assert b"s3cret" not in path.read_bytes()
 
 
+def test_a_python_model_keeps_a_watermark_for_each_partition(project, kafka):
+    topic = kafka.new_topic(2)
+    kind = "APPEND (unique_key id, time_column ts, watermark '1 minute')"
+    project.write(
+        "models/m.py",
+        f"import silt\n@silt.model('t.m', source={topic.source()!r}, kind={kind!r})\n"
+        "def m(context):\n    return context.source.rows()\n",
+    )
+    for events in [[(1, 0, "45"), (2, 1, "02")], [(3, 1, "03")]]:
+        for key, partition, time in events:
+            topic.send({"id": key, "ts": f"2024-01-15 10:{time}:00"}, partition=partition)
+        project.silt("run", "--now", "2024-01-15 11:00:00")
+    assert project.rows("SELECT id FROM t.m ORDER BY 1") == [["1"], ["2"], ["3"]]
+
+
 def test_a_lagging_partition_holds_the_watermark_until_it_is_idle(project, kafka):
     topic = kafka.new_topic(2)
     project.write(

@@ -14,10 +14,16 @@ bool IsBlank(std::string_view cell) {
 class CsvParser final : public RecordParser {
  public:
   CsvParser(const CsvDialect& dialect, const Options& options, RowBuilder& builder)
-      : dialect_(dialect), builder_(builder), null_values_(options.null_values) {
+      : dialect_(dialect),
+        builder_(builder),
+        null_values_(options.null_values),
+        keeps_empty_rows_(options.keeps_empty_rows) {
     for (const std::string& name : dialect.columns) {
       indexes_.push_back(name.empty() ? std::nullopt
                                       : builder.FieldIndex(builder.shape().root(), name));
+      if (indexes_.back()) {
+        builder.shape().root().children[*indexes_.back()].last_header = builder.part();
+      }
       required_cells_ = name.empty() ? required_cells_ : indexes_.size();
     }
   }
@@ -27,7 +33,7 @@ class CsvParser final : public RecordParser {
       throw BadRecord("{}", fault);
     }
     // Files that were joined end to end repeat their header.
-    if (std::ranges::all_of(cells_, IsBlank) || (record == dialect_.header && cells_.size() > 1)) {
+    if (IsPadding(record) || (record == dialect_.header && cells_.size() > 1)) {
       return false;
     }
     if (cells_.size() != indexes_.size()) {
@@ -50,6 +56,12 @@ class CsvParser final : public RecordParser {
   }
 
  private:
+  // Spreadsheets write rows of empty cells below their data. In a seed, every row is meant.
+  bool IsPadding(std::string_view record) const {
+    return std::ranges::all_of(cells_, IsBlank) &&
+           (!keeps_empty_rows_ || (IsBlank(record) && cells_.size() == 1));
+  }
+
   // A delimiter at the end of each line adds only a blank cell.
   void CheckWidth() const {
     const auto extra = std::span(cells_).subspan(std::min(cells_.size(), indexes_.size()));
@@ -76,6 +88,7 @@ class CsvParser final : public RecordParser {
   const CsvDialect& dialect_;
   RowBuilder& builder_;
   const std::vector<std::string>& null_values_;
+  bool keeps_empty_rows_;
   std::vector<std::optional<size_t>> indexes_;
   size_t required_cells_ = 0;
   std::vector<std::string_view> cells_;

@@ -31,16 +31,7 @@ std::string Landing::Show(std::string_view path) const {
 }
 
 Digest Landing::Hash(std::string_view path, int64_t size_bytes) const {
-  constexpr int64_t kPieceBytes = 1 << 18;
-  const auto file = storage.Open(Locate(path));
-  Hasher hasher;
-  std::string piece;
-  for (int64_t offset = 0; offset < size_bytes; offset += kPieceBytes) {
-    piece.resize(std::min(kPieceBytes, size_bytes - offset));
-    file->Read(offset, piece.data(), piece.size());
-    hasher.Add(piece);
-  }
-  return hasher.digest();
+  return storage.Open(Locate(path))->Hash(size_bytes);
 }
 
 std::unique_ptr<storage::ReadableFile> Landing::Open(const InputFile& file) const {

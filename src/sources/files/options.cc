@@ -90,10 +90,11 @@ void RefuseIdleOptions(const project::Clause& clause, const Options& options,
 Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
   Options options;
   options.ReadShared(
-      clause, debezium::WithOptionNames(
-                  {"path", "format", "max_files_per_batch", "max_bytes_per_batch", "on_change",
-                   "clean_source", "archive_path", "retention", "encoding", "delimiter", "quote",
-                   "escape", "header", "skip_lines", "decimal_comma", "null_values"}));
+      clause, consumer,
+      debezium::WithOptionNames({"path", "format", "max_files_per_batch", "max_bytes_per_batch",
+                                 "on_change", "clean_source", "archive_path", "retention",
+                                 "encoding", "delimiter", "quote", "escape", "header", "skip_lines",
+                                 "decimal_comma", "null_values"}));
   const project::Option& path = clause.Require("path", "'landing'");
   options.path = path.Text();
   if (options.path.empty()) {
@@ -116,6 +117,7 @@ Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
   ReadCleaning(clause, options);
   ReadDialect(clause, options);
   RefuseIdleOptions(clause, options, consumer);
+  options.keeps_empty_rows = consumer.reads_exports && !consumer.holds_rows;
   options.envelope = debezium::ReadEnvelope(clause, consumer);
   return options;
 }

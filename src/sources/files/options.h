@@ -34,6 +34,7 @@ struct Options : records::Options {
   std::optional<bool> has_header;
   std::optional<int64_t> skip_lines;
   std::vector<std::string> null_values;
+  bool keeps_empty_rows = false;  // For a seed. In a snapshot they would have no key.
 
   static Options Read(const project::Clause& clause, const Consumer& consumer);
 };

@@ -76,6 +76,11 @@ class ParquetBatch final : public Batch {
       if (!now || now->stamp != file.info.stamp) {
         input_.landing.FailAsChanged(file);
       }
+      delta::Schema present = columns_[i].schema;
+      for (const auto& [name, value] : FolderValues(i)) {
+        present.push_back({name});
+      }
+      NoteAbsences(outcome_.shape.ToSchema(), present, {}, input_.landing.Show(file.path));
     }
     input_.Record(set_aside_, outcome_);
     return outcome_;
@@ -89,6 +94,21 @@ class ParquetBatch final : public Batch {
 
   std::string ReadSql(size_t index) const {
     return engine::Engine::ReadParquet(input_.landing.Locate(input_.files[index].path));
+  }
+
+  void NoteAbsences(const delta::Schema& known, const delta::Schema& present,
+                    std::vector<std::string> path, const std::string& file) {
+    path.emplace_back();
+    for (const delta::Field& field : known) {
+      path.back() = Lower(field.name);
+      const auto found = std::ranges::find(
+          present, path.back(), [](const delta::Field& each) { return Lower(Trim(each.name)); });
+      if (found == present.end()) {
+        outcome_.absences.push_back({path, file, true});
+      } else if (found->type.id == TypeId::kStruct) {
+        NoteAbsences(field.type.children, found->type.children, path, file);
+      }
+    }
   }
 
   void Inspect(size_t index) {

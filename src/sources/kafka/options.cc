@@ -49,7 +49,7 @@ project::Connection ReadRegistry(const project::Option& option, const Consumer& 
 
 Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
   Options options;
-  options.ReadShared(clause,
+  options.ReadShared(clause, consumer,
                      debezium::WithOptionNames({"connection", "topic", "format", "schema_registry",
                                                 "starting_offsets", "group_id", "on_data_loss",
                                                 "max_messages_per_batch", "max_bytes_per_batch"}));

@@ -1,5 +1,6 @@
 #include "sources/records/options.h"
 
+#include "base/strings.h"
 #include "engine/definitions.h"
 
 namespace silt::sources::records {
@@ -20,7 +21,12 @@ std::vector<Hint> ReadHints(const project::Option& option) {
 
 }  // namespace
 
-void Options::ReadShared(const project::Clause& clause, std::vector<std::string> others) {
+void Options::ReadShared(const project::Clause& clause, const Consumer& consumer,
+                         std::vector<std::string> others) {
+  if (consumer.is_keyed || consumer.replaces_groups) {
+    watched = consumer.columns.named;
+    std::ranges::transform(consumer.key_origin, std::inserter(watched, watched.end()), Lower);
+  }
   others.insert(others.end(),
                 {"schema_hints", "infer_types", "schema_evolution", "on_error", "date_order"});
   clause.Allow(others);

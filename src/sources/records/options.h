@@ -30,9 +30,13 @@ struct Options {
   std::optional<DateOrder> date_order;
   std::optional<bool> decimal_comma;
   std::shared_ptr<const Envelope> envelope;  // May be null.
+  // The names of the columns and fields whose absence from a record is reported, in lower case.
+  std::set<std::string> watched;
 
-  // Reads all but the last two. Throws for an option that is neither one of these nor in `others`.
-  void ReadShared(const project::Clause& clause, std::vector<std::string> others);
+  // Reads all but decimal_comma and envelope. Throws for an option that is neither one of these nor
+  // in `others`.
+  void ReadShared(const project::Clause& clause, const Consumer& consumer,
+                  std::vector<std::string> others);
 };
 
 // `words` are in the order of the enum's values.

@@ -45,6 +45,7 @@ class Pass::Reader final : public engine::RowReader {
     const std::scoped_lock lock(pass_.mutex_);
     Outcome& outcome = pass_.outcome_;
     outcome.shape.Merge(builder_.shape());
+    pass_.absences_.Merge(absences_);
     outcome.rows += rows_;
     outcome.rescued_rows += rescued_rows_;
     pass_.is_complete_ = --pass_.active_readers_ == 0 && !pass_.is_abandoned_;
@@ -73,6 +74,9 @@ class Pass::Reader final : public engine::RowReader {
     }
     has_more_ = found_.parser->has_more();
     cursor_->Complete();
+    if (pass_.purpose_ == Purpose::kRead && envelope_count_ == 0) {
+      absences_.Note(builder_);
+    }
     rescued_rows_ += builder_.EndRecord() ? 1 : 0;
     return true;
   }
@@ -80,6 +84,7 @@ class Pass::Reader final : public engine::RowReader {
   Pass& pass_;
   RowBuilder builder_;
   std::unique_ptr<Cursor> cursor_;
+  Absences absences_;
   size_t envelope_count_;
   Cursor::Found found_;
   bool has_more_ = false;
@@ -129,6 +134,7 @@ void Pass::RunDry() {
 
 Outcome Pass::Conclude() {
   reading_->Conclude();
+  outcome_.absences = absences_.List();
   return std::move(outcome_);
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "sources/records/absences.h"
 #include "sources/records/input.h"
 
 namespace silt::sources::records {
@@ -14,11 +15,13 @@ struct Outcome {
   int64_t rows = 0;
   int64_t rescued_rows = 0;
   std::shared_ptr<Rejects> rejects;
+  std::vector<Absence> absences;
 
   BatchEnd ToEnd() const {
     return {{.read = rows, .rejected = rejects->count(), .rescued = rescued_rows},
             rejects->Query(),
-            rejects};
+            rejects,
+            absences};
   }
 };
 
@@ -52,6 +55,7 @@ class Pass {
   std::mutex mutex_;
   int active_readers_ = 0;
   Outcome outcome_;
+  Absences absences_;
   bool is_complete_ = false;
 };
 

@@ -27,6 +27,7 @@ class RowBuilder {
   RowBuilder(Shape shape, bool is_learning) : shape_(std::move(shape)), is_learning_(is_learning) {}
 
   Shape& shape() { return shape_; }
+  size_t part() const { return file_index_; }
   // Of the record, for messages.
   std::string Place() const;
   // A part is a file or a partition. In messages, `shown` comes directly before a line's number.

@@ -37,11 +37,12 @@ struct Column {
   // Columns are ordered by this. Those of earlier batches come first.
   std::optional<Sighting> first_seen;
 
-  // For one reader's own use: the children by the spellings met, the spelling last met, and the
-  // record that last gave it a value.
+  // For one reader's own use: the children by the spellings met, the spelling last met, the
+  // record that last gave it a value, and the file whose header last named it.
   std::map<std::string, size_t, std::less<>> child_index;
   std::string spelling;
   int64_t last_record = -1;
+  std::optional<size_t> last_header;
 
   // Whether a value in another form than its own, such as "5" or 5.0 for 5, is converted for it.
   bool is_lenient() const { return settled.id != delta::TypeId::kVoid || is_declared; }
