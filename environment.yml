@@ -20,7 +20,10 @@ dependencies:
   - cli11=2.7
   - cpp-httplib=0.43
   - croaring=4.7
+  - expat=2
   - fmt=12
+  # The other build links a library under the GPL.
+  - libarchive=3.8=lgpl*
   - libcurl=8
   - libedit=3.1
   - libpq=18

@@ -367,7 +367,7 @@ class CommandLine {
         ->type_name("FORMAT")
         ->transform(CLI::IsMember({"table", "csv", "json"}, CLI::ignore_case).description(""));
     sql.add_option("--output", sql_.output,
-                   "Write the last result to a .parquet, .csv or .json file")
+                   "Write the last result to a .parquet, .csv, .json or .xlsx file")
         ->type_name("FILE");
   }
 

@@ -9,12 +9,17 @@
 #include "cli/progress_bar.h"
 #include "cli/result_printer.h"
 #include "cli/shell.h"
+#include "cli/workbook_output.h"
 #include "engine/quote.h"
 #include "engine/tokens.h"
 #include "statements/session.h"
 
 namespace silt::cli {
 namespace {
+
+bool IsWorkbook(const std::string& path) {
+  return Lower(path).ends_with(".xlsx");
+}
 
 // The options of DuckDB's COPY for a file of this name.
 std::string CopyOptions(const std::string& path) {
@@ -24,7 +29,7 @@ std::string CopyOptions(const std::string& path) {
       return fmt::format("(FORMAT {})", format);
     }
   }
-  throw UsageError("--output is {}, and must end in .parquet, .csv or .json", path);
+  throw UsageError("--output is {}, and must end in .parquet, .csv, .json or .xlsx", path);
 }
 
 class ScriptRunner {
@@ -67,8 +72,11 @@ class ScriptRunner {
       if (!outcome.query) {
         throw UsageError("the last statement gives no rows for --output");
       }
-      engine_.Stream(fmt::format("COPY (FROM {}) TO {} {}", engine::Enclose(*outcome.query),
-                                 engine::QuoteText(*output_), CopyOptions(*output_)),
+      const std::string rows = "FROM " + engine::Enclose(*outcome.query);
+      engine_.Stream(IsWorkbook(*output_)
+                         ? fmt::format("SELECT {} AS Count", WriteWorkbook(engine_, rows, *output_))
+                         : fmt::format("COPY ({}) TO {} {}", rows, engine::QuoteText(*output_),
+                                       CopyOptions(*output_)),
                      *printer);
     } else if (outcome.query && (is_last || !outcome.is_summary)) {
       engine_.Stream(*outcome.query, *printer);
@@ -108,7 +116,9 @@ ExitCode Sql(const SqlOptions& options, const CommonOptions& common) {
   }
   std::optional<std::string> output;
   if (options.output) {
-    CopyOptions(*options.output);
+    if (!IsWorkbook(*options.output)) {
+      CopyOptions(*options.output);
+    }
     output = AbsolutePath(*options.output);
   }
   const auto workspace = OpenWorkspace(common);

@@ -14,14 +14,6 @@ namespace {
 constexpr const char* kIdKey = "delta.columnMapping.id";
 constexpr const char* kPhysicalNameKey = "delta.columnMapping.physicalName";
 
-bool HasForbiddenName(const Schema& schema) {
-  bool found = false;
-  ForEachField(schema, [&](const Field& field) {
-    found = found || field.name.find_first_of(" ,;{}()\n\t=") != std::string::npos;
-  });
-  return found;
-}
-
 // Fields that files already hold keep the name that they have there.
 void KeepStoredNames(Schema& fields, const Schema& stored, bool are_struct_fields) {
   for (Field& field : fields) {
@@ -59,14 +51,6 @@ std::optional<int64_t> ColumnId(const Field& field) {
 }
 
 void AssignColumnMapping(Metadata& metadata, const Metadata* previous) {
-  // Other writers store such names without a mapping, and may not know tables that have one.
-  const bool is_settled =
-      previous != nullptr &&
-      (Text(*previous, property::kColumnMapping) != "none" || HasForbiddenName(previous->schema));
-  if (!is_settled && Text(metadata, property::kColumnMapping) == "none" &&
-      HasForbiddenName(metadata.schema)) {
-    metadata.configuration[property::kColumnMapping] = "name";
-  }
   const std::string mode = Text(metadata, property::kColumnMapping);
   if (previous != nullptr) {
     const std::string old_mode = Text(*previous, property::kColumnMapping);

@@ -113,6 +113,9 @@ struct Expansion {
 // They are narrow if they fit 16 bits.
 inline constexpr const char* kAverageFunction = "__silt_average";
 
+// decimal_text(bytes BLOB, scale SMALLINT) is DecimalText of base/decimal_text.h.
+inline constexpr const char* kDecimalTextFunction = "__silt_decimal_text";
+
 struct FunctionFacts {
   enum class Kind : uint8_t { kPlain, kVolatile, kAggregate, kMacro };
   struct Overload {

@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include "base/decimal_text.h"
 #include "duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/scalar_macro_catalog_entry.hpp"
+#include "duckdb/common/vector_operations/binary_executor.hpp"
 #include "duckdb/common/vector_operations/ternary_executor.hpp"
 #include "duckdb/function/scalar_macro_function.hpp"
 
@@ -28,6 +30,15 @@ void Average(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/,
         return is_narrow ? duckdb::Hugeint::Cast<double>(sum) / (static_cast<double>(count) * scale)
                          : static_cast<double>(duckdb::Hugeint::Cast<long double>(sum) /
                                                (static_cast<long double>(count) * scale));
+      });
+}
+
+void WriteDecimalText(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/,
+                      duckdb::Vector& result) {
+  duckdb::BinaryExecutor::Execute<duckdb::string_t, int16_t, duckdb::string_t>(
+      arguments.data[0], arguments.data[1], result, [&](duckdb::string_t bytes, int16_t scale) {
+        return duckdb::StringVector::AddString(
+            result, DecimalText({bytes.GetData(), bytes.GetSize()}, scale));
       });
 }
 
@@ -67,6 +78,9 @@ void RegisterScalarFunctions(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(duckdb::ScalarFunction(
       kAverageFunction, {LogicalType::ANY, LogicalType::BIGINT, LogicalType::BOOLEAN},
       LogicalType::DOUBLE, Average));
+  loader.RegisterFunction(duckdb::ScalarFunction(kDecimalTextFunction,
+                                                 {LogicalType::BLOB, LogicalType::SMALLINT},
+                                                 LogicalType::VARCHAR, WriteDecimalText));
 }
 
 FunctionFacts DescribeFunction(Database& database, const std::string& name) {

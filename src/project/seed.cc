@@ -25,7 +25,8 @@ std::string SeedPath(const Model& model, const Option& option,
 void ExpandSeed(Model& model, const Option* columns,
                 const std::function<bool(const std::string&)>& exists) {
   model.kind.Allow({"path", "format", "delimiter", "quote", "escape", "header", "skip_lines",
-                    "decimal_comma", "null_values", "encoding", "date_order", "infer_types"});
+                    "decimal_comma", "null_values", "encoding", "date_order", "infer_types",
+                    "sheet", "row_tag"});
   if (model.source) {
     model.source->place().Fail("a SEED reads its own file. Remove the source, or use kind FULL.");
   }

@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "engine/quote.h"
+#include "engine/tokens.h"
 #include "run/key_guard.h"
 #include "run/progress_summary.h"
 #include "run/removals.h"
@@ -74,6 +76,7 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
   CheckState();
   const int64_t progress_before = agenda_.progress.id;
   bool spills_always = false;
+  own_partitions_ = {};
   for (int revision = 0;; ++revision) {
     const bool spills_early = may_spill_early_ && feed.has_unbounded_batches();
     Violations violations;
@@ -107,6 +110,10 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
       }
       may_spill_early_ = may_spill_early_ && !spills_always;
       spills_always = true;
+    } catch (const engine::SqlError&) {
+      if (agenda_.progress.id != progress_before || !feed.LeaveOutDamage()) {
+        throw;
+      }
     }
   }
 }
@@ -157,6 +164,28 @@ std::optional<kinds::Rows> BatchRunner::Bind(sources::Feed& feed, const BatchWri
   }
 }
 
+// The partitions that a changed file feeds are computed from its companions too. Their other
+// partitions are left alone, since later files may have replaced those.
+void BatchRunner::KeepCompanionsRows(sources::Feed& feed, kinds::Rows& rows) {
+  const std::vector<std::string> keys = step_.kind->sort_columns();
+  std::vector<std::string> texts;
+  texts.reserve(keys.size());
+  for (const std::string& key : keys) {
+    texts.push_back(fmt::format("coalesce({}::VARCHAR, '')", engine::QuoteName(key)));
+  }
+  const std::string partition = "[" + Join(texts, ", ") + "]";
+  if (feed.has_companions()) {
+    own_partitions_ = engine_.Materialize(
+        fmt::format("SELECT DISTINCT {} FROM {}", partition, engine::Enclose(rows.query)));
+    feed.AddCompanions();
+    throw sources::BatchRevised("the files keep changing");
+  }
+  if (!own_partitions_.sql().empty()) {
+    rows.query = fmt::format("FROM {} WHERE {} IN (FROM {})", engine::Enclose(rows.query),
+                             partition, own_partitions_.sql());
+  }
+}
+
 void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& interval,
                            Violations& violations) {
   const std::string definition = agenda_.inputs ? agenda_.inputs->definition() : step_.model.digest;
@@ -175,6 +204,9 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
   const auto source = feed.is_tentative() && has_table ? std::nullopt : feed.Rows();
   bindings.source = source ? source->sql() : "";
   std::optional<kinds::Rows> rows = source ? Bind(feed, writer, bindings, *source) : std::nullopt;
+  if (rows && has_table) {
+    KeepCompanionsRows(feed, *rows);
+  }
   // A table that is only being created has nothing to compute or to judge.
   const bool has_input = !feed.is_tentative() && !(interval && interval->empty());
   const auto job = rows && has_input ? Delegate() : nullptr;

@@ -31,6 +31,7 @@ class BatchRunner {
   std::optional<kinds::Rows> Bind(sources::Feed& feed, const BatchWriter& writer,
                                   const project::Bindings& bindings,
                                   const engine::Relation& source) const;
+  void KeepCompanionsRows(sources::Feed& feed, kinds::Rows& rows);
   void TryBatch(sources::Feed& feed, const std::optional<TimeRange>& interval,
                 Violations& violations);
   ModelResult Tally(sources::BatchCounts source, int64_t refused, const table::RowCounts& rows,
@@ -50,6 +51,7 @@ class BatchRunner {
   Orders& orders_;
   Agenda& agenda_;
   ModelResult& result_;
+  engine::Relation own_partitions_;  // Those of the batch before its companions joined it.
   bool may_be_distinct_;
   bool may_spill_early_ = true;
   bool has_told_news_ = false;

@@ -348,9 +348,9 @@ class SnapshotSource final : public Source {
     }
     own.insert(own.end(), {"path", "connection", "table", "query", "types"});
     if (options_.is_of_files) {
-      own.insert(own.end(),
-                 {"format", "schema_hints", "infer_types", "encoding", "date_order", "delimiter",
-                  "quote", "escape", "header", "skip_lines", "decimal_comma", "null_values"});
+      own.insert(own.end(), {"format", "schema_hints", "infer_types", "encoding", "date_order",
+                             "delimiter", "quote", "escape", "header", "skip_lines",
+                             "decimal_comma", "null_values", "sheet", "row_tag"});
     }
     clause.Allow(own);
     // A row's hash covers all columns that can be read, whatever the query makes of them.

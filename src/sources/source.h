@@ -80,6 +80,13 @@ class Feed {
   virtual std::optional<engine::Relation> Rows() = 0;
   // The query could not be bound to Rows. Returns whether a closer look has found more columns.
   virtual bool LookCloser() { return false; }
+  // The query has failed. Returns whether input that cannot be decoded has been left out since.
+  virtual bool LeaveOutDamage() { return false; }
+  // Whether the batch reads input again that first came with other input. Their rows may share
+  // partitions.
+  virtual bool has_companions() const { return false; }
+  // From now on, Rows has theirs too.
+  virtual void AddCompanions() {}
   // Whether Rows has no data behind it and may lack columns, so that a failure means nothing.
   virtual bool is_tentative() const { return false; }
   // Whether the batch is all rows of a table, and so likely to have each key once.
@@ -114,6 +121,9 @@ class FeedWrapper : public Feed {
   Pending Preview() override { return feed_->Preview(); }
   std::optional<std::string> WhyNotRepeatable() override { return feed_->WhyNotRepeatable(); }
   bool LookCloser() override { return is_passing_on() && feed_->LookCloser(); }
+  bool LeaveOutDamage() override { return is_passing_on() && feed_->LeaveOutDamage(); }
+  bool has_companions() const override { return is_passing_on() && feed_->has_companions(); }
+  void AddCompanions() override { feed_->AddCompanions(); }
   bool is_tentative() const override { return is_passing_on() && feed_->is_tentative(); }
   bool is_whole_table() const override { return is_passing_on() && feed_->is_whole_table(); }
   bool is_comparison() const override { return is_passing_on() && feed_->is_comparison(); }

@@ -29,15 +29,21 @@ bool IsAbsent(int error) {
   throw StorageError("cannot {} {}: {}", verb, path, cause);
 }
 
-FileInfo InfoOf(const struct stat& status) {
-  const auto nanos = [](const timespec& time) {
+// As fstatat does.
+bool Inspect(int folder, const char* path, int flags, struct statx& status) {
+  return statx(folder, path, flags, STATX_BASIC_STATS | STATX_BTIME, &status) == 0;
+}
+
+FileInfo InfoOf(const struct statx& status) {
+  const auto nanos = [](const statx_timestamp& time) -> int64_t {
     return (time.tv_sec * 1'000'000'000) + time.tv_nsec;
   };
-  return {.size_bytes = status.st_size,
-          .modified_ns = nanos(status.st_mtim),
-          .stamp = (31 * static_cast<uint64_t>(nanos(status.st_ctim))) + nanos(status.st_mtim),
-          .is_folder = S_ISDIR(status.st_mode),
-          .inode = status.st_ino};
+  return {.size_bytes = static_cast<int64_t>(status.stx_size),
+          .modified_ns = nanos(status.stx_mtime),
+          .stamp = (31 * static_cast<uint64_t>(nanos(status.stx_ctime))) + nanos(status.stx_mtime),
+          .is_folder = S_ISDIR(status.stx_mode),
+          .inode = status.stx_ino,
+          .born_ns = (status.stx_mask & STATX_BTIME) != 0 ? nanos(status.stx_btime) : 0};
 }
 
 class Descriptor {
@@ -105,8 +111,8 @@ std::string WithFolderMade(const std::string& path) {
 class LocalReadableFile final : public ReadableFile {
  public:
   explicit LocalReadableFile(const std::string& path) : file_(path, O_RDONLY) {
-    struct stat status{};
-    if (fstat(file_.number(), &status) != 0) {
+    struct statx status{};
+    if (!Inspect(file_.number(), "", AT_EMPTY_PATH, status)) {
       Fail("open", path);
     }
     info_ = InfoOf(status);
@@ -236,20 +242,20 @@ class TreeWalk {
     if (type_known && !walker_.wants(path_, entry.d_type == DT_DIR)) {
       return;
     }
-    struct stat status{};
-    if (fstatat(descriptor, entry.d_name, &status,
-                walker_.follows_links ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
+    struct statx status{};
+    if (!Inspect(descriptor, entry.d_name, walker_.follows_links ? 0 : AT_SYMLINK_NOFOLLOW,
+                 status)) {
       if (IsAbsent(errno) || errno == ELOOP) {
         return;
       }
       Fail("inspect", JoinPath(root_, path_));
     }
-    if (!type_known && !walker_.wants(path_, S_ISDIR(status.st_mode))) {
+    if (!type_known && !walker_.wants(path_, S_ISDIR(status.stx_mode))) {
       return;
     }
-    if (S_ISDIR(status.st_mode)) {
+    if (S_ISDIR(status.stx_mode)) {
       Enter();
-    } else if (S_ISREG(status.st_mode)) {
+    } else if (S_ISREG(status.stx_mode)) {
       walker_.visit(path_, InfoOf(status));
     }
   }
@@ -263,8 +269,8 @@ class TreeWalk {
 class LocalStorage final : public Storage {
  public:
   std::optional<FileInfo> Stat(const std::string& path) override {
-    struct stat status{};
-    if (stat(path.c_str(), &status) == 0) {
+    struct statx status{};
+    if (Inspect(AT_FDCWD, path.c_str(), 0, status)) {
       return InfoOf(status);
     }
     if (IsAbsent(errno)) {

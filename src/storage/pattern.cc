@@ -28,6 +28,16 @@ std::vector<std::string> ExpandBraces(const std::string& pattern) {
   return patterns;
 }
 
+// What follows the first dot matches in any letter case, since *.csv is meant for ORDERS.CSV too.
+bool MatchesName(const std::string& pattern, const std::string& name) {
+  if (fnmatch(pattern.c_str(), name.c_str(), 0) == 0) {
+    return true;
+  }
+  const size_t dot = pattern.find('.');
+  return dot != std::string::npos && fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0 &&
+         fnmatch((pattern.substr(0, dot) + ".*").c_str(), name.c_str(), 0) == 0;
+}
+
 // For a folder: whether anything below it could match.
 bool Matches(Parts pattern, Parts path, bool is_folder) {
   if (pattern.empty() || path.empty()) {
@@ -37,7 +47,7 @@ bool Matches(Parts pattern, Parts path, bool is_folder) {
     return Matches(pattern.subspan(1), path, is_folder) ||
            Matches(pattern, path.subspan(1), is_folder);
   }
-  return fnmatch(pattern[0].c_str(), path[0].c_str(), 0) == 0 &&
+  return MatchesName(pattern[0], path[0]) &&
          Matches(pattern.subspan(1), path.subspan(1), is_folder);
 }
 
@@ -93,13 +103,12 @@ void Pattern::Find(
   bool is_folder_seen = false;
   const auto wants = [&](std::string_view path, bool is_folder) {
     is_folder_seen = true;
-    if (!admits(NameOf(path))) {
-      return false;
-    }
-    return choices_.empty() ||
-           std::ranges::any_of(choices_, [&, parts = Split(path, '/')](const auto& choice) {
-             return Matches(choice, parts, is_folder);
-           });
+    return (choices_.empty() ||
+            std::ranges::any_of(choices_,
+                                [&, parts = Split(path, '/')](const auto& choice) {
+                                  return Matches(choice, parts, is_folder);
+                                })) &&
+           admits(NameOf(path));
   };
   storage_.Walk(root_, {.wants = wants, .visit = visit});
   if (!seems_file && !is_folder_seen) {

@@ -31,7 +31,8 @@ struct FileInfo {
   // Changes whenever the file is written, even if its modification time is then set back.
   uint64_t stamp = 0;
   bool is_folder = false;
-  uint64_t inode = 0;  // An object has none.
+  uint64_t inode = 0;   // An object has none.
+  int64_t born_ns = 0;  // When the inode was made, if the file system tells.
 
   int64_t modified_ms() const { return modified_ns / 1'000'000; }
 };

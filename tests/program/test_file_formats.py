@@ -7,34 +7,15 @@ import io
 import json
 import uuid
 
-import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-
-
-def load(project, files, options="", code=0):
-    model = f"MODEL (name t.m, source FILES (path 'in'{options}), kind APPEND); FROM @source"
-    project.write("models/m.sql", model)
-    for name, content in files.items():
-        project.write(f"in/{name}", content)
-    return project.silt("run", code=code)
+from landing import avro, load
 
 
 def parquet(**columns):
     buffer = io.BytesIO()
     pq.write_table(pa.table(columns), buffer)
-    return buffer.getvalue()
-
-
-def avro(fields, records, codec="null"):
-    schema = {
-        "type": "record",
-        "name": "r",
-        "fields": [{"name": name, "type": kind} for name, kind in fields.items()],
-    }
-    buffer = io.BytesIO()
-    fastavro.writer(buffer, schema, records, codec=codec, sync_interval=1000)
     return buffer.getvalue()
 
 
@@ -123,12 +104,14 @@ def test_parquet_nanoseconds_are_rescued(project):
     ]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16le", "utf-16be", "cp1252"])
 @pytest.mark.parametrize("compression", [None, "gzip", "zstd"])
 def test_encodings_hold_across_blocks(project, encoding, compression):
     word = "Öl €" if encoding == "cp1252" else "Öl €𝄞"
     data = ("id,word\r\n" + "".join(f"{n},{word}\r\n" for n in range(60_000))).encode(encoding)
-    load(project, {"1.csv": pa.compress(data, compression, asbytes=True) if compression else data})
+    data = pa.compress(data, compression, asbytes=True) if compression else data
+    has_mark = encoding in ("utf-8-sig", "utf-16")
+    load(project, {"1.csv": data}, "" if has_mark else f", encoding '{encoding}'")
     assert project.rows("SELECT word, count(DISTINCT id) FROM t.m GROUP BY 1") == [[word, "60000"]]
 
 

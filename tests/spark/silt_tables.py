@@ -121,6 +121,7 @@ TABLES = {
     "Deletion vectors in a checkpoint": edited(
         VECTOR, enableDeletionVectors="true", checkpointInterval=3
     ),
+    "Names with spaces and commas": stored("""SELECT 1 AS "a b", {'c,(d)': 2} AS "e=f" """),
     "Column mapping by name": renamed("name"),
     "Column mapping by id": renamed("id"),
     "Type widening": Table(

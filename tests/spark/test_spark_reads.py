@@ -27,6 +27,12 @@ def test_rows(spark, project, feature):
     assert rows_of(read.toArrow()) == expected_rows(table.expected)
 
 
+def test_spark_appends_to_columns_with_spaces(spark, project):
+    project.silt("sql", 'CREATE TABLE t AS SELECT 1 AS "order id"')
+    spark.sql(f"INSERT INTO delta.`{project.table_path('t')}` VALUES (2)")
+    assert project.rows('SELECT "order id" FROM t ORDER BY 1') == [["1"], ["2"]]
+
+
 @pytest.mark.parametrize("feature", FEEDS)
 def test_change_feed(spark, project, feature):
     changes = f"table_changes('{by_path(FEEDS[feature].write(project))}', 0)"

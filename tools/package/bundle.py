@@ -10,7 +10,9 @@ OLDEST_GLIBC = (2, 28)
 GLIBC = ("libc.", "libm.", "libdl.", "librt.", "libpthread.", "libresolv.", "libutil.", "ld-linux")
 # What the program opens by name, on first use.
 LOADED_LATER = [
+    "libarchive.so.13",
     "libcurl.so.4",
+    "libexpat.so.1",
     "libmariadb.so.3",
     "libpq.so.5",
     "librdkafka.so.1",

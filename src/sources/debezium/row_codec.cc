@@ -2,6 +2,7 @@
 
 #include "base/base64.h"
 #include "base/clock.h"
+#include "base/decimal_text.h"
 #include "base/strings.h"
 #include "sources/records/avro_datum.h"
 #include "sources/records/encodings.h"
@@ -215,7 +216,7 @@ std::string RowCodec::DecodeDecimal(const delta::Field& field, const Json& value
   }
   const int scale =
       has_own_scale ? value["scale"].get<int>() : field.metadata.value("scale", field.type.scale);
-  return '"' + records::DecimalText(*bytes, scale) + '"';
+  return '"' + DecimalText(*bytes, scale) + '"';
 }
 
 // Milliseconds reach the year 2286 at the first bound, and microseconds 1979 at the second.

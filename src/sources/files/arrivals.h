@@ -19,6 +19,8 @@ struct Arrivals {
   bool must_be_recorded = false;
   // Loaded, unchanged, and past their retention time.
   std::vector<InputFile> to_clean;
+  // The paths of files that are no data, and the names of unfinished ones.
+  std::set<std::string> passed_over;
 };
 
 struct ArrivalRules {
@@ -33,8 +35,10 @@ struct ArrivalRules {
 Arrivals FindArrivals(const Landing& landing, const storage::Pattern& pattern, Ledger& ledger,
                       const ArrivalRules& rules);
 
-// Whether a name is not that of a hidden or unfinished file.
-bool IsFinishedName(std::string_view name);
+// The files that were loaded in one batch with any of `changed`, and are still as they were then.
+std::vector<InputFile> FindCompanions(const Landing& landing, const Ledger& ledger,
+                                      const Options& options,
+                                      const std::vector<InputFile>& changed);
 
 // Archives or deletes those of the files that have not changed since they were listed. Returns
 // their number.

@@ -1,6 +1,5 @@
 // Avro's object container files. A record's number stands in for its line.
 
-#include <snappy.h>
 #include <zlib.h>
 
 #include "base/units.h"
@@ -81,35 +80,26 @@ class Container {
     if (codec == "snappy") {
       return FromSnappy(packed);
     }
-    if (codec != "deflate" && codec != "zstandard") {
-      throw FileError(
-          "it is compressed with {}, and silt reads Avro with deflate, snappy or zstandard", codec);
+    static const std::map<std::string, BlockCodec> kCodecs = {{"deflate", BlockCodec::kDeflate},
+                                                              {"zstandard", BlockCodec::kZstd},
+                                                              {"bzip2", BlockCodec::kBzip2OrXz},
+                                                              {"xz", BlockCodec::kBzip2OrXz}};
+    if (!kCodecs.contains(codec)) {
+      throw FileError("it is compressed with {}, which is no codec of Avro's specification", codec);
     }
-    const auto decompressor = Decompressor::For(codec == "deflate" ? Decompressor::Codec::kDeflate
-                                                                   : Decompressor::Codec::kZstd);
-    std::string data;
-    for (std::string_view input = packed; !decompressor->is_complete();) {
-      const size_t progress = data.size() - input.size();
-      decompressor->Run(input, data, packed.size() + data.size() + 1);
-      if (data.size() - input.size() == progress || std::ssize(data) > kMostBlockBytes) {
-        throw FileError("an Avro block is cut short, or past the limit of 256 MiB");
-      }
-    }
-    return data;
+    return DecompressBlock(kCodecs.at(codec), packed, kMostBlockBytes);
   }
 
   // The block ends with a big-endian CRC-32 of the data.
   static std::string FromSnappy(std::string_view packed) {
     const size_t size = packed.size() - std::min<size_t>(packed.size(), 4);
-    std::string data;
-    size_t length = 0;
+    std::string data =
+        DecompressBlock(BlockCodec::kSnappy, packed.substr(0, size), kMostBlockBytes);
     uint32_t checksum = 0;
     for (const unsigned char byte : packed.substr(size)) {
       checksum = (checksum << 8U) | byte;
     }
-    if (!snappy::GetUncompressedLength(packed.begin(), size, &length) || length > kMostBlockBytes ||
-        !snappy::Uncompress(packed.begin(), size, &data) ||
-        crc32_z(0, reinterpret_cast<const Bytef*>(data.data()), data.size()) != checksum) {
+    if (crc32_z(0, reinterpret_cast<const Bytef*>(data.data()), data.size()) != checksum) {
       throw FileError("its compressed data is damaged");
     }
     return data;

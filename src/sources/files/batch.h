@@ -20,6 +20,10 @@ struct BatchOutcome : records::Outcome {
 // reason stands for a file that has vanished.
 using SetAside = std::map<size_t, std::string>;
 
+// By the index of a file that has columns or values: NameKey of those columns that have a place.
+using NamesByFile = std::map<size_t, std::vector<size_t>>;
+size_t NameKey(std::string_view name);
+
 struct BatchInput {
   engine::Engine& engine;
   const Landing& landing;
@@ -31,6 +35,8 @@ struct BatchInput {
   // Runs `read` for the file at `index`. If that has vanished, or cannot be read and such files are
   // quarantined, it is added to `set_aside`. Returns whether it was read.
   bool Attempt(size_t index, SetAside& set_aside, const std::function<void()>& read) const;
+  // Treats as unreadable the files that share no column with the table, nor with one that does.
+  void SetStrangersAside(NamesByFile names, SetAside& set_aside) const;
   void Record(const SetAside& set_aside, BatchOutcome& outcome) const;
 };
 
@@ -40,6 +46,7 @@ class Batch {
   virtual ~Batch() = default;
   virtual std::optional<engine::Relation> Rows() = 0;
   virtual bool LookCloser() { return false; }
+  virtual bool LeaveOutDamage() { return false; }
   virtual BatchOutcome Finish() = 0;
 };
 

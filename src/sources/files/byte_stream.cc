@@ -1,10 +1,12 @@
 #include "sources/files/byte_stream.h"
 
+#include <snappy.h>
 #include <zlib.h>
 #include <zstd.h>
 
 #include <algorithm>
 
+#include "base/units.h"
 #include "storage/path.h"
 
 namespace silt::sources::files {
@@ -85,16 +87,69 @@ std::unique_ptr<Decompressor> Decompressor::For(Codec codec) {
   return std::make_unique<Inflater>(codec == Codec::kGzip);
 }
 
+std::string DecompressBlock(BlockCodec codec, std::string_view packed, size_t most_bytes) {
+  std::string data;
+  bool is_whole = true;
+  if (codec == BlockCodec::kSnappy) {
+    size_t length = 0;
+    is_whole = snappy::GetUncompressedLength(packed.begin(), packed.size(), &length) &&
+               length <= most_bytes && snappy::Uncompress(packed.begin(), packed.size(), &data);
+  } else if (codec == BlockCodec::kBzip2OrXz) {
+    ArchiveReader reader(ArchiveReader::Kind::kStream, std::ssize(packed),
+                         [&](int64_t offset) { return std::string(packed.substr(offset)); });
+    reader.NextMember();
+    while (data.size() <= most_bytes && reader.Append(data, packed.size() + data.size() + 1)) {
+    }
+  } else {
+    using Codec = Decompressor::Codec;
+    const Codec of_zlib = codec == BlockCodec::kGzip ? Codec::kGzip : Codec::kDeflate;
+    const auto decompressor =
+        Decompressor::For(codec == BlockCodec::kZstd ? Codec::kZstd : of_zlib);
+    while (is_whole && !decompressor->is_complete() && data.size() <= most_bytes) {
+      const size_t progress = data.size() - packed.size();
+      decompressor->Run(packed, data, packed.size() + data.size() + 1);
+      is_whole = data.size() - packed.size() != progress;
+    }
+  }
+  if (!is_whole || data.size() > most_bytes) {
+    throw FileError("a block of its compressed data is damaged, or past the limit of {}",
+                    FormatBytes(static_cast<int64_t>(most_bytes)));
+  }
+  return data;
+}
+
 ByteStream::ByteStream(const Landing& landing, const InputFile& file)
     : landing_(landing),
       input_(file),
       file_(landing.Open(file)),
-      size_bytes_(file.info.size_bytes) {
-  const std::string start = file_->ReadString(0, std::min<int64_t>(4, size_bytes_));
+      size_bytes_(file.size_to_read()),
+      allowance_(size_bytes_) {
+  constexpr size_t kPieceBytes = 1 << 16;
+  const std::string start = file_->ReadString(0, std::min<int64_t>(10, size_bytes_));
   if (start.starts_with("\x1F\x8B")) {
     decompressor_ = Decompressor::For(Decompressor::Codec::kGzip);
-  } else if (start == "\x28\xB5\x2F\xFD") {
+  } else if (start.starts_with("\x28\xB5\x2F\xFD")) {
     decompressor_ = Decompressor::For(Decompressor::Codec::kZstd);
+  } else if (start.starts_with("\3757zXZ") ||
+             (start.starts_with("BZh") &&
+              (start.ends_with("1AY&SY") || start.ends_with("8P\x90")))) {
+    unpacker_ = std::make_unique<ArchiveReader>(ArchiveReader::Kind::kStream, size_bytes_,
+                                                [this](int64_t /*offset*/) {
+                                                  std::string piece;
+                                                  AppendRaw(piece, kPieceBytes);
+                                                  return piece;
+                                                });
+    unpacker_->NextMember();
+  }
+}
+
+void ByteStream::AppendUnpacked(std::string& output, size_t size) {
+  const size_t start = output.size();
+  unpacker_->Append(output, size);
+  allowance_.Spend(output.size() - start);
+  // libarchive stops in silence at what is not compressed.
+  if (output.size() < start + size && offset_ < size_bytes_) {
+    throw FileError("there are other bytes behind its compressed data");
   }
 }
 
@@ -111,7 +166,7 @@ void ByteStream::AppendRaw(std::string& output, size_t size) {
 
 // One that was renamed over has stayed whole. An object is checked with each request.
 void ByteStream::CheckNotOverwritten() const {
-  if (landing_.files_may_grow || storage::IsUrl(landing_.root)) {
+  if (landing_.files_may_grow || input_.stand_in || storage::IsUrl(landing_.root)) {
     return;
   }
   const auto now = landing_.storage.Stat(landing_.Locate(input_.path));
@@ -123,7 +178,9 @@ void ByteStream::CheckNotOverwritten() const {
 bool ByteStream::Append(std::string& output, size_t size) {
   constexpr size_t kPieceBytes = 1 << 16;
   const size_t start = output.size();
-  if (!decompressor_) {
+  if (unpacker_) {
+    AppendUnpacked(output, size);
+  } else if (!decompressor_) {
     AppendRaw(output, size);
   }
   while (decompressor_ && output.size() < start + size) {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "sources/files/archive.h"
 #include "sources/files/input_file.h"
 
 namespace silt::sources::files {
@@ -20,7 +21,11 @@ class Decompressor {
   virtual bool is_complete() const = 0;
 };
 
-// A file's bytes from its start, decompressed if it is gzip or zstd.
+enum class BlockCodec : uint8_t { kSnappy, kGzip, kDeflate, kZstd, kBzip2OrXz };
+// All of a block at once. Throws FileError if it is damaged, or larger than `most_bytes`.
+std::string DecompressBlock(BlockCodec codec, std::string_view packed, size_t most_bytes);
+
+// A file's bytes from its start, decompressed if it is gzip, zstd, bzip2 or xz.
 class ByteStream {
  public:
   ByteStream(const Landing& landing, const InputFile& file);
@@ -33,6 +38,7 @@ class ByteStream {
 
  private:
   void AppendRaw(std::string& output, size_t size);
+  void AppendUnpacked(std::string& output, size_t size);
   void CheckNotOverwritten() const;
 
   const Landing& landing_;
@@ -42,6 +48,8 @@ class ByteStream {
   int64_t offset_ = 0;
   Hasher hasher_;
   std::unique_ptr<Decompressor> decompressor_;
+  std::unique_ptr<ArchiveReader> unpacker_;
+  Allowance allowance_;
   std::string compressed_;
   std::string_view unread_;
 };

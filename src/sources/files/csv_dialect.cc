@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "engine/letter_case.h"
 #include "sources/files/csv_syntax.h"
 #include "sources/files/input_file.h"
 #include "sources/files/text_stream.h"
@@ -19,15 +20,6 @@ struct SampleRow {
   size_t filled = 0;
 };
 
-std::string CleanName(std::string_view cell) {
-  return std::string(Trim(ReplaceAll(ReplaceAll(cell, "\xC2\xA0", " "), "\xEF\xBB\xBF", "")));
-}
-
-bool IsValue(const std::string& cell) {
-  return records::ReadNumber(ReplaceAll(cell, ",", "."), nullptr) ||
-         records::ReadMoment(cell, nullptr);
-}
-
 // Years and days head the columns of a table that has one for each.
 bool IsPeriod(const std::string& cell) {
   const int64_t year = ParseInteger(cell).value_or(0);
@@ -38,7 +30,7 @@ bool IsPeriod(const std::string& cell) {
 class Reading {
  public:
   Reading(std::string_view text, size_t start, bool is_all, CsvSyntax syntax,
-          const Options& options, const delta::Schema& known)
+          const Options& options, const delta::Schema& known, size_t least_width)
       : syntax_(syntax), known_(known) {
     constexpr size_t kSampleRows = 100;
     std::vector<std::string_view> cells;
@@ -50,12 +42,13 @@ class Reading {
       }
       SampleRow& row =
           rows_.emplace_back(text.substr(start, end - start), std::min(end + 1, text.size()));
-      row.text.remove_suffix(row.text.ends_with('\r') ? 1 : 0);
+      row.text = row.text.substr(0, row.text.find_last_not_of('\r') + 1);
       if (syntax.SplitCells(row.text, cells, unquoted) != nullptr) {
         cells = {row.text};
       }
       std::ranges::transform(cells, std::back_inserter(row.cells), CleanName);
-      row.filled = row.cells.size() - std::ranges::count(row.cells, "");
+      row.cells.resize(std::max(row.cells.size(), least_width));
+      row.filled = IsRule(row.text) ? 0 : row.cells.size() - std::ranges::count(row.cells, "");
       start = row.end;
     }
     header_ = NextFilled(0);
@@ -66,6 +59,12 @@ class Reading {
 
   const CsvSyntax& syntax() const { return syntax_; }
   const SampleRow* header() const { return header_ < rows_.size() ? &rows_[header_] : nullptr; }
+
+  // Past the header, and the line that SQL clients draw below it.
+  size_t DataOffset() const {
+    const bool is_ruled = header_ + 1 < rows_.size() && IsRule(rows_[header_ + 1].text);
+    return rows_[header_ + (is_ruled ? 1 : 0)].end;
+  }
 
   // Greater for the likelier delimiter.
   std::tuple<size_t, int, size_t> Score() const {
@@ -104,7 +103,7 @@ class Reading {
 
   size_t KnownNames(const SampleRow& row) const {
     return std::ranges::count_if(
-        row.cells, [&](const auto& cell) { return delta::FindField(known_, cell) != nullptr; });
+        row.cells, [&](const auto& cell) { return engine::FindFolded(known_, cell) != nullptr; });
   }
 
   bool HasKnownNames(const SampleRow& row) const {
@@ -127,26 +126,43 @@ class Reading {
     if (!heads_rows && (!is_set_apart || row.filled <= 2)) {
       return false;
     }
-    const auto is_title = [&](const SampleRow& above) {
-      // "#id,name" is a header, where "# made on Monday" is a comment.
-      const bool is_comment = above.text.starts_with("# ") ||
-                              (above.text.starts_with('#') && above.filled != row.cells.size());
-      if (above.filled == 0 || is_comment) {
-        return true;
-      }
-      // A header may leave its first column, of row labels, without a name.
-      if (above.cells[0].empty() && above.filled + 1 == row.cells.size() && !is_set_apart) {
-        return false;
-      }
-      if (above.filled == 1) {
-        return row.filled > 1 && !IsValue(above.cells[0]) &&
-               (is_set_apart || heads_values || row.filled > 2);
-      }
-      return above.filled < row.filled && heads_values &&
-             (is_set_apart || above.cells.size() < row.cells.size() ||
-              (2 * above.filled <= row.filled && std::ranges::none_of(above.cells, IsValue)));
-    };
-    return std::all_of(rows_.begin(), rows_.begin() + static_cast<ptrdiff_t>(index), is_title);
+    return std::all_of(
+        rows_.begin(), rows_.begin() + static_cast<ptrdiff_t>(index),
+        [&](const SampleRow& above) { return IsTitle(above, row, is_set_apart, heads_values); });
+  }
+
+  // `is_set_apart` is whether a blank line comes before `row`.
+  bool IsTitle(const SampleRow& above, const SampleRow& row, bool is_set_apart,
+               bool heads_values) const {
+    // "#id,name" is a header, where "# made on Monday" is a comment.
+    const bool is_comment = above.text.starts_with("# ") ||
+                            (above.text.starts_with('#') && above.filled != row.cells.size());
+    if (above.filled == 0 || is_comment) {
+      return true;
+    }
+    // A header may leave its first columns, of row labels, without names.
+    const auto labels = std::span(above.cells).first(above.cells.size() - above.filled);
+    if (!is_set_apart && above.cells.size() == row.cells.size() && !labels.empty() &&
+        std::ranges::all_of(labels, &std::string::empty)) {
+      return false;
+    }
+    if (above.filled == 1) {
+      return row.filled > 1 && !IsValue(above.cells[0]) &&
+             (is_set_apart || heads_values || row.filled > 2);
+    }
+    const bool is_narrower = above.filled < row.filled && above.cells.size() < row.cells.size();
+    if (is_set_apart && is_narrower) {
+      return true;
+    }
+    // As in "Sales, January" and "Date,2024-01-31".
+    const std::string spaced = {syntax_.delimiter, ' '};
+    const bool is_prose = above.text.find(spaced) != std::string_view::npos &&
+                          row.text.find(spaced) == std::string_view::npos;
+    const bool is_setting = above.filled == 2 && IsValue(above.cells[1]);
+    return heads_values &&
+           (is_narrower ||
+            (is_set_apart && (above.filled < row.filled || is_prose || is_setting)) ||
+            (2 * above.filled <= row.filled && std::ranges::none_of(above.cells, IsValue)));
   }
 
   void SkipTitles() {
@@ -176,35 +192,78 @@ std::vector<std::string> UniqueNames(const std::vector<std::string>& cells) {
   std::vector<std::string> names;
   std::set<std::string> taken;
   for (const std::string& cell : cells) {
-    std::string name = EscapeInvalidUtf8(cell);
-    for (int copy = 2; !name.empty() && !taken.insert(Lower(name)).second; ++copy) {
-      name = fmt::format("{}_{}", EscapeInvalidUtf8(cell), copy);
+    if (!IsUtf8(cell) || cell.find('\0') != std::string::npos) {
+      throw FileError(
+          "its header is no text in UTF-8: {}. If it has another encoding, set encoding",
+          ReplaceAll(EscapeInvalidUtf8(Excerpt(cell)), {"\0", 1}, "\\x00"));
+    }
+    std::string name = cell;
+    for (int copy = 2; !name.empty() && !taken.insert(engine::FoldCase(name)).second; ++copy) {
+      name = fmt::format("{}_{}", cell, copy);
     }
     names.push_back(std::move(name));
   }
   return names;
 }
 
+// The names of a stock quote's columns may look like tags too: <DATE>,<OPEN>.
+void RefuseOtherFormat(std::string_view text) {
+  text = Trim(text);
+  const std::string start = Lower(text.substr(0, 5));
+  if (text.starts_with('<') && (text.find("</") != std::string_view::npos || start == "<?xml" ||
+                                start == "<!doc" || start == "<html")) {
+    throw FileError("it is XML or a web page, and no CSV: {}", EscapeInvalidUtf8(Excerpt(text)));
+  }
+  if ((text.starts_with('{') || text.starts_with('[')) &&
+      Trim(text.substr(1)).find_first_of("{\"") == 0) {
+    throw FileError("it is JSON, and no CSV: {}", EscapeInvalidUtf8(Excerpt(text)));
+  }
+}
+
 }  // namespace
 
+std::string CleanName(std::string_view cell) {
+  return std::string(Trim(ReplaceAll(ReplaceAll(cell, "\xC2\xA0", " "), "\xEF\xBB\xBF", "")));
+}
+
+bool IsValue(const std::string& cell) {
+  return records::ReadNumber(ReplaceAll(cell, ",", "."), nullptr) ||
+         records::ReadMoment(cell, nullptr);
+}
+
+bool IsRule(std::string_view line) {
+  return line.find_first_not_of("-_=+ \t\r,;|") == std::string_view::npos &&
+         (line.find("---") != std::string_view::npos ||
+          line.find("___") != std::string_view::npos || line.find("===") != std::string_view::npos);
+}
+
 CsvDialect CsvDialect::Detect(std::string_view text, bool is_all, const Options& options,
-                              const delta::Schema& known_columns) {
+                              const delta::Schema& known_columns, size_t sheet_width) {
+  const bool is_sheet = sheet_width > 0;
+  if (!is_sheet && !options.skip_lines && !options.has_header) {
+    RefuseOtherFormat(text);
+  }
+  const CsvSyntax usual = is_sheet ? CsvSyntax() : CsvSyntax{',', options.quote, options.escape};
   size_t start = 0;
-  const auto skip_line = [&] { start = std::min(text.find('\n', start), text.size() - 1) + 1; };
+  const auto line_end = [&] {
+    return is_sheet ? usual.FindEnd(text, start, true) : usual.FindLineEnd(text, start, true);
+  };
+  const auto skip_line = [&] { start = std::min(line_end() + 1, text.size()); };
   for (int64_t line = 0; line < options.skip_lines.value_or(0) && start < text.size(); ++line) {
     skip_line();
   }
   std::string candidates = ",;\t|";
   // Excel's way of naming the delimiter.
-  if (const std::string_view line = Trim(text.substr(start, text.find('\n', start) - start));
+  if (const std::string_view line = Trim(text.substr(start, line_end() - start));
       line.size() <= 5 && Lower(line).starts_with("sep=")) {
     candidates = text.substr(text.find('=', start) + 1, 1);
     skip_line();
   }
   std::optional<Reading> best;
-  for (const char delimiter : options.delimiter ? std::string(1, *options.delimiter) : candidates) {
-    Reading reading(text, start, is_all, {delimiter, options.quote, options.escape}, options,
-                    known_columns);
+  candidates = options.delimiter ? std::string(1, *options.delimiter) : candidates;
+  for (const char delimiter : is_sheet ? std::string(",") : candidates) {
+    Reading reading(text, start, is_all, {delimiter, usual.quote, usual.escape}, options,
+                    known_columns, sheet_width);
     if (!best || reading.Score() > best->Score()) {
       best.emplace(std::move(reading));
     }
@@ -212,14 +271,17 @@ CsvDialect CsvDialect::Detect(std::string_view text, bool is_all, const Options&
   const SampleRow* header = best ? best->header() : nullptr;
   if (header == nullptr) {
     if (!is_all) {
-      throw FileError("no header ends within its first 512 KiB");
+      throw FileError(
+          "no header ends within its first 512 KiB. If it has another encoding, set encoding");
     }
     return {.data_offset = text.size()};
   }
   CsvDialect dialect{.syntax = best->syntax(), .data_offset = start};
   const std::string padded = {dialect.syntax.delimiter, ' '};
+  dialect.syntax.bare_tabs =
+      padded[0] == '\t' && !options.states_quoting ? header->cells.size() - 1 : 0;
   dialect.syntax.skips_spaces =
-      header->cells.size() > 1 &&
+      header->cells.size() > 1 && !is_sheet &&
       ReplaceAll(header->text, padded, "").find(padded[0]) == std::string::npos;
   if (options.has_header == false) {
     for (size_t i = 0; i < header->cells.size(); ++i) {
@@ -234,8 +296,8 @@ CsvDialect CsvDialect::Detect(std::string_view text, bool is_all, const Options&
         EscapeInvalidUtf8(Excerpt(header->text)));
   }
   dialect.columns = UniqueNames(header->cells);
-  dialect.header = header->text;
-  dialect.data_offset = header->end;
+  dialect.header = header->cells;
+  dialect.data_offset = best->DataOffset();
   return dialect;
 }
 

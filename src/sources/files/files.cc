@@ -1,12 +1,17 @@
 // FILES: the rows of the files that have not been loaded yet.
 
+#include <unordered_set>
+
 #include "base/clock.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "sources/debezium/debezium.h"
 #include "sources/files/arrivals.h"
 #include "sources/files/batch.h"
+#include "sources/files/file_names.h"
 #include "sources/files/relocation.h"
+#include "sources/files/unpacking.h"
+#include "sources/records/utf8.h"
 #include "storage/path.h"
 
 namespace silt::sources {
@@ -16,6 +21,12 @@ namespace {
 bool IsParquet(const InputFile& file) {
   return file.format == Format::kParquet;
 }
+
+// A file as the ledger knows it, and as a batch reads it.
+struct Delivery {
+  InputFile file;
+  std::vector<InputFile> parts;
+};
 
 class FilesFeed final : public Feed {
  public:
@@ -33,7 +44,12 @@ class FilesFeed final : public Feed {
         cleans_(options.cleaning != Cleaning::kOff && !request.is_trial),
         most_files_(request.takes_small_steps ? 1 : options.max_files_per_batch),
         needs_whole_batches_(consumer.needs_whole_batches()),
-        now_ms_(request.now_micros / 1000) {
+        // With one file for each batch, a file is meant to hold all rows of its partitions.
+        shares_partitions_(consumer.replaces_groups && most_files_ != 1),
+        is_one_batch_(consumer.replaces_table ||
+                      (needs_whole_batches_ && !options.max_files_per_batch)),
+        now_ms_(request.now_micros / 1000),
+        loaded_ms_(now_ms_) {
     CheckFolders();
     const std::string old_root =
         Member<std::string>(request.progress.source, "root").value_or(root_digest_);
@@ -42,21 +58,15 @@ class FilesFeed final : public Feed {
     }
     arrivals_ = FindArrivals(landing_, pattern_, ledger_,
                              {options, consumer, now_ms_, old_root != root_digest_});
-    if (ledger_.has_set_aside()) {
-      passed_on_count_ =
-          std::ranges::count_if(std::views::values(ledger_.all()), &LoadedFile::is_passed_on);
-    }
-    if (consumer.replaces_table || (needs_whole_batches_ && !options.max_files_per_batch)) {
-      CheckOneBatch();
-    }
-    if (consumer.replaces_table && !consumer.reads_exports) {
+    if (!consumer.reads_exports && arrivals_.to_load.empty()) {
       CheckFolderExists(request.target);
     }
   }
 
   Pending Preview() override {
     Pending pending{.has_work = !arrivals_.to_load.empty()};
-    pending.summary = pending.has_work ? Counted(std::ssize(arrivals_.to_load), "file") : Idle();
+    pending.summary =
+        (pending.has_work ? Counted(std::ssize(arrivals_.to_load), "file") : Idle()) + PassedOver();
     for (const InputFile& file : arrivals_.to_load) {
       pending.bytes += file.info.size_bytes;
     }
@@ -94,43 +104,55 @@ class FilesFeed final : public Feed {
     // more.
     constexpr int64_t kMostRecheckedBytes = 64 * kMebibyte;
     constexpr size_t kMostRecheckedFiles = 1000;
-    files_ = TakeBatch();
+    deliveries_ = TakeBatch();
     const bool must_commit =
         !batch_ && (replaces_rows_ || (is_first_ && !options_.hints.empty()) ||
                     arrivals_.must_be_recorded || arrivals_.rechecked_bytes > kMostRecheckedBytes ||
                     arrivals_.rechecked.size() > kMostRecheckedFiles);
-    if (files_.empty() && !must_commit) {
+    if (deliveries_.empty() && !must_commit) {
       return false;
     }
-    BatchInput input{engine_, landing_, options_, files_, Shape(options_, schema_)};
-    const bool is_parquet = !files_.empty() && IsParquet(files_[0]);
-    batch_ = is_parquet ? MakeParquetBatch(std::move(input)) : MakeRecordBatch(std::move(input));
+    companions_.clear();
+    if (shares_partitions_) {
+      FindSharers();
+    }
+    MakeBatch();
     return true;
   }
 
   std::optional<engine::Relation> Rows() override { return batch_->Rows(); }
   bool LookCloser() override { return batch_->LookCloser(); }
-  bool is_tentative() const override { return files_.empty(); }
+  bool LeaveOutDamage() override { return batch_->LeaveOutDamage(); }
+  bool is_tentative() const override { return part_count_ == 0; }
+  bool has_companions() const override { return !companions_.empty(); }
+
+  void AddCompanions() override {
+    for (const InputFile& file : std::exchange(companions_, {})) {
+      deliveries_.push_back({file, unpacker_.PartsOf(file)});
+    }
+    MakeBatch();
+  }
 
   BatchEnd Finish(table::Change& change, table::Progress& progress) override {
     const BatchOutcome outcome = batch_->Finish();
     Ledger::Entries entries = arrivals_.rechecked;
-    int64_t file_count = std::ssize(ledger_.all()) - passed_on_count_;
     loaded_.clear();
-    for (size_t i = 0; i < files_.size(); ++i) {
-      const FileOutcome& read = outcome.files[i];
+    std::span<const FileOutcome> rest = outcome.files;
+    for (const auto& [file, parts] : deliveries_) {
+      const FileOutcome read = OutcomeOf(file, parts, rest.first(parts.size()));
+      rest = rest.subspan(parts.size());
       if (!read.has_vanished) {
-        entries.emplace_back(files_[i].path, EntryFor(files_[i], read));
-        file_count += ledger_.Find(files_[i].path) == nullptr ? 1 : 0;
+        entries.emplace_back(file.path, EntryFor(file, read));
       }
-      if (!read.has_vanished && !read.is_unreadable) {
-        loaded_.push_back(files_[i]);
+      if (!read.has_vanished && !read.is_unreadable && !file.is_companion) {
+        loaded_.push_back(file);
       }
     }
     // Hints alone do not settle the schema.
     next_schema_ =
         loaded_.empty() || outcome.shape.ToSchema().empty() ? schema_ : outcome.shape.Save();
-    progress.source = {{"root", root_digest_}, {"schema", next_schema_}, {"files", file_count}};
+    progress.source = {
+        {"root", root_digest_}, {"schema", next_schema_}, {"files", CountFiles(entries)}};
     progress.state_files = ledger_.Stage(change, entries);
     return outcome.ToEnd();
   }
@@ -152,10 +174,76 @@ class FilesFeed final : public Feed {
       summary += fmt::format(", {} {}", FormatCount(cleaned),
                              options_.cleaning == Cleaning::kDelete ? "deleted" : "archived");
     }
-    return summary;
+    return summary + PassedOver();
   }
 
  private:
+  std::string PassedOver() const {
+    const std::set<std::string>& names = arrivals_.passed_over;
+    if (names.empty()) {
+      return "";
+    }
+    return fmt::format("; passed over as unfinished or no data: {}{}",
+                       records::EscapeInvalidUtf8(*names.begin()),
+                       names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "");
+  }
+
+  // Once the ledger has these entries, of which later ones win.
+  int64_t CountFiles(const Ledger::Entries& entries) const {
+    int64_t count =
+        std::ssize(ledger_.all()) -
+        std::ranges::count_if(std::views::values(ledger_.all()), &LoadedFile::is_passed_on);
+    std::unordered_set<std::string_view> seen;
+    for (const auto& [path, file] : std::views::reverse(entries)) {
+      if (seen.insert(path).second) {
+        const LoadedFile* old = ledger_.Find(path);
+        count += (file.is_passed_on() ? 0 : 1) - (old == nullptr || old->is_passed_on() ? 0 : 1);
+      }
+    }
+    return count;
+  }
+
+  // The files of a batch are told from others by the time at which they were loaded.
+  void FindSharers() {
+    for (const LoadedFile& file : std::views::values(ledger_.all())) {
+      loaded_ms_ = std::max(loaded_ms_, file.loaded_ms + 1);
+    }
+    std::vector<InputFile> files;
+    std::ranges::transform(deliveries_, std::back_inserter(files), &Delivery::file);
+    companions_ = FindCompanions(landing_, ledger_, options_, files);
+  }
+
+  void MakeBatch() {
+    BatchInput input{engine_, landing_, options_, {}, Shape(options_, schema_)};
+    for (const Delivery& delivery : deliveries_) {
+      std::ranges::copy(delivery.parts, std::back_inserter(input.files));
+    }
+    unpacker_.ConvertXml(input.files, input.shape.ToSchema());
+    auto sound = input.files | std::views::filter([](const auto& part) { return !part.fault; });
+    const auto other = std::ranges::adjacent_find(sound, std::not_equal_to(), IsParquet);
+    if (other != sound.end()) {
+      throw Error(
+          "{} and {} must be read together, and only one is Parquet. Narrow the path with a "
+          "pattern, or load both with an APPEND model and read that.",
+          landing_.Show(other->path), landing_.Show(std::next(other)->path));
+    }
+    part_count_ = input.files.size();
+    const bool is_parquet = !sound.empty() && IsParquet(sound.front());
+    batch_ = is_parquet ? MakeParquetBatch(std::move(input)) : MakeRecordBatch(std::move(input));
+  }
+
+  // One that was read through stand-ins is unreadable only if it has brought no rows.
+  FileOutcome OutcomeOf(const InputFile& file, const std::vector<InputFile>& parts,
+                        std::span<const FileOutcome> read) const {
+    if (parts.size() == 1 &&
+        (read[0].has_vanished || (parts[0].is_in_place() && parts[0].format != Format::kXml))) {
+      return read[0];
+    }
+    return {
+        .digest = landing_.HashUnchanged(file),
+        .is_unreadable = !read.empty() && std::ranges::all_of(read, &FileOutcome::is_unreadable)};
+  }
+
   std::string Idle() const {
     return landing_.storage.Stat(landing_.root) ? "no new files in " + options_.path
                                                 : landing_.Show("") + " does not exist";
@@ -177,50 +265,56 @@ class FilesFeed final : public Feed {
     }
   }
 
-  // An unmounted disk must not empty the table. A bucket has no folders to miss.
+  // An unmounted disk must neither pass as nothing new nor empty the table. A single file may well
+  // go, and so may all objects of a folder in a bucket.
   void CheckFolderExists(const delta::Log& target) const {
-    if (storage::IsUrl(landing_.root) || landing_.storage.Stat(landing_.root)) {
-      return;
-    }
-    if (const auto table = engine_.warehouse().Pinned(target); table && !table->files().empty()) {
+    storage::Storage& storage = landing_.storage;
+    const auto has_rows = [&] {
+      const auto table = engine_.warehouse().Pinned(target);
+      return table && !table->files().empty();
+    };
+    const auto is_loaded_from_it = [](const auto& entry) { return !entry.first.starts_with('.'); };
+    const bool is_gone =
+        storage::IsUrl(landing_.root)
+            ? replaces_rows_ && has_rows() && storage.List(landing_.root, "").empty()
+            : !storage.Stat(landing_.root) &&
+                  (replaces_rows_ ? has_rows()
+                                  : std::ranges::any_of(ledger_.all(), is_loaded_from_it) ||
+                                        (!ledger_.all().empty() &&
+                                         !storage.Stat(storage::ParentOf(landing_.root))));
+    if (is_gone) {
       throw Error(
-          "{} does not exist, so the table is left as it is. If it is meant to be empty, "
-          "make the folder.",
+          "{} does not exist, so the table is left as it is. Mount it again or, if it is meant to "
+          "be empty, make the folder, in a bucket with an empty file.",
           landing_.Show(""));
     }
   }
 
-  // Parquet files do not share a batch with others.
-  void CheckOneBatch() const {
-    const auto other =
-        std::ranges::adjacent_find(arrivals_.to_load, std::not_equal_to(), IsParquet);
-    if (other != arrivals_.to_load.end()) {
-      throw Error(
-          "{} and {} must be read together, and only one is Parquet. Narrow the path with a "
-          "pattern, or load both with an APPEND model and read that.",
-          landing_.Show(other->path), landing_.Show(std::next(other)->path));
-    }
-  }
-
   // The file that crosses the limit on bytes is the batch's last. Unless told otherwise, a table is
-  // replaced in one batch, so that no reader sees a part of it.
-  std::vector<InputFile> TakeBatch() {
+  // replaced in one batch, so that no reader sees a part of it. Parquet files do not share a batch
+  // with others.
+  std::vector<Delivery> TakeBatch() {
     constexpr int64_t kDefaultMostFiles = 1000;
     const int64_t most_files = most_files_.value_or(
         replaces_rows_ || needs_whole_batches_ ? INT64_MAX : kDefaultMostFiles);
-    std::vector<InputFile> files;
+    std::vector<Delivery> deliveries;
+    std::optional<bool> is_parquet;
     int64_t bytes = 0;
-    while (next_file_ < arrivals_.to_load.size() && std::ssize(files) < most_files &&
+    while (next_file_ < arrivals_.to_load.size() && std::ssize(deliveries) < most_files &&
            bytes < options_.max_bytes_per_batch.value_or(INT64_MAX)) {
       InputFile& file = arrivals_.to_load[next_file_];
-      if (!files.empty() && IsParquet(file) != IsParquet(files[0])) {
-        break;
+      std::vector<InputFile> parts = unpacker_.PartsOf(file);
+      if (!parts.empty() && !is_one_batch_) {
+        if (is_parquet && is_parquet != IsParquet(parts[0])) {
+          break;
+        }
+        is_parquet = IsParquet(parts[0]);
       }
       bytes += file.info.size_bytes;
-      files.push_back(std::move(file));
+      deliveries.push_back({std::move(file), std::move(parts)});
       ++next_file_;
     }
-    return files;
+    return deliveries;
   }
 
   LoadedFile EntryFor(const InputFile& file, const FileOutcome& read) const {
@@ -230,13 +324,19 @@ class FilesFeed final : public Feed {
     const bool may_hide_change = !storage::IsUrl(landing_.root) &&
                                  file.info.modified_ns % 1'000'000'000 == 0 &&
                                  std::abs(listed_ms_ - file.info.modified_ms()) <= kTickMillis;
-    return {.size_bytes = file.info.size_bytes,
-            .stamp = may_hide_change ? 0 : file.info.stamp,
-            .digest = read.digest,
-            .lines = read.lines,
-            .loaded_ms = now_ms_,
-            .flags = (read.ends_open ? LoadedFile::kEndsOpen : 0) |
-                     (read.is_unreadable ? LoadedFile::kUnreadable : 0)};
+    LoadedFile entry{.size_bytes = file.info.size_bytes,
+                     .stamp = may_hide_change ? 0 : file.info.stamp,
+                     .digest = read.digest,
+                     .lines = read.lines,
+                     .loaded_ms = loaded_ms_};
+    entry.flags |= read.ends_open ? LoadedFile::kEndsOpen : 0;
+    if (read.is_unreadable) {
+      entry.flags |= LoadedFile::kUnreadable;
+    } else if (cleans_ && options_.retention_ms == 0) {
+      entry.flags |= LoadedFile::kCleaned;
+    }
+    entry.Identify(file.info);
+    return entry;
   }
 
   engine::Engine& engine_;
@@ -251,14 +351,19 @@ class FilesFeed final : public Feed {
   bool cleans_;
   std::optional<int64_t> most_files_;
   bool needs_whole_batches_;
+  bool shares_partitions_;
+  bool is_one_batch_;
   int64_t now_ms_;
+  int64_t loaded_ms_;
   int64_t listed_ms_ = NowMillis();
   Arrivals arrivals_;
+  Unpacker unpacker_{engine_, landing_, options_, arrivals_.passed_over};
   size_t next_file_ = 0;
   int64_t loaded_count_ = 0;
-  int64_t passed_on_count_ = 0;
 
-  std::vector<InputFile> files_;
+  std::vector<Delivery> deliveries_;
+  std::vector<InputFile> companions_;  // Those that have yet to join them.
+  size_t part_count_ = 0;
   std::unique_ptr<Batch> batch_;
   std::vector<InputFile> loaded_;
   Json next_schema_;

@@ -35,6 +35,9 @@ Digest Landing::Hash(std::string_view path, int64_t size_bytes) const {
 }
 
 std::unique_ptr<storage::ReadableFile> Landing::Open(const InputFile& file) const {
+  if (file.stand_in) {
+    return storage.Open(file.stand_in->path());
+  }
   auto opened = storage.Open(Locate(file.path));
   const storage::FileInfo& now = opened->info();
   // An object cannot grow, so it can only have been replaced.
@@ -47,6 +50,23 @@ std::unique_ptr<storage::ReadableFile> Landing::Open(const InputFile& file) cons
     FailAsChanged(file);
   }
   return opened;
+}
+
+Digest Landing::HashUnchanged(const InputFile& file) const {
+  const auto is_as_listed = [&] {
+    const auto now = storage.Stat(Locate(file.path));
+    return now && now->stamp == file.info.stamp;
+  };
+  try {
+    if (const Digest digest = Hash(file.path, file.info.size_bytes); is_as_listed()) {
+      return digest;
+    }
+  } catch (const storage::StorageError&) {
+    if (is_as_listed()) {
+      throw;
+    }
+  }
+  FailAsChanged(file);
 }
 
 void Landing::FailAsChanged(const InputFile& file) const {

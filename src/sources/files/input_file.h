@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "sources/files/options.h"
+#include "sources/files/scratch_file.h"
 #include "sources/records/faults.h"
 
 namespace silt::sources::files {
@@ -23,6 +24,17 @@ struct InputFile {
   int64_t lines_loaded = 0;
   int64_t bytes_loaded = 0;
   Digest digest_loaded;
+  // Whether it has been loaded before, and is only read again beside a file that has changed.
+  bool is_companion = false;
+
+  // What is read in its place: a member of an archive, a sheet as CSV, or XML as JSON.
+  std::shared_ptr<const ScratchFile> stand_in;
+  size_t sheet_width = 0;  // The stand-in leaves out the empty cells at the end of a row.
+  // Why it is known that it cannot be read. Empty if it has vanished.
+  std::optional<std::string> fault;
+
+  bool is_in_place() const { return !stand_in && !fault; }
+  int64_t size_to_read() const { return stand_in ? stand_in->size_bytes() : info.size_bytes; }
 
   // The key=value folders on its path. Nothing stands for NULL.
   std::vector<std::pair<std::string, std::optional<std::string>>> FolderValues() const;
@@ -51,6 +63,8 @@ struct Landing {
   Digest Hash(std::string_view path, int64_t size_bytes) const;
   // Fails unless the file still starts with the bytes that were listed, as far as can be told.
   std::unique_ptr<storage::ReadableFile> Open(const InputFile& file) const;
+  // Of a file that has been read by other means than Open. Fails unless it is still as listed.
+  Digest HashUnchanged(const InputFile& file) const;
   // Has the model start over from a new listing.
   [[noreturn]] void FailAsChanged(const InputFile& file) const;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "sources/files/json_wrapper.h"
 #include "sources/files/record_reader.h"
 
 namespace silt::sources::files {
@@ -40,12 +41,34 @@ size_t SkipValue(std::string_view text, size_t start) {
   return kNone;
 }
 
+// Whether the object at `start` can be a part of the value that is open before it. If not, the line
+// above was a record that is cut short.
+bool GoesOnAt(std::string_view text, size_t start) {
+  const char before = text[text.find_last_not_of(kBlanks, start - 1)];
+  const size_t end = SkipValue(text, start);
+  const size_t after = text.find_first_not_of(kBlanks, end);
+  return (before == ',' || before == '[' || before == ':') &&
+         (end == kNone || (after != kNone && text[after] != '{'));
+}
+
 class JsonReader final : public TextReader {
  public:
   using TextReader::TextReader;
 
   std::unique_ptr<RecordParser> NewParser(RowBuilder& builder) const override {
-    return records::MakeParser(builder);
+    return context().file.format == Format::kXml ? records::MakeJsonParser(builder, true)
+                                                 : records::MakeParser(builder);
+  }
+
+  bool Next(Block& block) override {
+    auto slice = slicer_ ? slicer_->Next() : std::nullopt;
+    if (!slice) {
+      return TextReader::Next(block);
+    }
+    block = {std::move(*slice)};
+    block.records = {{0, static_cast<uint32_t>(block.text.size()), wrapper_line_}};
+    records::Pad(block.text);
+    return true;
   }
 
  private:
@@ -61,7 +84,8 @@ class JsonReader final : public TextReader {
     if (text[first] == '[') {
       is_by_line_ = value_end != kNone && next != kNone && text[next] == '{';
     } else if (value_end == kNone) {
-      is_by_line_ = next == kNone || (text[next] == '{' && text[next - 1] == '\n');
+      is_by_line_ =
+          next == kNone || (text[next] == '{' && text[next - 1] == '\n' && !GoesOnAt(text, next));
     } else {
       is_by_line_ = next >= line_end || (text[next] != '{' && text[next] != ',');
     }
@@ -82,8 +106,8 @@ class JsonReader final : public TextReader {
         continue;
       }
       const size_t end = std::min(SkipValue(text, start), is_last ? text.size() : kNone);
-      if (end == kNone) {
-        break;
+      if (end == kNone || end - start > kMostRecordBytes) {
+        return start;
       }
       AddRecord(text, start, end, std::ranges::count(text.substr(start, end - start), '\n'),
                 records);
@@ -95,6 +119,44 @@ class JsonReader final : public TextReader {
     }
     CountLines(is_last && !text.ends_with('\n') ? 1 : 0);
     return start;
+  }
+
+  bool TakeLongRecord(std::string& text, TextStream& stream) override {
+    constexpr size_t kPieceBytes = 1 << 19;
+    const size_t start = std::min(text.find_first_not_of(kBlanks), text.size());
+    const int64_t position = stream.position() - static_cast<int64_t>(text.size() - start);
+    if (text[start] != '{' || context().options.envelope) {
+      return false;
+    }
+    WrapperScanner scanner;
+    size_t used = start + scanner.Feed(std::string_view(text).substr(start));
+    if (scanner.has_failed() || (scanner.is_done() && used <= kMostRecordBytes)) {
+      return false;
+    }
+    while (!scanner.is_done() && !scanner.has_failed()) {
+      text.clear();
+      if (!stream.Append(text, kPieceBytes)) {
+        throw FileError("its object is still not closed, so it may still be being written")
+            .AtLine(lines() + 1);
+      }
+      used = scanner.Feed(text);
+    }
+    if (scanner.has_failed()) {
+      throw FileError("a record in its object is broken, or longer than the limit of 16 MiB")
+          .AtLine(lines() + 1 + scanner.line_breaks());
+    }
+    text.erase(0, used);
+    if (!slicer_) {
+      slicer_.emplace(context().landing, context().file, context().options);
+    }
+    slicer_->Begin(position, scanner.frame());
+    wrapper_line_ = lines() + 1;
+    CountLines(scanner.line_breaks());
+    // What follows on its last line would otherwise not be counted.
+    if (is_by_line_ && text.empty()) {
+      text = " ";
+    }
+    return true;
   }
 
   bool can_skip_record() const override { return is_by_line_; }
@@ -112,6 +174,8 @@ class JsonReader final : public TextReader {
 
   bool is_by_line_ = true;
   bool is_in_array_ = false;
+  std::optional<WrapperSlicer> slicer_;
+  int64_t wrapper_line_ = 0;
 };
 
 }  // namespace

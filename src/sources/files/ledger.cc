@@ -62,6 +62,22 @@ void ForEachRecord(std::string_view records, const Visit& visit) {
 
 }  // namespace
 
+void LoadedFile::Identify(const storage::FileInfo& info) {
+  const bool is_object = info.inode == 0;
+  // Stores list an object's time more finely than they give it on request.
+  const int64_t time = is_object ? info.modified_ns / 1'000'000'000 : info.modified_ns;
+  const uint64_t time_digest = HashBytes(BytesOf(time)).low | 1U;
+  std::memcpy(time_mark.data(), &time_digest, time_mark.size());
+  const std::array<uint64_t, 2> inode = {info.inode, static_cast<uint64_t>(info.born_ns)};
+  inode_mark = is_object ? 0 : static_cast<uint32_t>(HashBytes(BytesOf(inode)).low | 1U);
+}
+
+bool LoadedFile::Is(const storage::FileInfo& info) const {
+  LoadedFile other;
+  other.Identify(info);
+  return inode_mark == other.inode_mark && (info.born_ns != 0 || time_mark == other.time_mark);
+}
+
 Ledger::Ledger(const delta::Log& log, const std::vector<std::string>& segment_names) {
   for (const std::string& name : segment_names) {
     Add(name, Unpack(log.storage(), table::StateFilePath(log, name)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -14,21 +15,33 @@ namespace silt::sources::files {
 
 // What has been loaded of one file. Its layout is that on disk.
 struct LoadedFile {
-  static constexpr uint64_t kEndsOpen = 1;
-  static constexpr uint64_t kUnreadable = 2;
+  static constexpr uint8_t kEndsOpen = 1;
+  static constexpr uint8_t kUnreadable = 2;
   // It was rewritten and not loaded again, so the digest is of other bytes than the lines.
-  static constexpr uint64_t kIgnored = 4;
-  // It was set aside, and a file in another place has taken it over. See relocation.h.
-  static constexpr uint64_t kPassedOn = 8;
+  static constexpr uint8_t kIgnored = 4;
+  // A file in another place has taken it over. See relocation.h and moves.h.
+  static constexpr uint8_t kPassedOn = 8;
+  // It is cleaned away once this is committed.
+  static constexpr uint8_t kCleaned = 16;
 
   int64_t size_bytes = 0;
   uint64_t stamp = 0;  // See storage::FileInfo.
   Digest digest;
   int64_t lines = 0;
   int64_t loaded_ms = 0;
-  uint64_t flags = 0;
+  uint8_t flags = 0;
+  // These two are 0 if they are not known. See Identify.
+  std::array<uint8_t, 3> time_mark{};
+  uint32_t inode_mark = 0;
 
   bool is_passed_on() const { return (flags & kPassedOn) != 0; }
+  // Takes the marks by which the file is known under another name: digests of its inode with the
+  // time when that was made, and of the time when it was written.
+  void Identify(const storage::FileInfo& info);
+  bool is_identified() const { return time_mark != decltype(time_mark)(); }
+  // Whether that is the very file, and no other with the same bytes. Where inodes have no time,
+  // they may have been used again, so the file must not have been written either.
+  bool Is(const storage::FileInfo& info) const;
 };
 
 // The files that a model has loaded, by path. They are stored in immutable segments, of which a

@@ -5,11 +5,11 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "sources/debezium/debezium.h"
+#include "sources/files/decoder.h"
 
 namespace silt::sources::files {
 namespace {
 
-using Names = std::vector<std::string>;
 using records::ReadEnum;
 
 char ReadCharacter(const project::Option& option, bool may_be_empty) {
@@ -22,8 +22,21 @@ char ReadCharacter(const project::Option& option, bool may_be_empty) {
 }
 
 void ReadDialect(const project::Clause& clause, Options& options) {
-  options.encoding =
-      ReadEnum<Encoding>(clause, "encoding", {"utf-8", "utf-16le", "utf-16be", "windows-1252"});
+  if (const auto* option = clause.Find("encoding")) {
+    options.encoding = option->Text();
+    if (!Decoder::Knows(*options.encoding)) {
+      option->place().Fail(fmt::format(
+          "there is no encoding {}. Give a name that iconv -l lists, such as 'windows-1252'.",
+          *options.encoding));
+    }
+  }
+  if (const auto* option = clause.Find("sheet")) {
+    options.sheet = ParseInteger(option->value()) ? option->value() : option->Text();
+  }
+  if (const auto* option = clause.Find("row_tag")) {
+    options.row_tag = option->Text();
+  }
+  options.states_quoting = clause.Find("quote") != nullptr || clause.Find("escape") != nullptr;
   if (const auto* option = clause.Find("delimiter")) {
     options.delimiter = ReadCharacter(*option, false);
   }
@@ -68,15 +81,30 @@ void RefuseIdleOptions(const project::Clause& clause, const Options& options,
     clause.Refuse({"max_files_per_batch", "max_bytes_per_batch", "on_change", "clean_source"},
                   "under a kind that reads all files each time");
   }
-  if (options.format && options.format != Format::kCsv) {
-    clause.Refuse(
-        {"delimiter", "quote", "escape", "header", "skip_lines", "decimal_comma", "null_values"},
-        "except on CSV");
+  if (!options.format) {
+    return;
+  }
+  if (options.format != Format::kCsv) {
+    clause.Refuse({"delimiter", "quote", "escape"}, "except on CSV");
+  }
+  if (options.format != Format::kCsv && options.format != Format::kWorkbook) {
+    clause.Refuse({"header", "skip_lines", "decimal_comma", "null_values"},
+                  "except on CSV and Excel");
+  }
+  if (options.format == Format::kWorkbook) {
+    clause.Refuse({"encoding"}, "on Excel");
+  } else {
+    clause.Refuse({"sheet"}, "except on Excel");
+  }
+  if (options.format == Format::kXml) {
+    clause.Require("row_tag", "'order'");
+  } else {
+    clause.Refuse({"row_tag"}, "except on XML");
   }
   if (options.format == Format::kParquet || options.format == Format::kAvro) {
     clause.Refuse({"infer_types", "encoding", "date_order"}, "on files that state their types");
   }
-  if (options.format && options.format != Format::kJson && options.format != Format::kAvro) {
+  if (options.format != Format::kJson && options.format != Format::kAvro) {
     clause.Refuse({"envelope"}, "except on JSON and Avro");
   }
   if (options.format == Format::kText) {
@@ -94,18 +122,20 @@ Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
       debezium::WithOptionNames({"path", "format", "max_files_per_batch", "max_bytes_per_batch",
                                  "on_change", "clean_source", "archive_path", "retention",
                                  "encoding", "delimiter", "quote", "escape", "header", "skip_lines",
-                                 "decimal_comma", "null_values"}));
+                                 "decimal_comma", "null_values", "sheet", "row_tag"}));
   const project::Option& path = clause.Require("path", "'landing'");
   options.path = path.Text();
   if (options.path.empty()) {
     path.place().Fail("path is empty. Name a folder, a file or a pattern.");
   }
   // TSV is CSV with a delimiter that is detected anyway.
-  const auto format =
-      ReadEnum<int>(clause, "format", {"json", "csv", "parquet", "avro", "text", "tsv"});
-  if (format) {
-    options.format =
-        *format > static_cast<int>(Format::kText) ? Format::kCsv : static_cast<Format>(*format);
+  constexpr std::array kFormats = {Format::kJson,     Format::kCsv,      Format::kCsv,
+                                   Format::kParquet,  Format::kAvro,     Format::kText,
+                                   Format::kWorkbook, Format::kWorkbook, Format::kXml};
+  if (const auto format = ReadEnum<size_t>(
+          clause, "format",
+          {"json", "csv", "tsv", "parquet", "avro", "text", "xlsx", "excel", "xml"})) {
+    options.format = kFormats.at(*format);
   }
   if (const auto* limit = clause.Find("max_files_per_batch")) {
     options.max_files_per_batch = limit->PositiveInteger();
@@ -120,21 +150,6 @@ Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
   options.keeps_empty_rows = consumer.reads_exports && !consumer.holds_rows;
   options.envelope = debezium::ReadEnvelope(clause, consumer);
   return options;
-}
-
-std::optional<Format> FormatOfName(std::string_view name) {
-  static const std::map<std::string, Format> kEndings = {
-      {"json", Format::kJson}, {"jsonl", Format::kJson},      {"ndjson", Format::kJson},
-      {"csv", Format::kCsv},   {"tsv", Format::kCsv},         {"tab", Format::kCsv},
-      {"psv", Format::kCsv},   {"parquet", Format::kParquet}, {"pq", Format::kParquet},
-      {"avro", Format::kAvro}, {"txt", Format::kText},        {"text", Format::kText},
-      {"log", Format::kText}};
-  Names parts = Split(Lower(name), '.');
-  if (parts.size() > 1 && ContainsIgnoreCase({"gz", "gzip", "zst", "zstd"}, parts.back())) {
-    parts.pop_back();
-  }
-  const auto found = kEndings.find(parts.back());
-  return parts.size() < 2 || found == kEndings.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace silt::sources::files

@@ -1,11 +1,14 @@
 // A batch of Parquet files, which DuckDB scans where they lie. Only a file with a column that the
 // schema cannot take as it is gets converted first, into a scratch file that stands in for it.
 
-#include "base/ids.h"
+#include <list>
+
 #include "base/strings.h"
+#include "engine/letter_case.h"
 #include "engine/quote.h"
 #include "engine/tokens.h"
 #include "sources/files/batch.h"
+#include "sources/files/parquet_columns.h"
 #include "sources/records/row_builder.h"
 #include "storage/path.h"
 
@@ -32,6 +35,14 @@ bool Converts(const DataType& from, const DataType& to, bool may_drop_fields) {
          (to.IsTimestamp() && (from.IsTimestamp() || from.id == TypeId::kDate));
 }
 
+// to_json would pass a decimal through a double.
+DataType WithDecimalsAsText(DataType type) {
+  for (delta::Field& field : type.children) {
+    field.type = WithDecimalsAsText(std::move(field.type));
+  }
+  return type.id == TypeId::kDecimal ? DataType{TypeId::kString} : type;
+}
+
 class ParquetBatch final : public Batch {
  public:
   explicit ParquetBatch(BatchInput input)
@@ -40,10 +51,30 @@ class ParquetBatch final : public Batch {
         outcome_{{.shape = input_.shape, .rejects = std::make_shared<records::Rejects>(engine_)},
                  std::vector<FileOutcome>(input_.files.size())},
         columns_(input_.files.size()) {
+    NamesByFile names;
     for (size_t i = 0; i < input_.files.size(); ++i) {
-      input_.Attempt(i, set_aside_, [&] { Inspect(i); });
+      input_.Attempt(i, set_aside_, [&] {
+        columns_[i] = ParquetColumns::Read(engine_, input_.landing, input_.files[i]);
+        for (const delta::Field& column : columns_[i].schema) {
+          names[i].push_back(NameKey(column.name));
+        }
+      });
     }
-    LearnFolderValues();
+    input_.SetStrangersAside(std::move(names), set_aside_);
+    LearnShape();
+  }
+
+  // DuckDB's errors do not always say which file it was reading.
+  bool LeaveOutDamage() override {
+    const size_t before = set_aside_.size();
+    for (size_t i = 0; i < input_.files.size() && !has_decoded_all_; ++i) {
+      if (!set_aside_.contains(i)) {
+        input_.Attempt(i, set_aside_, [&] { Decode(i); });
+      }
+    }
+    has_decoded_all_ = true;
+    LearnShape();
+    return set_aside_.size() > before;
   }
 
   std::optional<engine::Relation> Rows() override {
@@ -55,6 +86,7 @@ class ParquetBatch final : public Batch {
                           .schema = schema};
     spec.schema.push_back({kRescuedColumn, {TypeId::kString}});
     outcome_.rescued_rows = 0;
+    stand_ins_.clear();
     for (size_t i = 0; i < input_.files.size(); ++i) {
       if (!set_aside_.contains(i)) {
         AddFile(i, schema, spec);
@@ -71,11 +103,7 @@ class ParquetBatch final : public Batch {
       if (set_aside_.contains(i)) {
         continue;
       }
-      outcome_.files[i].digest = input_.landing.Hash(file.path, file.info.size_bytes);
-      const auto now = input_.landing.storage.Stat(input_.landing.Locate(file.path));
-      if (!now || now->stamp != file.info.stamp) {
-        input_.landing.FailAsChanged(file);
-      }
+      outcome_.files[i].digest = file.stand_in ? Digest() : input_.landing.HashUnchanged(file);
       delta::Schema present = columns_[i].schema;
       for (const auto& [name, value] : FolderValues(i)) {
         present.push_back({name});
@@ -87,13 +115,8 @@ class ParquetBatch final : public Batch {
   }
 
  private:
-  struct FileColumns {
-    delta::Schema schema;
-    std::vector<std::string> own_types;  // As DuckDB reads them.
-  };
-
   std::string ReadSql(size_t index) const {
-    return engine::Engine::ReadParquet(input_.landing.Locate(input_.files[index].path));
+    return engine::Engine::ReadParquet(columns_[index].location);
   }
 
   void NoteAbsences(const delta::Schema& known, const delta::Schema& present,
@@ -101,8 +124,9 @@ class ParquetBatch final : public Batch {
     path.emplace_back();
     for (const delta::Field& field : known) {
       path.back() = Lower(field.name);
-      const auto found = std::ranges::find(
-          present, path.back(), [](const delta::Field& each) { return Lower(Trim(each.name)); });
+      const auto found = std::ranges::find_if(present, [&](const delta::Field& each) {
+        return engine::EqualsFolded(Trim(each.name), field.name);
+      });
       if (found == present.end()) {
         outcome_.absences.push_back({path, file, true});
       } else if (found->type.id == TypeId::kStruct) {
@@ -111,16 +135,22 @@ class ParquetBatch final : public Batch {
     }
   }
 
-  void Inspect(size_t index) {
+  void Decode(size_t index) {
     try {
-      columns_[index].schema =
-          engine_.Describe("FROM " + ReadSql(index), &columns_[index].own_types);
+      engine_.Query(fmt::format("SELECT max(hash(*COLUMNS(*))) FROM {}", ReadSql(index)));
     } catch (const engine::SqlError& error) {
-      throw FileError("it is no whole Parquet file, so it may still be being written ({})",
-                      error.what());
+      throw FileError("its Parquet data cannot be decoded ({})", error.what());
     }
-    outcome_.shape.Declare(columns_[index].schema, index,
-                           input_.landing.Show(input_.files[index].path));
+  }
+
+  void LearnShape() {
+    outcome_.shape = input_.shape;
+    for (size_t i = 0; i < input_.files.size(); ++i) {
+      if (!set_aside_.contains(i)) {
+        outcome_.shape.Declare(columns_[i].schema, i, input_.landing.Show(input_.files[i].path));
+      }
+    }
+    LearnFolderValues();
   }
 
   void LearnFolderValues() {
@@ -136,6 +166,7 @@ class ParquetBatch final : public Batch {
       builder.AbandonRecord();
     }
     outcome_.shape.Merge(builder.shape());
+    outcome_.shape.SettleWeakValues();
   }
 
   // Those that the file has no column for.
@@ -156,9 +187,11 @@ class ParquetBatch final : public Batch {
     void Keep(const std::string& value, const delta::Field& column) {
       outputs.push_back(value + " AS " + engine::QuoteName(column.name));
     }
-    void Rescue(const std::string& name, const std::string& value, const std::string& condition) {
-      rescued.push_back(fmt::format("{}, CASE WHEN {} THEN to_json({}) END",
-                                    engine::QuoteText(name), condition, value));
+    void Rescue(const std::string& name, const std::string& value, const DataType& type,
+                const std::string& condition) {
+      rescued.push_back(fmt::format(
+          "{}, CASE WHEN {} THEN to_json({}) END", engine::QuoteText(name), condition,
+          type.Contains(TypeId::kDecimal) ? engine::Cast(value, WithDecimalsAsText(type)) : value));
     }
   };
 
@@ -166,12 +199,12 @@ class ParquetBatch final : public Batch {
   void Convert(const std::string& name, const std::string& value, const DataType& type,
                const std::string& own_type, const delta::Schema& schema,
                Conversion& conversion) const {
-    const delta::Field* column = delta::FindField(schema, name);
+    const delta::Field* column = engine::FindFolded(schema, name);
     const bool may_drop = input_.options.evolution == records::Evolution::kNone;
     const bool has_nanoseconds = own_type.find("TIMESTAMP_NS") != std::string::npos;
     if (column == nullptr) {
       if (!may_drop) {
-        conversion.Rescue(name, value, "true");
+        conversion.Rescue(name, value, type, "true");
       }
     } else if (Converts(type, column->type, may_drop) && !has_nanoseconds) {
       conversion.Keep(value, *column);
@@ -184,7 +217,7 @@ class ParquetBatch final : public Batch {
       conversion.Keep(
           keeps_most ? cast : fmt::format("CASE WHEN NOT ({}) THEN {} END", differs, cast),
           *column);
-      conversion.Rescue(name, value, differs);
+      conversion.Rescue(name, value, type, differs);
     }
   }
 
@@ -194,7 +227,7 @@ class ParquetBatch final : public Batch {
                              .size_bytes = file.info.size_bytes,
                              .timestamp_ms = file.info.modified_ms()};
     Conversion conversion;
-    const FileColumns& columns = columns_[index];
+    const ParquetColumns& columns = columns_[index];
     for (size_t i = 0; i < columns.schema.size(); ++i) {
       const delta::Field& column = columns.schema[i];
       Convert(std::string(Trim(column.name)), "f." + engine::QuoteName(column.name), column.type,
@@ -204,8 +237,9 @@ class ParquetBatch final : public Batch {
           kept != nullptr && engine::SqlType(kept->type) != columns.own_types[i];
     }
     bool needs_stand_in =
-        !conversion.rescued.empty() || std::ranges::any_of(columns.schema, [](const auto& column) {
-          return Trim(column.name) != column.name;
+        !conversion.rescued.empty() || std::ranges::any_of(columns.schema, [&](const auto& column) {
+          return delta::FindField(schema, column.name) !=
+                 engine::FindFolded(schema, Trim(column.name));
         });
     for (const auto& [name, value] : FolderValues(index)) {
       const delta::Field* column = delta::FindField(schema, name);
@@ -216,8 +250,9 @@ class ParquetBatch final : public Batch {
         needs_stand_in = true;
       }
     }
+    const std::string copy = columns.copy ? columns.location : "";
     spec.Add(std::move(action)).stand_in =
-        needs_stand_in ? WriteStandIn(index, std::move(conversion)) : "";
+        needs_stand_in ? WriteStandIn(index, std::move(conversion)) : copy;
   }
 
   static bool Takes(const delta::Field& column, const std::string& value) {
@@ -235,7 +270,7 @@ class ParquetBatch final : public Batch {
   }
 
   std::string WriteStandIn(size_t index, Conversion conversion) {
-    const std::string path = storage::JoinPath(engine_.ScratchFolder(), NewId() + ".parquet");
+    const std::string path = stand_ins_.emplace_back(engine_).path();
     // Patching drops the names whose value is NULL.
     const std::string rescued =
         fmt::format("json_merge_patch('{{}}', json_object({}))", Join(conversion.rescued, ", "));
@@ -254,7 +289,9 @@ class ParquetBatch final : public Batch {
   BatchInput input_;
   engine::Engine& engine_;
   BatchOutcome outcome_;
-  std::vector<FileColumns> columns_;
+  std::vector<ParquetColumns> columns_;
+  std::list<ScratchFile> stand_ins_;
+  bool has_decoded_all_ = false;
   SetAside set_aside_;
 };
 

@@ -1,4 +1,4 @@
-// A batch of JSON, CSV, Avro or text files.
+// A batch of JSON, CSV, Avro or text files, and of those with such a stand-in.
 
 #include <algorithm>
 
@@ -17,6 +17,7 @@ using records::Purpose;
 struct Findings {
   SetAside set_aside;
   std::vector<FileOutcome> files;
+  NamesByFile names;
 };
 
 // Each thread takes a file of its own while there are any, and then helps with the others'.
@@ -48,6 +49,16 @@ class FileReading final : public records::Reading {
       own_.files[index].ends_open = false;
     }
     findings_ = std::move(own_);
+  }
+
+  void NoteNames(size_t index, const std::vector<size_t>& names) {
+    const std::scoped_lock lock(mutex_);
+    if (purpose_ != Purpose::kSample) {
+      std::vector<size_t>& all = own_.names[index];
+      all.insert(all.end(), names.begin(), names.end());
+      std::ranges::sort(all);
+      all.erase(std::ranges::unique(all).begin(), all.end());
+    }
   }
 
   void RejectLastLine(size_t index, int64_t line) {
@@ -170,11 +181,11 @@ class FileCursor final : public records::Cursor {
     const std::string_view text = block_.TextOf(*record_);
     if (!batch_.options.quarantines) {
       throw Error(
-          "{}:{}: {}: {}. Mend the file, or set on_error quarantine to load the other records.",
+          "{}:{}: {}: {}. Fix the file, or set on_error quarantine to load the other records.",
           batch_.landing.Show(input_->path), record_->line, reason,
           EscapeInvalidUtf8(Excerpt(text)));
     }
-    if (rejects != nullptr) {
+    if (rejects != nullptr && !input_->is_companion) {
       rejects->Add(location_, record_->line, text, reason);
     }
     if (block_.ends_open && record_ == &block_.records.back()) {
@@ -183,7 +194,30 @@ class FileCursor final : public records::Cursor {
   }
 
  private:
+  // Tells the reading which columns the block has named.
+  void NoteNames() {
+    std::vector<size_t> names;
+    for (const records::Column& column : builder_.shape().root().children) {
+      const auto is_its = [&](const auto& value) {
+        return EqualsIgnoreCase(value.first, column.name);
+      };
+      if ((column.last_record > first_object_ || column.last_header == file_->index) &&
+          std::ranges::none_of(folder_values_, is_its)) {
+        names.push_back(NameKey(column.name));
+      }
+    }
+    if (!names.empty() || builder_.unknown_columns() > unknown_columns_) {
+      reading_.NoteNames(file_->index, names);
+    }
+  }
+
   bool Advance() {
+    // What a file has brought before speaks for it.
+    if (file_ && !batch_.options.envelope && input_->lines_loaded == 0) {
+      NoteNames();
+    }
+    first_object_ = builder_.NextObject();
+    unknown_columns_ = builder_.unknown_columns();
     const auto previous = file_;
     file_ = reading_.NextBlock(file_, block_);
     next_record_ = 0;
@@ -215,6 +249,9 @@ class FileCursor final : public records::Cursor {
   Block block_;
   bool is_utf8_ = true;
   size_t next_record_ = 0;
+  // As the builder had them before the block.
+  int64_t first_object_ = 0;
+  int64_t unknown_columns_ = 0;
   const Record* record_ = nullptr;
 };
 
@@ -224,14 +261,20 @@ std::unique_ptr<records::Cursor> FileReading::NewCursor(RowBuilder& builder) {
 
 class RecordBatch final : public Batch, records::Input {
  public:
-  explicit RecordBatch(BatchInput input)
-      : input_(std::move(input)), batch_(input_.engine, *this, WithStatedTypes()) {}
+  explicit RecordBatch(BatchInput input) : input_(std::move(input)) { StartOver(); }
 
-  std::optional<engine::Relation> Rows() override { return batch_.Rows(); }
-  bool LookCloser() override { return batch_.LookCloser(); }
+  std::optional<engine::Relation> Rows() override {
+    std::optional<engine::Relation> rows = batch_->Rows();
+    return LeaveOutStrangers() ? Rows() : rows;
+  }
+  bool LookCloser() override { return batch_->LookCloser(); }
 
   BatchOutcome Finish() override {
-    BatchOutcome outcome{batch_.Finish(), findings_.files};
+    BatchOutcome outcome{batch_->Finish()};
+    outcome.files = findings_.files;
+    if (LeaveOutStrangers()) {
+      throw BatchRevised("the files keep changing");
+    }
     input_.Record(findings_.set_aside, outcome);
     return outcome;
   }
@@ -244,12 +287,29 @@ class RecordBatch final : public Batch, records::Input {
     return std::make_unique<FileReading>(input_, findings_, purpose, known_columns);
   }
 
+  // A file that has been set aside must leave no columns either.
+  bool LeaveOutStrangers() {
+    input_.SetStrangersAside(std::exchange(findings_.names, {}), findings_.set_aside);
+    if (findings_.set_aside.size() == set_aside_count_) {
+      return false;
+    }
+    StartOver();
+    return true;
+  }
+
+  void StartOver() {
+    Shape shape = WithStatedTypes();
+    set_aside_count_ = findings_.set_aside.size();
+    batch_ = std::make_unique<records::Batch>(input_.engine, static_cast<records::Input&>(*this),
+                                              std::move(shape));
+  }
+
   // An envelope's parser states those of the rows within.
   Shape WithStatedTypes() {
     Shape shape = input_.shape;
     for (size_t i = 0; i < input_.files.size() && !input_.options.envelope; ++i) {
       const InputFile& file = input_.files[i];
-      if (file.format == Format::kAvro) {
+      if (file.format == Format::kAvro && !findings_.set_aside.contains(i)) {
         input_.Attempt(i, findings_.set_aside, [&] {
           shape.Declare(ReadAvroSchema(input_.landing, file), i, input_.landing.Show(file.path));
         });
@@ -260,7 +320,8 @@ class RecordBatch final : public Batch, records::Input {
 
   BatchInput input_;
   Findings findings_;
-  records::Batch batch_;
+  size_t set_aside_count_ = 0;  // When the batch below was begun.
+  std::unique_ptr<records::Batch> batch_;
 };
 
 }  // namespace

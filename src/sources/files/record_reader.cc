@@ -30,7 +30,8 @@ bool TextReader::Next(Block& block) {
   block.records.clear();
   block.text = carried_;
   // Reading as much again keeps the cost of a long record in proportion to it.
-  const size_t wanted = std::max(kBlockBytes, carried_.size());
+  const size_t wanted =
+      carried_.size() > kMostRecordBytes ? kBlockBytes : std::max(kBlockBytes, carried_.size());
   stream_.Append(block.text, wanted);
   is_at_end_ =
       block.text.size() < carried_.size() + (wanted / 4) && !stream_.Append(block.text, wanted);
@@ -42,11 +43,16 @@ bool TextReader::Next(Block& block) {
   }
   const size_t rest = Cut(block.text, start, is_at_end_, block.records);
   carried_.assign(block.text, rest);
-  block.ends_open = is_at_end_ && !block.records.empty() && !block.text.ends_with('\n');
+  block.ends_open = is_at_end_ && !block.records.empty() && rest == block.text.size() &&
+                    !block.text.ends_with('\n') && !block.text.ends_with('\r');
   block.text.resize(rest);
-  if (carried_.size() > kMostRecordBytes) {
-    SkipLongRecord(block, rest);
+  if (carried_.size() > kMostRecordBytes && block.records.empty()) {
+    is_at_end_ = false;
+    if (!TakeLongRecord(carried_, stream_)) {
+      SkipLongRecord(block, rest);
+    }
   }
+  is_at_end_ = is_at_end_ && carried_.size() <= kMostRecordBytes;
   records::Pad(block.text);
   return true;
 }
@@ -71,7 +77,7 @@ size_t TextReader::Cut(std::string_view text, size_t start, bool is_last,
                        std::vector<Record>& records) {
   while (start < text.size()) {
     const size_t end = std::min(text.find('\n', start), text.size());
-    if (end == text.size() && !is_last) {
+    if ((end == text.size() && !is_last) || end - start > kMostRecordBytes) {
       break;
     }
     AddRecord(text, start, end, 1, records);
@@ -82,7 +88,9 @@ size_t TextReader::Cut(std::string_view text, size_t start, bool is_last,
 
 void TextReader::AddRecord(std::string_view text, size_t start, size_t end, int64_t line_breaks,
                            std::vector<Record>& records) {
-  end -= end > start && text[end - 1] == '\r' ? 1 : 0;
+  while (end > start && text[end - 1] == '\r') {
+    --end;
+  }
   records.push_back({static_cast<uint32_t>(start), static_cast<uint32_t>(end - start), lines_ + 1,
                      end - start > kMostRecordBytes ? kTooLong : nullptr});
   lines_ += line_breaks;
@@ -102,8 +110,10 @@ std::unique_ptr<RecordReader> OpenRecords(const ReadContext& context) {
     case Format::kAvro:
       return OpenAvro(context);
     case Format::kCsv:
+    case Format::kWorkbook:
       return OpenCsv(context);
     case Format::kJson:
+    case Format::kXml:
       return OpenJson(context);
     default:
       return std::make_unique<LineReader>(context);

@@ -73,17 +73,20 @@ class TextReader : public RecordReader {
   // Looks at the start of the file. Returns how much of it comes before the records.
   virtual size_t Begin(std::string_view /*text*/, bool /*is_all*/) { return 0; }
   // Adds the whole records of `text` from `start` on, and returns where the rest begins. By default
-  // each line is one.
+  // each line is one. It stops at a record that is too long.
   virtual size_t Cut(std::string_view text, size_t start, bool is_last,
                      std::vector<Record>& records);
   // Whether reading can go on at the next line after a record that is too long.
   virtual bool can_skip_record() const { return true; }
+  // Is offered a record that is too long, with its start in `text`. If it takes it, it draws the
+  // rest from `stream`, leaves in `text` what follows the record, and counts its lines.
+  virtual bool TakeLongRecord(std::string& /*text*/, TextStream& /*stream*/) { return false; }
   // For conventions: the delimiter, and the values in a record.
   virtual char delimiter() const { return '\0'; }
   virtual void VisitValues(std::string_view /*record*/,
                            const Conventions::Visitor& /*visit*/) const {}
 
-  // Adds text[start, end) as a record, less a carriage return, and counts `line_breaks` more lines.
+  // Adds text[start, end) as a record, less carriage returns, and counts `line_breaks` more lines.
   void AddRecord(std::string_view text, size_t start, size_t end, int64_t line_breaks,
                  std::vector<Record>& records);
   void CountLines(int64_t count) { lines_ += count; }

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/base64.h"
+#include "base/decimal_text.h"
 #include "base/strings.h"
 #include "sources/records/encodings.h"
 #include "sources/records/parser.h"

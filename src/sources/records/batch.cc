@@ -70,11 +70,11 @@ std::optional<engine::Relation> Batch::Rows() {
   } else if (!is_revision) {
     Learn(Purpose::kSample);
   }
-  if (shape_.ToSchema().empty() && !has_learned_) {
+  if (!has_learned_ && (shape_.ToSchema().empty() || Shape(shape_).SettleWeakValues())) {
     Learn(Purpose::kLearn);
   }
   offer_ = std::make_shared<Offer>(engine_, input_, shape_);
-  if (shape_.ToSchema().empty()) {
+  if (shape_.ToSchema().empty() && !has_rescued_) {
     return std::nullopt;
   }
   return engine_.Produce(offer_, "source");
@@ -97,8 +97,13 @@ Outcome Batch::Finish() {
 void Batch::Learn(Purpose purpose) {
   Pass pass(engine_, input_, shape_, purpose);
   pass.RunDry();
-  shape_ = pass.Conclude().shape;
+  Outcome outcome = pass.Conclude();
+  shape_ = std::move(outcome.shape);
+  has_rescued_ = outcome.rescued_rows > 0;
   has_learned_ = purpose == Purpose::kLearn;
+  if (has_learned_) {
+    shape_.SettleWeakValues();
+  }
 }
 
 }  // namespace silt::sources::records

@@ -29,6 +29,7 @@ class Batch {
   Input& input_;
   Shape shape_;
   bool has_learned_ = false;
+  bool has_rescued_ = false;
   bool has_just_learned_ = false;
   std::shared_ptr<Offer> offer_;
 };

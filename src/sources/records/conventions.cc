@@ -11,9 +11,14 @@ std::optional<char> PlainMark(std::string_view value) {
   value.remove_prefix(value.starts_with('-') ? 1 : 0);
   const size_t last = value.find_last_of(".,");
   if (last == std::string_view::npos || last == 0 || last + 1 == value.size() ||
-      value.find_first_not_of("0123456789.,") != std::string_view::npos ||
-      value.find(value[last]) != last) {
+      value.find_first_not_of("0123456789.,") != std::string_view::npos) {
     return std::nullopt;
+  }
+  // Only grouping repeats a comma, as in 1,234,567. Addresses of hosts repeat points.
+  if (value.find(value[last]) != last) {
+    const bool is_grouped = value[last] == ',' && value.size() - last == 4 && last > 4 &&
+                            value[last - 4] == ',' && value.find(',') <= 3;
+    return is_grouped ? std::optional('.') : std::nullopt;
   }
   const bool could_group = value.size() - last == 4 && last <= 3 && value[0] != '0';
   return could_group ? std::nullopt : std::optional(value[last]);
@@ -35,6 +40,32 @@ std::optional<DateOrder> PlainOrder(std::string_view value) {
   }
   return leading > 12 ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
 }
+
+// Whether dates such as 24/01/15 could all have their year first. Days vary more than years do.
+class ShortDates {
+ public:
+  void Add(std::string_view value) {
+    value = value.substr(0, value.find_first_of(" T"));
+    const size_t first = value.find_first_of("/-");
+    if (first > 2 || value.size() > 8 || value.size() < 6 ||
+        value[value.size() - 3] != value[first] || !ReadMoment(value, nullptr)) {
+      return;
+    }
+    const std::vector<std::string> parts = Split(value, value[first]);
+    const auto number = [&](size_t i) {
+      return static_cast<int>(ParseInteger(parts.at(i)).value_or(0));
+    };
+    are_valid_ = are_valid_ && first == 2 && DaysFromCivil(2000 + number(0), number(1), number(2));
+    firsts_.insert(number(0));
+    lasts_.insert(number(2));
+  }
+  bool MayPutYearFirst() const { return are_valid_ && firsts_.size() <= lasts_.size(); }
+
+ private:
+  bool are_valid_ = true;
+  std::set<int> firsts_;
+  std::set<int> lasts_;
+};
 
 }  // namespace
 
@@ -63,19 +94,29 @@ std::optional<char> Conventions::DecimalMark(char mark_in_doubt) const {
 }
 
 std::optional<DateOrder> Conventions::Order() const {
-  if (options_.date_order) {
+  if (options_.date_order && options_.date_order != DateOrder::kYearFirst) {
     return options_.date_order;
   }
   Survey();
   return order_;
 }
 
+bool Conventions::MayPutYearFirst() const {
+  if (options_.date_order) {
+    return false;
+  }
+  Survey();
+  return may_put_year_first_;
+}
+
 void Conventions::Survey() const {
   std::call_once(surveyed_, [this] {
     std::set<char> marks;
     std::set<DateOrder> orders;
+    ShortDates short_dates;
     visit_values_([&](std::string_view value) {
       value = Trim(value);
+      short_dates.Add(value);
       if (const auto mark = PlainMark(value)) {
         marks.insert(*mark);
       } else if (const auto order = PlainOrder(value)) {
@@ -83,6 +124,7 @@ void Conventions::Survey() const {
       }
     });
     decimal_mark_ = marks.size() == 1 ? std::optional(*marks.begin()) : std::nullopt;
+    may_put_year_first_ = short_dates.MayPutYearFirst();
     order_ = orders.size() == 1 ? std::optional(*orders.begin()) : std::nullopt;
   });
 }

@@ -68,17 +68,26 @@ std::optional<int32_t> TakeDate(std::string_view& text, const Conventions* conve
   if (first->digits == 4) {
     return DaysOf(*first, *second, *third);
   }
-  // Versions and codes look like 1.2.24 and 10-11-12.
-  moment.is_doubtful = third->digits == 2 && second->digits != 0 && separator != "/";
+  const bool is_short = third->digits == 2 && second->digits != 0;
+  const bool is_padded = first->digits == 2 && second->digits == 2;
+  // Versions look like 1.2.24.
+  moment.is_doubtful = is_short && !is_padded && separator != "/";
+  const bool can_ask = conventions != nullptr;
+  const auto year_first = is_short ? DaysOf(*first, *second, *third) : std::nullopt;
+  if (is_short && can_ask && conventions->stated_order() == DateOrder::kYearFirst) {
+    return year_first;
+  }
+  // Those who write dates with points put the day first.
+  const bool has_points = separator[0] == '.';
+  moment.is_ambiguous = year_first && !has_points && can_ask && conventions->MayPutYearFirst();
   const auto day_first = DaysOf(*third, *second, *first);
   const auto month_first = second->digits == 0 ? std::nullopt : DaysOf(*third, *first, *second);
   if (!day_first || !month_first || day_first == month_first) {
     return day_first ? day_first : month_first;
   }
-  auto order = conventions != nullptr ? conventions->Order() : std::nullopt;
-  // Those who write dates with points put the day first.
-  order = !order && separator[0] == '.' ? DateOrder::kDayFirst : order;
-  moment.is_ambiguous = !order;
+  auto order = can_ask ? conventions->Order() : std::nullopt;
+  order = !order && has_points ? DateOrder::kDayFirst : order;
+  moment.is_ambiguous = moment.is_ambiguous || !order;
   return order == DateOrder::kMonthFirst ? month_first : day_first;
 }
 

@@ -4,11 +4,8 @@
 #include <string>
 #include <string_view>
 
-// How Avro and Kafka Connect encode decimals and times, turned into JSON.
+// How Avro and Kafka Connect encode times, turned into JSON.
 namespace silt::sources::records {
-
-// From a big-endian two's complement of any length.
-std::string DecimalText(std::string_view bytes, int scale);
 
 // `logical_type` is Avro's: date, or timestamp-UNIT with or without local- before it. A time whose
 // year does not have four digits stays a number, and is rescued.

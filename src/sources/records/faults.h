@@ -23,6 +23,9 @@ class Unreadable : public Error {
     return std::move(*this);
   }
   std::optional<int64_t> line() const { return line_; }
+  std::string WithLine() const {
+    return line_ ? fmt::format("at line {}, {}", *line_, what()) : what();
+  }
 
  private:
   std::optional<int64_t> line_;

@@ -3,7 +3,7 @@
 
 #include "base/strings.h"
 #include "sources/records/checked_json.h"
-#include "sources/records/parser.h"
+#include "sources/records/json_text.h"
 
 namespace silt::sources::records {
 namespace {
@@ -27,110 +27,62 @@ struct Trail {
   }
 };
 
-void CheckDepth(int depth) {
-  if (depth > kMostNesting) {
-    throw BadRecord("it is nested deeper than the limit of {} levels", kMostNesting);
-  }
-}
-
-bool IsJsonNumber(std::string_view text) {
-  size_t at = text.starts_with('-') ? 1 : 0;
-  const auto skip_digits = [&] {
-    const size_t start = at;
-    while (at < text.size() && IsDigit(text[at])) {
-      ++at;
-    }
-    return at > start;
-  };
-  bool is_valid = skip_digits();
-  if (is_valid && at < text.size() && text[at] == '.') {
-    ++at;
-    is_valid = skip_digits();
-  }
-  if (is_valid && at < text.size() && (text[at] == 'e' || text[at] == 'E')) {
-    at += text.substr(at + 1).starts_with('+') || text.substr(at + 1).starts_with('-') ? 2 : 1;
-    is_valid = skip_digits();
-  }
-  return is_valid && at == text.size();
-}
-
-// Python writes NaN and Infinity, so they are taken too.
-std::string_view LiteralOf(ondemand::value& value) {
-  std::string_view text = value.raw_json_token();
-  while (!text.empty() && IsSpace(text.back())) {
-    text.remove_suffix(1);
-  }
-  if (!IsJsonNumber(text) && text != "true" && text != "false" && text != "null" && text != "NaN" &&
-      text != "Infinity" && text != "-Infinity") [[unlikely]] {
-    throw BadRecord("it is not valid JSON ({} is no value)", Excerpt(text));
-  }
-  return text;
-}
-
-// The value as valid JSON without spacing, so that a file's layout does not show in its rows.
-void Minify(ondemand::value value, int depth, std::string& json) {
-  CheckDepth(depth);
-  const json_type type = Checked(value.type());
-  const char* separator = "";
-  if (type == json_type::object) {
-    json += '{';
-    for (auto entry : Checked(value.get_object())) {
-      ondemand::field field = Checked(std::move(entry));
-      json.append(std::exchange(separator, ","))
-          .append(ToText(Checked(field.unescaped_key(false)))) += ':';
-      Minify(field.value(), depth + 1, json);
-    }
-    json += '}';
-  } else if (type == json_type::array) {
-    json += '[';
-    for (auto element : Checked(value.get_array())) {
-      json += std::exchange(separator, ",");
-      Minify(Checked(element), depth + 1, json);
-    }
-    json += ']';
-  } else if (type == json_type::string) {
-    json += ToText(Checked(value.get_string()));
-  } else {
-    const std::string_view literal = LiteralOf(value);
-    const bool is_standard = !literal.ends_with("NaN") && !literal.ends_with("Infinity") &&
-                             !(literal.size() > 1 && literal[0] == '0' && IsDigit(literal[1]));
-    json += is_standard ? std::string(literal) : ToText(literal);
-  }
-}
-
-std::string Minified(ondemand::value value, int depth) {
-  std::string json;
-  Minify(value, depth, json);
-  return json;
-}
-
 class JsonParser final : public RecordParser {
  public:
-  explicit JsonParser(RowBuilder& builder) : builder_(builder) {
+  JsonParser(RowBuilder& builder, bool has_cells) : builder_(builder), has_cells_(has_cells) {
+    // The first value of a repeated key must leave no trace in the shape either.
     builder.SetValidator([this] {
-      thread_local ondemand::parser checker;
-      ondemand::document document = OpenJson(checker, record_);
-      Minified(Checked(document.get_value()), 0);
-      CheckEnd(document);
+      auto clean = record_.empty() ? std::nullopt : WithoutRepeatedKeys(record_);
+      if (clean) {
+        throw Rewritten{std::move(*clean)};
+      }
     });
   }
 
   bool Parse(std::string_view record) override {
-    thread_local ondemand::parser parser;
-    record_ = Trim(record);
-    if (record_.empty()) {
+    record = Trim(record);
+    if (record.empty()) {
       return false;
     }
-    if (record_[0] != '{') {
+    if (record[0] != '{') {
       throw BadRecord("it is no JSON object");
     }
-    ondemand::document document = OpenJson(parser, record_);
-    TakeFields({&builder_.shape().root()}, Checked(document.get_object()), {});
-    CheckEnd(document);
+    if (auto other = TryParse(record)) [[unlikely]] {
+      builder_.RestartRecord();
+      const size_t size = other->size();
+      Pad(*other);
+      return Parse({other->data(), size});
+    }
     return true;
   }
 
  private:
+  struct Rewritten {
+    std::string record;
+  };
+
+  // Returns the record to parse in its place, if there is one.
+  std::optional<std::string> TryParse(std::string_view record) {
+    thread_local ondemand::parser parser;
+    std::optional<std::string> other;
+    record_ = record;
+    try {
+      ondemand::document document = OpenJson(parser, record);
+      TakeFields({&builder_.shape().root()}, Checked(document.get_object()), {});
+      CheckEnd(document);
+    } catch (Rewritten& rewritten) {
+      other = std::move(rewritten.record);
+    } catch (const BadRecord&) {
+      other = WithHalvesAsText(record);
+      if (!other) {
+        record_ = {};
+        throw;
+      }
+    }
+    record_ = {};
+    return other;
+  }
+
   static std::string_view KeyOf(ondemand::field& field) {
     const std::string_view written = field.escaped_key();
     return written.find('\\') == std::string_view::npos ? written
@@ -150,6 +102,9 @@ class JsonParser final : public RecordParser {
                                siblings[expected].spelling == here.name;
       const auto index = is_expected ? expected : builder_.FieldIndex(*parent.column, here.name);
       if (!index || !RowBuilder::Claim(parent.column->children[*index], object_id)) {
+        if (index) {
+          builder_.Validate();
+        }
         if (const std::string json = Minified(field.value(), here.depth); json != "null") {
           builder_.Rescue(here.Path(), json, !index);
         }
@@ -170,7 +125,7 @@ class JsonParser final : public RecordParser {
     const json_type type = Checked(value.type());
     if (type == json_type::string) {
       const std::string_view text = Checked(value.get_string());
-      if (!builder_.PutString(slot, text)) {
+      if (!(has_cells_ ? builder_.PutCell(slot, text) : builder_.PutString(slot, text))) {
         builder_.Rescue(trail.Path(), ToText(text));
       }
     } else if (type == json_type::object || type == json_type::array) {
@@ -186,11 +141,14 @@ class JsonParser final : public RecordParser {
     builder_.Expect(*slot.column, is_object ? TypeId::kStruct : TypeId::kArray);
     const TypeId id = slot.column->type.id;
     if (is_object && id == TypeId::kStruct) {
-      // A struct that has no fields yet is offered as NULL.
-      if (slot.writer != nullptr && !slot.column->children.empty()) {
+      ondemand::object object = Checked(value.get_object());
+      // SQL has no struct without fields, so one that has none yet is offered as NULL.
+      if (slot.column->children.empty() && Checked(object.is_empty())) {
+        builder_.Rescue(trail.Path(), "{}");
+      } else if (slot.writer != nullptr && !slot.column->children.empty()) {
         slot.writer->SetPresent(slot.row);
       }
-      TakeFields(slot, Checked(value.get_object()), trail);
+      TakeFields(slot, object, trail);
     } else if (is_object && id == TypeId::kMap) {
       TakeEntries(slot, Checked(value.get_object()), trail);
     } else if (!is_object && id == TypeId::kArray) {
@@ -240,13 +198,14 @@ class JsonParser final : public RecordParser {
   }
 
   RowBuilder& builder_;
-  std::string_view record_;
+  bool has_cells_;
+  std::string_view record_;  // While it is being parsed.
 };
 
 }  // namespace
 
-std::unique_ptr<RecordParser> MakeJsonParser(RowBuilder& builder) {
-  return std::make_unique<JsonParser>(builder);
+std::unique_ptr<RecordParser> MakeJsonParser(RowBuilder& builder, bool has_cells) {
+  return std::make_unique<JsonParser>(builder, has_cells);
 }
 
 }  // namespace silt::sources::records

@@ -53,7 +53,6 @@ std::optional<std::string> ReadLocal(std::string_view text, const Conventions& c
     const char written = digits[digits.find_first_of(".,")];
     const auto mark = conventions.DecimalMark(written);
     number.is_ambiguous = !mark;
-    number.is_doubtful = !mark && !conventions.expects_decimal_comma();
     return mark == ',' ? with_comma : with_point;
   }
   // Phone numbers, addresses of hosts and lists look like this too.
@@ -62,6 +61,7 @@ std::optional<std::string> ReadLocal(std::string_view text, const Conventions& c
   number.is_doubtful = with_point
                            ? !has_point && !has_comma && with_point != digits
                            : !has_comma || (!has_point && !conventions.expects_decimal_comma());
+  number.is_grouped = number.is_doubtful && !has_comma;
   return with_point ? with_point : with_comma;
 }
 
@@ -167,8 +167,18 @@ std::optional<Number> ReadNumber(std::string_view text, const Conventions* conve
   }
   number.is_padded = digits->size() > 1 && digits->starts_with('0') && (*digits)[1] != '.';
   number.is_doubtful = number.is_doubtful || has_plus;
+  number.is_grouped = number.is_grouped && !has_plus;
   number.plain.append(*digits).append(exponent);
   return number;
+}
+
+bool IsMissingMark(std::string_view text) {
+  static const std::vector<std::string> kMarks = {
+      "NA", "N/A", "#N/A",   "N.A.",   "<NA>", "NaT", "NULL", "(null)", "None", "nil",   "\\N",
+      "-",  "--",  "\u2013", "\u2014", ".",    "..",  "...",  ":",      "?",    "#NAME?"};
+  // Excel's errors, such as #DIV/0!.
+  return text.size() <= 8 &&
+         (ContainsIgnoreCase(kMarks, text) || (text.starts_with('#') && text.ends_with('!')));
 }
 
 delta::DataType TypeOfNumber(std::string_view plain) {

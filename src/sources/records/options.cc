@@ -38,7 +38,7 @@ void Options::ReadShared(const project::Clause& clause, const Consumer& consumer
       ReadEnum<Evolution>(clause, "schema_evolution", {"add_new_columns", "rescue", "fail", "none"})
           .value_or(Evolution::kAddNewColumns);
   quarantines = clause.Choice("on_error", {"fail", "quarantine"}) == "quarantine";
-  date_order = ReadEnum<DateOrder>(clause, "date_order", {"dmy", "mdy"});
+  date_order = ReadEnum<DateOrder>(clause, "date_order", {"dmy", "mdy", "ymd"});
 }
 
 }  // namespace silt::sources::records

@@ -13,7 +13,7 @@
 namespace silt::sources::records {
 
 enum class Evolution : uint8_t { kAddNewColumns, kRescue, kFail, kNone };
-enum class DateOrder : uint8_t { kDayFirst, kMonthFirst };
+enum class DateOrder : uint8_t { kDayFirst, kMonthFirst, kYearFirst };
 
 struct Hint {
   std::vector<std::string> path;  // Through fields, "element", "key" and "value".

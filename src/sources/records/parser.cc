@@ -11,6 +11,7 @@ class TextParser final : public RecordParser {
       : builder_(builder), index_(builder.FieldIndex(builder.shape().root(), "value")) {
     if (index_) {
       builder.Expect(builder.shape().root().children[*index_], delta::TypeId::kString);
+      builder.shape().root().children[*index_].last_header = builder.part();
     }
   }
 

@@ -53,7 +53,8 @@ class Envelope {
 // For JSON objects, in the envelope of the builder's options if they have one. `stated` are the
 // records' types, if their format states them.
 std::unique_ptr<RecordParser> MakeParser(RowBuilder& builder, const delta::Schema& stated = {});
-std::unique_ptr<RecordParser> MakeJsonParser(RowBuilder& builder);
+// With `has_cells`, a string's type is told from its text, as in CSV.
+std::unique_ptr<RecordParser> MakeJsonParser(RowBuilder& builder, bool has_cells = false);
 // Each record is a row with the one column `value`.
 std::unique_ptr<RecordParser> MakeTextParser(RowBuilder& builder);
 

@@ -21,8 +21,11 @@ class Pass::Reader final : public engine::RowReader {
       ++pass_.active_readers_;
     }
     const size_t data_count = columns.empty() ? 0 : pass_.known_columns_.size() + 1;
+    // DuckDB holds a chunk whole, however long its records are.
+    const size_t most_bytes = columns.empty() ? SIZE_MAX : size_t{8} << 20U;
+    size_t bytes = 0;
     size_t rows = 0;
-    while (rows < capacity && !has_ended_) {
+    while (rows < capacity && bytes < most_bytes && !has_ended_) {
       if (!has_more_ && (pass_.is_abandoned_ || !cursor_->Next(found_))) {
         End();
       } else if (Take(std::span(columns).first(data_count), rows)) {
@@ -32,6 +35,7 @@ class Pass::Reader final : public engine::RowReader {
         if (columns.size() > data_count + envelope_count_) {
           cursor_->Describe(columns.back(), rows);
         }
+        bytes += found_.text.size();
         ++rows;
         ++rows_;
       }

@@ -111,6 +111,11 @@ void RowBuilder::AbandonRecord() {
   rescued_ = {};
 }
 
+void RowBuilder::RestartRecord() {
+  AbandonRecord();
+  BeginRecord(line_, columns_, row_);
+}
+
 void RowBuilder::Declare(const delta::Schema& fields) {
   const Json before = shape_.Save();
   shape_.Declare(fields, file_index_, Place());
@@ -133,6 +138,7 @@ std::optional<size_t> RowBuilder::FieldIndex(Column& parent, std::string_view na
     parent.child_index.emplace(name, *lookup.index);
     parent.children[*lookup.index].spelling = name;
   }
+  unknown_columns_ += !lookup.index && &parent == &shape_.root() && IsFieldName(Trim(name)) ? 1 : 0;
   return lookup.index;
 }
 
@@ -200,12 +206,22 @@ bool RowBuilder::Put(const Slot& slot, std::string_view text, Origin origin) {
   Fit fit = Convert(slot, trimmed, origin);
   if (fit == Fit::kNo && !column.is_declared && !column.is_hinted) {
     Validate();
-    if (shape_.Observe(column, Classify(column, trimmed, origin))) {
+    const DataType type = Classify(column, trimmed, origin);
+    if (type.id == TypeId::kVoid) {
+      NoteWeakValue(column);
+    } else if (shape_.Observe(column, type)) {
       Revise();
       fit = Fit::kYes;
     }
   }
   return fit == Fit::kYes;
+}
+
+void RowBuilder::NoteWeakValue(Column& column) const {
+  if (column.type.id == TypeId::kVoid) {
+    column.has_weak_values = true;
+    Revise();
+  }
 }
 
 RowBuilder::Fit RowBuilder::Convert(const Slot& slot, std::string_view text, Origin origin) {
@@ -238,7 +254,7 @@ RowBuilder::Fit RowBuilder::ConvertNumber(const Slot& slot, std::string_view tex
   const DataType& type = column.type;
   const auto number = ReadNumber(text, origin == Origin::kCell ? conventions_ : nullptr);
   if (!number || (number->is_padded && !column.is_hinted) ||
-      (number->is_doubtful && !column.is_lenient())) {
+      (number->is_doubtful && !number->is_grouped && !column.is_lenient())) {
     return Fit::kNo;
   }
   const TypeId own = TypeOfNumber(number->plain).id;
@@ -292,20 +308,21 @@ RowBuilder::Fit RowBuilder::ConvertMoment(const Slot& slot, std::string_view tex
     return Fit::kNo;
   }
   const bool is_day = column.type.id == TypeId::kDate;
-  const bool is_own_form = !moment->is_doubtful && !moment->cut && !(is_day && moment->has_time) &&
+  const bool is_own_form = !moment->is_doubtful && !(is_day && moment->has_time) &&
                            !(moment->has_zone && column.type.id != TypeId::kTimestamp);
   if ((!is_own_form && !column.is_lenient()) ||
       (is_day && (moment->micros % kMicrosPerDay != 0 || moment->cut))) {
     return Fit::kNo;
   }
   if (moment->is_ambiguous) {
-    RefuseAmbiguous(column, text, "Set date_order to dmy or mdy");
+    RefuseAmbiguous(column, text, "Set date_order to dmy, mdy or ymd");
   }
   is_day ? Store(slot, static_cast<int32_t>(moment->micros / kMicrosPerDay))
          : Store(slot, moment->micros);
   return moment->cut ? Fit::kCut : Fit::kYes;
 }
 
+// Void for a weak value.
 DataType RowBuilder::Classify(Column& column, std::string_view text, Origin origin) const {
   const bool is_typed_by_form = origin != Origin::kString || column.is_lenient();
   if (is_typed_by_form && ReadBoolean(text)) {
@@ -323,8 +340,12 @@ DataType RowBuilder::Classify(Column& column, std::string_view text, Origin orig
         column.has_large_integers || IsLarge(ParseInteger(number->plain).value_or(0));
     return type;
   }
+  if ((number && number->is_grouped && !number->is_padded) ||
+      (origin != Origin::kLiteral && IsMissingMark(text))) {
+    return {};
+  }
   const auto moment = ReadMoment(text, conventions_);
-  if (!moment || moment->is_doubtful || moment->cut) {
+  if (!moment || moment->is_doubtful) {
     return {TypeId::kString};
   }
   if (!moment->has_time) {
@@ -336,7 +357,15 @@ DataType RowBuilder::Classify(Column& column, std::string_view text, Origin orig
 void RowBuilder::PutFolderValue(const std::string& name, const std::optional<std::string>& value) {
   const auto index = FieldIndex(shape_.root(), name);
   const Slot slot = index ? TopSlot(*index) : Slot();
-  if (value && (!index || (Claim(*slot.column, record_object_) && !PutCell(slot, *value)))) {
+  if (!value || (index && !Claim(*slot.column, record_object_))) {
+    return;
+  }
+  // Months, days and hours have a zero so that their folders sort.
+  const bool is_padded = index && value->size() == 2 && (*value)[0] == '0' && IsDigit((*value)[1]);
+  if (is_padded && slot.column->type.id == TypeId::kVoid) {
+    NoteWeakValue(*slot.column);
+  } else if (!index || !PutCell(slot, std::string_view(*value).substr(
+                                          is_padded && slot.column->type.IsNumber() ? 1 : 0))) {
     Rescue({name}, ToText(*value), !index);
   }
 }

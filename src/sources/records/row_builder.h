@@ -38,9 +38,12 @@ class RowBuilder {
   // Returns whether a value was rescued.
   bool EndRecord();
   void AbandonRecord();
+  // For a record that is parsed again from its start.
+  void RestartRecord();
   // Is called before the shape changes, and may throw BadRecord, so that a bad record changes
   // nothing.
   void SetValidator(std::function<void()> validator) { validator_ = std::move(validator); }
+  void Validate();
 
   // For types that the records themselves state.
   void Declare(const delta::Schema& fields);
@@ -55,6 +58,8 @@ class RowBuilder {
   }
   int64_t NextObject() { return ++objects_; }
   int64_t record_object() const { return record_object_; }
+  // How often FieldIndex has found no place for a column.
+  int64_t unknown_columns() const { return unknown_columns_; }
 
   // Each returns false if the value does not fit, which the caller then rescues.
   // Text of no stated type, as in CSV.
@@ -81,7 +86,7 @@ class RowBuilder {
   Fit ConvertNumber(const Slot& slot, std::string_view text, Origin origin);
   Fit ConvertMoment(const Slot& slot, std::string_view text);
   delta::DataType Classify(Column& column, std::string_view text, Origin origin) const;
-  void Validate();
+  void NoteWeakValue(Column& column) const;
   void Revise() const;
   void RefuseAmbiguous(const Column& column, std::string_view text, std::string_view remedy) const;
 
@@ -99,6 +104,7 @@ class RowBuilder {
   int64_t objects_ = 0;
   int64_t record_object_ = 0;
   int64_t lookups_ = 0;
+  int64_t unknown_columns_ = 0;
   NestedJsonWriter rescued_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "engine/letter_case.h"
 
 namespace silt::sources::records {
 namespace {
@@ -10,17 +11,31 @@ namespace {
 using delta::DataType;
 using delta::TypeId;
 
-constexpr const char* kLargeIntegersKey = "silt.largeIntegers";
-
 DataType Flat(DataType type) {
   type.children.clear();
   return type;
 }
 
 Column* FindChild(Column& parent, std::string_view name) {
-  const auto found = std::ranges::find_if(
-      parent.children, [&](const Column& child) { return EqualsIgnoreCase(child.name, name); });
-  return found == parent.children.end() ? nullptr : &*found;
+  for (const auto equals : {EqualsIgnoreCase, engine::EqualsFolded}) {
+    const auto found = std::ranges::find_if(
+        parent.children, [&](const Column& child) { return equals(child.name, name); });
+    if (found != parent.children.end()) {
+      return &*found;
+    }
+    if (std::ranges::all_of(name, [](unsigned char byte) { return byte < 0x80; })) {
+      break;
+    }
+  }
+  return nullptr;
+}
+
+size_t CountFields(const Column& column) {
+  size_t count = column.type.id == TypeId::kStruct ? column.children.size() : 0;
+  for (const Column& child : column.children) {
+    count += CountFields(child);
+  }
+  return count;
 }
 
 // Arrays and maps always have their children.
@@ -119,6 +134,10 @@ void SortFields(Column& column) {
 
 }  // namespace
 
+bool IsFieldName(std::string_view name) {
+  return !name.empty() && name.find('\0') == std::string_view::npos;
+}
+
 Shape::Shape(const Options& options, const Json& stored)
     : options_(&options), is_first_batch_(stored.is_null()) {
   Settle(root_, DataType::Struct(is_first_batch_ ? delta::Schema() : delta::SchemaFromJson(stored)),
@@ -127,6 +146,7 @@ Shape::Shape(const Options& options, const Json& stored)
   for (const Hint& hint : options.hints) {
     ApplyHint(hint);
   }
+  field_count_ = CountFields(root_);
 }
 
 void Shape::ApplyHint(const Hint& hint) {
@@ -154,6 +174,19 @@ Json Shape::Save() const {
   return delta::SchemaToJson(ToSchema());
 }
 
+bool Shape::SettleWeakValues() {
+  return SettleWeakValuesIn(root_);
+}
+
+bool Shape::SettleWeakValuesIn(Column& column) const {
+  bool has_changed = column.has_weak_values && column.type.id == TypeId::kVoid &&
+                     Observe(column, {TypeId::kString});
+  for (Column& child : column.children) {
+    has_changed = SettleWeakValuesIn(child) || has_changed;
+  }
+  return has_changed;
+}
+
 void Shape::FixTypes() {
   FixTypesOf(root_);
 }
@@ -168,7 +201,7 @@ Shape::Lookup Shape::Admit(Column& parent, std::string_view name, const Sighting
   // A struct that has been only NULL or empty so far takes its first fields in every mode.
   const bool is_open = is_first_batch_ || parent.settled.id == TypeId::kVoid;
   const Evolution evolution = is_open ? Evolution::kAddNewColumns : options_->evolution;
-  if (name.empty() || (&parent == &root_ && EqualsIgnoreCase(name, kRescuedColumn))) {
+  if (!IsFieldName(name) || (&parent == &root_ && EqualsIgnoreCase(name, kRescuedColumn))) {
     return {};
   }
   if (evolution == Evolution::kFail) {
@@ -180,11 +213,11 @@ Shape::Lookup Shape::Admit(Column& parent, std::string_view name, const Sighting
   if (evolution != Evolution::kAddNewColumns) {
     return {};
   }
-  if (parent.children.size() == kMostFields) {
+  if (++field_count_ > kMostFields) {
     throw Error(
-        "{} brings more than {} columns{}. If their names are data, give their object the type "
-        "MAP(VARCHAR, VARCHAR) in schema_hints.",
-        place, kMostFields, parent.name.empty() ? "" : " into " + parent.name);
+        "{} brings more than {} columns and fields, with {}{}. If their names are data, give their "
+        "object the type MAP(VARCHAR, VARCHAR) in schema_hints.",
+        place, kMostFields, Excerpt(name), parent.name.empty() ? "" : " in " + parent.name);
   }
   parent.children.push_back({.name = std::string(name), .first_seen = sighting});
   return {.index = parent.children.size() - 1, .is_new = true};
@@ -242,8 +275,8 @@ void Shape::DeclareIn(Column& parent, const delta::Schema& fields, size_t file_i
     }
     Column& column = parent.children[*index];
     column.is_declared = true;
-    // Its values are not looked at, so it may hold any.
-    column.has_large_integers = column.has_large_integers || field.type.id == TypeId::kLong;
+    column.has_large_integers =
+        column.has_large_integers || field.metadata.contains(kLargeIntegersKey);
     Observe(column, Flat(field.type));
     if (column.type.id == field.type.id) {
       DeclareIn(column, field.type.children, file_index, place);
@@ -254,12 +287,14 @@ void Shape::DeclareIn(Column& parent, const delta::Schema& fields, size_t file_i
 void Shape::Merge(const Shape& other) {
   MergeInto(root_, other.root_);
   SortFields(root_);
+  field_count_ = CountFields(root_);
 }
 
 void Shape::MergeInto(Column& column, const Column& other) const {
   column.has_large_integers = column.has_large_integers || other.has_large_integers;
   column.is_declared = column.is_declared || other.is_declared;
   column.has_padded_digits = column.has_padded_digits || other.has_padded_digits;
+  column.has_weak_values = column.has_weak_values || other.has_weak_values;
   if (other.first_seen && (!column.first_seen || other.first_seen < column.first_seen)) {
     column.first_seen = other.first_seen;
     column.name = other.name;

@@ -16,6 +16,9 @@ namespace silt::sources::records {
 
 using table::kRescuedColumn;
 
+// In a field's metadata: that it may hold a whole number which a double cannot.
+inline constexpr const char* kLargeIntegersKey = "silt.largeIntegers";
+
 // The index of a file in its batch, a line, and a count within that line.
 using Sighting = std::tuple<size_t, int64_t, int64_t>;
 
@@ -34,6 +37,8 @@ struct Column {
   bool is_declared = false;
   bool has_large_integers = false;  // Beyond what a double holds exactly.
   bool has_padded_digits = false;   // Such as 01067.
+  // Whether it has had a value such as NA, which makes it text only if no other gives it a type.
+  bool has_weak_values = false;
   // Columns are ordered by this. Those of earlier batches come first.
   std::optional<Sighting> first_seen;
 
@@ -48,6 +53,9 @@ struct Column {
   bool is_lenient() const { return settled.id != delta::TypeId::kVoid || is_declared; }
 };
 
+// Whether a column or a field can have this name. The values of others are rescued.
+bool IsFieldName(std::string_view name);
+
 class Shape {
  public:
   // `stored` is what Save gave, or null.
@@ -58,6 +66,9 @@ class Shape {
   // Without kRescuedColumn. A column that has been only NULL so far is void.
   delta::Schema ToSchema() const;
   Json Save() const;
+  bool is_first_batch() const { return is_first_batch_; }
+  // Makes text of the columns that have had only weak values. Returns whether there were any.
+  bool SettleWeakValues();
   // From now on, the types so far can only widen.
   void FixTypes();
 
@@ -81,10 +92,12 @@ class Shape {
                  std::string_view place);
   void MergeInto(Column& column, const Column& other) const;
   delta::DataType Resolve(const Column& column) const;
+  bool SettleWeakValuesIn(Column& column) const;
 
   const Options* options_;
   bool is_first_batch_;
   Column root_;
+  size_t field_count_ = 0;  // At all levels.
 };
 
 }  // namespace silt::sources::records

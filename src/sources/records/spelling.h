@@ -30,6 +30,9 @@ class Conventions {
   // Nothing if that cannot be told.
   std::optional<char> DecimalMark(char mark_in_doubt) const;
   std::optional<DateOrder> Order() const;
+  std::optional<DateOrder> stated_order() const { return options_.date_order; }
+  // Whether nothing speaks against 24/01/15 being a day of 2024.
+  bool MayPutYearFirst() const;
 
  private:
   void Survey() const;
@@ -41,12 +44,14 @@ class Conventions {
   mutable std::once_flag surveyed_;
   mutable std::optional<char> decimal_mark_;
   mutable std::optional<DateOrder> order_;
+  mutable bool may_put_year_first_ = false;
 };
 
 struct Number {
   std::string plain;          // As in -1234.5e6, or nan or inf.
   bool is_padded = false;     // With leading zeros.
   bool is_doubtful = false;   // A number only in a column of numbers, as +49 is.
+  bool is_grouped = false;    // Doubtful only for its groups of digits, as 1 234 is.
   bool is_ambiguous = false;  // `plain` is just one of two readings.
 };
 
@@ -61,9 +66,12 @@ std::optional<float> ToFloat(std::string_view plain);
 
 struct Moment : ParsedTime {
   bool is_doubtful = false;   // A date only in a column of dates, as 20240115 is.
-  bool is_ambiguous = false;  // Day and month may be the other way round.
+  bool is_ambiguous = false;  // Its parts may be in another order.
 };
 
 std::optional<Moment> ReadMoment(std::string_view text, const Conventions* conventions);
+
+// Whether programs write this where a value is missing, as R writes NA.
+bool IsMissingMark(std::string_view text);
 
 }  // namespace silt::sources::records
