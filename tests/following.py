@@ -45,5 +45,6 @@ class Following:
     def trail(self):
         """The change rows since the first snapshot."""
         return self.project.rows(
-            "SELECT _change_type, id FROM m.trail WHERE _sequence > 0 ORDER BY _sequence, id, 1 DESC"
+            """SELECT _change_type, id FROM m.trail WHERE _sequence > 0
+            ORDER BY _sequence, id, 1 DESC"""
         )

@@ -75,7 +75,7 @@ class Server:
         self.start()
 
     def back_up(self):
-        """Copies its files as a snapshot of the disk would, and gives a function that restores them."""
+        """Copies its files as a disk snapshot would, and gives a function that restores them."""
         data, copy = self.folder / "data", self.folder / f"backup{next(self.numbers)}"
         self.stop(abruptly=False)
         subprocess.run(["cp", "-a", data, copy], check=True)

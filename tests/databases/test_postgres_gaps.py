@@ -6,7 +6,8 @@ from servers import PASSWORD, Postgres
 
 PLAIN = "CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3);"
 PARTED = """CREATE TABLE t (id INT PRIMARY KEY, v INT) PARTITION BY RANGE (id);
-    CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (10); INSERT INTO t VALUES (1, 1), (2, 2);"""
+    CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (10);
+    INSERT INTO t VALUES (1, 1), (2, 2);"""
 NEXT = "CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (10) TO (20);"
 ATTACH = "ALTER TABLE t ATTACH PARTITION t1 FOR VALUES FROM (10) TO (20);"
 ENUM = """CREATE TYPE state AS ENUM ('new', 'old'); CREATE TYPE pair AS (a INT, s state);
@@ -70,7 +71,8 @@ def test_harmless_changes_need_no_comparison(project, postgres):
     for change in [
         "BEGIN;" + NEXT + "INSERT INTO t VALUES (11, 1); COMMIT",
         "CREATE TABLE t2 (LIKE t INCLUDING ALL); ALTER TABLE t ATTACH PARTITION t2 DEFAULT",
-        "UPDATE t SET id = 30 WHERE id = 1; CREATE INDEX ON t (v); ANALYZE; ALTER TABLE t ADD w INT",
+        """UPDATE t SET id = 30 WHERE id = 1; CREATE INDEX ON t (v); ANALYZE;
+        ALTER TABLE t ADD w INT""",
     ]:
         assert "comparison" not in following.after(change), change
 
@@ -121,7 +123,8 @@ def test_a_lost_slot_is_an_error_until_a_comparison_is_asked_for(project, postgr
     following = Following(project, postgres.new_database(), PLAIN)
     following.database.sql(
         """SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
-        WHERE database = current_database(); DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (4, 4)"""
+        WHERE database = current_database();
+        DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (4, 4)"""
     )
     assert project.silt("run", code=1).stderr.count("--compare") == 3
     assert "a comparison" in project.silt("plan", "--compare").stdout
@@ -269,7 +272,8 @@ def test_hidden_rows_and_columns(project, postgres):
     ]:
         project.write(
             f"models/{name}.sql",
-            f"""MODEL (name m.{name}, source {source}, kind INCREMENTAL_BY_UNIQUE_KEY (unique_key id));
+            f"""MODEL (name m.{name}, source {source},
+            kind INCREMENTAL_BY_UNIQUE_KEY (unique_key id));
             SELECT * EXCLUDE (secret) FROM @source""",
         )
     project.silt("run")

@@ -1,4 +1,4 @@
-"""Random transactions, DDL, partition work and restores, after which each copy equals its source."""
+"""Random transactions, DDL, partition work and restores, after which copies equal their source."""
 
 import os
 import random
@@ -11,7 +11,8 @@ SEEDS = range(int(os.environ.get("SILT_TEST_SEEDS", "1")))
 # A row's body is made from its b, so one from another moment shows.
 BODY = "repeat(concat({}, '.'), 3000)"
 SETUP = {
-    Postgres: """CREATE TABLE t (id INT PRIMARY KEY, v INT, b INT, body TEXT) PARTITION BY RANGE (id);
+    Postgres: """CREATE TABLE t (id INT PRIMARY KEY, v INT, b INT, body TEXT)
+        PARTITION BY RANGE (id);
         ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
         CREATE TABLE p0 PARTITION OF t FOR VALUES FROM (0) TO (10)""",
     Mysql: """CREATE TABLE t (id INT PRIMARY KEY, v INT, b INT, body TEXT) PARTITION BY RANGE (id) (
@@ -25,7 +26,8 @@ WRITES = [
     f"INSERT INTO t (id, v, b, body) VALUES {ROW}",
     "UPDATE t SET v = {n} WHERE id BETWEEN {key} AND {key} + 9",
     "UPDATE t SET b = {n}, body = " + BODY.format("{n}") + " WHERE id % 7 = {key} % 7",
-    "UPDATE t SET id = {other} WHERE id = (SELECT * FROM (SELECT min(id) FROM t WHERE id >= {key}) m)",
+    """UPDATE t SET id = {other}
+    WHERE id = (SELECT * FROM (SELECT min(id) FROM t WHERE id >= {key}) m)""",
     "DELETE FROM t WHERE id % 13 = {key}",
 ]
 UPKEEP = [

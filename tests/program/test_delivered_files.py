@@ -49,8 +49,14 @@ def column(project, name="id"):
 
 @pytest.mark.parametrize(
     ("encoding", "text"),
-    [("shift_jis", "東京"), ("gbk", "北京"), ("koi8-r", "Москва"), ("cp850", "Köln")]
-    + [("utf-16be", "😀"), ("ibm037", "Åre")],
+    [
+        ("shift_jis", "東京"),
+        ("gbk", "北京"),
+        ("koi8-r", "Москва"),
+        ("cp850", "Köln"),
+        ("utf-16be", "😀"),
+        ("ibm037", "Åre"),
+    ],
 )
 def test_encoding_takes_the_names_of_iconv(project, encoding, text):
     lines = "id,city\n" + "".join(f"{i},{text}\n" for i in range(70_000))

@@ -14,7 +14,8 @@ TABLES = """
     CREATE TEMP TABLE structs AS FROM (VALUES ({'a': '1'}, true), ({'a': 'x'}, false)) v(s, ok);
     CREATE TEMP TABLE halves AS SELECT i AS id, i % 3 AS k, i || '.5' AS s FROM range(50) r(i);
     CREATE TEMP TABLE many AS SELECT i AS id, i % 2 AS j, i % 11 AS n FROM range(3000) r(i);
-    CREATE TEMP TABLE names AS SELECT i AS n, 'the name of number ' || i AS name FROM range(11) r(i);
+    CREATE TEMP TABLE names AS SELECT i AS n, 'the name of number ' || i AS name
+        FROM range(11) r(i);
 """
 
 
@@ -63,7 +64,8 @@ FAULTS = {
         3,
     ),
     "a long IN list under CASE": (
-        "SELECT CASE WHEN s <> 'x' THEN (s::INT IN (1, 2, 3, 4, 5, 6, 7))::INT ELSE 2 END FROM texts",
+        """SELECT CASE WHEN s <> 'x' THEN (s::INT IN (1, 2, 3, 4, 5, 6, 7))::INT ELSE 2 END
+        FROM texts""",
         [(1,), (2,)],
     ),
     "the cast of a field above a filter": ("SELECT s.a::INT FROM (FROM structs) WHERE ok", 1),

@@ -7,8 +7,8 @@ from pathlib import Path
 HEADER_ONLY = {"cli11", "cpp-httplib", "nanobind", "nlohmann_json"}
 PREAMBLE = """\
 silt comes with the software below. DuckDB is its makers' build. The other libraries are those of
-conda-forge, whose recipes at https://github.com/conda-forge name their sources. They lie in the folder
-_native as files of their own, where you may replace them.
+conda-forge, whose recipes at https://github.com/conda-forge name their sources. They lie in the
+folder _native as files of their own, where you may replace them.
 """
 
 
