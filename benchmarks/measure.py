@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,9 +91,9 @@ class Bench:
             sys.exit(f"failed: {command}")
         return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
 
-    def query(self, sql: str) -> str:
+    def query(self, sql: str, prefix: Sequence[str] = ()) -> str:
         """The last row of a result, as CSV."""
-        command = silt("sql", "--format", "csv", sql)
+        command = [*prefix, *silt("sql", "--format", "csv", sql)]
         return subprocess.check_output(command, cwd=self.folder, text=True).splitlines()[-1]
 
     def compare(self, contenders: dict[str, Contender]) -> dict[str, Cost]:
@@ -111,9 +111,10 @@ class Bench:
             print(f"  {name:26}{seconds:8.3f} s{costs[name].peak_mb:8.0f} MB", flush=True)
         return costs
 
-    def check_equal(self, columns: str, tables: list[str]) -> None:
+    def check_equal(self, columns: str, tables: list[str], prefix: Sequence[str] = ()) -> None:
         """Stops unless the tables hold the same rows."""
-        digests = {self.query(f"SELECT count(*), sum(hash({columns})) FROM {t}") for t in tables}
+        query = f"SELECT count(*), sum(hash({columns})) FROM "
+        digests = {self.query(query + table, prefix) for table in tables}
         if len(digests) != 1:
             sys.exit(f"the results differ: {digests}")
         print(f"  results agree on {digests.pop().split(',')[0]} rows")

@@ -16,6 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+FORMATS = ["delta"]
 # Others' code, and what is built a second time.
 SKIPPED = r"_nanobind\.dir|silt_core_3|silt_library"
 
@@ -28,7 +29,7 @@ def layer_faults() -> list[str]:
         below[name] = {name}.union(*(below[used] for used in uses.split()))
     below["stores"] = {"stores"} | below["storage"]
     below["binding"] = below["api"]
-    for layer in ("engine", "views", "api", "binding"):
+    for layer in ("engine", "delta", "views", "api", "binding"):
         below[layer] = below[layer] | {"duckdb"}
     faults = []
     for layer, allowed in below.items():
@@ -36,6 +37,19 @@ def layer_faults() -> list[str]:
             for included in re.findall(r'#include "(\w+)', path.read_text()):
                 if included not in allowed:
                     faults.append(f"{path.relative_to(ROOT)} may not include from {included}")
+    return faults
+
+
+def format_faults() -> list[str]:
+    """Uses of a table format's own code outside its folder, which go around lake/'s interfaces."""
+    faults = []
+    for name in FORMATS:
+        pattern = rf'\b{name}::|namespace silt::{name}\b|#include "{name}/(?!format\.h)'
+        for path in (ROOT / "src").rglob("*.[ch]*"):
+            if not path.is_relative_to(ROOT / "src" / name) and re.search(
+                pattern, path.read_text()
+            ):
+                faults.append(f"{path.relative_to(ROOT)} may know {name} only through lake/")
     return faults
 
 
@@ -86,7 +100,7 @@ def run(command: list[str]) -> list[str]:
 
 
 def main() -> int:
-    faults = layer_faults()
+    faults = [f"{fault}\n" for fault in layer_faults() + format_faults()]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for found in pool.map(run, units()):
             faults += found

@@ -16,18 +16,17 @@ struct Job::State {
     try {
       const Json parsed = Json::parse(request);
       python::SetHost(parsed.at("interpreter"), parsed.at("package"));
-      const auto storage = storage::MakeStorage();
       run::WorkspaceOptions options = OptionsOf(parsed);
       options.stops_loading = [this] { return is_cancelled.load(); };
-      run::Workspace workspace(*storage, options);
-      Expose(&workspace.engine());
+      run::Workspace workspace(storage::MakeStorage(), options);
+      Expose(&workspace.session());
       const std::shared_ptr<void> hider(nullptr, [this](void* /*nothing*/) { Expose(nullptr); });
       std::vector<std::shared_ptr<void>> names;
       std::vector<engine::Relation> relations;
       for (auto& [name, stream] : tables) {
         const std::string& rows =
-            relations.emplace_back(workspace.engine().FromArrow(stream)).sql();
-        names.push_back(workspace.engine().warehouse().Shadow({name}, "FROM " + rows));
+            relations.emplace_back(workspace.session().FromArrow(stream)).sql();
+        names.push_back(workspace.session().warehouse().Shadow({name}, "FROM " + rows));
       }
       result = Perform(workspace, parsed);
     } catch (const std::exception& error) {
@@ -48,11 +47,11 @@ struct Job::State {
     ended.notify_all();
   }
 
-  void Expose(engine::Engine* open) {
+  void Expose(engine::Session* open) {
     const std::scoped_lock lock(mutex);
-    engine = open;
-    if (engine != nullptr && is_cancelled) {
-      engine->Cancel();
+    session = open;
+    if (session != nullptr && is_cancelled) {
+      session->database().Cancel();
     }
   }
 
@@ -60,7 +59,7 @@ struct Job::State {
   std::map<std::string, ArrowArrayStream> tables;
   std::mutex mutex;
   std::condition_variable ended;
-  engine::Engine* engine = nullptr;
+  engine::Session* session = nullptr;
   std::atomic<bool> is_cancelled = false;
   bool has_ended = false;
   Answer answer;
@@ -98,8 +97,8 @@ bool Job::Wait(double seconds) const {
 void Job::Cancel() const {
   const std::scoped_lock lock(state_->mutex);
   state_->is_cancelled = true;
-  if (state_->engine != nullptr) {
-    state_->engine->Cancel();
+  if (state_->session != nullptr) {
+    state_->session->database().Cancel();
   }
 }
 

@@ -1,12 +1,13 @@
 #include "api/tasks.h"
 
 #include "base/units.h"
-#include "engine/tokens.h"
+#include "engine/sql/tokens.h"
+#include "monitor/backlog_prober.h"
 #include "monitor/monitor.h"
 #include "monitor/status.h"
-#include "run/plan.h"
-#include "run/verify.h"
-#include "statements/session.h"
+#include "run/checking/verify.h"
+#include "run/planning/plan.h"
+#include "statements/executor.h"
 
 namespace silt::api {
 namespace {
@@ -42,7 +43,7 @@ run::RunRequest RunRequestOf(const Json& request) {
 // `columns` are the members of what ToJson gives.
 template <typename T>
 Answer Tabulate(run::Workspace& workspace, const std::vector<T>& items, std::string_view columns) {
-  return {.rows = workspace.engine().ToArrow(engine::RowsQuery(columns, ToJsonArray(items)))};
+  return {.rows = workspace.session().ToArrow(engine::RowsQuery(columns, ToJsonArray(items)))};
 }
 
 Answer RunTask(run::Workspace& workspace, const Json& request) {
@@ -74,7 +75,7 @@ Answer VerifyTask(run::Workspace& workspace, const Json& request) {
 
 Answer StatusTask(run::Workspace& workspace, const Json& request) {
   std::vector<monitor::ModelStatus> models = monitor::StatusOf(workspace, request.at("models"));
-  monitor::AddBacklogs(workspace, models);
+  monitor::BacklogProber().AddTo(workspace, models);
   return Tabulate(workspace, models, monitor::kStatusColumns);
 }
 
@@ -90,17 +91,17 @@ Answer ModelsTask(run::Workspace& workspace, const Json& request) {
                     {"has_intervals", step.uses_intervals()},
                     {"depends_on", graph.ParentNames(index)}});
   }
-  return {.rows = workspace.engine().ToArrow(engine::RowsQuery(
+  return {.rows = workspace.session().ToArrow(engine::RowsQuery(
               "model TEXT, kind TEXT, file TEXT, has_intervals BOOLEAN, depends_on TEXT[]", rows))};
 }
 
 Answer SqlTask(run::Workspace& workspace, const Json& request) {
   const std::string script = request.at("script");
-  statements::Session session(workspace.engine());
+  statements::Executor executor(workspace.session());
   Answer answer;
   for (const std::string_view statement : engine::SplitStatements(script)) {
-    const statements::Outcome outcome = session.Execute(statement);
-    answer.rows = outcome.query ? workspace.engine().ToArrow(*outcome.query) : nullptr;
+    const statements::Outcome outcome = executor.Execute(statement);
+    answer.rows = outcome.query ? workspace.session().ToArrow(*outcome.query) : nullptr;
   }
   return answer;
 }
@@ -121,10 +122,10 @@ Answer TextTask(run::Workspace& workspace, const Json& /*request*/) {
   };
   constexpr const char* kQuery = "FROM \"rows\"";
   Collector collector;
-  workspace.engine().Stream(kQuery, collector);
+  workspace.session().Stream(kQuery, collector);
   std::vector<std::string> types;
   Answer answer;
-  answer.reply["names"] = delta::FieldNames(workspace.engine().Describe(kQuery, &types));
+  answer.reply["names"] = schema::FieldNames(workspace.session().Describe(kQuery, &types));
   answer.reply["types"] = types;
   answer.reply["rows"] = std::move(collector.rows);
   return answer;
@@ -134,18 +135,18 @@ Answer TextTask(run::Workspace& workspace, const Json& /*request*/) {
 
 run::WorkspaceOptions OptionsOf(const Json& request) {
   run::WorkspaceOptions options{request.at("folder"), Member<std::string>(request, "env")};
-  options.engine.threads = Member<int>(request, "threads");
-  if (options.engine.threads && *options.engine.threads < 1) {
+  options.database.threads = Member<int>(request, "threads");
+  if (options.database.threads && *options.database.threads < 1) {
     throw UsageError("threads must be 1 or more");
   }
   if (const auto limit = Member<std::string>(request, "memory_limit")) {
-    options.engine.memory_limit_bytes = ParseBytes(*limit);
-    if (options.engine.memory_limit_bytes <= 0) {
+    options.database.memory_limit_bytes = ParseBytes(*limit);
+    if (options.database.memory_limit_bytes <= 0) {
       throw UsageError("memory_limit is {}, and must be a size such as 2GB", *limit);
     }
   }
   if (const auto now = TimeIn(request, "now")) {
-    options.engine.now_micros = now->micros;
+    options.database.now_micros = now->micros;
   }
   return options;
 }

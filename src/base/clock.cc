@@ -143,4 +143,10 @@ std::string FormatIsoTime(int64_t micros) {
                      seconds / 60 % 60, seconds % 60, within_day % kMicrosPerSecond);
 }
 
+std::chrono::nanoseconds ProcessorTime(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 }  // namespace silt

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,5 +41,8 @@ std::optional<ParsedTime> ParseIsoTime(std::string_view text);
 std::string FormatDate(int64_t days);
 // "YYYY-MM-DDTHH:MM:SS.ffffff" in UTC, without a zone.
 std::string FormatIsoTime(int64_t micros);
+
+// What the processor-time clock of a thread or a process reads. It is 0 once that has gone.
+std::chrono::nanoseconds ProcessorTime(clockid_t clock);
 
 }  // namespace silt

@@ -30,7 +30,7 @@ void Log(std::string_view level, std::string_view message, Json details) {
         {{"time", FormatIsoTime(NowMicros()) + "Z"}, {"level", level}, {"message", message}});
     line = ToText(details) + "\n";
   } else {
-    const char* erase_progress_bar = isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "";
+    const char* erase_progress_bar = isatty(STDERR_FILENO) != 0 ? "\r\x1b[J" : "";
     line = fmt::format("{}{}: {}\n", erase_progress_bar, level, message);
   }
   line = Redact(std::move(line));

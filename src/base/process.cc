@@ -8,6 +8,8 @@
 #include <system_error>
 #include <thread>
 
+#include "base/clock.h"
+
 namespace silt {
 
 Process::Process(std::vector<std::string> words, int input, int output) {
@@ -42,6 +44,12 @@ Process::~Process() {
     kill(-id_, SIGKILL);
     waitpid(id_, nullptr, 0);
   }
+}
+
+std::chrono::nanoseconds Process::ProcessorTime() const {
+  clockid_t clock = 0;
+  return clock_getcpuclockid(id_, &clock) == 0 ? silt::ProcessorTime(clock)
+                                               : std::chrono::nanoseconds();
 }
 
 std::optional<int> Process::Wait(std::chrono::milliseconds most) {

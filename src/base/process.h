@@ -22,6 +22,8 @@ class Process {
 
   // Its exit code, or 128 plus a signal. Nothing if it still runs after that time.
   std::optional<int> Wait(std::chrono::milliseconds most);
+  // How much it has computed so far.
+  std::chrono::nanoseconds ProcessorTime() const;
 
  private:
   pid_t id_ = 0;

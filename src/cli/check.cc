@@ -1,4 +1,4 @@
-#include "run/check.h"
+#include "run/checking/check.h"
 
 #include "base/units.h"
 #include "cli/commands.h"

@@ -11,9 +11,9 @@
 
 namespace silt::cli {
 
-storage::Storage& AllStorage() {
-  static const auto kStorage = storage::MakeStorage();
-  return *kStorage;
+const std::shared_ptr<storage::Storage>& AllStorage() {
+  static const std::shared_ptr<storage::Storage> kStorage = storage::MakeStorage();
+  return kStorage;
 }
 
 std::string AbsolutePath(const std::string& path) {
@@ -22,19 +22,18 @@ std::string AbsolutePath(const std::string& path) {
 
 run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common) {
   run::WorkspaceOptions options{AbsolutePath(common.project.value_or(".")), common.environment,
-                                common.engine};
+                                common.database};
   if (const auto info =
-          storage::IsUrl(options.folder) ? std::nullopt : AllStorage().Stat(options.folder);
+          storage::IsUrl(options.folder) ? std::nullopt : AllStorage()->Stat(options.folder);
       !info || !info->is_folder) {
     throw UsageError("--project names {}, which is no folder that can be entered", options.folder);
   }
+  options.database.tracks_progress = isatty(STDERR_FILENO) != 0 && !HasJsonLogs();
   return options;
 }
 
 std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common) {
-  run::WorkspaceOptions options = WorkspaceOptionsOf(common);
-  options.engine.tracks_progress = isatty(STDERR_FILENO) != 0 && !HasJsonLogs();
-  auto workspace = std::make_unique<run::Workspace>(AllStorage(), options);
+  auto workspace = std::make_unique<run::Workspace>(AllStorage(), WorkspaceOptionsOf(common));
   if (common.project) {
     workspace->config();
   }

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "monitor/history.h"
-#include "run/runner.h"
+#include "run/executing/runner.h"
 #include "web/server.h"
 
 namespace silt::cli {
@@ -13,7 +13,7 @@ namespace silt::cli {
 struct CommonOptions {
   std::optional<std::string> project;
   std::optional<std::string> environment;
-  engine::EngineOptions engine;
+  engine::DatabaseOptions database;
   bool json = false;
 };
 
@@ -49,7 +49,7 @@ ExitCode ShowHistory(const monitor::HistoryRequest& request, const CommonOptions
 ExitCode Serve(const web::Listener& listener, const CommonOptions& common);
 ExitCode Sql(const SqlOptions& options, const CommonOptions& common);
 
-storage::Storage& AllStorage();
+const std::shared_ptr<storage::Storage>& AllStorage();
 // From the current folder.
 std::string AbsolutePath(const std::string& path);
 run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common);

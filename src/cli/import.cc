@@ -31,14 +31,14 @@ Json ImportAsJson(const importers::Conversion& conversion, const std::string& de
 }  // namespace
 
 ExitCode Import(const ImportOptions& options, const CommonOptions& common) {
-  const importers::ProjectFolder original(AllStorage(), AbsolutePath(options.folder));
+  const importers::ProjectFolder original(*AllStorage(), AbsolutePath(options.folder));
   const std::string destination = AbsolutePath(common.project.value_or("."));
   importers::Conversion conversion = options.tool == "dbt"
                                          ? importers::ConvertDbt(original, destination)
                                          : importers::ConvertSqlmesh(original);
-  importers::Review(original, {AllStorage(), destination}, conversion);
+  importers::Review(original, {*AllStorage(), destination}, conversion);
   const std::vector<std::string> files =
-      importers::WriteProject(AllStorage(), destination, conversion);
+      importers::WriteProject(*AllStorage(), destination, conversion);
   if (common.json) {
     fmt::print("{}\n", ToText(ImportAsJson(conversion, destination, files)));
     return ExitCode::kDone;

@@ -18,14 +18,14 @@ ExitCode Init(const std::string& folder, const CommonOptions& common) {
   const std::string root = AbsolutePath(folder);
   std::vector<std::string> names;
   for (const auto& [name, text] : EmbeddedFiles()) {
-    if (AllStorage().Stat(storage::JoinPath(root, name))) {
+    if (AllStorage()->Stat(storage::JoinPath(root, name))) {
       throw UsageError("{} exists already, and silt init overwrites nothing. Name a new folder.",
                        storage::JoinPath(folder, name));
     }
     names.emplace_back(name);
   }
   for (const auto& [name, text] : EmbeddedFiles()) {
-    AllStorage().WriteNew(storage::JoinPath(root, name), text);
+    AllStorage()->WriteNew(storage::JoinPath(root, name), text);
   }
   if (common.json) {
     fmt::print("{}\n", ToText({{"project", root}, {"files", names}}));

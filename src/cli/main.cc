@@ -34,16 +34,16 @@ void AddCommonOptions(CLI::App& app, CommonOptions& options) {
       ->type_name("DIR");
   app.add_option("--env", options.environment, "Apply this entry of `environments` in silt.yaml")
       ->type_name("NAME");
-  app.add_option("--threads", options.engine.threads,
+  app.add_option("--threads", options.database.threads,
                  "How many threads to use (default: all cores)")
       ->type_name("N")
       ->check(CLI::Range(1, 4096).description(""));
   AddParsed(
-      app, "--memory-limit", options.engine.memory_limit_bytes,
+      app, "--memory-limit", options.database.memory_limit_bytes,
       [](std::string_view text) { return ParseBytes(text) > 0 ? ParseBytes(text) : std::nullopt; },
       "SIZE", "2GB", "Spill to disk beyond this, as in 2GB (default: 80% of memory)");
   AddParsed(
-      app, "--now", options.engine.now_micros,
+      app, "--now", options.database.now_micros,
       [](std::string_view text) {
         const auto time = ParseIsoTime(text);
         return time ? std::optional(time->micros) : std::nullopt;
@@ -133,11 +133,11 @@ class CommandLine {
     if (start_) {
       request_.window = {*start_, *end_};
     }
-    if (common_.engine.memory_limit_bytes) {
+    if (common_.database.memory_limit_bytes) {
       // Buffers larger than DuckDB's blocks then go back to the system as soon as they are freed.
       mallopt(M_MMAP_THRESHOLD, 300'000);
       // Each arena keeps what its threads have freed.
-      mallopt(M_ARENA_MAX, static_cast<int>(1 + (*common_.engine.memory_limit_bytes >> 28)));
+      mallopt(M_ARENA_MAX, static_cast<int>(1 + (*common_.database.memory_limit_bytes >> 28)));
     }
     return actions_.at(app_.get_subcommands()[0])();
   }

@@ -1,4 +1,4 @@
-#include "run/plan.h"
+#include "run/planning/plan.h"
 
 #include "base/strings.h"
 #include "base/units.h"

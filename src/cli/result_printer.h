@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "engine/engine.h"
+#include "engine/session.h"
 
 namespace silt::cli {
 

@@ -7,10 +7,10 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/progress_bar.h"
+#include "cli/progress_lines.h"
 #include "cli/stop_signals.h"
 #include "monitor/monitor.h"
-#include "run/continuous.h"
+#include "run/executing/continuous.h"
 
 namespace silt::cli {
 namespace {
@@ -18,8 +18,8 @@ namespace {
 // A line for each model.
 class RunPrinter final : public run::RunObserver {
  public:
-  RunPrinter(const engine::Engine& engine, bool json, bool is_continuous = false)
-      : engine_(engine), json_(json), is_continuous_(is_continuous) {
+  explicit RunPrinter(bool json, bool is_continuous = false)
+      : json_(json), is_continuous_(is_continuous) {
     // The run goes on if its reader goes away. Unlike ignoring it, a handler is not inherited.
     std::signal(SIGPIPE, [](int /*signal*/) {});
   }
@@ -35,13 +35,16 @@ class RunPrinter final : public run::RunObserver {
     }
   }
 
-  void Started(const std::string& model) override { bar_.emplace(engine_, model); }
+  void Started(const std::string& model, const engine::Session& session) override {
+    progress_.Add(model, session);
+  }
 
   void Finished(const run::ModelResult& result, bool is_news) override {
-    bar_.reset();
+    progress_.Remove(result.model);
     if (!is_news) {
       return;
     }
+    const auto hidden = progress_.Hide();
     if (json_ && is_continuous_) {
       std::puts(ToText(result.ToJson()).c_str());
     } else if (!json_) {
@@ -62,18 +65,17 @@ class RunPrinter final : public run::RunObserver {
   }
 
  private:
-  const engine::Engine& engine_;
   bool json_;
   bool is_continuous_;
   size_t name_width_ = 0;
-  std::optional<ProgressBar> bar_;
+  ProgressLines progress_;
 };
 
 }  // namespace
 
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common) {
   const auto workspace = OpenWorkspace(common);
-  RunPrinter printer(workspace->engine(), common.json);
+  RunPrinter printer(common.json);
   const std::vector<run::ModelResult> results = monitor::RunWatched(*workspace, request, printer);
   if (common.json) {
     std::signal(SIGPIPE, SIG_DFL);
@@ -86,16 +88,18 @@ ExitCode RunContinuously(const run::RunRequest& request, int64_t pause_ms,
                          const std::optional<web::Listener>& listener,
                          const CommonOptions& common) {
   StopSignals::Block();
-  const auto workspace = OpenWorkspace(common);
-  RunPrinter printer(workspace->engine(), common.json, true);
-  monitor::Monitor monitor(*workspace, printer);
-  run::ContinuousRun run(*workspace, request, monitor, std::chrono::milliseconds(pause_ms));
+  RunPrinter printer(common.json, true);
+  const auto make_monitor = [&](run::Workspace& workspace) {
+    return std::make_unique<monitor::Monitor>(workspace, printer);
+  };
+  run::ContinuousRun run(AllStorage(), WorkspaceOptionsOf(common), make_monitor, request,
+                         std::chrono::milliseconds(pause_ms));
   std::optional<web::Server> server;
   if (listener) {
     server.emplace(AllStorage(), WorkspaceOptionsOf(common), *listener);
     Log("info", "serving " + server->url());
   }
-  const StopSignals signals([&] { run.Stop(); }, [&] { workspace->engine().Cancel(); });
+  const StopSignals signals([&] { run.Stop(); }, [&] { run.Cancel(); });
   run.Run();
   return ExitCode::kDone;
 }

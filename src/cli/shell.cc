@@ -11,18 +11,18 @@
 #include "base/strings.h"
 #include "base/version.h"
 #include "cli/commands.h"
-#include "engine/tokens.h"
+#include "engine/sql/tokens.h"
 
 namespace silt::cli {
 namespace {
 
-std::atomic<engine::Engine*> interrupted_engine = nullptr;
+std::atomic<engine::Session*> interrupted_session = nullptr;
 std::atomic<bool> was_interrupted = false;
 
 void OnInterrupt(int /*signal*/) {
   was_interrupted = true;
-  if (engine::Engine* engine = interrupted_engine) {
-    engine->Interrupt();  // Only sets an atomic flag.
+  if (engine::Session* session = interrupted_session) {
+    session->Interrupt();  // Only sets an atomic flag.
   }
 }
 
@@ -86,10 +86,10 @@ class LineEditor {
 
 }  // namespace
 
-void RunShell(engine::Engine& engine,
+void RunShell(engine::Session& session,
               const std::function<void(const std::string& statements)>& run) {
   std::setlocale(LC_CTYPE, "");
-  interrupted_engine = &engine;
+  interrupted_session = &session;
   struct sigaction action{};
   action.sa_handler = OnInterrupt;
   sigaction(SIGINT, &action, nullptr);
@@ -125,7 +125,7 @@ void RunShell(engine::Engine& engine,
     }
     text.clear();
   }
-  interrupted_engine = nullptr;
+  interrupted_session = nullptr;
 }
 
 }  // namespace silt::cli

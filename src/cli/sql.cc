@@ -6,13 +6,13 @@
 
 #include "base/strings.h"
 #include "cli/commands.h"
-#include "cli/progress_bar.h"
+#include "cli/progress_lines.h"
 #include "cli/result_printer.h"
 #include "cli/shell.h"
 #include "cli/workbook_output.h"
-#include "engine/quote.h"
-#include "engine/tokens.h"
-#include "statements/session.h"
+#include "engine/sql/quote.h"
+#include "engine/sql/tokens.h"
+#include "statements/executor.h"
 
 namespace silt::cli {
 namespace {
@@ -34,8 +34,11 @@ std::string CopyOptions(const std::string& path) {
 
 class ScriptRunner {
  public:
-  ScriptRunner(engine::Engine& engine, std::string format, std::optional<std::string> output)
-      : engine_(engine), session_(engine), format_(std::move(format)), output_(std::move(output)) {}
+  ScriptRunner(engine::Session& session, std::string format, std::optional<std::string> output)
+      : session_(session),
+        executor_(session),
+        format_(std::move(format)),
+        output_(std::move(output)) {}
 
   // Stops at the first statement that fails. `origin` names the script in errors.
   void Run(const std::string& script, const std::string& origin) {
@@ -49,7 +52,7 @@ class ScriptRunner {
         RunOne(statement, &statement == &statements.back());
       }
     } catch (const Error& error) {
-      bar_.reset();
+      progress_.reset();
       const auto* sql = dynamic_cast<const engine::SqlError*>(&error);
       const int line = engine::LineAt(script, start) +
                        (sql != nullptr ? sql->LineIn(current).value_or(1) : 1) - 1;
@@ -65,38 +68,39 @@ class ScriptRunner {
   // A statement's counts are shown only if it is the last, so that a script prints just its
   // queries.
   void RunOne(std::string_view statement, bool is_last) {
-    bar_.emplace(engine_, Excerpt(statement));
-    const statements::Outcome outcome = session_.Execute(statement);
+    progress_.emplace().Add(Excerpt(statement), session_);
+    const statements::Outcome outcome = executor_.Execute(statement);
     const auto printer = MakeResultPrinter(format_, [this](std::string_view text) { Print(text); });
     if (is_last && output_) {
       if (!outcome.query) {
         throw UsageError("the last statement gives no rows for --output");
       }
       const std::string rows = "FROM " + engine::Enclose(*outcome.query);
-      engine_.Stream(IsWorkbook(*output_)
-                         ? fmt::format("SELECT {} AS Count", WriteWorkbook(engine_, rows, *output_))
-                         : fmt::format("COPY ({}) TO {} {}", rows, engine::QuoteText(*output_),
-                                       CopyOptions(*output_)),
-                     *printer);
+      session_.Stream(
+          IsWorkbook(*output_)
+              ? fmt::format("SELECT {} AS Count", WriteWorkbook(session_, rows, *output_))
+              : fmt::format("COPY ({}) TO {} {}", rows, engine::QuoteText(*output_),
+                            CopyOptions(*output_)),
+          *printer);
     } else if (outcome.query && (is_last || !outcome.is_summary)) {
-      engine_.Stream(*outcome.query, *printer);
+      session_.Stream(*outcome.query, *printer);
     }
-    bar_.reset();
+    progress_.reset();
   }
 
   void Print(std::string_view text) {
-    bar_.reset();
+    progress_.reset();
     if (std::fwrite(text.begin(), 1, text.size(), stdout) != text.size() ||
         std::fflush(stdout) != 0) {
       throw Error("cannot write to standard output: {}", std::generic_category().message(errno));
     }
   }
 
-  engine::Engine& engine_;
-  statements::Session session_;
+  engine::Session& session_;
+  statements::Executor executor_;
   std::string format_;
   std::optional<std::string> output_;
-  std::optional<ProgressBar> bar_;
+  std::optional<ProgressLines> progress_;
 };
 
 }  // namespace
@@ -107,7 +111,7 @@ ExitCode Sql(const SqlOptions& options, const CommonOptions& common) {
   }
   std::optional<std::string> script = options.statements;
   if (options.file && options.file != "-") {
-    script = AllStorage().ReadIfPresent(AbsolutePath(*options.file));
+    script = AllStorage()->ReadIfPresent(AbsolutePath(*options.file));
     if (!script) {
       throw UsageError("there is no file {}", *options.file);
     }
@@ -122,12 +126,12 @@ ExitCode Sql(const SqlOptions& options, const CommonOptions& common) {
     output = AbsolutePath(*options.output);
   }
   const auto workspace = OpenWorkspace(common);
-  ScriptRunner runner(workspace->engine(), options.format.value_or(common.json ? "json" : "table"),
+  ScriptRunner runner(workspace->session(), options.format.value_or(common.json ? "json" : "table"),
                       output);
   if (script) {
     runner.Run(*script, options.file.value_or(""));
   } else {
-    RunShell(workspace->engine(), [&](const std::string& text) { runner.Run(text, ""); });
+    RunShell(workspace->session(), [&](const std::string& text) { runner.Run(text, ""); });
   }
   return ExitCode::kDone;
 }

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "monitor/backlog_prober.h"
 #include "monitor/monitor.h"
 
 namespace silt::cli {
@@ -60,7 +61,7 @@ ExitCode Status(const std::vector<std::string>& selectors, bool notifies,
     monitor::Monitor(*workspace, nobody).Ended({});
   }
   std::vector<monitor::ModelStatus> models = monitor::StatusOf(*workspace, selectors);
-  monitor::AddBacklogs(*workspace, models);
+  monitor::BacklogProber().AddTo(*workspace, models);
   if (common.json) {
     PrintJson(models);
   } else {

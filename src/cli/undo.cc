@@ -1,4 +1,4 @@
-#include "run/undo.h"
+#include "run/executing/undo.h"
 
 #include <unistd.h>
 

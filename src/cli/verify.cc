@@ -1,8 +1,8 @@
-#include "run/verify.h"
+#include "run/checking/verify.h"
 
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/progress_bar.h"
+#include "cli/progress_lines.h"
 
 namespace silt::cli {
 namespace {
@@ -47,9 +47,10 @@ ExitCode Verify(const std::vector<std::string>& selectors, bool is_strict,
   std::vector<run::Verdict> verdicts;
   bool has_failed = false;
   for (const run::Step* step : steps) {
-    std::optional<ProgressBar> bar(std::in_place, workspace->engine(), step->model.DisplayName());
+    std::optional<ProgressLines> lines(std::in_place);
+    lines->Add(step->model.DisplayName(), workspace->session());
     const run::Verdict& verdict = verdicts.emplace_back(run::VerifyModel(*workspace, *step));
-    bar.reset();
+    lines.reset();
     has_failed = has_failed || (verdict.outcome != VerdictOutcome::kEqual &&
                                 (is_strict || verdict.outcome != VerdictOutcome::kUnverifiable));
     if (!common.json) {

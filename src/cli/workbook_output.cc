@@ -85,7 +85,7 @@ size_t SignificantDigits(std::string_view number) {
 
 class SheetWriter final : public engine::ResultSink {
  public:
-  SheetWriter(sources::files::ZipWriter& zip, delta::Schema schema)
+  SheetWriter(sources::files::ZipWriter& zip, schema::Schema schema)
       : zip_(zip), schema_(std::move(schema)) {}
 
   int64_t rows() const { return row_ - 1; }
@@ -125,15 +125,15 @@ class SheetWriter final : public engine::ResultSink {
     constexpr size_t kDigitsOfExcel = 15;
     constexpr double kDayOf1970 = 25'569;
     constexpr double kFirstSoundDay = 61;
-    const delta::DataType& type = schema_[column].type;
-    const bool is_date = type.id == delta::TypeId::kDate;
+    const schema::DataType& type = schema_[column].type;
+    const bool is_date = type.id == schema::TypeId::kDate;
     const auto time = is_date || type.IsTimestamp() ? ParseIsoTime(text) : std::nullopt;
     const double day = time ? kDayOf1970 + (static_cast<double>(time->micros) / kMicrosPerDay) : 0;
     const auto add = [&](const std::string& attribute, const auto& value) {
       xml_ += fmt::format(R"(<c r="{}{}"{}><v>{}</v></c>)", ColumnLetters(column), row_, attribute,
                           value);
     };
-    if (type.id == delta::TypeId::kBoolean) {
+    if (type.id == schema::TypeId::kBoolean) {
       add(R"( t="b")", text == "true" ? 1 : 0);
     } else if (type.IsNumber() && IsDigit(text.back()) &&
                (type.IsFloating() || SignificantDigits(text) <= kDigitsOfExcel)) {
@@ -156,14 +156,14 @@ class SheetWriter final : public engine::ResultSink {
   }
 
   sources::files::ZipWriter& zip_;
-  delta::Schema schema_;
+  schema::Schema schema_;
   std::string xml_;
   int64_t row_ = 0;
 };
 
 }  // namespace
 
-int64_t WriteWorkbook(engine::Engine& engine, const std::string& query, const std::string& path) {
+int64_t WriteWorkbook(engine::Session& session, const std::string& query, const std::string& path) {
   sources::files::ZipWriter zip;
   const auto begin = [&](const char* part, const std::string& xml) {
     zip.BeginMember(part);
@@ -180,9 +180,9 @@ int64_t WriteWorkbook(engine::Engine& engine, const std::string& query, const st
   begin("xl/styles.xml",
         fmt::format(R"(<styleSheet xmlns="{}">{}</styleSheet>)", kMainSpace, kStyles));
   begin("xl/sheet.xml", "");
-  SheetWriter sheet(zip, engine.Describe(query));
-  engine.Stream(query, sheet);
-  engine.storage().Replace(path, zip.Finish());
+  SheetWriter sheet(zip, session.Describe(query));
+  session.Stream(query, sheet);
+  session.storage().Replace(path, zip.Finish());
   return sheet.rows();
 }
 

@@ -31,12 +31,12 @@ Json ProtocolToJson(const Protocol& protocol) {
   return json;
 }
 
-FileAction FileFromJson(const Json& json, const char* time_field) {
-  FileAction file{.path = json.at("path"),
-                  .size_bytes = Member<int64_t>(json, "size").value_or(0),
-                  .timestamp_ms = Member<int64_t>(json, time_field).value_or(0),
-                  .data_change = Member<bool>(json, "dataChange").value_or(true),
-                  .stats = Member<std::string>(json, "stats").value_or("")};
+schema::DataFile FileFromJson(const Json& json, const char* time_field) {
+  schema::DataFile file{.path = json.at("path"),
+                        .size_bytes = Member<int64_t>(json, "size").value_or(0),
+                        .timestamp_ms = Member<int64_t>(json, time_field).value_or(0),
+                        .data_change = Member<bool>(json, "dataChange").value_or(true),
+                        .stats = Member<std::string>(json, "stats").value_or("")};
   if (const auto values = json.find("partitionValues"); values != json.end()) {
     for (const auto& [name, value] : values->items()) {
       auto& slot = file.partition_values[name];
@@ -58,7 +58,7 @@ FileAction FileFromJson(const Json& json, const char* time_field) {
   return file;
 }
 
-Json FileToJson(const FileAction& file) {
+Json FileToJson(const schema::DataFile& file) {
   Json json = file.other_fields;
   json["path"] = file.path;
   json["size"] = file.size_bytes;
@@ -87,11 +87,6 @@ Json Line(const char* kind, Json action) {
 }
 
 }  // namespace
-
-std::string DeletionVector::UniqueId() const {
-  const std::string id = storage_type + path_or_inline;
-  return offset ? fmt::format("{}@{}", id, *offset) : id;
-}
 
 void Actions::Add(const Json& line) {
   for (const auto& [kind, action] : line.items()) {
@@ -141,25 +136,20 @@ void Actions::ForEachLine(const std::function<void(Json line)>& visit) const {
                                   {"configuration", domain.configuration},
                                   {"removed", domain.removed}}));
   }
-  for (const FileAction& file : removes) {
+  for (const schema::DataFile& file : removes) {
     Json json = FileToJson(file);
     json["deletionTimestamp"] = file.timestamp_ms;
     json["extendedFileMetadata"] = file.size_bytes > 0;
     visit(Line("remove", std::move(json)));
   }
-  for (const FileAction& file : adds) {
+  for (const schema::DataFile& file : adds) {
     Json json = FileToJson(file);
     json["modificationTime"] = file.timestamp_ms;
     visit(Line("add", std::move(json)));
   }
-  for (const FileAction& file : change_files) {
+  for (const schema::DataFile& file : change_files) {
     visit(Line("cdc", FileToJson(file)));
   }
-}
-
-bool Actions::ChangesData() const {
-  return std::ranges::any_of(adds, &FileAction::data_change) ||
-         std::ranges::any_of(removes, &FileAction::data_change);
 }
 
 Actions ParseActions(std::string_view text, std::string_view place) {
@@ -194,16 +184,16 @@ Actions ParseActions(std::string_view text, std::string_view place) {
   return actions;
 }
 
-Metadata MetadataFromJson(const Json& json) {
+lake::Metadata MetadataFromJson(const Json& json) {
   const std::string provider = json.value("format", Json::object()).value("provider", "parquet");
   if (provider != "parquet") {
     throw Error("the table's files are in the format {}, and silt reads only parquet", provider);
   }
-  Metadata metadata{
+  lake::Metadata metadata{
       .id = json.at("id"),
       .name = Member<std::string>(json, "name"),
       .description = Member<std::string>(json, "description"),
-      .schema = SchemaFromJson(Json::parse(json.at("schemaString").get<std::string>())),
+      .schema = schema::SchemaFromJson(Json::parse(json.at("schemaString").get<std::string>())),
       .partition_columns = Member<std::vector<std::string>>(json, "partitionColumns")
                                .value_or(std::vector<std::string>()),
       .created_ms = Member<int64_t>(json, "createdTime")};
@@ -214,17 +204,17 @@ Metadata MetadataFromJson(const Json& json) {
     }
   }
   for (const std::string& name : metadata.partition_columns) {
-    if (FindField(metadata.schema, name) == nullptr) {
+    if (schema::FindField(metadata.schema, name) == nullptr) {
       throw Error("the Delta log is damaged: the partition column {} is not in the schema", name);
     }
   }
   return metadata;
 }
 
-Json MetadataToJson(const Metadata& metadata) {
+Json MetadataToJson(const lake::Metadata& metadata) {
   Json json = {{"id", metadata.id},
                {"format", {{"provider", "parquet"}, {"options", Json::object()}}},
-               {"schemaString", ToText(SchemaToJson(metadata.schema))},
+               {"schemaString", ToText(schema::SchemaToJson(metadata.schema))},
                {"partitionColumns", metadata.partition_columns},
                {"configuration", metadata.configuration}};
   SetIfPresent(json, "name", metadata.name);

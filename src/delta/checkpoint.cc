@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/ids.h"
 #include "base/units.h"
-#include "delta/properties.h"
+#include "lake/properties.h"
 #include "storage/path.h"
 
 namespace silt::delta {
@@ -41,7 +41,7 @@ void CleanSidecars(const Log& log) {
 }  // namespace
 
 bool IsCheckpointDue(const Snapshot& snapshot) {
-  int64_t interval = Number(snapshot.metadata(), property::kCheckpointInterval);
+  int64_t interval = lake::Number(snapshot.metadata(), lake::property::kCheckpointInterval);
   if (snapshot.version() - std::max<int64_t>(snapshot.checkpoint_version(), 0) < interval) {
     return false;
   }
@@ -49,7 +49,7 @@ bool IsCheckpointDue(const Snapshot& snapshot) {
   constexpr int64_t kTombstonesPerCommit = 200;
   constexpr int64_t kLongestInterval = 1000;
   const Json hint = snapshot.log().ReadHint();
-  if (!snapshot.metadata().configuration.contains(property::kCheckpointInterval) &&
+  if (!snapshot.metadata().configuration.contains(lake::property::kCheckpointInterval) &&
       hint.value("size", Json()).is_number_unsigned() &&
       hint.value("numOfAddFiles", Json()).is_number_unsigned()) {
     const int64_t tombstones = hint["size"].get<int64_t>() - hint["numOfAddFiles"].get<int64_t>();
@@ -60,33 +60,33 @@ bool IsCheckpointDue(const Snapshot& snapshot) {
   return checkpoints.empty() || snapshot.version() - checkpoints.back().version >= interval;
 }
 
-SnapshotPtr WriteCheckpoint(const SnapshotPtr& snapshot) {
-  const Log& log = snapshot->log();
-  const CheckpointState state =
-      snapshot->State(NowMillis() - Number(snapshot->metadata(), property::kFileRetention));
+SnapshotPtr WriteCheckpoint(const Snapshot& snapshot) {
+  const Log& log = snapshot.log();
+  const CheckpointState state = snapshot.State(
+      NowMillis() - lake::Number(snapshot.metadata(), lake::property::kFileRetention));
   const std::string staged = log.PathOf(fmt::format(".{}.tmp", NewId()));
-  const std::string path = log.PathOf(CheckpointName(snapshot->version()));
-  const int64_t size = log.codec().Write(staged, *snapshot, state);
+  const std::string path = log.PathOf(CheckpointName(snapshot.version()));
+  const int64_t size = log.codec().Write(staged, snapshot, state);
   if (!log.storage().MoveIfAbsent(staged, path)) {
     log.storage().Remove(staged);
-    return snapshot;
+    return nullptr;
   }
-  const Json hint = {{"version", snapshot->version()},
+  const Json hint = {{"version", snapshot.version()},
                      {"size", size},
                      {"numOfAddFiles", state.actions.adds.size()}};
   log.storage().Replace(log.PathOf(kLastCheckpointName), ToText(hint));
-  return snapshot->FromCheckpoint(path);
+  return snapshot.FromCheckpoint(path);
 }
 
 bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_needed) {
   // A long log is dear to list, so not each of its checkpoints does.
   constexpr int64_t kLongLog = 1000;
-  if (!Flag(snapshot.metadata(), property::kLogCleanup) ||
+  if (!lake::Flag(snapshot.metadata(), lake::property::kLogCleanup) ||
       (snapshot.version() > kLongLog && RandomBits() % 16 != 0)) {
     return false;
   }
   const Log& log = snapshot.log();
-  const int64_t retention_ms = Number(snapshot.metadata(), property::kLogRetention);
+  const int64_t retention_ms = lake::Number(snapshot.metadata(), lake::property::kLogRetention);
   const int64_t cutoff_ms = NowMillis() - retention_ms;
   const std::vector<std::string> names = log.storage().List(log.PathOf(""), "");
   // And it waits for a thirtieth of the retention time to be due, since cleaning up after it reads

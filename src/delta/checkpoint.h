@@ -9,10 +9,9 @@ namespace silt::delta {
 
 bool IsCheckpointDue(const Snapshot& snapshot);
 
-// Writes a classic checkpoint, and points _last_checkpoint at it. A failure harms nothing. Returns
-// the snapshot to go on with, since the checkpoint that the given one rests on may now be cleaned
-// away.
-SnapshotPtr WriteCheckpoint(const SnapshotPtr& snapshot);
+// Writes a classic checkpoint, and points _last_checkpoint at it. Returns the snapshot that rests
+// on it, or null if another writer has written it first.
+SnapshotPtr WriteCheckpoint(const Snapshot& snapshot);
 
 // Deletes the log's files that are older than its retention time, while keeping every version from
 // the result of `oldest_needed` on readable. Returns whether it deleted any.

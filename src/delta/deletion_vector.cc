@@ -82,17 +82,17 @@ std::string NativeToPortable(std::string_view bytes) {
   return portable;
 }
 
-RowSet ParseBitmap(std::string_view bytes) {
+schema::RowSet ParseBitmap(std::string_view bytes) {
   if (bytes.starts_with(kPortableMagic)) {
-    return RowSet::Deserialize(bytes.substr(kPortableMagic.size()));
+    return schema::RowSet::Deserialize(bytes.substr(kPortableMagic.size()));
   }
   if (bytes.starts_with(kNativeMagic)) {
-    return RowSet::Deserialize(NativeToPortable(bytes.substr(kNativeMagic.size())));
+    return schema::RowSet::Deserialize(NativeToPortable(bytes.substr(kNativeMagic.size())));
   }
   throw Error("its magic number is unknown");
 }
 
-std::string ReadFramed(const storage::ReadableFile& file, const DeletionVector& vector) {
+std::string ReadFramed(const storage::ReadableFile& file, const schema::DeletionVector& vector) {
   // The first byte of a file is its version, so a vector without an offset follows that.
   const int64_t offset = std::max<int64_t>(vector.offset.value_or(0), 1);
   if (vector.size_bytes < 0 || vector.size_bytes > file.info().size_bytes - offset - 8) {
@@ -114,7 +114,7 @@ std::string ReadFramed(const storage::ReadableFile& file, const DeletionVector& 
 }  // namespace
 
 std::optional<std::string> DeletionVectorLocation(const std::string& table_root,
-                                                  const DeletionVector& vector) {
+                                                  const schema::DeletionVector& vector) {
   const std::string& text = vector.path_or_inline;
   if (vector.storage_type == "i") {
     return std::nullopt;
@@ -132,16 +132,16 @@ std::optional<std::string> DeletionVectorLocation(const std::string& table_root,
                            fmt::format("deletion_vector_{}.bin", FormatUuid(uuid)));
 }
 
-RowSet ReadDeletedRows(storage::Storage& storage, const std::string& table_root,
-                       const FileAction& file) {
+schema::RowSet ReadDeletedRows(storage::Storage& storage, const std::string& table_root,
+                               const schema::DataFile& file) {
   if (!file.deletion_vector) {
     return {};
   }
-  const DeletionVector& vector = *file.deletion_vector;
+  const schema::DeletionVector& vector = *file.deletion_vector;
   try {
     const auto location = DeletionVectorLocation(table_root, vector);
-    RowSet rows = ParseBitmap(location ? ReadFramed(*storage.Open(*location), vector)
-                                       : DecodeZ85(vector.path_or_inline));
+    schema::RowSet rows = ParseBitmap(location ? ReadFramed(*storage.Open(*location), vector)
+                                               : DecodeZ85(vector.path_or_inline));
     if (rows.size() != vector.cardinality) {
       throw Error("it holds {} rows, and the log says {}", rows.size(), vector.cardinality);
     }
@@ -160,8 +160,8 @@ DeletionVectorWriter::DeletionVectorWriter(storage::Storage& storage, std::strin
   encoded_uuid_ = EncodeZ85(std::string(uuid.begin(), uuid.end()));
 }
 
-DeletionVector DeletionVectorWriter::Add(const RowSet& rows) {
-  DeletionVector vector{
+schema::DeletionVector DeletionVectorWriter::Add(const schema::RowSet& rows) {
+  schema::DeletionVector vector{
       .storage_type = "u", .path_or_inline = encoded_uuid_, .cardinality = rows.size()};
   if (!file_) {
     file_ = storage_.Create(DeletionVectorLocation(table_root_, vector).value_or(""));

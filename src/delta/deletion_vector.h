@@ -5,18 +5,18 @@
 
 #include "base/ids.h"
 #include "delta/actions.h"
-#include "delta/row_set.h"
+#include "schema/row_set.h"
 #include "storage/storage.h"
 
 namespace silt::delta {
 
 // Where the vector is stored, or nothing if it stands in the log itself.
 std::optional<std::string> DeletionVectorLocation(const std::string& table_root,
-                                                  const DeletionVector& vector);
+                                                  const schema::DeletionVector& vector);
 
 // The rows of `file` that are deleted. Throws if the vector is missing or fails a check.
-RowSet ReadDeletedRows(storage::Storage& storage, const std::string& table_root,
-                       const FileAction& file);
+schema::RowSet ReadDeletedRows(storage::Storage& storage, const std::string& table_root,
+                               const schema::DataFile& file);
 
 // Writes the deletion vectors of one commit to one file.
 class DeletionVectorWriter {
@@ -24,7 +24,7 @@ class DeletionVectorWriter {
   DeletionVectorWriter(storage::Storage& storage, std::string table_root);
 
   // The result may be committed once Finish has returned.
-  DeletionVector Add(const RowSet& rows);
+  schema::DeletionVector Add(const schema::RowSet& rows);
   void Finish();
 
  private:

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "delta/properties.h"
+#include "lake/properties.h"
 
 namespace silt::delta {
 namespace {
@@ -56,32 +56,32 @@ void CheckFeatures(const Features& features, std::string_view role) {
   }
 }
 
-Features FeaturesInUse(const Metadata& metadata) {
+Features FeaturesInUse(const lake::Metadata& metadata) {
   Features used;
   const auto use_if = [&](bool in_use, const char* name) {
     if (in_use) {
       used.insert(name);
     }
   };
-  use_if(Flag(metadata, property::kAppendOnly), feature::kAppendOnly);
-  use_if(Flag(metadata, property::kChangeDataFeed), feature::kChangeDataFeed);
-  use_if(Flag(metadata, property::kDeletionVectors), feature::kDeletionVectors);
-  use_if(Flag(metadata, property::kInCommitTimestamps), feature::kInCommitTimestamp);
-  use_if(Flag(metadata, property::kTypeWidening), feature::kTypeWidening);
-  use_if(Text(metadata, property::kColumnMapping) != "none", feature::kColumnMapping);
-  use_if(Text(metadata, property::kCheckpointPolicy) == "v2", feature::kV2Checkpoint);
-  use_if(!CheckConstraints(metadata).empty(), "checkConstraints");
-  ForEachField(metadata.schema, [&](const Field& field) {
-    use_if(!field.nullable || field.metadata.contains(kInvariantKey), "invariants");
-    use_if(field.metadata.contains(kGenerationKey), "generatedColumns");
-    use_if(field.metadata.contains(kDefaultKey), "allowColumnDefaults");
-    use_if(field.type.Contains(TypeId::kTimestampNtz), "timestampNtz");
+  use_if(lake::Flag(metadata, lake::property::kAppendOnly), feature::kAppendOnly);
+  use_if(lake::Flag(metadata, lake::property::kChangeDataFeed), feature::kChangeDataFeed);
+  use_if(lake::Flag(metadata, lake::property::kDeletionVectors), feature::kDeletionVectors);
+  use_if(lake::Flag(metadata, lake::property::kInCommitTimestamps), feature::kInCommitTimestamp);
+  use_if(lake::Flag(metadata, lake::property::kTypeWidening), feature::kTypeWidening);
+  use_if(lake::Text(metadata, lake::property::kColumnMapping) != "none", feature::kColumnMapping);
+  use_if(lake::Text(metadata, lake::property::kCheckpointPolicy) == "v2", feature::kV2Checkpoint);
+  use_if(!lake::CheckConstraints(metadata).empty(), "checkConstraints");
+  schema::ForEachField(metadata.schema, [&](const schema::Field& field) {
+    use_if(!field.nullable || field.metadata.contains(schema::kInvariantKey), "invariants");
+    use_if(field.metadata.contains(schema::kGenerationKey), "generatedColumns");
+    use_if(field.metadata.contains(schema::kDefaultKey), "allowColumnDefaults");
+    use_if(field.type.Contains(schema::TypeId::kTimestampNtz), "timestampNtz");
   });
   return used;
 }
 
 // Moves the properties that ask for a version or feature into `protocol` and `wanted`.
-void TakeRequests(Metadata& metadata, Protocol& protocol, Features& wanted) {
+void TakeRequests(lake::Metadata& metadata, Protocol& protocol, Features& wanted) {
   constexpr std::string_view kFeaturePrefix = "delta.feature.";
   std::erase_if(metadata.configuration, [&](const auto& entry) {
     const auto& [name, value] = entry;
@@ -112,14 +112,14 @@ void CheckReadable(const Protocol& protocol) {
   CheckFeatures(protocol.reader_features, "reader");
 }
 
-void CheckReadable(const Metadata& metadata) {
-  ForEachField(metadata.schema, [](const Field& field) {
-    for (const Json& change : field.metadata.value(kTypeChangesKey, Json::array())) {
+void CheckReadable(const lake::Metadata& metadata) {
+  schema::ForEachField(metadata.schema, [](const schema::Field& field) {
+    for (const Json& change : field.metadata.value(schema::kTypeChangesKey, Json::array())) {
       const std::string from = change.at("fromType");
       const std::string to = change.at("toType");
-      const auto narrow = ParsePrimitive(from);
-      const auto wide = ParsePrimitive(to);
-      if (!narrow || !wide || !IsWidening(*narrow, *wide)) {
+      const auto narrow = schema::ParsePrimitive(from);
+      const auto wide = schema::ParsePrimitive(to);
+      if (!narrow || !wide || !schema::IsWidening(*narrow, *wide)) {
         throw Error(
             "the column {} was changed from {} to {}, which is no typeWidening that silt "
             "supports",
@@ -129,13 +129,13 @@ void CheckReadable(const Metadata& metadata) {
   });
 }
 
-void CheckWritable(const Protocol& protocol, const Metadata& metadata) {
+void CheckWritable(const Protocol& protocol, const lake::Metadata& metadata) {
   if (protocol.min_writer_version > kListedWriterVersion) {
     throw Error("the table needs writer version {}, and silt writes versions 1 to {}",
                 protocol.min_writer_version, kListedWriterVersion);
   }
   CheckFeatures(protocol.writer_features, "writer");
-  for (const Field& field : metadata.schema) {
+  for (const schema::Field& field : metadata.schema) {
     if (field.metadata.contains("delta.identity.start")) {
       throw Error(
           "the column {} needs the writer feature identityColumns, which silt does not "
@@ -164,7 +164,7 @@ Features SupportedFeatures(const Protocol& protocol) {
   return features;
 }
 
-Protocol ProtocolFor(Metadata& metadata, const std::optional<Protocol>& current) {
+Protocol ProtocolFor(lake::Metadata& metadata, const std::optional<Protocol>& current) {
   Protocol protocol = current.value_or(Protocol());
   Features wanted = FeaturesInUse(metadata);
   TakeRequests(metadata, protocol, wanted);

@@ -18,16 +18,10 @@ inline constexpr const char* kTypeWidening = "typeWidening";
 inline constexpr const char* kV2Checkpoint = "v2Checkpoint";
 }  // namespace feature
 
-// Keys of a field's metadata.
-inline constexpr const char* kDefaultKey = "CURRENT_DEFAULT";
-inline constexpr const char* kGenerationKey = "delta.generationExpression";
-inline constexpr const char* kInvariantKey = "delta.invariants";
-inline constexpr const char* kTypeChangesKey = "delta.typeChanges";
-
 // Each throws an error that names what silt lacks.
 void CheckReadable(const Protocol& protocol);
-void CheckReadable(const Metadata& metadata);
-void CheckWritable(const Protocol& protocol, const Metadata& metadata);
+void CheckReadable(const lake::Metadata& metadata);
+void CheckWritable(const Protocol& protocol, const lake::Metadata& metadata);
 
 // Whether the protocol lists the feature, or its version implies it.
 bool Supports(const Protocol& protocol, std::string_view feature);
@@ -35,6 +29,6 @@ Features SupportedFeatures(const Protocol& protocol);
 
 // The lowest protocol that allows `metadata` and all that `current` allows. Properties that ask for
 // a version or a feature are honoured, and removed from `metadata`.
-Protocol ProtocolFor(Metadata& metadata, const std::optional<Protocol>& current);
+Protocol ProtocolFor(lake::Metadata& metadata, const std::optional<Protocol>& current);
 
 }  // namespace silt::delta

@@ -8,11 +8,17 @@
 
 namespace silt::delta {
 
+Log::Log(storage::Storage& storage, CheckpointCodec& codec, std::string root, std::string folder)
+    : storage_(&storage),
+      codec_(&codec),
+      root_(std::move(root)),
+      folder_(folder.empty() ? storage::JoinPath(root_, kLogFolder) : std::move(folder)) {}
+
 std::string Log::PathOf(std::string_view log_file) const {
-  return storage::JoinPath(storage::JoinPath(root_, kLogFolder), log_file);
+  return storage::JoinPath(folder_, log_file);
 }
 
-std::string Log::Locate(const FileAction& file) const {
+std::string Log::Locate(const schema::DataFile& file) const {
   const std::string path = storage::PercentDecode(file.path);
   const bool plain = !path.starts_with('/') && path.find(":/") == std::string::npos &&
                      path.find("./") == std::string::npos;
@@ -42,8 +48,7 @@ std::optional<LogListing> Log::ProbeTail(int64_t checkpoint) const {
     return storage_->Stat(PathOf(name)).has_value();
   };
   // An object store lists from a name on, which takes one request.
-  if (!listed_ || *listed_ < kLongLog || storage::IsUrl(root_) ||
-      !exists(CheckpointName(checkpoint))) {
+  if (*listed_ < kLongLog || storage::IsUrl(root_) || !exists(CheckpointName(checkpoint))) {
     return std::nullopt;
   }
   LogListing tail{.checkpoints = {{checkpoint, {CheckpointName(checkpoint)}}}};
@@ -73,11 +78,22 @@ LogListing Log::ListTail() const {
   if (!tail || tail->checkpoints.empty()) {
     tail = ListAll();
   }
-  if (listed_) {
-    const bool is_plain = tail->compactions.empty() && tail->checkpoints.size() == 1;
-    *listed_ = is_plain ? tail->LatestVersion().value_or(0) : 0;
-  }
+  const bool is_plain = tail->compactions.empty() && tail->checkpoints.size() == 1;
+  *listed_ = is_plain ? tail->LatestVersion().value_or(0) : 0;
   return *std::move(tail);
+}
+
+std::map<int64_t, storage::FileInfo> Log::StatCommits(int64_t first) const {
+  std::map<int64_t, storage::FileInfo> commits;
+  const auto wants = [&](std::string_view name, bool is_folder) {
+    const int64_t version = VersionOf(name).value_or(-1);
+    return !is_folder && version >= first && name == CommitName(version);
+  };
+  const auto visit = [&](std::string_view name, const storage::FileInfo& info) {
+    commits[VersionOf(name).value_or(0)] = info;
+  };
+  storage_->Walk(folder_, {.wants = wants, .visit = visit, .from = VersionPrefix(first)});
+  return commits;
 }
 
 SnapshotPtr Log::Latest() const {
@@ -102,8 +118,9 @@ SnapshotPtr Log::At(int64_t version) const {
   const bool starts_at_zero = listing.commits.contains(0) || listing.compactions.contains(0);
   if (!starts_at_zero && !listing.checkpoints.empty() &&
       version < listing.checkpoints.front().version) {
-    throw HistoryGoneError("version {} of {} was cleaned out of its log. The oldest left is {}.",
-                           version, root_, listing.checkpoints.front().version);
+    throw lake::HistoryGoneError(
+        "version {} of {} was cleaned out of its log. The oldest left is {}.", version, root_,
+        listing.checkpoints.front().version);
   }
   return Snapshot::Load(*this, listing, version);
 }
@@ -112,7 +129,7 @@ Actions Log::ReadCommit(int64_t version) const {
   const std::string path = PathOf(CommitName(version));
   const auto text = storage_->ReadIfPresent(path);
   if (!text) {
-    throw HistoryGoneError("version {} is missing from the log of {}.", version, root_);
+    throw lake::HistoryGoneError("version {} is missing from the log of {}.", version, root_);
   }
   return ParseActions(*text, path);
 }

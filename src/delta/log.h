@@ -8,18 +8,13 @@
 
 #include "delta/actions.h"
 #include "delta/log_files.h"
+#include "lake/table.h"
 #include "storage/storage.h"
 
 namespace silt::delta {
 
 class Snapshot;
 using SnapshotPtr = std::shared_ptr<const Snapshot>;
-
-// A version was asked for that the log no longer holds.
-class HistoryGoneError : public Error {
- public:
-  using Error::Error;
-};
 
 enum class CheckpointPart : uint8_t {
   kTable,  // All but add and remove actions.
@@ -36,7 +31,7 @@ struct CheckpointState {
   std::set<std::pair<std::string, std::string>> touched;  // Paths, each with a DeletionVectorId.
 };
 
-// Parquet, which this layer leaves to the engine.
+// Reads and writes the Parquet of checkpoints.
 class CheckpointCodec {
  public:
   virtual ~CheckpointCodec() = default;
@@ -49,26 +44,25 @@ class CheckpointCodec {
 // The log of the table at `root`, which need not exist. It is cheap to copy.
 class Log {
  public:
-  // The newest version that a listing has shown. Logs of one table that share it need not list a
-  // long history again and again.
-  using ListedVersion = std::shared_ptr<std::atomic<int64_t>>;
-
-  Log(storage::Storage& storage, CheckpointCodec& codec, std::string root,
-      ListedVersion listed = nullptr)
-      : storage_(&storage), codec_(&codec), root_(std::move(root)), listed_(std::move(listed)) {}
+  // The log lies in `folder` or, if that is empty, where the protocol has it.
+  Log(storage::Storage& storage, CheckpointCodec& codec, std::string root, std::string folder = "");
 
   storage::Storage& storage() const { return *storage_; }
   CheckpointCodec& codec() const { return *codec_; }
   const std::string& root() const { return root_; }
+  const std::string& folder() const { return folder_; }
   std::string PathOf(std::string_view log_file) const;
   // Where the data file lies, given its path in an action.
-  std::string Locate(const FileAction& file) const;
+  std::string Locate(const schema::DataFile& file) const;
 
   // What _last_checkpoint says, or an empty object. It may name a checkpoint that is gone.
   Json ReadHint() const;
   LogListing ListAll() const;
   // From the newest checkpoint that _last_checkpoint knows of.
   LogListing ListTail() const;
+
+  // What a listing tells of the files of the commits from version `first` on.
+  std::map<int64_t, storage::FileInfo> StatCommits(int64_t first) const;
 
   // Null if there is no table.
   SnapshotPtr Latest() const;
@@ -91,7 +85,10 @@ class Log {
   storage::Storage* storage_;
   CheckpointCodec* codec_;
   std::string root_;
-  ListedVersion listed_;
+  std::string folder_;
+  // The newest version that a listing has shown. Copies share it, so that they need not list a long
+  // history again and again.
+  std::shared_ptr<std::atomic<int64_t>> listed_ = std::make_shared<std::atomic<int64_t>>(0);
 };
 
 }  // namespace silt::delta

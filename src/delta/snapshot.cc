@@ -5,7 +5,10 @@
 #include <unordered_map>
 
 #include "base/hash.h"
+#include "delta/checkpoint.h"
 #include "delta/features.h"
+#include "delta/table.h"
+#include "lake/properties.h"
 #include "storage/path.h"
 
 namespace silt::delta {
@@ -16,8 +19,8 @@ class FileReplay {
  public:
   explicit FileReplay(const Log& log) : log_(log) {}
 
-  void Apply(const std::vector<FileAction>& removes, std::vector<FileAction> adds) {
-    for (const FileAction& file : removes) {
+  void Apply(const std::vector<schema::DataFile>& removes, std::vector<schema::DataFile> adds) {
+    for (const schema::DataFile& file : removes) {
       if (const auto slot = slots_.find(log_.Locate(file)); slot != slots_.end()) {
         auto& live = live_[slot->second];
         if (live && live->DeletionVectorId() == file.DeletionVectorId()) {
@@ -25,7 +28,7 @@ class FileReplay {
         }
       }
     }
-    for (FileAction& file : adds) {
+    for (schema::DataFile& file : adds) {
       const auto [slot, is_new] = slots_.try_emplace(log_.Locate(file), live_.size());
       if (is_new) {
         live_.emplace_back();
@@ -34,8 +37,8 @@ class FileReplay {
     }
   }
 
-  std::vector<FileAction> Take() {
-    std::vector<FileAction> live;
+  std::vector<schema::DataFile> Take() {
+    std::vector<schema::DataFile> live;
     for (auto& file : live_) {
       if (file) {
         live.push_back(std::move(*file));
@@ -47,10 +50,12 @@ class FileReplay {
  private:
   const Log& log_;
   std::unordered_map<std::string, size_t> slots_;
-  std::vector<std::optional<FileAction>> live_;
+  std::vector<std::optional<schema::DataFile>> live_;
 };
 
 }  // namespace
+
+Snapshot::Snapshot(Log log) : log_(std::move(log)), table_(MakeTable(log_)) {}
 
 SnapshotPtr Snapshot::Load(const Log& log, const LogListing& listing, int64_t version) {
   auto snapshot = std::make_shared<Snapshot>(log);
@@ -91,9 +96,9 @@ SnapshotPtr Snapshot::FromCheckpoint(const std::string& path) const {
   return same;
 }
 
-SnapshotPtr Snapshot::Extend(const Log& log, const SnapshotPtr& base,
+SnapshotPtr Snapshot::Extend(const Log& log, const Snapshot* base,
                              const std::vector<std::string>& commits) {
-  const auto next = base ? base->Copy() : std::make_shared<Snapshot>(log);
+  const auto next = base != nullptr ? base->Copy() : std::make_shared<Snapshot>(log);
   for (const std::string& text : commits) {
     next->Append(text, log.PathOf(CommitName(++next->version_)));
   }
@@ -152,10 +157,10 @@ void Snapshot::Append(std::string_view text, const std::string& path) {
   if (path.ends_with(".compacted.json")) {
     // A writer that did not reconcile has left in the adds of files that it also removes.
     std::set<std::pair<std::string, std::string>> removed;
-    for (const FileAction& file : actions->removes) {
+    for (const schema::DataFile& file : actions->removes) {
       removed.emplace(log_.Locate(file), file.DeletionVectorId());
     }
-    std::erase_if(actions->adds, [&](const FileAction& file) {
+    std::erase_if(actions->adds, [&](const schema::DataFile& file) {
       return removed.contains({log_.Locate(file), file.DeletionVectorId()});
     });
   }
@@ -201,7 +206,7 @@ std::optional<int64_t> Snapshot::TransactionVersion(std::string_view app_id) con
   return found == transactions_.end() ? std::nullopt : std::optional(found->second.version);
 }
 
-const std::vector<FileAction>& Snapshot::files() const {
+const std::vector<schema::DataFile>& Snapshot::files() const {
   const std::scoped_lock lock(mutex_);
   if (files_) {
     return *files_;
@@ -217,37 +222,75 @@ const std::vector<FileAction>& Snapshot::files() const {
   for (const auto& actions : tail_ | std::views::drop(earlier_tail_size_)) {
     replay.Apply(actions->removes, actions->adds);
   }
-  files_ = std::make_shared<std::vector<FileAction>>(replay.Take());
+  files_ = std::make_shared<std::vector<schema::DataFile>>(replay.Take());
   return *files_;
 }
 
-std::vector<FileAction> Snapshot::WithLaterTombstones(
-    const std::vector<FileAction>& earlier) const {
-  std::map<std::pair<std::string, std::string>, FileAction> found;
-  const auto add = [&](const std::vector<FileAction>& removes) {
-    for (const FileAction& file : removes) {
+std::vector<schema::DataFile> Snapshot::WithLaterTombstones(
+    const std::vector<schema::DataFile>& earlier) const {
+  std::map<std::pair<std::string, std::string>, schema::DataFile> found;
+  const auto add = [&](const std::vector<schema::DataFile>& removes) {
+    for (const schema::DataFile& file : removes) {
       (found[{log_.Locate(file), file.DeletionVectorId()}] = file).stats.clear();
     }
   };
   add(earlier);
   for (const auto& actions : tail_) {
     add(actions->removes);
-    for (const FileAction& file : actions->adds) {
+    for (const schema::DataFile& file : actions->adds) {
       found.erase({log_.Locate(file), file.DeletionVectorId()});
     }
   }
-  std::vector<FileAction> tombstones;
+  std::vector<schema::DataFile> tombstones;
   std::ranges::move(std::views::values(found), std::back_inserter(tombstones));
   return tombstones;
 }
 
-std::vector<FileAction> Snapshot::ReadTombstones() const {
-  std::vector<FileAction> earlier;
+std::vector<schema::DataFile> Snapshot::ReadTombstones() const {
+  std::vector<schema::DataFile> earlier;
   for (const std::string& path : checkpoint_.parts) {
     std::ranges::move(log_.codec().Read(path, CheckpointPart::kRemoves).removes,
                       std::back_inserter(earlier));
   }
   return WithLaterTombstones(earlier);
+}
+
+Json Snapshot::FormatDetails() const {
+  return {{"format", "delta"},
+          {"minReaderVersion", protocol_.min_reader_version},
+          {"minWriterVersion", protocol_.min_writer_version},
+          {"tableFeatures", SupportedFeatures(protocol_)}};
+}
+
+std::map<int64_t, int64_t> Snapshot::CommitTimes(int64_t first) const {
+  const bool in_commit = Supports(protocol_, feature::kInCommitTimestamp) &&
+                         lake::Flag(metadata_, lake::property::kInCommitTimestamps);
+  const int64_t in_commit_from = lake::Number(metadata_, lake::property::kInCommitTimestampsFrom);
+  std::map<int64_t, int64_t> times_ms;
+  int64_t time_ms = -1;
+  for (const auto& [version, file] : log_.StatCommits(first)) {
+    if (version > version_) {
+      break;
+    }
+    const auto stated_ms =
+        in_commit && version >= in_commit_from
+            ? Member<int64_t>(log_.ReadCommit(version).commit_info, "inCommitTimestamp")
+            : std::max(file.modified_ms(), time_ms + 1);
+    if (!stated_ms) {
+      throw Error("the log of {} is damaged: version {} has no inCommitTimestamp", log_.root(),
+                  version);
+    }
+    times_ms[version] = time_ms = *stated_ms;
+  }
+  return times_ms;
+}
+
+lake::SnapshotPtr Snapshot::CheckpointIfDue() const {
+  return IsCheckpointDue(*this) ? WriteCheckpoint(*this) : nullptr;
+}
+
+bool Snapshot::ExpireHistory(const std::function<int64_t()>& oldest_needed) const {
+  return CleanLog(*this, oldest_needed);
 }
 
 CheckpointState Snapshot::State(int64_t oldest_tombstone_ms) const {
@@ -256,7 +299,7 @@ CheckpointState Snapshot::State(int64_t oldest_tombstone_ms) const {
                         oldest_tombstone_ms};
   for (const auto& actions : tail_) {
     for (const auto* group : {&actions->adds, &actions->removes}) {
-      for (const FileAction& file : *group) {
+      for (const schema::DataFile& file : *group) {
         whole.touched.emplace(file.path, file.DeletionVectorId());
       }
     }
@@ -273,7 +316,7 @@ CheckpointState Snapshot::State(int64_t oldest_tombstone_ms) const {
   std::ranges::copy_if(WithLaterTombstones({}), std::back_inserter(state.removes),
                        [&](const auto& file) { return file.timestamp_ms >= oldest_tombstone_ms; });
   for (auto* group : {&state.adds, &state.removes}) {
-    for (FileAction& file : *group) {
+    for (schema::DataFile& file : *group) {
       file.data_change = false;
     }
   }

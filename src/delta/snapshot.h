@@ -14,33 +14,39 @@
 
 namespace silt::delta {
 
-// A table at one version. It never changes, and threads may share it. The list of files is read
-// when it is first asked for, so that an append costs the same however many there are.
-class Snapshot {
+// A Delta table at one version.
+class Snapshot final : public lake::Snapshot {
  public:
   // Throws if the log is damaged or the table needs what silt cannot read.
   static SnapshotPtr Load(const Log& log, const LogListing& listing, int64_t version);
   // The table after `base`, or from nothing if that is null, and the commits with these texts.
-  static SnapshotPtr Extend(const Log& log, const SnapshotPtr& base,
+  static SnapshotPtr Extend(const Log& log, const Snapshot* base,
                             const std::vector<std::string>& commits);
 
-  const Log& log() const { return log_; }
-  int64_t version() const { return version_; }
-  // See Log::CommitDigest.
-  const std::string& commit_digest() const { return commit_digest_; }
-  // Of the checkpoint that it was read from, or -1.
-  int64_t checkpoint_version() const { return checkpoint_.version; }
+  // The same object under its own type. Throws std::bad_cast for a snapshot of another format.
+  static const Snapshot& Of(const lake::Snapshot& snapshot) {
+    return dynamic_cast<const Snapshot&>(snapshot);
+  }
 
-  const Protocol& protocol() const { return protocol_; }
-  const Metadata& metadata() const { return metadata_; }
-  const Schema& schema() const { return metadata_.schema; }
-  ColumnMapping mapping() const { return ColumnMappingOf(protocol_, metadata_); }
-  std::optional<int64_t> TransactionVersion(std::string_view app_id) const;
-
-  // In the order of their first addition.
-  const std::vector<FileAction>& files() const;
+  const lake::TablePtr& table() const override { return table_; }
+  int64_t version() const override { return version_; }
+  const std::string& commit_digest() const override { return commit_digest_; }
+  const lake::Metadata& metadata() const override { return metadata_; }
+  schema::ColumnMapping mapping() const override { return ColumnMappingOf(protocol_, metadata_); }
+  Json FormatDetails() const override;
+  std::optional<int64_t> TransactionVersion(std::string_view app_id) const override;
+  const std::vector<schema::DataFile>& files() const override;
   // They are not kept, since a table that is written often has far more of them than files.
-  std::vector<FileAction> ReadTombstones() const;
+  std::vector<schema::DataFile> ReadTombstones() const override;
+  // They are in-commit timestamps where the table has them, and else the times of the log's files.
+  std::map<int64_t, int64_t> CommitTimes(int64_t first) const override;
+  lake::SnapshotPtr CheckpointIfDue() const override;
+  bool ExpireHistory(const std::function<int64_t()>& oldest_needed) const override;
+
+  const Log& log() const { return log_; }
+  const Protocol& protocol() const { return protocol_; }
+  // The version of the checkpoint that it was read from, or -1.
+  int64_t checkpoint_version() const { return checkpoint_.version; }
 
   // All that a checkpoint holds, less tombstones from before `oldest_tombstone_ms`.
   CheckpointState State(int64_t oldest_tombstone_ms) const;
@@ -48,10 +54,10 @@ class Snapshot {
   // before.
   SnapshotPtr FromCheckpoint(const std::string& path) const;
 
-  explicit Snapshot(Log log) : log_(std::move(log)) {}
+  explicit Snapshot(Log log);
 
  private:
-  using FileSet = std::vector<FileAction>;
+  using FileSet = std::vector<schema::DataFile>;
 
   void ReadCheckpoint(const Checkpoint& checkpoint);
   void ReadCommits(const LogListing& listing, int64_t version);
@@ -59,15 +65,17 @@ class Snapshot {
   void Append(std::string_view text, const std::string& path);
   void Validate();
   std::shared_ptr<Snapshot> Copy() const;
-  std::vector<FileAction> WithLaterTombstones(const std::vector<FileAction>& earlier) const;
+  std::vector<schema::DataFile> WithLaterTombstones(
+      const std::vector<schema::DataFile>& earlier) const;
 
   Log log_;
+  lake::TablePtr table_;
   int64_t version_ = -1;
   std::string commit_digest_;
   std::optional<Protocol> found_protocol_;
   Protocol protocol_;
   Json metadata_json_;
-  Metadata metadata_;
+  lake::Metadata metadata_;
   std::map<std::string, SetTransaction, std::less<>> transactions_;
   std::map<std::string, DomainMetadata> domains_;
 

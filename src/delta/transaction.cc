@@ -8,15 +8,16 @@
 #include "base/strings.h"
 #include "base/version.h"
 #include "delta/features.h"
-#include "delta/properties.h"
+#include "delta/table.h"
+#include "lake/properties.h"
 #include "storage/path.h"
 
 namespace silt::delta {
 namespace {
 
-void CheckNames(const Schema& fields) {
+void CheckNames(const schema::Schema& fields) {
   std::set<std::string> seen;
-  for (const Field& field : fields) {
+  for (const schema::Field& field : fields) {
     if (!seen.insert(Lower(field.name)).second) {
       throw Error("two columns are named {}. Give one of them another name.", field.name);
     }
@@ -24,13 +25,13 @@ void CheckNames(const Schema& fields) {
   }
 }
 
-void CheckLayout(const Metadata& metadata) {
+void CheckLayout(const lake::Metadata& metadata) {
   CheckNames(metadata.schema);
   for (const std::string& name : metadata.partition_columns) {
-    const Field* column = FindField(metadata.schema, name);
+    const schema::Field* column = schema::FindField(metadata.schema, name);
     if (column == nullptr) {
       throw Error("there is no column {} to partition by. {}", name,
-                  Suggest(name, FieldNames(metadata.schema)));
+                  Suggest(name, schema::FieldNames(metadata.schema)));
     }
     if (column->type.IsNested() || std::ranges::count(metadata.partition_columns, name) > 1) {
       throw Error("cannot partition by {}: name each column once, and no nested one", name);
@@ -40,25 +41,30 @@ void CheckLayout(const Metadata& metadata) {
     throw Error("a table needs at least one column that it is not partitioned by");
   }
   for (const char* name : {"_change_type", "_commit_version", "_commit_timestamp"}) {
-    if (Flag(metadata, property::kChangeDataFeed) && FindField(metadata.schema, name) != nullptr) {
+    if (lake::Flag(metadata, lake::property::kChangeDataFeed) &&
+        schema::FindField(metadata.schema, name) != nullptr) {
       throw Error(
           "the column name {} is taken by the change data feed. Rename the column, or "
           "switch {} off.",
-          name, property::kChangeDataFeed);
+          name, lake::property::kChangeDataFeed);
     }
   }
 }
 
-bool HasInCommitTimes(const Protocol& protocol, const Metadata& metadata) {
+bool HasInCommitTimes(const Protocol& protocol, const lake::Metadata& metadata) {
   return Supports(protocol, feature::kInCommitTimestamp) &&
-         Flag(metadata, property::kInCommitTimestamps);
+         lake::Flag(metadata, lake::property::kInCommitTimestamps);
 }
 
 }  // namespace
 
-Transaction::Transaction(Log log, SnapshotPtr base)
-    : log_(std::move(log)), base_(std::move(base)), id_(NewId()) {
-  if (!base_) {
+Transaction::Transaction(const Log& log, lake::SnapshotPtr base)
+    : lake::Transaction(MakeTable(log), std::move(base)),
+      log_(log),
+      base_(this->base() ? &Snapshot::Of(*this->base()) : nullptr),
+      vectors_(log.storage(), log.root()),
+      id_(NewId()) {
+  if (base_ == nullptr) {
     metadata_ = {.id = NewId(), .created_ms = NowMillis()};
     return;
   }
@@ -71,60 +77,56 @@ Transaction::Transaction(Log log, SnapshotPtr base)
   }
 }
 
-bool Transaction::empty() const {
-  return actions_.adds.empty() && actions_.removes.empty() && actions_.transactions.empty() &&
-         actions_.metadata.is_null() && !actions_.protocol;
+bool Transaction::has_change_feed() const {
+  return Supports(protocol_, feature::kChangeDataFeed) &&
+         lake::Flag(metadata_, lake::property::kChangeDataFeed);
 }
 
-void Transaction::SetMetadata(Metadata metadata) {
-  SetMetadata(std::move(metadata), base_ ? &base_->metadata() : nullptr);
+bool Transaction::has_deletion_vectors() const {
+  return Supports(protocol_, feature::kDeletionVectors) &&
+         lake::Flag(metadata_, lake::property::kDeletionVectors);
 }
 
-void Transaction::SetMetadata(Metadata metadata, const Metadata* stored) {
+void Transaction::SetMetadata(lake::Metadata metadata, const lake::Metadata* stored) {
   CheckLayout(metadata);
   AssignColumnMapping(metadata, stored);
-  protocol_ = ProtocolFor(metadata, base_ ? std::optional(protocol_) : std::nullopt);
-  metadata_ = std::move(metadata);
-  if (!base_ || protocol_ != base_->protocol()) {
-    actions_.protocol = protocol_;
-  }
-  actions_.metadata = MetadataToJson(metadata_);
-  if (base_ && actions_.metadata == MetadataToJson(base_->metadata())) {
-    actions_.metadata = nullptr;
-  }
+  Protocol protocol =
+      ProtocolFor(metadata, base_ != nullptr ? std::optional(protocol_) : std::nullopt);
+  Define(std::move(protocol), std::move(metadata));
 }
 
-void Transaction::Remove(FileAction file, bool data_change) {
-  if (data_change && Flag(base_->metadata(), property::kAppendOnly) &&
+void Transaction::CopyDefinition(const lake::Snapshot& other) {
+  Define(Snapshot::Of(other).protocol(), other.metadata());
+}
+
+void Transaction::Define(Protocol protocol, lake::Metadata metadata) {
+  protocol_ = std::move(protocol);
+  metadata_ = std::move(metadata);
+  changes_metadata_ =
+      base_ == nullptr || MetadataToJson(metadata_) != MetadataToJson(base_->metadata());
+}
+
+void Transaction::Remove(schema::DataFile file, bool data_change) {
+  if (data_change && lake::Flag(base_->metadata(), lake::property::kAppendOnly) &&
       Supports(base_->protocol(), feature::kAppendOnly)) {
     throw Error(
         "{} is append-only, so its rows cannot be changed or deleted. To allow that, set "
         "{} to false.",
-        log_.root(), property::kAppendOnly);
+        log_.root(), lake::property::kAppendOnly);
   }
-  file.data_change = data_change;
-  file.timestamp_ms = NowMillis();
-  actions_.removes.push_back(std::move(file));
+  lake::Transaction::Remove(std::move(file), data_change);
 }
 
-void Transaction::AddChangeFile(FileAction file) {
-  file.data_change = false;
-  file.stats.clear();
-  actions_.change_files.push_back(std::move(file));
-}
-
-void Transaction::SetAppVersion(std::string app_id, int64_t version) {
-  actions_.transactions = {{std::move(app_id), version, NowMillis()}};
-}
-
-SnapshotPtr Transaction::Commit(const Operation& operation, const ReadSet& reads) {
-  SILT_CHECK(base_ || actions_.protocol);
-  if (base_ && log_.CommitDigest(base_->version()) != base_->commit_digest()) {
-    throw ConflictError("{} was dropped, or its log cleaned, during this write", log_.root());
+lake::SnapshotPtr Transaction::Commit(const lake::Operation& operation,
+                                      const lake::ReadSet& reads) {
+  SILT_CHECK(base_ != nullptr || changes_metadata_);
+  vectors_.Finish();
+  if (base_ != nullptr && log_.CommitDigest(base_->version()) != base_->commit_digest()) {
+    throw lake::ConflictError("{} was dropped, or its log cleaned, during this write", log_.root());
   }
   std::vector<std::string> commits;
-  for (int64_t version = base_ ? base_->version() + 1 : 0;; ++version) {
-    const std::string text = Serialize(operation, version, !reads && actions_.removes.empty());
+  for (int64_t version = base_ != nullptr ? base_->version() + 1 : 0;; ++version) {
+    const std::string text = Serialize(operation, version, !reads && changes().removes.empty());
     commits.push_back(Put(version, text));
     if (commits.back() == text) {
       return Snapshot::Extend(log_, base_, commits);
@@ -133,7 +135,8 @@ SnapshotPtr Transaction::Commit(const Operation& operation, const ReadSet& reads
   }
 }
 
-std::string Transaction::Serialize(const Operation& operation, int64_t version, bool blind_append) {
+std::string Transaction::Serialize(const lake::Operation& operation, int64_t version,
+                                   bool blind_append) {
   Json info = {{"timestamp", NowMillis()},
                {"operation", operation.name},
                {"operationParameters", operation.parameters},
@@ -148,29 +151,41 @@ std::string Transaction::Serialize(const Operation& operation, int64_t version, 
   for (Json& parameter : info["operationParameters"]) {
     parameter = Redact(parameter);
   }
-  if (base_) {
+  if (base_ != nullptr) {
     info["readVersion"] = base_->version();
   }
   if (HasInCommitTimes(protocol_, metadata_)) {
     StampInCommitTime(version, info);
   }
-  actions_.commit_info = std::move(info);
+  Actions actions{.commit_info = std::move(info),
+                  .adds = changes().adds,
+                  .removes = changes().removes,
+                  .change_files = changes().change_files};
+  if (ChangesProtocol()) {
+    actions.protocol = protocol_;
+  }
+  if (changes_metadata_) {
+    actions.metadata = MetadataToJson(metadata_);
+  }
+  for (const auto& [app_id, app_version] : changes().app_versions) {
+    actions.transactions.push_back({app_id, app_version, NowMillis()});
+  }
   std::string text;
-  actions_.ForEachLine([&](const Json& line) { text.append(ToText(line)).append("\n"); });
+  actions.ForEachLine([&](const Json& line) { text.append(ToText(line)).append("\n"); });
   return text;
 }
 
 void Transaction::StampInCommitTime(int64_t version, Json& commit_info) {
   int64_t time_ms = NowMillis();
-  if (base_) {
+  if (base_ != nullptr) {
     const auto file = log_.storage().Stat(log_.PathOf(CommitName(version - 1)));
     const auto previous_ms =
         Member<int64_t>(log_.ReadCommit(version - 1).commit_info, "inCommitTimestamp");
     time_ms = std::max(time_ms, previous_ms.value_or(file ? file->modified_ms() : 0) + 1);
     if (!HasInCommitTimes(base_->protocol(), base_->metadata())) {
-      metadata_.configuration[property::kInCommitTimestampsFrom] = std::to_string(version);
-      metadata_.configuration[property::kInCommitTimestampsSince] = std::to_string(time_ms);
-      actions_.metadata = MetadataToJson(metadata_);
+      metadata_.configuration[lake::property::kInCommitTimestampsFrom] = std::to_string(version);
+      metadata_.configuration[lake::property::kInCommitTimestampsSince] = std::to_string(time_ms);
+      changes_metadata_ = true;
     }
   }
   commit_info["timestamp"] = commit_info["inCommitTimestamp"] = time_ms;
@@ -203,43 +218,43 @@ std::string Transaction::Put(int64_t version, const std::string& text) const {
       cause = error.what();
     }
   }
-  throw CommitUnknownError(
+  throw lake::CommitUnknownError(
       "cannot tell whether version {} of {} was committed: {}. A model finds "
       "out on its next run; for a statement, see DESCRIBE HISTORY.",
       version, log_.root(), cause);
 }
 
 void Transaction::CheckConflicts(int64_t version, const Actions& winner,
-                                 const ReadSet& reads) const {
+                                 const lake::ReadSet& reads) const {
   const auto refuse_if = [&](bool conflict, std::string_view what) {
     if (conflict) {
-      throw ConflictError(
+      throw lake::ConflictError(
           "a concurrent writer {} in version {} of {}. Nothing was committed; "
           "try again.",
           what, version, log_.root());
     }
   };
-  refuse_if(!base_, "created the table");
+  refuse_if(base_ == nullptr, "created the table");
   refuse_if(winner.protocol.has_value(), "changed the protocol");
   refuse_if(!winner.metadata.is_null(), "changed the schema or properties");
-  for (const SetTransaction& ours : actions_.transactions) {
-    refuse_if(std::ranges::count(winner.transactions, ours.app_id, &SetTransaction::app_id) > 0,
+  for (const auto& [app_id, app_version] : changes().app_versions) {
+    refuse_if(std::ranges::count(winner.transactions, app_id, &SetTransaction::app_id) > 0,
               "ran the same model");
   }
-  for (const FileAction& added : winner.adds) {
+  for (const schema::DataFile& added : winner.adds) {
     refuse_if(added.data_change && reads && reads(added), "added rows that this write would read");
   }
-  if (winner.removes.empty() || (!reads && actions_.removes.empty())) {
+  if (winner.removes.empty() || (!reads && changes().removes.empty())) {
     return;
   }
   std::unordered_set<std::string> removed;
-  for (const FileAction& file : winner.removes) {
+  for (const schema::DataFile& file : winner.removes) {
     removed.insert(log_.Locate(file));
   }
-  for (const FileAction& file : actions_.removes) {
+  for (const schema::DataFile& file : changes().removes) {
     refuse_if(removed.contains(log_.Locate(file)), "changed a file that this write changes");
   }
-  for (const FileAction& file : base_->files()) {
+  for (const schema::DataFile& file : base_->files()) {
     refuse_if(reads && removed.contains(log_.Locate(file)) && reads(file),
               "changed a file that this write read");
   }

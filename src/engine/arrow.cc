@@ -102,17 +102,17 @@ class GivenStream final : public duckdb::ArrowScanFactory {
 
 }  // namespace
 
-std::shared_ptr<const ArrowRows> Engine::ToArrow(std::string_view sql) {
+std::shared_ptr<const ArrowRows> Session::ToArrow(std::string_view sql) {
   // Few enough that their text fits Arrow's 32-bit offsets.
   constexpr size_t kBatchRows = 32'768;
-  const OrderKept order_kept(*database_);
-  Result result(*database_, sql, true);
+  const OrderKept order_kept(*client_);
+  Result result(*client_, sql, true);
   if (!result.has_rows()) {
     result.ForEachChunk([](duckdb::DataChunk& /*chunk*/) {});
     return nullptr;
   }
   const auto rows = std::make_shared<HeldBatches>();
-  duckdb::ClientContext& context = *database_->connection().context;
+  duckdb::ClientContext& context = *client_->connection().context;
   duckdb::ClientProperties options = context.GetClientProperties();
   duckdb::ArrowConverter::ToArrowSchema(&rows->schema.arrow_schema, result.types(), result.names(),
                                         options);
@@ -139,18 +139,18 @@ std::shared_ptr<const ArrowRows> Engine::ToArrow(std::string_view sql) {
   return rows;
 }
 
-Relation Engine::FromArrow(ArrowArrayStream& stream) {
-  const std::string view = fmt::format("__silt_arrow_{}", database_->NextId());
+Relation Session::FromArrow(ArrowArrayStream& stream) {
+  const std::string view = fmt::format("__silt_arrow_{}", client_->NextId());
   try {
-    database_->connection()
+    client_->connection()
         .TableFunction("arrow_scan_dumb", {}, {}, duckdb::make_shared_ptr<GivenStream>(stream))
         ->CreateView(duckdb::Identifier(view), true, true);
   } catch (const std::exception& error) {
     throw Error("cannot read the Arrow data: {}", duckdb::ErrorData(error).RawMessage());
   }
   const std::shared_ptr<void> dropper(
-      nullptr, [&](void* /*nothing*/) { database_->connection().Query("DROP VIEW " + view); });
-  const OrderKept order_kept(*database_);
+      nullptr, [&](void* /*nothing*/) { client_->connection().Query("DROP VIEW " + view); });
+  const OrderKept order_kept(*client_);
   return Materialize("FROM " + view);
 }
 

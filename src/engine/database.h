@@ -1,120 +1,115 @@
 #pragma once
 
 #include <atomic>
-#include <exception>
+#include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <set>
+#include <shared_mutex>
 #include <string>
-#include <variant>
-#include <vector>
 
-#include "base/hash.h"
-#include "duckdb.hpp"
-#include "duckdb/planner/bound_statement.hpp"
-#include "engine/engine.h"
+#include "engine/relation.h"
+#include "engine/warehouse.h"
+
+namespace duckdb {
+class DatabaseInstance;
+class DuckDB;
+}  // namespace duckdb
 
 namespace silt::engine {
 
-class FileWriteJob;
+class Client;
+class Session;
 
-// The schema of the warehouse's catalog under which Relations are named.
-inline constexpr std::string_view kRelationSchemaPrefix = "__relation_";
-
-// A query's result, with a hidden column after `columns`.
-struct HeldRows {
-  delta::Schema columns;
-  std::string hidden_name;
-  std::shared_ptr<duckdb::ColumnDataCollection> rows;
+struct DatabaseOptions {
+  std::string warehouse;    // Absolute.
+  std::string base_folder;  // Where relative paths start.
+  std::optional<int> threads;
+  std::optional<int64_t> memory_limit_bytes;
+  std::optional<int64_t> now_micros;  // Fixes current_timestamp.
+  bool tracks_progress = false;
 };
 
-using RelationSource = std::variant<std::shared_ptr<const ScanSpec>, std::shared_ptr<RowProducer>,
-                                    std::shared_ptr<const HeldRows>, std::string>;
+struct Argument {
+  std::optional<std::string> text;
+  bool is_integer = false;
+};
+using TableFunction = std::function<Expansion(Session&, const std::vector<Argument>&)>;
 
-// The error of a query's result, whose parts DuckDB has packed into JSON.
-duckdb::ErrorData Decoded(const duckdb::ErrorData& error);
-
-// The DuckDB instance, and the state that silt's parts inside it share. Internal to the engine.
+// What all sessions of a process share: the catalog, and one DuckDB with its memory limit and its
+// threads. DuckDB is opened on first use. The Define calls must come before that; any thread may
+// make the others. It must outlive its sessions.
 class Database {
  public:
-  Database(storage::Storage& storage, EngineOptions options);
+  using CatalogMaker = std::function<std::unique_ptr<lake::Catalog>(Database&)>;
+
+  Database(storage::Storage& storage, DatabaseOptions options, const CatalogMaker& make_catalog);
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
   ~Database();
 
-  // DuckDB opens again on its next use.
-  void Close();
+  // The version of DuckDB.
+  static std::string Version();
 
-  storage::Storage& storage() { return storage_; }
-  Warehouse& warehouse() { return warehouse_; }
+  storage::Storage& storage() const { return storage_; }
+  const DatabaseOptions& options() const { return options_; }
+  SharedWarehouse& warehouse() { return warehouse_; }
+  // A folder on the local disk that is removed with the database.
   const std::string& scratch_folder() const { return scratch_folder_; }
 
-  // Both open DuckDB if need be.
-  duckdb::DatabaseInstance& instance();
-  duckdb::Connection& connection();
-  // Null until DuckDB is open. Any thread may ask.
-  duckdb::Connection* open_connection() const { return open_connection_; }
+  void DefineTableFunction(std::string name, TableFunction function);
+  // `statement` is its CREATE MACRO, and `name` is in lower case.
+  void DefineMacro(std::string name, std::string statement);
+  const std::map<std::string, TableFunction>& table_functions() const { return table_functions_; }
+  const std::map<std::string, std::string>& macros() const { return macros_; }
 
-  // Respells `sql` for DuckDB, and drops what the statement before it left behind.
-  std::string Begin(std::string_view sql);
-  std::string Respell(std::string_view sql);
-  // Hands `use` the query's plan as it is bound, unless the query is made of several statements.
-  void Bind(std::string_view query, const std::function<void(duckdb::BoundStatement&)>& use);
-  // Throws for a failure of `respelled`, which was made from `sql`.
-  [[noreturn]] void Fail(const duckdb::ErrorData& error, std::string_view sql,
-                         std::string_view respelled);
+  // Opens DuckDB if need be.
+  std::shared_ptr<duckdb::DatabaseInstance> Open();
+  // Sessions that connect from now on get a new DuckDB, which frees what the old one keeps of
+  // finished queries. The old one ends with its last session.
+  void Restart();
 
-  // DuckDB turns exceptions into text. Code that it calls runs through here, so that Fail can
-  // throw the exception itself.
-  template <typename Body>
-  auto Guard(const Body& body) {
-    try {
-      return body();
-    } catch (const Error& error) {
-      Remember(std::current_exception());
-      throw duckdb::InvalidInputException(std::string(error.what()));
-    }
-  }
+  // Counts a batch as under way for as long as the result lives. While all such batches spill
+  // early, the memory limit is low, so that they take little memory however large they are.
+  [[nodiscard]] std::shared_ptr<void> BeginBatch(bool spills_early);
+  // The limit as it is now. DuckDB must be open.
+  int64_t memory_limit_bytes() const { return memory_limit_bytes_; }
+  int batches_under_way() const { return batches_; }
 
-  // Keeps an object alive until the next statement begins.
-  template <typename T>
-  T& KeepForStatement(std::shared_ptr<T> object) {
-    statement_objects_.push_back(object);
-    return *object;
-  }
-
-  Relation AddRelation(RelationSource source, std::string_view name);
-  const RelationSource* FindRelation(const std::string& schema) const;
-  // Null goes back to the clock that the engine was started with.
-  void SetClock(std::optional<int64_t> micros);
-  int64_t NextId() { return ++last_id_; }
-
-  std::map<std::string, TableFunction> table_functions;
-  std::map<std::string, std::string> macros;
-  std::map<std::string, FunctionFacts> known_functions;
-  FileWriteJob* write_job = nullptr;
-  // While it is set, it is told each file that DuckDB has finished writing, with its digest.
-  std::function<void(const std::string& location, const Digest& digest)> on_file_written;
-  std::atomic<int64_t> files_opened = 0;
-  std::atomic<bool> is_cancelled = false;
-  std::mutex closing;  // While it is held, the open connection stays open.
+  // Makes every later statement of every session fail, and likely those under way. Calling it again
+  // makes sure.
+  void Cancel();
+  bool is_cancelled() const { return is_cancelled_; }
 
  private:
-  void Open();
-  void Remember(std::exception_ptr error);
+  friend class Client;
+
+  std::shared_ptr<duckdb::DuckDB> Start();
+  void ApplyMemoryLimit();
 
   storage::Storage& storage_;
-  EngineOptions options_;
+  DatabaseOptions options_;
   std::string scratch_folder_;
-  std::unique_ptr<delta::CheckpointCodec> codec_;
-  Warehouse warehouse_;
-  int64_t last_id_ = 0;
-  std::optional<int64_t> clock_micros_;
-  std::map<std::string, RelationSource> relations_;
-  std::mutex error_mutex_;
-  std::exception_ptr first_error_;
-  std::unique_ptr<duckdb::DuckDB> duckdb_;
-  std::vector<std::shared_ptr<void>> statement_objects_;
-  std::unique_ptr<duckdb::Connection> connection_;
-  std::atomic<duckdb::Connection*> open_connection_ = nullptr;
+  std::map<std::string, TableFunction> table_functions_;
+  std::map<std::string, std::string> macros_;
+  SharedWarehouse warehouse_;
+
+  std::mutex mutex_;
+  std::shared_ptr<duckdb::DuckDB> duckdb_;
+  int64_t full_memory_bytes_ = 0;
+  std::atomic<int64_t> memory_limit_bytes_ = 0;
+  std::atomic<int> batches_ = 0;
+  int early_spillers_ = 0;
+  std::atomic<bool> has_overlapped_ = false;  // Whether two batches have been under way at once.
+
+  std::mutex clients_mutex_;
+  std::set<Client*> clients_;  // Those that are connected.
+  std::atomic<bool> is_cancelled_ = false;
+  // A statement holds it shared or, if it needs all of the memory, exclusively.
+  std::shared_mutex statement_gate_;
 };
 
 }  // namespace silt::engine

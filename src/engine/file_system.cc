@@ -1,6 +1,7 @@
 #include "engine/file_system.h"
 
-#include "engine/database.h"
+#include "duckdb/common/file_opener.hpp"
+#include "engine/client.h"
 #include "storage/path.h"
 #include "storage/pattern.h"
 
@@ -16,22 +17,28 @@ std::string LocationOf(const std::string& path) {
   return path.substr(path.starts_with(kStorageScheme) ? kStorageScheme.size() : 0);
 }
 
+// A connection that belongs to no session gets only the message of a failure.
+template <typename Body>
+auto GuardFor(Client* client, const Body& body) {
+  return client != nullptr ? client->Guard(body) : body();
+}
+
 struct Handle final : FileHandle {
-  Handle(duckdb::FileSystem& system, Database& owner, const std::string& full_path,
+  Handle(duckdb::FileSystem& system, Client* opener, const std::string& full_path,
          duckdb::FileOpenFlags open_flags)
-      : FileHandle(system, full_path, open_flags), database(owner) {}
+      : FileHandle(system, full_path, open_flags), client(opener) {}
 
   // A file that is destroyed without being closed stays unfinished.
   void Close() override {
     if (const auto file = std::move(writable)) {
-      database.Guard([&] { file->Finish(); });
-      if (database.on_file_written) {
-        database.on_file_written(LocationOf(path), written.digest());
+      GuardFor(client, [&] { file->Finish(); });
+      if (client != nullptr && client->on_file_written) {
+        client->on_file_written(LocationOf(path), written.digest());
       }
     }
   }
 
-  Database& database;
+  Client* client;
   std::unique_ptr<storage::ReadableFile> readable;
   std::unique_ptr<storage::WritableFile> writable;
   Hasher written;
@@ -41,7 +48,7 @@ struct Handle final : FileHandle {
 // For tables' files, and for the URLs that queries read or COPY writes.
 class StorageFileSystem final : public duckdb::FileSystem {
  public:
-  explicit StorageFileSystem(Database& database) : database_(database) {}
+  explicit StorageFileSystem(storage::Storage& storage) : storage_(storage) {}
 
   std::string GetName() const override { return "silt"; }
   bool CanHandleFile(const std::string& path) override {
@@ -51,21 +58,21 @@ class StorageFileSystem final : public duckdb::FileSystem {
   bool OnDiskFile(FileHandle& handle) override { return !storage::IsUrl(LocationOf(handle.path)); }
 
   duckdb::unique_ptr<FileHandle> OpenFile(const std::string& path, duckdb::FileOpenFlags flags,
-                                          optional_ptr<FileOpener> /*opener*/) override {
-    auto handle = duckdb::make_uniq<Handle>(*this, database_, path, flags);
-    database_.Guard([&] {
+                                          optional_ptr<FileOpener> opener) override {
+    auto handle = duckdb::make_uniq<Handle>(*this, ClientOf(opener), path, flags);
+    GuardFor(handle->client, [&] {
       const std::string location = LocationOf(path);
       if (flags.OpenForWriting()) {
-        handle->writable = database_.storage().Create(location);
+        handle->writable = storage_.Create(location);
       } else {
-        handle->readable = database_.storage().Open(location);
+        handle->readable = storage_.Open(location);
       }
     });
     return handle;
   }
 
   void Read(FileHandle& handle, void* buffer, int64_t size, idx_t offset) override {
-    database_.Guard([&] {
+    GuardFor(handle.Cast<Handle>().client, [&] {
       handle.Cast<Handle>().readable->Read(static_cast<int64_t>(offset), static_cast<char*>(buffer),
                                            size);
     });
@@ -89,7 +96,7 @@ class StorageFileSystem final : public duckdb::FileSystem {
   int64_t Write(FileHandle& handle, void* buffer, int64_t size) override {
     auto& file = handle.Cast<Handle>();
     const std::string_view bytes(static_cast<const char*>(buffer), size);
-    database_.Guard([&] { file.writable->Append(bytes); });
+    GuardFor(file.client, [&] { file.writable->Append(bytes); });
     file.written.Add(bytes);
     file.position += size;
     return size;
@@ -114,14 +121,13 @@ class StorageFileSystem final : public duckdb::FileSystem {
     return duckdb::FileType::FILE_TYPE_REGULAR;
   }
 
-  duckdb::vector<duckdb::OpenFileInfo> Glob(const std::string& path,
-                                            FileOpener* /*opener*/) override {
+  duckdb::vector<duckdb::OpenFileInfo> Glob(const std::string& path, FileOpener* opener) override {
     if (path.starts_with(kStorageScheme) || !HasGlob(path)) {
       return {path};
     }
     std::set<std::string> found;
-    database_.Guard([&] {
-      const storage::Pattern pattern(database_.storage(), "/", path);
+    GuardFor(ClientOf(opener), [&] {
+      const storage::Pattern pattern(storage_, "/", path);
       pattern.Find([](std::string_view /*name*/) { return true; },
                    [&](std::string_view name, const storage::FileInfo& /*info*/) {
                      found.insert(storage::JoinPath(pattern.root(), name));
@@ -143,13 +149,17 @@ class StorageFileSystem final : public duckdb::FileSystem {
   }
 
  private:
-  Database& database_;
+  static Client* ClientOf(optional_ptr<FileOpener> opener) {
+    return Client::Find(FileOpener::TryGetClientContext(opener));
+  }
+
+  storage::Storage& storage_;
 };
 
 }  // namespace
 
-duckdb::unique_ptr<duckdb::FileSystem> MakeStorageFileSystem(Database& database) {
-  return duckdb::make_uniq<StorageFileSystem>(database);
+duckdb::unique_ptr<duckdb::FileSystem> MakeStorageFileSystem(storage::Storage& storage) {
+  return duckdb::make_uniq<StorageFileSystem>(storage);
 }
 
 }  // namespace silt::engine

@@ -83,9 +83,9 @@ void RegisterScalarFunctions(duckdb::ExtensionLoader& loader) {
                                                  LogicalType::VARCHAR, WriteDecimalText));
 }
 
-FunctionFacts DescribeFunction(Database& database, const std::string& name) {
+FunctionFacts DescribeFunction(Client& client, const std::string& name) {
   FunctionFacts facts;
-  duckdb::ClientContext& context = *database.connection().context;
+  duckdb::ClientContext& context = *client.connection().context;
   context.RunFunctionInTransaction([&] {
     const duckdb::EntryLookupInfo lookup(duckdb::CatalogType::SCALAR_FUNCTION_ENTRY,
                                          duckdb::QualifiedName(duckdb::Identifier(name)));

@@ -2,9 +2,9 @@
 
 namespace silt::engine {
 
-Result::Result(Database& database, std::string_view sql, bool streams, bool spills)
-    : database_(database), sql_(sql), respelled_(database.Begin(sql)) {
-  duckdb::Connection& connection = database.connection();
+Result::Result(Client& client, std::string_view sql, bool streams, bool spills)
+    : client_(client), sql_(sql), respelled_(client.Begin(sql)), admission_(client.Admit()) {
+  duckdb::Connection& connection = client.connection();
   if (streams) {
     whole_ = connection.Submit(respelled_);
   } else {
@@ -19,8 +19,9 @@ Result::Result(Database& database, std::string_view sql, bool streams, bool spil
     }
     whole_->Complete();
   }
+  admission_.reset();
   if (whole_->HasError()) {
-    database_.Fail(whole_->GetErrorObject(), sql_, respelled_);
+    client_.Fail(whole_->GetErrorObject(), sql_, respelled_);
   }
 }
 
@@ -46,7 +47,7 @@ void Result::ForEachChunk(const std::function<void(duckdb::DataChunk&)>& visit) 
     visit(*chunk);
   }
   if (stream_ && stream_->HasError()) {
-    database_.Fail(stream_->GetErrorObject(), sql_, respelled_);
+    client_.Fail(stream_->GetErrorObject(), sql_, respelled_);
   }
 }
 

@@ -10,10 +10,10 @@
 namespace silt::engine {
 namespace {
 
-using delta::DataType;
-using delta::TypeId;
 using duckdb::LogicalType;
 using duckdb::LogicalTypeId;
+using schema::DataType;
+using schema::TypeId;
 
 // In the order of TypeId.
 constexpr std::array kPrimitives = {
@@ -30,7 +30,7 @@ bool IsPlainDay(int64_t days) {
   return days >= kYear1 && days < kYear10000;
 }
 
-std::optional<delta::Bound> TimestampBound(int64_t micros, bool is_upper, std::string_view zone) {
+std::optional<schema::Bound> TimestampBound(int64_t micros, bool is_upper, std::string_view zone) {
   if (!IsPlainDay(FloorDivide(micros, kMicrosPerDay))) {
     return std::nullopt;
   }
@@ -40,10 +40,10 @@ std::optional<delta::Bound> TimestampBound(int64_t micros, bool is_upper, std::s
     return std::nullopt;
   }
   const std::string text = FormatIsoTime(rounded);
-  return delta::Bound{text.substr(0, text.size() - 3).append(zone), true};
+  return schema::Bound{text.substr(0, text.size() - 3).append(zone), true};
 }
 
-std::optional<delta::Bound> StringBound(std::string_view text, bool is_upper) {
+std::optional<schema::Bound> StringBound(std::string_view text, bool is_upper) {
   constexpr size_t kPrefixCharacters = 32;
   constexpr std::string_view kHighestCharacter = "\xF4\x8F\xBF\xBF";
   std::string prefix(Utf8Prefix(text, kPrefixCharacters));
@@ -53,12 +53,12 @@ std::optional<delta::Bound> StringBound(std::string_view text, bool is_upper) {
     }
     prefix += kHighestCharacter;
   }
-  return delta::Bound{prefix, true};
+  return schema::Bound{prefix, true};
 }
 
 }  // namespace
 
-LogicalType ToDuckDbType(const DataType& type, delta::ColumnMapping mapping) {
+LogicalType ToDuckDbType(const DataType& type, schema::ColumnMapping mapping) {
   switch (type.id) {
     case TypeId::kDecimal:
       return LogicalType::DECIMAL(type.precision, type.scale);
@@ -69,8 +69,9 @@ LogicalType ToDuckDbType(const DataType& type, delta::ColumnMapping mapping) {
                               ToDuckDbType(type.children[1].type, mapping));
     case TypeId::kStruct: {
       duckdb::child_list_t<LogicalType> fields;
-      for (const delta::Field& field : type.children) {
-        fields.emplace_back(delta::PhysicalName(field, mapping), ToDuckDbType(field.type, mapping));
+      for (const schema::Field& field : type.children) {
+        fields.emplace_back(schema::PhysicalName(field, mapping),
+                            ToDuckDbType(field.type, mapping));
       }
       return LogicalType::STRUCT(std::move(fields));
     }
@@ -108,7 +109,7 @@ DataType ToDeltaType(const LogicalType& type) {
                            ToDeltaType(duckdb::MapType::ValueType(type)));
     case LogicalTypeId::STRUCT:
     case LogicalTypeId::TUPLE: {
-      delta::Schema fields;
+      schema::Schema fields;
       for (const auto& [name, field_type] : duckdb::StructType::GetChildTypes(type)) {
         fields.push_back({name.GetIdentifierName(), ToDeltaType(field_type)});
       }
@@ -122,10 +123,10 @@ DataType ToDeltaType(const LogicalType& type) {
   }
 }
 
-std::optional<duckdb::Value> PartitionValue(const delta::FileAction& file,
-                                            const delta::Field& column,
-                                            delta::ColumnMapping mapping) {
-  const std::string name = delta::PhysicalName(column, mapping);
+std::optional<duckdb::Value> PartitionValue(const schema::DataFile& file,
+                                            const schema::Field& column,
+                                            schema::ColumnMapping mapping) {
+  const std::string name = schema::PhysicalName(column, mapping);
   auto found = file.partition_values.find(name);
   if (found == file.partition_values.end()) {
     found = std::ranges::find_if(file.partition_values, [&](const auto& entry) {
@@ -148,10 +149,10 @@ std::optional<duckdb::Value> PartitionValue(const delta::FileAction& file,
     throw Error("the partition value '{}' of {} is no valid {} for the column {}", text, file.path,
                 type.ToString(), column.name);
   }
-  return std::move(*value);
+  return value;
 }
 
-std::optional<delta::Bound> ToBound(const duckdb::Value& value, bool is_upper) {
+std::optional<schema::Bound> ToBound(const duckdb::Value& value, bool is_upper) {
   if (value.IsNull()) {
     return std::nullopt;
   }
@@ -160,23 +161,23 @@ std::optional<delta::Bound> ToBound(const duckdb::Value& value, bool is_upper) {
     case LogicalTypeId::SMALLINT:
     case LogicalTypeId::INTEGER:
     case LogicalTypeId::BIGINT:
-      return delta::Bound{value.ToString()};
+      return schema::Bound{value.ToString()};
     case LogicalTypeId::DECIMAL: {
       // DuckDB leaves out the zero that JSON needs before the point.
       const std::string text = value.ToString();
-      return delta::Bound{text.starts_with('.') ? "0" + text : ReplaceAll(text, "-.", "-0.")};
+      return schema::Bound{text.starts_with('.') ? "0" + text : ReplaceAll(text, "-.", "-0.")};
     }
     case LogicalTypeId::FLOAT:
     case LogicalTypeId::DOUBLE: {
       const auto number = value.GetValue<double>();
-      return std::isfinite(number) ? std::optional(delta::Bound{Json(number).dump()})
+      return std::isfinite(number) ? std::optional(schema::Bound{Json(number).dump()})
                                    : std::nullopt;
     }
     case LogicalTypeId::VARCHAR:
       return StringBound(duckdb::StringValue::Get(value), is_upper);
     case LogicalTypeId::DATE: {
       const auto days = value.GetValueUnsafe<int32_t>();
-      return IsPlainDay(days) ? std::optional(delta::Bound{FormatDate(days), true}) : std::nullopt;
+      return IsPlainDay(days) ? std::optional(schema::Bound{FormatDate(days), true}) : std::nullopt;
     }
     case LogicalTypeId::TIMESTAMP:
       return TimestampBound(value.GetValueUnsafe<int64_t>(), is_upper, "");

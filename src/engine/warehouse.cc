@@ -2,18 +2,14 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "base/strings.h"
+#include "lake/cursor.h"
+#include "lake/folder_catalog.h"
 #include "storage/path.h"
 
 namespace silt::engine {
 namespace {
-
-constexpr size_t kMostNameParts = 3;
-
-bool IsFolderName(std::string_view part) {
-  return !part.empty() && !part.starts_with('_') &&
-         part.find_first_of(std::string_view("./\\\0", 4)) == std::string_view::npos;
-}
 
 std::string KeyOf(const TableName& name) {
   return Lower(Join(name, "."));
@@ -29,11 +25,15 @@ std::string DisplayName(const TableName& name) {
   return IsPathName(name) ? fmt::format("delta.`{}`", name[1]) : Join(name, ".");
 }
 
+std::string StoredName(const TableName& name) {
+  return IsPathName(name) ? HashBytes(DisplayName(name)).Hex() : KeyOf(name);
+}
+
 std::optional<std::string> NameFault(const TableName& name) {
-  if (name.size() > kMostNameParts) {
+  if (name.size() > lake::kMostNameParts) {
     return "a name has at most three parts";
   }
-  if (!std::ranges::all_of(name, IsFolderName)) {
+  if (!std::ranges::all_of(name, lake::IsFolderName)) {
     return "each part of a name is a folder, so it cannot start with _ or hold . / or \\";
   }
   if (name.size() > 1 &&
@@ -43,50 +43,18 @@ std::optional<std::string> NameFault(const TableName& name) {
   return std::nullopt;
 }
 
-Warehouse::Warehouse(storage::Storage& storage, delta::CheckpointCodec& codec, std::string root,
-                     std::string base_folder)
-    : storage_(storage),
-      codec_(codec),
-      root_(std::move(root)),
-      base_folder_(std::move(base_folder)) {}
-
-std::string Warehouse::FindFolder(const TableName& name) const {
-  std::string folder = storage::JoinPath(root_, Join(name, "/"));
-  if (folders_seen_.contains(folder)) {
-    return folder;
-  }
-  if (storage_.Stat(folder)) {
-    if (storage::IsUrl(folder)) {
-      folders_seen_.insert(folder);
-    }
-    return folder;
-  }
-  folder = root_;
-  for (const std::string& part : name) {
-    const auto present = storage_.List(folder, "");
-    auto found = std::ranges::find(present, part);
-    if (found == present.end()) {
-      found = std::ranges::find(present, Lower(part), Lower);
-    }
-    folder = storage::JoinPath(folder, found == present.end() ? part : *found);
-  }
-  return folder;
+void SharedWarehouse::DefineView(const TableName& name, std::function<std::string()> query) {
+  views[KeyOf(name)] = {name, std::move(query)};
 }
 
-delta::Log Warehouse::LogOf(const TableName& name) const {
+lake::TablePtr Warehouse::TableNamed(const TableName& name) const {
   if (IsPathName(name)) {
-    return {storage_, codec_, storage::Resolve(base_folder_, name[1])};
+    return TableAt(storage::Resolve(base_folder(), name[1]));
   }
   if (const auto fault = NameFault(name)) {
     throw Error("{} cannot name a table: {}", DisplayName(name), *fault);
   }
-  const std::scoped_lock lock(reads_mutex_);
-  const std::string folder = FindFolder(name);
-  delta::Log::ListedVersion& listed = listed_[folder];
-  if (!listed) {
-    listed = std::make_shared<std::atomic<int64_t>>(0);
-  }
-  return {storage_, codec_, folder, listed};
+  return shared_.catalog->Load(name);
 }
 
 std::vector<TableName> Spellings(const TableName& name) {
@@ -107,55 +75,42 @@ TableName Warehouse::Resolve(const TableName& name) const {
 }
 
 bool Warehouse::HasTable(const TableName& name) const {
-  return (IsPathName(name) || !NameFault(name)) && LogOf(name).ListTail().LatestVersion();
+  return (IsPathName(name) || !NameFault(name)) && TableNamed(name)->LatestVersion();
 }
 
-std::vector<TableName> Warehouse::ListTables() const {
-  std::vector<TableName> tables;
-  TableName prefix;
-  CollectTables(prefix, tables);
-  return tables;
+void Warehouse::Drop(const TableName& name) const {
+  const lake::TablePtr table = TableNamed(name);
+  if (storage::Relative(root(), table->root()) == table->root()) {
+    throw Error(
+        "{} lies outside the warehouse, and silt deletes no such table. If you mean it, "
+        "delete the folder.",
+        table->root());
+  }
+  IsPathName(name) ? table->Drop() : shared_.catalog->Drop(name);
 }
 
-void Warehouse::CollectTables(TableName& prefix, std::vector<TableName>& tables) const {
-  std::vector<std::string> names;
-  try {
-    names = storage_.List(storage::JoinPath(root_, Join(prefix, "/")), "");
-  } catch (const storage::StorageError&) {
-    // A folder that we may not list, such as lost+found, holds no table that we could read.
-    if (prefix.empty()) {
-      throw;
-    }
+lake::SnapshotPtr Warehouse::Pinned(const lake::TablePtr& table) {
+  const std::string& key = table->log_folder();
+  if (const auto pinned = pins_.find(key); pinned != pins_.end()) {
+    return pinned->second;
   }
-  if (!prefix.empty() && std::ranges::count(names, delta::kLogFolder) > 0 && HasTable(prefix)) {
-    tables.push_back(prefix);
-    return;
+  lake::SnapshotPtr snapshot;
+  if (const std::scoped_lock lock(shared_.snapshots_mutex); shared_.snapshots.contains(key)) {
+    snapshot = shared_.snapshots.at(key);
   }
-  for (const std::string& name : names) {
-    if (prefix.size() < kMostNameParts && IsFolderName(name)) {
-      prefix.push_back(name);
-      CollectTables(prefix, tables);
-      prefix.pop_back();
-    }
+  if (!snapshot || !lake::Cursor::At(*snapshot).IsAtHead(*table)) {
+    snapshot = table->Latest();
+    const std::scoped_lock lock(shared_.snapshots_mutex);
+    shared_.snapshots[key] = snapshot;
   }
+  return pins_[key] = snapshot;
 }
 
-delta::SnapshotPtr Warehouse::Pinned(const delta::Log& log) {
-  Cached& cached = snapshots_[log.root()];
-  if (!cached.pinned) {
-    const delta::SnapshotPtr& known = cached.snapshot;
-    const bool is_current = known && log.ListTail().LatestVersion() == known->version() &&
-                            log.CommitDigest(known->version()) == known->commit_digest();
-    cached = {.snapshot = is_current ? known : log.Latest(), .pinned = true};
-  }
-  return cached.snapshot;
-}
-
-delta::SnapshotPtr Warehouse::Require(const TableName& name) {
+lake::SnapshotPtr Warehouse::Require(const TableName& name) {
   if (HasView(name)) {
     throw Error("{} is a view, and this needs a stored table", DisplayName(name));
   }
-  auto snapshot = Pinned(LogOf(name));
+  auto snapshot = Pinned(TableNamed(name));
   if (!snapshot) {
     FailMissing(name);
   }
@@ -164,11 +119,12 @@ delta::SnapshotPtr Warehouse::Require(const TableName& name) {
 
 void Warehouse::FailMissing(const TableName& name) const {
   if (IsPathName(name)) {
-    throw MissingTableError(name,
-                            fmt::format("{} is no Delta table: there is no commit in its {} folder",
-                                        LogOf(name).root(), delta::kLogFolder));
+    throw MissingTableError(
+        name,
+        fmt::format("{} is no Delta table: there is no commit in its {} folder",
+                    TableNamed(name)->root(), storage::NameOf(TableNamed(name)->log_folder())));
   }
-  if (ContainsIgnoreCase(expected_, DisplayName(name))) {
+  if (ContainsIgnoreCase(shared_.expected, DisplayName(name))) {
     throw MissingTableError(
         name, fmt::format("the table {0} does not exist yet. Build it with: silt run +{0}",
                           DisplayName(name)));
@@ -177,78 +133,86 @@ void Warehouse::FailMissing(const TableName& name) const {
   std::ranges::transform(ListTables(), std::back_inserter(known), DisplayName);
   std::ranges::transform(ListViews(), std::back_inserter(known), DisplayName);
   throw MissingTableError(
-      name, fmt::format("the table {} does not exist in {}. {}", DisplayName(name), root_,
+      name, fmt::format("the table {} does not exist in {}. {}", DisplayName(name), root(),
                         Suggest(DisplayName(name), known)));
 }
 
-void Warehouse::Pin(delta::SnapshotPtr snapshot) {
-  Cached& cached = snapshots_[snapshot->log().root()];
-  const std::scoped_lock lock(reads_mutex_);
-  reads_.erase(snapshot->log().root());
-  cached = {.snapshot = std::move(snapshot), .pinned = true};
+void Warehouse::Pin(const lake::SnapshotPtr& snapshot) {
+  const std::string& key = snapshot->table()->log_folder();
+  const std::scoped_lock lock(reads_mutex_, shared_.snapshots_mutex);
+  reads_.erase(key);
+  pins_[key] = shared_.snapshots[key] = snapshot;
+}
+
+void Warehouse::Forget(const lake::Table& table) {
+  const std::scoped_lock lock(shared_.snapshots_mutex);
+  shared_.snapshots.erase(table.log_folder());
+  pins_.erase(table.log_folder());
 }
 
 void Warehouse::Refresh() {
-  for (auto& [root, cached] : snapshots_) {
-    cached.pinned = false;
-  }
+  pins_.clear();
   const std::scoped_lock lock(reads_mutex_);
   reads_.clear();
 }
 
-void Warehouse::RecordRead(const std::string& table_root, delta::ReadSet read) {
+void Warehouse::RecordRead(const lake::Table& table, lake::ReadSet read) {
   const std::scoped_lock lock(reads_mutex_);
-  reads_[table_root].push_back(std::move(read));
+  reads_[table.log_folder()].push_back(std::move(read));
 }
 
-delta::ReadSet Warehouse::ReadsOf(const std::string& table_root) const {
+lake::ReadSet Warehouse::ReadsOf(const lake::Table& table) const {
   const std::scoped_lock lock(reads_mutex_);
-  const auto found = reads_.find(table_root);
+  const auto found = reads_.find(table.log_folder());
   if (found == reads_.end()) {
     return nullptr;
   }
-  return [reads = found->second](const delta::FileAction& file) {
-    return std::ranges::any_of(reads, [&](const delta::ReadSet& read) { return read(file); });
+  return [reads = found->second](const schema::DataFile& file) {
+    return std::ranges::any_of(reads, [&](const lake::ReadSet& read) { return read(file); });
   };
 }
 
-void Warehouse::DefineView(const TableName& name, std::function<std::string()> query) {
-  views_[KeyOf(name)] = {name, std::move(query)};
-}
-
 std::shared_ptr<void> Warehouse::Shadow(const TableName& name, std::string query) {
-  const auto hidden = views_.find(KeyOf(name));
-  std::optional<View> before =
-      hidden == views_.end() ? std::nullopt : std::optional(hidden->second);
-  DefineView(name, [query = std::move(query)] { return query; });
-  return {nullptr, [this, key = KeyOf(name), before = std::move(before)](void* /*nothing*/) {
-            views_.erase(key);
-            if (before) {
-              views_.emplace(key, *before);
+  const std::string key = KeyOf(name);
+  const auto hidden = shadows_.contains(key) ? std::optional(shadows_.at(key)) : std::nullopt;
+  shadows_[key] = {name, [query = std::move(query)] { return query; }};
+  return {nullptr, [this, key, hidden](void* /*nothing*/) {
+            shadows_.erase(key);
+            if (hidden) {
+              shadows_.emplace(key, *hidden);
             }
           }};
 }
 
+const SharedWarehouse::View* Warehouse::FindView(const TableName& name) const {
+  const std::string key = KeyOf(name);
+  const auto& views = shadows_.contains(key) ? shadows_ : shared_.views;
+  const auto found = views.find(key);
+  return found == views.end() ? nullptr : &found->second;
+}
+
 std::optional<std::string> Warehouse::ViewQuery(const TableName& name) const {
-  const auto found = views_.find(KeyOf(name));
-  return found == views_.end() ? std::nullopt : std::optional(found->second.query());
+  const SharedWarehouse::View* view = FindView(name);
+  return view == nullptr ? std::nullopt : std::optional(view->query());
 }
 
 bool Warehouse::HasView(const TableName& name) const {
-  return views_.contains(KeyOf(name));
+  return FindView(name) != nullptr;
 }
 
 std::vector<TableName> Warehouse::ListViews() const {
+  auto views = shadows_;
+  views.insert(shared_.views.begin(), shared_.views.end());
   std::vector<TableName> names;
-  names.reserve(views_.size());
-  for (const auto& [key, view] : views_) {
+  names.reserve(views.size());
+  for (const auto& [key, view] : views) {
     names.push_back(view.name);
   }
   return names;
 }
 
-std::optional<int64_t> Warehouse::OldestVersionInUse(const delta::Log& log) const {
-  return reader_lookup_ ? reader_lookup_(log) : std::nullopt;
+std::optional<int64_t> Warehouse::OldestVersionInUse(const lake::TablePtr& table) const {
+  return shared_.reader_lookup ? shared_.reader_lookup(*this, table) : std::nullopt;
 }
 
 }  // namespace silt::engine

@@ -8,16 +8,18 @@
 #include <string>
 #include <vector>
 
-#include "delta/snapshot.h"
-#include "delta/transaction.h"
+#include "lake/catalog.h"
+#include "lake/transaction.h"
 
 namespace silt::engine {
 
 // The parts of a.b or a.b.c. {"delta", path} names the table at that path.
-using TableName = std::vector<std::string>;
+using lake::TableName;
 
 bool IsPathName(const TableName& name);
 std::string DisplayName(const TableName& name);
+// How progress records name the table. A path is given by its digest, so that records hold none.
+std::string StoredName(const TableName& name);
 // What is wrong with the name for a new table, if anything.
 std::optional<std::string> NameFault(const TableName& name);
 
@@ -28,78 +30,87 @@ class MissingTableError : public Error {
   TableName name;
 };
 
-// What table names mean, and which version of each table the current statement or batch sees.
-class Warehouse {
- public:
-  // Relative paths start at `base_folder`.
-  Warehouse(storage::Storage& storage, delta::CheckpointCodec& codec, std::string root,
-            std::string base_folder);
+class Warehouse;
 
-  const std::string& root() const { return root_; }
-  const std::string& base_folder() const { return base_folder_; }
+// The oldest version of a table that a model has yet to read changes from. Upkeep keeps it whole.
+using ReaderLookup = std::function<std::optional<int64_t>(const Warehouse&, const lake::TablePtr&)>;
 
-  // The log where the table lies, or would lie. Folders match whatever their letter case.
-  delta::Log LogOf(const TableName& name) const;
-  // As a query finds it: a name without a schema is first looked for in main, and the reverse.
-  TableName Resolve(const TableName& name) const;
-  bool HasTable(const TableName& name) const;
-  std::vector<TableName> ListTables() const;
-
-  // The table as it was when first asked for since Refresh, or null if there is none.
-  delta::SnapshotPtr Pinned(const delta::Log& log);
-  // The same, but throws if there is none.
-  delta::SnapshotPtr Require(const TableName& name);
-  [[noreturn]] void FailMissing(const TableName& name) const;
-  // Moves on to a version that was just committed, of which nothing has been read yet.
-  void Pin(delta::SnapshotPtr snapshot);
-  // Forgets what was read. Tables that have changed are read again when next asked for.
-  void Refresh();
-
-  // Scans report here which files they could not rule out, for conflict detection.
-  void RecordRead(const std::string& table_root, delta::ReadSet read);
-  delta::ReadSet ReadsOf(const std::string& table_root) const;
-
-  // A name that stands for a query. It hides a table of the same name.
-  void DefineView(const TableName& name, std::function<std::string()> query);
-  // The same for as long as the result lives, after which the name means what it meant before.
-  [[nodiscard]] std::shared_ptr<void> Shadow(const TableName& name, std::string query);
-  std::optional<std::string> ViewQuery(const TableName& name) const;
-  bool HasView(const TableName& name) const;
-  std::vector<TableName> ListViews() const;
-
-  // Names a table that a model will make, so that an error can say so.
-  void Expect(const TableName& name) { expected_.push_back(DisplayName(name)); }
-
-  // The oldest version of a table that a model has yet to read changes from. Upkeep keeps it whole.
-  using ReaderLookup = std::function<std::optional<int64_t>(const delta::Log&)>;
-  void SetReaderLookup(ReaderLookup lookup) { reader_lookup_ = std::move(lookup); }
-  std::optional<int64_t> OldestVersionInUse(const delta::Log& log) const;
-
- private:
-  struct Cached {
-    delta::SnapshotPtr snapshot;
-    bool pinned = false;
-  };
+// What the sessions of a database share of the warehouse. It is filled in before any of them
+// starts, and from then on only the cache of snapshots changes.
+struct SharedWarehouse {
   struct View {
     TableName name;
     std::function<std::string()> query;
   };
 
-  std::string FindFolder(const TableName& name) const;
-  void CollectTables(TableName& prefix, std::vector<TableName>& tables) const;
+  // Makes a name stand for a query. It hides a table of the same name.
+  void DefineView(const TableName& name, std::function<std::string()> query);
 
-  storage::Storage& storage_;
-  delta::CheckpointCodec& codec_;
-  std::string root_;
-  std::string base_folder_;
-  std::map<std::string, Cached> snapshots_;
-  std::map<std::string, View> views_;
-  std::vector<std::string> expected_;
-  ReaderLookup reader_lookup_;
-  mutable std::mutex reads_mutex_;
-  mutable std::map<std::string, delta::Log::ListedVersion> listed_;
-  mutable std::set<std::string> folders_seen_;  // In an object store, where asking is dear.
-  std::map<std::string, std::vector<delta::ReadSet>> reads_;
+  std::string root;
+  std::string base_folder;  // Relative paths start here.
+  std::unique_ptr<lake::Catalog> catalog;
+  std::map<std::string, View> views;  // By their names in lower case.
+  std::vector<std::string> expected;  // The tables that models will make, for errors to say so.
+  ReaderLookup reader_lookup;         // May be null.
+
+  std::mutex snapshots_mutex;
+  // The snapshot of each table that was last loaded or committed, by the folder of its log.
+  std::map<std::string, lake::SnapshotPtr> snapshots;
+};
+
+// One session's view of the warehouse: what names mean, which version of each table its statement
+// or batch sees, and what it has read of them.
+class Warehouse {
+ public:
+  explicit Warehouse(SharedWarehouse& shared) : shared_(shared) {}
+
+  const std::string& root() const { return shared_.root; }
+  const std::string& base_folder() const { return shared_.base_folder; }
+
+  // Both give the table, or the place where it would be created.
+  lake::TablePtr TableNamed(const TableName& name) const;
+  lake::TablePtr TableAt(const std::string& root) const { return shared_.catalog->LoadAt(root); }
+  // As a query finds it: a name without a schema is first looked for in main, and the reverse.
+  TableName Resolve(const TableName& name) const;
+  bool HasTable(const TableName& name) const;
+  std::vector<TableName> ListTables() const { return shared_.catalog->List(); }
+  // Deletes the table with its files. Throws if it lies outside the warehouse.
+  void Drop(const TableName& name) const;
+
+  // The table as it was when first asked for since Refresh, or null if there is none.
+  lake::SnapshotPtr Pinned(const lake::TablePtr& table);
+  // The same, but throws if there is none.
+  lake::SnapshotPtr Require(const TableName& name);
+  [[noreturn]] void FailMissing(const TableName& name) const;
+  // Moves on to a version that was just committed, of which nothing has been read yet.
+  void Pin(const lake::SnapshotPtr& snapshot);
+  // Frees what is kept of a table that will not be read again.
+  void Forget(const lake::Table& table);
+  // Forgets what was read. Tables that have changed are read again when next asked for.
+  void Refresh();
+
+  // Scans report here which files they could not rule out, for conflict detection.
+  void RecordRead(const lake::Table& table, lake::ReadSet read);
+  lake::ReadSet ReadsOf(const lake::Table& table) const;
+
+  // Makes a name stand for a query, in this session and for as long as the result lives.
+  [[nodiscard]] std::shared_ptr<void> Shadow(const TableName& name, std::string query);
+  std::optional<std::string> ViewQuery(const TableName& name) const;
+  bool HasView(const TableName& name) const;
+  std::vector<TableName> ListViews() const;
+
+  // See ReaderLookup.
+  std::optional<int64_t> OldestVersionInUse(const lake::TablePtr& table) const;
+
+ private:
+  const SharedWarehouse::View* FindView(const TableName& name) const;
+
+  SharedWarehouse& shared_;
+  std::map<std::string, SharedWarehouse::View> shadows_;
+  // These two go by the folder of the table's log.
+  std::map<std::string, lake::SnapshotPtr> pins_;
+  std::map<std::string, std::vector<lake::ReadSet>> reads_;
+  mutable std::mutex reads_mutex_;  // Scans report from DuckDB's threads.
 };
 
 // The names that a query tries for this one, in order.

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "importers/importers.h"
 #include "importers/sql_text.h"
 #include "run/make_step.h"

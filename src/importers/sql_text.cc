@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/strings.h"
-#include "engine/quote.h"
-#include "engine/tokens.h"
+#include "engine/sql/quote.h"
+#include "engine/sql/tokens.h"
 #include "project/batch_macros.h"
 
 namespace silt::importers {

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "kinds/event_log.h"
 #include "table/change.h"
 
@@ -39,12 +39,12 @@ class ApplyChanges final : public Kind {
     }
   }
 
-  Traits traits() const override {
-    return WithCommonOptions(
-        clause_,
-        {.is_keyed = true, .keeps_versions = rule_.keeps_versions, .redo = Redo::kReplacesRows});
+  project::KindTraits traits() const override {
+    return WithCommonOptions(clause_, {.mode = project::WriteMode::kUpsert,
+                                       .keeps_versions = rule_.keeps_versions,
+                                       .redo = project::Redo::kReplacesRows});
   }
-  std::vector<std::string> sort_columns() const override { return rule_.keys; }
+  std::vector<std::string> key_columns() const override { return rule_.keys; }
   std::vector<std::string> order_columns() const override { return rule_.sequence_by; }
   std::vector<std::string> needed_columns() const override {
     std::vector<std::string> names = rule_.keys;
@@ -57,32 +57,32 @@ class ApplyChanges final : public Kind {
     return rule_.keeps_versions ? engine::QuoteName(kEndColumn) + " IS NULL" : "true";
   }
 
-  delta::Schema TableColumns(delta::Schema columns) const override {
-    delta::Schema offered = columns;
-    offered.push_back({table::kSequenceColumn, {delta::TypeId::kLong}});
-    offered.push_back({table::kChangeTypeColumn, {delta::TypeId::kString}});
+  schema::Schema TableColumns(schema::Schema columns) const override {
+    schema::Schema offered = columns;
+    offered.push_back({table::kSequenceColumn, {schema::TypeId::kLong}});
+    offered.push_back({table::kChangeTypeColumn, {schema::TypeId::kString}});
     RequireColumns(*clause_.Find("keys"), rule_.keys, columns);
     RequireColumns(sequence_, rule_.sequence_by, offered);
     RequireColumns({"except_columns", "", clause_.place()}, excepted_, offered);
     RequireColumns({"track_history", "", clause_.place()}, rule_.listed, columns);
-    std::erase_if(columns, [&](const delta::Field& column) {
+    std::erase_if(columns, [&](const schema::Field& column) {
       return ContainsIgnoreCase(excepted_, column.name);
     });
-    delta::Schema parts;
+    schema::Schema parts;
     for (const std::string& name : rule_.sequence_by) {
       parts.push_back(
-          {delta::FindField(offered, name)->name, delta::FindField(offered, name)->type});
+          {schema::FindField(offered, name)->name, schema::FindField(offered, name)->type});
     }
     if (rule_.keeps_versions) {
-      const delta::DataType type =
-          parts.size() == 1 ? parts[0].type : delta::DataType::Struct(parts);
+      const schema::DataType type =
+          parts.size() == 1 ? parts[0].type : schema::DataType::Struct(parts);
       columns.insert(columns.end(), {{kStartColumn, type}, {kEndColumn, type}});
     }
     return columns;
   }
 
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
-                         delta::Operation& operation) const override {
+                         lake::Operation& operation) const override {
     RequireColumns(sequence_, rule_.sequence_by, rows.columns);
     const table::RowCounts counts = ApplyEvents(change, rule_, rows, state);
     operation = MergeOperation(rule_.keys, counts);

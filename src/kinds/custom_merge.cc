@@ -1,7 +1,7 @@
 #include "kinds/custom_merge.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/keys.h"
 
 namespace silt::kinds {
@@ -44,10 +44,10 @@ std::vector<MergeClause> ReadMatchedClauses(engine::TokenReader& reader) {
 }
 
 // SQL for whether the update would leave the row as it is.
-std::string ChangesNothing(const delta::Schema& schema, const MergeClause& clause) {
+std::string ChangesNothing(const schema::Schema& schema, const MergeClause& clause) {
   auto values = table::AssignedValues(schema, "target", clause.assignments, true);
   std::vector<std::string> tests = {"true"};
-  for (const delta::Field& column : schema) {
+  for (const schema::Field& column : schema) {
     const std::string stored = engine::QuoteColumn("target", column.name);
     if (clause.takes_all_columns) {
       values[column.name] = engine::QuoteColumn("source", column.name);
@@ -86,14 +86,14 @@ std::optional<CustomMerge> CustomMerge::Read(const project::Clause& clause) {
 table::RowCounts CustomMerge::Run(table::Change& change, const table::UpsertRule& rule,
                                   const table::UpsertBatch& batch,
                                   const project::Bindings& bindings) const {
-  const delta::Schema& schema = change.schema();
+  const schema::Schema& schema = change.schema();
   const std::string filter =
       engine::Enclose(project::ExpandBatchMacros(filter_.value_or("true"), bindings));
   table::MergeSpec spec{.target_alias = "target", .source_alias = "source"};
   spec.source_query = fmt::format(
-      "SELECT {}, {} AS __silt_delete FROM {} b", batch.Outputs("b", delta::FieldNames(schema)),
+      "SELECT {}, {} AS __silt_delete FROM {} b", batch.Outputs("b", schema::FieldNames(schema)),
       rule.has_deletes() && batch.size() > 0 ? "b.is_delete" : "false", batch.sql());
-  spec.condition = table::KeyCondition(change.engine(), rule.keys, "target", "source",
+  spec.condition = table::KeyCondition(change.session(), rule.keys, "target", "source",
                                        engine::Enclose(spec.source_query)) +
                    " AND " + filter;
   if (!rule.order_by.empty()) {

@@ -1,7 +1,7 @@
 #include "kinds/event_log.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
 #include "table/keys.h"
@@ -21,23 +21,23 @@ constexpr const char* kEventFields =
     "__silt_at, __silt_batch, __silt_order, __silt_deletes, __silt_seen_ms";
 
 // The values that can be NULL by themselves: the column, or the fields of a struct.
-void CollectLeaves(const std::string& value, const delta::DataType& type,
+void CollectLeaves(const std::string& value, const schema::DataType& type,
                    std::vector<std::string>& leaves) {
   leaves.push_back(value);
-  for (const delta::Field& field :
-       type.id == delta::TypeId::kStruct ? type.children : delta::Schema()) {
+  for (const schema::Field& field :
+       type.id == schema::TypeId::kStruct ? type.children : schema::Schema()) {
     CollectLeaves(fmt::format("struct_extract({}, {})", value, engine::QuoteText(field.name)),
                   field.type, leaves);
   }
 }
 
-std::string LastKnown(const std::string& value, const delta::DataType& type) {
+std::string LastKnown(const std::string& value, const schema::DataType& type) {
   std::string last = fmt::format("last_value({} IGNORE NULLS) OVER life", value);
-  if (type.id != delta::TypeId::kStruct) {
+  if (type.id != schema::TypeId::kStruct) {
     return last;
   }
   std::vector<std::string> fields;
-  for (const delta::Field& field : type.children) {
+  for (const schema::Field& field : type.children) {
     fields.push_back(
         QuoteName(field.name) + " := " +
         LastKnown(fmt::format("struct_extract({}, {})", value, engine::QuoteText(field.name)),
@@ -51,7 +51,7 @@ class EventApplier {
   EventApplier(table::Change& change, const EventRule& rule, const Rows& rows,
                table::KindState& state)
       : change_(change),
-        engine_(change.engine()),
+        session_(change.session()),
         rule_(rule),
         rows_(rows),
         log_(change, state.segments["events"]),
@@ -60,7 +60,7 @@ class EventApplier {
         columns_(change.schema()),
         batch_(table::NextBatch(change)),
         now_ms_(*rows.bindings.now_micros / 1000) {
-    std::erase_if(columns_, [](const delta::Field& c) {
+    std::erase_if(columns_, [](const schema::Field& c) {
       return c.name == kStartColumn || c.name == kEndColumn;
     });
   }
@@ -71,7 +71,7 @@ class EventApplier {
     if (event_count_ == 0 && !rows_.is_comparison) {
       return {};
     }
-    const engine::Relation all = engine_.Materialize(WithEarlier());
+    const engine::Relation all = session_.Materialize(WithEarlier());
     const std::string query = rule_.keeps_versions ? Versions(all.sql()) : Current(all.sql());
     table::UpsertRule upsert{.keys = rule_.keys,
                              .delete_when = "__silt_deletes",
@@ -80,7 +80,7 @@ class EventApplier {
       upsert.keys.emplace_back(kStartColumn);
     }
     const table::RowCounts counts = table::Upsert(
-        change_, upsert, table::UpsertBatch(change_, upsert, engine_.Describe(query), query));
+        change_, upsert, table::UpsertBatch(change_, upsert, session_.Describe(query), query));
     log_.Add(fmt::format("SELECT {}, {} FROM {} ORDER BY {}", KeptColumns(), kEventFields,
                          events_.sql(), keys_),
              std::bind_front(&EventApplier::Reduce, this));
@@ -88,14 +88,14 @@ class EventApplier {
       return counts.Of(row_count_, counts.written());
     }
     const int64_t deletions =
-        engine_.QueryInteger("SELECT count_if(__silt_deletes) FROM " + events_.sql());
+        session_.QueryInteger("SELECT count_if(__silt_deletes) FROM " + events_.sql());
     return counts.Of(row_count_, counts.inserted + std::min(counts.updated, deletions));
   }
 
  private:
   bool keeps_values() const { return rule_.keeps_versions || rule_.ignores_nulls; }
   std::string KeptColumns() const {
-    return keeps_values() ? engine::QuoteNames(delta::FieldNames(columns_)) : keys_;
+    return keeps_values() ? engine::QuoteNames(schema::FieldNames(columns_)) : keys_;
   }
 
   std::string Condition(const std::optional<std::string>& condition) const {
@@ -128,11 +128,11 @@ class EventApplier {
   }
 
   // `query` with the table's columns and types, and those of an event.
-  std::string Typed(const std::string& query, const delta::Schema& extra = {}) const {
-    const delta::Schema given = engine_.Describe(query);
-    delta::Schema wanted = columns_;
+  std::string Typed(const std::string& query, const schema::Schema& extra = {}) const {
+    const schema::Schema given = session_.Describe(query);
+    schema::Schema wanted = columns_;
     for (const std::string& name : Split(ReplaceAll(kEventFields, " ", ""), ',')) {
-      wanted.push_back(*delta::FindField(given, name));
+      wanted.push_back(*schema::FindField(given, name));
     }
     wanted.insert(wanted.end(), extra.begin(), extra.end());
     return table::RowsAsStored(change_, wanted, given, query);
@@ -144,23 +144,23 @@ class EventApplier {
       return;
     }
     const auto parts_in = [&](const std::string& events) {
-      const delta::Schema at = engine_.Describe("SELECT __silt_at FROM " + events);
+      const schema::Schema at = session_.Describe("SELECT __silt_at FROM " + events);
       return rule_.sequence_by.size() == 1 ? at : at[0].type.children;
     };
-    const delta::Schema earlier = parts_in(log_.sql());
-    const delta::Schema now = parts_in(marked_.sql());
+    const schema::Schema earlier = parts_in(log_.sql());
+    const schema::Schema now = parts_in(marked_.sql());
     for (size_t i = 0; i < now.size(); ++i) {
       table::CheckOrdersAlike(rule_.sequence_by[i], earlier[i].type, now[i].type);
     }
   }
 
   void ReadBatch() {
-    const delta::DataType flag{delta::TypeId::kBoolean};
-    marked_ = engine_.Materialize(
+    const schema::DataType flag{schema::TypeId::kBoolean};
+    marked_ = session_.Materialize(
         Typed(Marked(), {{"__silt_truncates", flag}, {"__silt_lacks_place", flag}}), &row_count_);
-    table::ReportNulls(engine_, rule_.keys, marked_.sql(), rows_.on_null);
+    table::ReportNulls(session_, rule_.keys, marked_.sql(), rows_.on_null);
     CheckSameOrder();
-    if (const auto found = engine_.ShowRows(
+    if (const auto found = session_.ShowRows(
             fmt::format("SELECT {} FROM {} WHERE __silt_lacks_place", keys_, marked_.sql()), 1);
         !found.empty()) {
       throw Error(
@@ -168,11 +168,11 @@ class EventApplier {
           found[0], rows_.are_changes ? ", or use sequence_by _sequence" : "");
     }
     events_ =
-        engine_.Materialize(fmt::format("SELECT DISTINCT * EXCLUDE (__silt_truncates, "
-                                        "__silt_lacks_place) FROM {} WHERE NOT __silt_truncates",
-                                        marked_.sql()),
-                            &event_count_);
-    const auto tie = engine_.ShowRows(
+        session_.Materialize(fmt::format("SELECT DISTINCT * EXCLUDE (__silt_truncates, "
+                                         "__silt_lacks_place) FROM {} WHERE NOT __silt_truncates",
+                                         marked_.sql()),
+                             &event_count_);
+    const auto tie = session_.ShowRows(
         fmt::format(
             "SELECT {0}, __silt_at AS sequence FROM {1} GROUP BY {0}, __silt_at, __silt_order "
             "HAVING count(*) > 1 AND NOT bool_and(__silt_deletes)",
@@ -200,13 +200,13 @@ class EventApplier {
       points += fmt::format(" UNION ALL SELECT {}::BIGINT", sequence);
     }
     int64_t count = 0;
-    const engine::Relation fresh = engine_.Materialize(points, &count);
+    const engine::Relation fresh = session_.Materialize(points, &count);
     if (count > 0) {
       std::string known = fmt::format("SELECT {}, __silt_at FROM {}", keys_, events_.sql());
       known += log_.empty()
                    ? ""
                    : fmt::format(" UNION ALL SELECT {}, __silt_at FROM {}", keys_, log_.sql());
-      events_ = engine_.Materialize(
+      events_ = session_.Materialize(
           fmt::format("FROM {0} UNION ALL BY NAME SELECT DISTINCT {1}, t.__silt_at, 0::BIGINT AS "
                       "__silt_batch, 0::BIGINT AS "
                       "__silt_order, true AS __silt_deletes, {2}::BIGINT AS __silt_seen_ms FROM "
@@ -215,7 +215,7 @@ class EventApplier {
           &event_count_);
     }
     if (!floor_.empty()) {
-      events_ = engine_.Materialize(
+      events_ = session_.Materialize(
           fmt::format("FROM {} WHERE __silt_at >= (SELECT max(__silt_at) FROM {})", events_.sql(),
                       floor_.sql()),
           &event_count_);
@@ -236,7 +236,7 @@ class EventApplier {
     }
     const std::string earlier =
         fmt::format("FROM {} e SEMI JOIN {} k ON {}", log_.sql(), events_.sql(),
-                    table::KeyCondition(engine_, rule_.keys, "e", "k", events_.sql()));
+                    table::KeyCondition(session_, rule_.keys, "e", "k", events_.sql()));
     return fmt::format("{} UNION ALL SELECT *, false FROM ({})", fresh, Typed(earlier));
   }
 
@@ -247,7 +247,7 @@ class EventApplier {
       return "FROM " + events;
     }
     std::vector<std::string> values;
-    for (const delta::Field& column : columns_) {
+    for (const schema::Field& column : columns_) {
       values.push_back(LastKnown(QuoteName(column.name), column.type) + " AS " +
                        QuoteName(column.name));
     }
@@ -277,7 +277,7 @@ class EventApplier {
   std::string Versions(const std::string& events) const {
     std::string begins = "__silt_deletes OR coalesce(lag(__silt_deletes) OVER w, true)";
     std::vector<std::string> values;
-    for (const delta::Field& column : columns_) {
+    for (const schema::Field& column : columns_) {
       const std::string name = QuoteName(column.name);
       if (ContainsIgnoreCase(rule_.listed, column.name) == rule_.tracks_only_listed) {
         begins += fmt::format(" OR {0} IS DISTINCT FROM lag({0}) OVER w", name);
@@ -291,7 +291,7 @@ class EventApplier {
         "__silt_begins, "
         "lead(__silt_at) OVER w AS __silt_next FROM ({1}) WINDOW w AS ({2})) WINDOW w AS ({2})",
         begins, Filled(distinct), fmt::format("PARTITION BY {} ORDER BY __silt_at", keys_));
-    const std::string columns = engine::QuoteNames(delta::FieldNames(columns_));
+    const std::string columns = engine::QuoteNames(schema::FieldNames(columns_));
     return fmt::format(
         "WITH numbered AS MATERIALIZED ({0}) SELECT {1}, min(__silt_at) OVER v AS {2}, __silt_next "
         "AS {3}, __silt_deletes "
@@ -314,8 +314,8 @@ class EventApplier {
         fmt::format("row_number() OVER (PARTITION BY {} ORDER BY {}) = 1 OR __silt_deletes", keys_,
                     kNewestFirst);
     std::vector<std::string> leaves;
-    for (const delta::Field& column :
-         rule_.ignores_nulls ? engine_.Describe("FROM " + events) : delta::Schema()) {
+    for (const schema::Field& column :
+         rule_.ignores_nulls ? session_.Describe("FROM " + events) : schema::Schema()) {
       if (!column.name.starts_with("__silt_")) {
         CollectLeaves(QuoteName(column.name), column.type, leaves);
       }
@@ -334,13 +334,13 @@ class EventApplier {
   }
 
   table::Change& change_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   const EventRule& rule_;
   const Rows& rows_;
   table::StateRows log_;
   table::StateRows floor_;
   std::string keys_;
-  delta::Schema columns_;  // Without the two of validity.
+  schema::Schema columns_;  // Without the two of validity.
   int64_t batch_;
   int64_t now_ms_;
   engine::Relation marked_;

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/state_rows.h"
 
 namespace silt::kinds {
@@ -58,9 +58,6 @@ EventClock::EventClock(const project::Model& model)
   } else {
     clause.Refuse({"max_ahead", "idle_timeout"}, "without a watermark");
   }
-  if (model.source->name() != "KAFKA") {
-    clause.Refuse({"idle_timeout"}, "on a source without partitions");
-  }
   const project::Option* ahead = clause.Find("max_ahead");
   const project::Option* idle = clause.Find("idle_timeout");
   ahead_micros_ = ahead != nullptr ? DurationMicros(*ahead, true) : kMillisPerHour * 1000;
@@ -93,11 +90,11 @@ bool EventClock::IsDue(const Json& marks, int64_t now_micros) const {
 }
 
 TimedStage::TimedStage(const EventClock& clock, const StageRequest& request, Json shape)
-    : engine_(request.engine),
-      log_(request.log),
+    : session_(request.session),
+      table_(request.table),
       state_(request.state),
       has_metadata_(request.reads_metadata),
-      columns_(engine_.Describe("FROM " + request.source.sql())),
+      columns_(session_.Describe("FROM " + request.source.sql())),
       marks_(state_.marks.is_object() ? state_.marks : Json::object()),
       is_edited_(request.is_edited) {
   shape["time_column"] = Lower(SourceExpressions(clock.time_)[0]);
@@ -127,11 +124,11 @@ void TimedStage::Read(const EventClock& clock, const StageRequest& request) {
   const std::string& source = request.source.sql();
   const std::string time = SourceExpressions(clock.time_)[0];
   try {
-    time_type_ = engine_.Describe(fmt::format("SELECT {} FROM {}", time, source))[0].type;
+    time_type_ = session_.Describe(fmt::format("SELECT {} FROM {}", time, source))[0].type;
   } catch (const engine::SqlError& error) {
     clock.time_.place().Fail(fmt::format("time_column is not in @source: {}", error.what()));
   }
-  using delta::TypeId;
+  using schema::TypeId;
   if (!time_type_.IsTimestamp() && time_type_.id != TypeId::kDate &&
       time_type_.id != TypeId::kString && time_type_.id != TypeId::kVoid) {
     clock.time_.place().Fail(fmt::format(
@@ -142,10 +139,10 @@ void TimedStage::Read(const EventClock& clock, const StageRequest& request) {
   const bool is_text = time_type_.id == TypeId::kString;
   time_type_ = {time_type_.id == TypeId::kTimestamp ? TypeId::kTimestamp : TypeId::kTimestampNtz};
   if (has_metadata_) {
-    metadata_ = engine_.HiddenMetadata(source, columns_);
+    metadata_ = session_.HiddenMetadata(source, columns_);
   }
   has_metadata_ = metadata_.has_value();
-  batch_ = engine_.Materialize(
+  batch_ = session_.Materialize(
       fmt::format("SELECT *{}, epoch_us(TRY_CAST({} AS {})) AS {}, {} AS __silt_partition FROM {}",
                   has_metadata_ ? ", _metadata" : "", time.starts_with('(') ? "TRY" + time : time,
                   is_text ? "TIMESTAMPTZ" : engine::SqlType(time_type_), kTimeColumn,
@@ -166,7 +163,7 @@ void TimedStage::Advance(const EventClock& clock, const StageRequest& request) {
   }
   int64_t ahead_count = 0;
   earliest_ = INT64_MAX;
-  for (const engine::Row& row : engine_.Query(fmt::format(
+  for (const engine::Row& row : session_.Query(fmt::format(
            "SELECT __silt_partition, max({0}) FILTER ({0} <= {1}), count_if({0} > {1}), "
            "if(count({0}) = count(*), min({0}), NULL) FROM {2} GROUP BY 1",
            kTimeColumn, request.now_micros + clock.ahead_micros_, batch_.sql()))) {
@@ -192,7 +189,7 @@ void TimedStage::RejectLate(const std::string& is_late) {
   }
   const std::string rows =
       fmt::format("FROM {} WHERE {} IS NULL OR ({})", batch_.sql(), kTimeColumn, is_late);
-  rejected_count = engine_.QueryInteger("SELECT count(*) " + rows);
+  rejected_count = session_.QueryInteger("SELECT count(*) " + rows);
   const std::string watermark = old_watermark_ == kNoWatermark
                                     ? ""
                                     : ReplaceAll(FormatIsoTime(old_watermark_), ".000000", "");
@@ -201,23 +198,23 @@ void TimedStage::RejectLate(const std::string& is_late) {
         "SELECT if({} IS NULL, 'it has no time', {}) AS reason, to_json(struct_pack({}))::VARCHAR "
         "AS record {}",
         kTimeColumn, engine::QuoteText("it came late, when the watermark was at " + watermark),
-        engine::QuoteNames(delta::FieldNames(columns_)), rows);
+        engine::QuoteNames(schema::FieldNames(columns_)), rows);
   }
 }
 
-delta::Schema TimedStage::HeldColumns() const {
-  delta::Schema held = columns_;
+schema::Schema TimedStage::HeldColumns() const {
+  schema::Schema held = columns_;
   if (metadata_) {
     held.push_back(*metadata_);
   }
-  held.push_back({kTimeColumn, {delta::TypeId::kLong}});
+  held.push_back({kTimeColumn, {schema::TypeId::kLong}});
   return held;
 }
 
-std::string TimedStage::Kept(const char* name, const delta::Schema& columns) const {
+std::string TimedStage::Kept(const char* name, const schema::Schema& columns) const {
   const auto found = state_.segments.find(name);
   return table::StateRows::Read(
-      engine_, log_, found != state_.segments.end() ? found->second : std::vector<std::string>(),
+      session_, table_, found != state_.segments.end() ? found->second : std::vector<std::string>(),
       columns);
 }
 

@@ -56,16 +56,16 @@ class TimedStage : public Stage {
   void RejectLate(const std::string& is_late);
   void SaveMarks(table::KindState& state) const { state.marks = marks_; }
   // The columns of `batch_`.
-  delta::Schema HeldColumns() const;
+  schema::Schema HeldColumns() const;
   // What to write after FROM for the rows that were kept under this name.
-  std::string Kept(const char* name, const delta::Schema& columns) const;
+  std::string Kept(const char* name, const schema::Schema& columns) const;
 
-  engine::Engine& engine_;
-  delta::Log log_;
+  engine::Session& session_;
+  lake::TablePtr table_;
   table::KindState state_;
   bool has_metadata_;
-  delta::Schema columns_;  // Those of the source.
-  delta::DataType time_type_;
+  schema::Schema columns_;  // Those of the source.
+  schema::DataType time_type_;
   engine::Relation batch_;  // With kTimeColumn, and _metadata if it has that.
   int64_t count_ = 0;
   int64_t old_watermark_;
@@ -77,7 +77,7 @@ class TimedStage : public Stage {
 
   Json marks_;
   bool is_edited_;
-  std::optional<delta::Field> metadata_;
+  std::optional<schema::Field> metadata_;
   std::optional<int64_t> earliest_;  // Nothing if a row has no time.
 };
 

@@ -19,28 +19,28 @@ class FirstSeenStage final : public TimedStage {
     }
     const std::string keys = Join(values, ", ");
     try {
-      kept_columns_ = engine_.Describe(fmt::format("SELECT {} FROM {}", keys, batch_.sql()));
+      kept_columns_ = session_.Describe(fmt::format("SELECT {} FROM {}", keys, batch_.sql()));
     } catch (const engine::SqlError& error) {
       key.place().Fail(fmt::format("unique_key is not in @source: {}", error.what()));
     }
-    table::RefuseRescuedKeys(engine_, keys, columns_, batch_.sql());
+    table::RefuseRescuedKeys(session_, keys, columns_, batch_.sql());
     std::string same_key;
-    const std::vector<std::string> names = delta::FieldNames(kept_columns_);
+    const std::vector<std::string> names = schema::FieldNames(kept_columns_);
     for (const std::string& name : names) {
       same_key += fmt::format(" AND r.{0} IS NOT DISTINCT FROM k.{0}", name);
     }
-    kept_columns_.push_back({kTimeColumn, {delta::TypeId::kLong}});
+    kept_columns_.push_back({kTimeColumn, {schema::TypeId::kLong}});
     // What repeats a known key is neither new nor late.
-    batch_ = engine_.Materialize(fmt::format(
+    batch_ = session_.Materialize(fmt::format(
         "FROM (SELECT *, {0} FROM {1}) r ANTI JOIN {2} k ON k.{3} > {4} {5}", keys, batch_.sql(),
         Kept("keys", kept_columns_), kTimeColumn, old_watermark_ - delay_micros_, same_key));
     RejectLate(fmt::format("{} <= {}", kTimeColumn, old_watermark_));
-    first_ = engine_.Materialize(
+    first_ = session_.Materialize(
         fmt::format("FROM {0} WHERE {1} > {2} QUALIFY row_number() OVER (PARTITION BY {3} ORDER BY "
                     "{1}) = 1",
                     batch_.sql(), kTimeColumn, old_watermark_, Join(names, ", ")),
         &count_);
-    source = engine_.AsSource({"FROM " + first_.sql()}, columns_, has_metadata_);
+    source = session_.AsSource({"FROM " + first_.sql()}, columns_, has_metadata_);
   }
 
   table::RowCounts Write(table::Change& change, const Rows& rows,
@@ -59,7 +59,7 @@ class FirstSeenStage final : public TimedStage {
 
  private:
   int64_t delay_micros_;
-  delta::Schema kept_columns_;
+  schema::Schema kept_columns_;
   engine::Relation first_;
 };
 
@@ -68,16 +68,16 @@ class FirstSeen final : public Kind {
   explicit FirstSeen(const project::Model& model)
       : clause_(model.kind), clock_(model), key_(clause_.Require("unique_key", "event_id")) {}
 
-  Traits traits() const override {
+  project::KindTraits traits() const override {
     return WithCommonOptions(
-        clause_, {.rejects_rows = true,
+        clause_, {.event_time = project::EventTime::kWatermark,
                   .batch_dependence = "which rows were repeats depended on when they came"});
   }
   std::unique_ptr<Stage> Prepare(const StageRequest& request) const override {
     return std::make_unique<FirstSeenStage>(clock_, key_, request);
   }
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
-                         delta::Operation& /*operation*/) const override {
+                         lake::Operation& /*operation*/) const override {
     return rows.stage->Write(change, rows, state);
   }
 

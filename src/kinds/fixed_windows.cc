@@ -20,11 +20,11 @@ class FixedWindows final : public WindowStage {
       Offer(Starting(was_open_, is_open_ - rule.slide_micros));
       return;
     }
-    starts_ = engine_.Materialize(
+    starts_ = session_.Materialize(
         fmt::format("SELECT DISTINCT __silt_start FROM ({}) WHERE __silt_start >= {}",
                     Windowed(fresh_), was_open_));
     const engine::Row range =
-        engine_.Query("SELECT min(__silt_start), max(__silt_start) FROM " + starts_.sql())[0];
+        session_.Query("SELECT min(__silt_start), max(__silt_start) FROM " + starts_.sql())[0];
     is_idle_ = !range[0];
     Offer(!is_idle_ && is_whole()
               ? Starting(kNoWatermark, -kNoWatermark)
@@ -103,8 +103,8 @@ class FixedWindows final : public WindowStage {
 
   // Rewriting the kept rows only then costs in proportion to those that go.
   bool IsMostlyClosed() const {
-    return engine_.QueryInteger(fmt::format("SELECT (2 * count_if({}) < count(*))::INT FROM {}",
-                                            From(is_open_), Open())) != 0;
+    return session_.QueryInteger(fmt::format("SELECT (2 * count_if({}) < count(*))::INT FROM {}",
+                                             From(is_open_), Open())) != 0;
   }
 
   int64_t was_open_;

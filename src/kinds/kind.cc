@@ -3,32 +3,26 @@
 #include <map>
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/constraints.h"
 #include "table/upsert.h"
 
 namespace silt::kinds {
 
-std::unique_ptr<Kind> MakeKind(const project::Model& model) {
-  static const std::map<std::string, std::unique_ptr<Kind> (*)(const project::Model&)> kKinds = {
-      {"APPEND", MakeAppend},
-      {"APPLY_CHANGES", MakeApplyChanges},
-      {"FULL", MakeFull},
-      {"INCREMENTAL_BY_PARTITION", MakePartition},
-      {"INCREMENTAL_BY_TIME_RANGE", MakeTimeRange},
-      {"INCREMENTAL_BY_UNIQUE_KEY", MakeUniqueKey},
-      {"MATERIALIZED_VIEW", MakeMaterializedView},
-      {"SCD_TYPE_2", MakeScd2},
-      {"SCD_TYPE_2_BY_COLUMN", MakeScd2},
-      {"SCD_TYPE_2_BY_TIME", MakeScd2},
-      {"SEED", MakeFull},
-      {"VIEW", MakeView},
-      {"WINDOWED", MakeWindowed},
+std::map<std::string, KindMaker>& Kinds() {
+  static std::map<std::string, KindMaker> makers = {
+#define SILT_KIND(name, maker) {name, maker},
+#include "kinds/list.h"
+#undef SILT_KIND
   };
-  return model.kind.Choose("kind", kKinds)(model);
+  return makers;
 }
 
-Traits WithCommonOptions(const project::Clause& clause, Traits traits) {
+std::unique_ptr<Kind> MakeKind(const project::Model& model) {
+  return model.kind.Choose("kind", Kinds())(model);
+}
+
+project::KindTraits WithCommonOptions(const project::Clause& clause, project::KindTraits traits) {
   if (const project::Option* lookback = clause.Find("lookback")) {
     traits.lookback = lookback->Count();
   }
@@ -40,12 +34,12 @@ Traits WithCommonOptions(const project::Clause& clause, Traits traits) {
 }
 
 void RequireColumns(const project::Option& option, const std::vector<std::string>& names,
-                    const delta::Schema& columns) {
+                    const schema::Schema& columns) {
   for (const std::string& name : names) {
-    if (delta::FindField(columns, name) == nullptr) {
+    if (schema::FindField(columns, name) == nullptr) {
       option.place().Fail(fmt::format("{} names {}, which the query does not give. {}",
                                       option.name(), name,
-                                      Suggest(name, delta::FieldNames(columns))));
+                                      Suggest(name, schema::FieldNames(columns))));
     }
   }
 }
@@ -73,12 +67,12 @@ table::RowCounts AppendRows(table::Change& change, const Rows& rows,
   table::RowOrder order;
   std::ranges::transform(sort_by, std::back_inserter(order.sort_by), engine::QuoteName);
   const std::string query =
-      table::RowsByName(change.engine(), change.schema(), rows.columns, rows.query);
+      table::RowsByName(change.session(), change.schema(), rows.columns, rows.query);
   return {.inserted = change.Append({.inserted = {query}}, order)};
 }
 
-delta::Operation MergeOperation(const std::vector<std::string>& keys,
-                                const table::RowCounts& counts) {
+lake::Operation MergeOperation(const std::vector<std::string>& keys,
+                               const table::RowCounts& counts) {
   return {"MERGE",
           {{"uniqueKey", ToText(keys)}},
           {{"numTargetRowsInserted", counts.inserted},

@@ -6,52 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "project/kind_traits.h"
 #include "project/model.h"
 #include "table/progress.h"
 #include "table/upsert.h"
 
 // A kind says how the rows of a model's query reach its table.
 namespace silt::kinds {
-
-// What writing a finished interval again does.
-enum class Redo : uint8_t {
-  kRepeatsRows,
-  kReplacesRows,
-  kOverwritesLaterRows,  // So the later intervals must be written again too.
-};
-
-struct Traits {
-  bool stores_rows = true;
-  // Each run gives all the rows, and the table is emptied for them.
-  bool replaces_table = false;
-  // The table equals the query after each run, and the kind decides how much of that to run.
-  bool mirrors_query = false;
-  // It changes rows in place, by key. It applies change rows and does not store their two columns.
-  bool is_keyed = false;
-  // It changes rows in place, by other means than a key.
-  bool changes_rows = false;
-  // It may send rows to the quarantine table.
-  bool rejects_rows = false;
-  // A batch takes the place of all rows of the groups that it has rows for.
-  bool replaces_groups = false;
-  // A key that a batch lacks is gone.
-  bool deletes_missing = false;
-  // A batch takes the place of all rows of its intervals.
-  bool replaces_intervals = false;
-  // The table is history that its inputs cannot give again. Only the user may have it rebuilt.
-  bool keeps_history = false;
-  // It has a row for each version of a key.
-  bool keeps_versions = false;
-  // Its query's aggregates also see the rows of earlier batches.
-  bool gathers_across_batches = false;
-  // Why the table may depend on how its input was cut into batches, if it may.
-  const char* batch_dependence = nullptr;
-
-  Redo redo = Redo::kRepeatsRows;
-  // In intervals.
-  int64_t lookback = 0;
-  std::optional<int64_t> batch_size;
-};
 
 // How a kind that mirrors its query refreshes it, and why.
 struct Strategy {
@@ -72,7 +33,7 @@ class Stage;
 // One batch of a model's query.
 struct Rows {
   std::string query;
-  delta::Schema columns;
+  schema::Schema columns;
   bool are_changes = false;
   project::Bindings bindings;
   // Whether all are inserts, and a kind may try to take their keys for distinct.
@@ -115,8 +76,8 @@ class Delegate {
 };
 
 struct StageRequest {
-  engine::Engine& engine;
-  const delta::Log& log;
+  engine::Session& session;
+  const lake::TablePtr& table;
   const table::KindState& state;
   engine::Relation source;
   int64_t now_micros = 0;
@@ -125,7 +86,7 @@ struct StageRequest {
   // If _metadata.partition places the rows: for each partition, whether it has unread ones.
   std::map<int64_t, bool> partitions;
   // The columns of the model's query with this as @source.
-  std::function<delta::Schema(const engine::Relation&)> outputs;
+  std::function<schema::Schema(const engine::Relation&)> outputs;
 };
 
 // One batch of a kind that holds rows of the source back, or brings earlier ones in, before the
@@ -146,10 +107,10 @@ class Kind {
  public:
   virtual ~Kind() = default;
 
-  virtual Traits traits() const = 0;
+  virtual project::KindTraits traits() const = 0;
   // The table's columns for these of the query. Throws UsageError if an option names one that the
   // query does not give.
-  virtual delta::Schema TableColumns(delta::Schema columns) const { return columns; }
+  virtual schema::Schema TableColumns(schema::Schema columns) const { return columns; }
   // Null unless the query is to see other rows than the source's.
   virtual std::unique_ptr<Stage> Prepare(const StageRequest& /*request*/) const { return nullptr; }
   // Whether it has rows to write though no new ones have come.
@@ -161,13 +122,14 @@ class Kind {
   // The table already has all of the columns. `state` goes into the next progress record. Says in
   // `operation` what DESCRIBE HISTORY shows.
   virtual table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
-                                 delta::Operation& operation) const = 0;
+                                 lake::Operation& operation) const = 0;
   // Columns without which the rows already stored would be misread.
-  virtual std::vector<std::string> needed_columns() const { return sort_columns(); }
+  virtual std::vector<std::string> needed_columns() const { return key_columns(); }
   // The columns of the table that say which of two rows is newer.
   virtual std::vector<std::string> order_columns() const { return {}; }
-  // The columns that compaction keeps files sorted by.
-  virtual std::vector<std::string> sort_columns() const { return {}; }
+  // The columns by which it finds the rows that a batch replaces: its unique key, its partition or
+  // its time column. Compaction keeps files sorted by them.
+  virtual std::vector<std::string> key_columns() const { return {}; }
   // SQL for whether a row is current, as opposed to history.
   virtual std::string current_condition() const { return "true"; }
   // The option that names the column which places a row in time.
@@ -175,12 +137,12 @@ class Kind {
 
   // For a kind that mirrors its query: what Write would do; whether another program has changed the
   // rows; and up to which version it has read the changes of a table.
-  virtual std::optional<Strategy> Preview(engine::Engine& /*engine*/, const delta::Log& /*log*/,
-                                          const Rows& /*rows*/,
+  virtual std::optional<Strategy> Preview(engine::Session& /*session*/,
+                                          const lake::TablePtr& /*table*/, const Rows& /*rows*/,
                                           const table::KindState& /*state*/) const {
     return std::nullopt;
   }
-  virtual bool WasEdited(const delta::Log& /*log*/, const table::KindState& /*state*/) const {
+  virtual bool WasEdited(const lake::TablePtr& /*table*/, const table::KindState& /*state*/) const {
     return false;
   }
   virtual std::optional<int64_t> VersionRead(const table::KindState& /*state*/,
@@ -192,32 +154,31 @@ class Kind {
 // Throws UsageError if the model's clause is wrong.
 std::unique_ptr<Kind> MakeKind(const project::Model& model);
 
-std::unique_ptr<Kind> MakeAppend(const project::Model& model);
-std::unique_ptr<Kind> MakeApplyChanges(const project::Model& model);
+// The kinds by name. A test may add one, before any model is loaded.
+using KindMaker = std::unique_ptr<Kind> (*)(const project::Model& model);
+std::map<std::string, KindMaker>& Kinds();
+
+#define SILT_KIND(name, maker) std::unique_ptr<Kind> maker(const project::Model& model);
+#include "kinds/list.h"
+#undef SILT_KIND
+
+// APPEND with a key, which keeps the first row of each.
 std::unique_ptr<Kind> MakeFirstSeen(const project::Model& model);
-std::unique_ptr<Kind> MakeFull(const project::Model& model);
-std::unique_ptr<Kind> MakeMaterializedView(const project::Model& model);
-std::unique_ptr<Kind> MakePartition(const project::Model& model);
-std::unique_ptr<Kind> MakeScd2(const project::Model& model);
-std::unique_ptr<Kind> MakeTimeRange(const project::Model& model);
-std::unique_ptr<Kind> MakeUniqueKey(const project::Model& model);
-std::unique_ptr<Kind> MakeView(const project::Model& model);
-std::unique_ptr<Kind> MakeWindowed(const project::Model& model);
 
 // What kinds share.
 
 // `traits` with lookback, batch_size and disable_restatement as the clause gives them.
-Traits WithCommonOptions(const project::Clause& clause, Traits traits);
+project::KindTraits WithCommonOptions(const project::Clause& clause, project::KindTraits traits);
 // Throws, at the option's place, unless the query gives these columns.
 void RequireColumns(const project::Option& option, const std::vector<std::string>& names,
-                    const delta::Schema& columns);
+                    const schema::Schema& columns);
 // The query without the change rows that a truncation has made void.
 std::string SinceTruncation(const Rows& rows);
 // The rows with a query that silt's own engine can go on from.
 Rows Computed(Rows rows);
 table::RowCounts AppendRows(table::Change& change, const Rows& rows,
                             const std::vector<std::string>& sort_by = {});
-delta::Operation MergeOperation(const std::vector<std::string>& keys,
-                                const table::RowCounts& counts);
+lake::Operation MergeOperation(const std::vector<std::string>& keys,
+                               const table::RowCounts& counts);
 
 }  // namespace silt::kinds

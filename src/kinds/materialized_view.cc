@@ -1,7 +1,7 @@
 // MATERIALIZED_VIEW: the table equals its query, which views/ refreshes from its inputs' changes.
 
 #include "base/strings.h"
-#include "engine/function_names.h"
+#include "engine/sql/function_names.h"
 #include "kinds/kind.h"
 #include "views/inputs.h"
 #include "views/refresh.h"
@@ -30,10 +30,12 @@ class MaterializedView final : public Kind {
     }
   }
 
-  Traits traits() const override { return {.mirrors_query = true, .redo = Redo::kReplacesRows}; }
+  project::KindTraits traits() const override {
+    return {.mode = project::WriteMode::kMirrorQuery, .redo = project::Redo::kReplacesRows};
+  }
 
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
-                         delta::Operation& operation) const override {
+                         lake::Operation& operation) const override {
     table::RowCounts counts;
     const views::Choice choice = views::Refresh(change, RequestFor(rows), state, counts);
     rows.report({choice.is_incremental, choice.reason});
@@ -43,14 +45,14 @@ class MaterializedView final : public Kind {
     return counts;
   }
 
-  std::optional<Strategy> Preview(engine::Engine& engine, const delta::Log& log, const Rows& rows,
-                                  const table::KindState& state) const override {
-    const views::Choice choice = views::Preview(engine, log, RequestFor(rows), state);
+  std::optional<Strategy> Preview(engine::Session& session, const lake::TablePtr& table,
+                                  const Rows& rows, const table::KindState& state) const override {
+    const views::Choice choice = views::Preview(session, table, RequestFor(rows), state);
     return Strategy{choice.is_incremental, choice.reason, choice.bytes_to_read};
   }
 
-  bool WasEdited(const delta::Log& log, const table::KindState& state) const override {
-    return views::WasEdited(log, state);
+  bool WasEdited(const lake::TablePtr& table, const table::KindState& state) const override {
+    return views::WasEdited(table, state);
   }
 
   std::optional<int64_t> VersionRead(const table::KindState& state,

@@ -1,6 +1,6 @@
 // INCREMENTAL_BY_PARTITION: a batch replaces the partitions that its rows fall in.
 
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "kinds/kind.h"
 #include "table/keys.h"
 
@@ -12,30 +12,31 @@ class ByPartition final : public Kind {
   ByPartition(const project::Clause& clause, project::Option option)
       : option_(std::move(option)),
         keys_(option_.Names()),
-        traits_(WithCommonOptions(clause, {.replaces_groups = true,
+        traits_(WithCommonOptions(clause, {.mode = project::WriteMode::kReplaceGroups,
+                                           .runs_on_spark = true,
                                            .batch_dependence = "each batch replaced its partitions",
-                                           .redo = Redo::kOverwritesLaterRows})) {}
+                                           .redo = project::Redo::kOverwritesLaterRows})) {}
 
-  Traits traits() const override { return traits_; }
-  std::vector<std::string> sort_columns() const override { return keys_; }
+  project::KindTraits traits() const override { return traits_; }
+  std::vector<std::string> key_columns() const override { return keys_; }
 
-  delta::Schema TableColumns(delta::Schema columns) const override {
+  schema::Schema TableColumns(schema::Schema columns) const override {
     RequireColumns(option_, keys_, columns);
     return columns;
   }
 
   // The rows are written first, so that the query runs once and need not be held.
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& /*state*/,
-                         delta::Operation& operation) const override {
-    engine::Engine& engine = change.engine();
+                         lake::Operation& operation) const override {
+    engine::Session& session = change.session();
     table::RowCounts counts = AppendRows(change, rows, keys_);
-    const engine::Relation partitions = engine.Materialize(fmt::format(
+    const engine::Relation partitions = session.Materialize(fmt::format(
         "SELECT DISTINCT {} FROM {}", engine::QuoteNames(keys_), change.WrittenRows().sql()));
-    table::ReportNulls(engine, keys_, partitions.sql(), rows.on_null);
-    const table::RowsByFile replaced = engine.CollectRows(
+    table::ReportNulls(session, keys_, partitions.sql(), rows.on_null);
+    const table::RowsByFile replaced = session.CollectRows(
         fmt::format("SELECT t.{}, t.{} FROM {} t JOIN {} p ON {}", engine::kFileColumn,
                     engine::kRowColumn, change.Rows().sql(), partitions.sql(),
-                    table::KeyCondition(engine, keys_, "t", "p", partitions.sql())));
+                    table::KeyCondition(session, keys_, "t", "p", partitions.sql())));
     change.Delete(replaced);
     counts.deleted = table::CountRows(replaced);
     operation = {"WRITE",
@@ -47,7 +48,7 @@ class ByPartition final : public Kind {
  private:
   project::Option option_;
   std::vector<std::string> keys_;
-  Traits traits_;
+  project::KindTraits traits_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// VIEW, FULL and APPEND, which take the query's rows as they come and differ only in their traits.
+// VIEW, FULL, SEED and APPEND take the query's rows as they come, and differ only in their traits.
 
 #include "kinds/kind.h"
 
@@ -7,22 +7,22 @@ namespace {
 
 class Plain final : public Kind {
  public:
-  explicit Plain(Traits traits) : traits_(traits) {}
+  explicit Plain(project::KindTraits traits) : traits_(traits) {}
 
-  Traits traits() const override { return traits_; }
+  project::KindTraits traits() const override { return traits_; }
 
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& /*state*/,
-                         delta::Operation& operation) const override {
-    SILT_CHECK(traits_.stores_rows);
+                         lake::Operation& operation) const override {
+    SILT_CHECK(traits_.stores_rows());
     const int64_t count = AppendRows(change, rows).inserted;
     operation = {"WRITE",
-                 {{"mode", traits_.replaces_table ? "Overwrite" : "Append"}},
+                 {{"mode", traits_.replaces_table() ? "Overwrite" : "Append"}},
                  {{"numOutputRows", count}}};
     return {.inserted = count};
   }
 
  private:
-  Traits traits_;
+  project::KindTraits traits_;
 };
 
 }  // namespace
@@ -42,18 +42,28 @@ std::unique_ptr<Kind> MakeAppend(const project::Model& model) {
                                !model.batch_macros.contains("is_incremental");
   return std::make_unique<Plain>(WithCommonOptions(
       model.kind, {.keeps_history = takes_snapshots,
+                   .runs_on_spark = true,
                    .batch_dependence =
                        takes_snapshots ? "each run added what its inputs held then" : nullptr}));
 }
 
 std::unique_ptr<Kind> MakeFull(const project::Model& model) {
   model.kind.Allow({});
-  return std::make_unique<Plain>(Traits{.replaces_table = true, .redo = Redo::kReplacesRows});
+  return std::make_unique<Plain>(project::KindTraits{.mode = project::WriteMode::kReplaceTable,
+                                                     .runs_on_spark = true,
+                                                     .redo = project::Redo::kReplacesRows});
+}
+
+std::unique_ptr<Kind> MakeSeed(const project::Model& model) {
+  model.kind.Allow({});
+  return std::make_unique<Plain>(project::KindTraits{.mode = project::WriteMode::kReplaceTable,
+                                                     .reads_exports = true,
+                                                     .redo = project::Redo::kReplacesRows});
 }
 
 std::unique_ptr<Kind> MakeView(const project::Model& model) {
   model.kind.Allow({});
-  return std::make_unique<Plain>(Traits{.stores_rows = false});
+  return std::make_unique<Plain>(project::KindTraits{.mode = project::WriteMode::kNone});
 }
 
 }  // namespace silt::kinds

@@ -1,8 +1,8 @@
 // SCD_TYPE_2_BY_TIME and SCD_TYPE_2_BY_COLUMN: a row for each version of a key.
 
 #include "base/strings.h"
-#include "engine/definitions.h"
-#include "engine/quote.h"
+#include "engine/sql/definitions.h"
+#include "engine/sql/quote.h"
 #include "kinds/kind.h"
 #include "kinds/scd2_batch.h"
 
@@ -35,21 +35,21 @@ class Scd2 final : public Kind {
     }
     if (const project::Option* type = clause.Find("time_data_type")) {
       type->Read([&](engine::TokenReader& reader) { time_type_ = engine::ReadType(reader); });
-      if (!time_type_.IsTimestamp() && time_type_.id != delta::TypeId::kDate) {
+      if (!time_type_.IsTimestamp() && time_type_.id != schema::TypeId::kDate) {
         type->place().Fail("time_data_type must be TIMESTAMP, TIMESTAMPTZ or DATE");
       }
     }
     if (rule_.updated_at.empty() && clause.Flag("updated_at_as_valid_from", false)) {
       clause.place().Fail("updated_at_as_valid_from needs updated_at_name. Add that option.");
     }
-    traits_ = WithCommonOptions(clause, {.is_keyed = true,
+    traits_ = WithCommonOptions(clause, {.mode = project::WriteMode::kUpsert,
                                          .deletes_missing = rule_.closes_missing,
                                          .keeps_history = true,
                                          .batch_dependence = "its history is that of its runs"});
   }
 
-  Traits traits() const override { return traits_; }
-  std::vector<std::string> sort_columns() const override { return rule_.keys; }
+  project::KindTraits traits() const override { return traits_; }
+  std::vector<std::string> key_columns() const override { return rule_.keys; }
   std::vector<std::string> needed_columns() const override {
     std::vector<std::string> names = rule_.keys;
     names.insert(names.end(), {rule_.valid_from, rule_.valid_to});
@@ -59,7 +59,7 @@ class Scd2 final : public Kind {
     return engine::QuoteName(rule_.valid_to) + " IS NULL";
   }
 
-  delta::Schema TableColumns(delta::Schema columns) const override {
+  schema::Schema TableColumns(schema::Schema columns) const override {
     RequireColumns(*clause_.Find("unique_key"), rule_.keys, columns);
     if (!rule_.compared.empty()) {
       RequireColumns(*clause_.Find("columns"), rule_.compared, columns);
@@ -68,7 +68,7 @@ class Scd2 final : public Kind {
       RequireColumns({"updated_at_name", "", clause_.place()}, {rule_.updated_at}, columns);
     }
     for (const std::string& name : {rule_.valid_from, rule_.valid_to}) {
-      if (delta::FindField(columns, name) != nullptr) {
+      if (schema::FindField(columns, name) != nullptr) {
         clause_.place().Fail(fmt::format(
             "the kind adds the column {}, which the query gives too. Leave it out of the query, or "
             "set valid_from_name and valid_to_name.",
@@ -80,7 +80,7 @@ class Scd2 final : public Kind {
   }
 
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& /*state*/,
-                         delta::Operation& operation) const override {
+                         lake::Operation& operation) const override {
     const table::RowCounts counts = WriteVersions(change, rule_, rows);
     operation = MergeOperation(rule_.keys, counts);
     return counts;
@@ -89,8 +89,8 @@ class Scd2 final : public Kind {
  private:
   project::Clause clause_;
   VersionRule rule_;
-  delta::DataType time_type_{delta::TypeId::kTimestampNtz};
-  Traits traits_;
+  schema::DataType time_type_{schema::TypeId::kTimestampNtz};
+  project::KindTraits traits_;
 };
 
 }  // namespace

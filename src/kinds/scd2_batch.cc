@@ -1,7 +1,7 @@
 #include "kinds/scd2_batch.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/constraints.h"
 #include "table/keys.h"
 #include "table/upsert.h"
@@ -22,14 +22,14 @@ class VersionWriter {
  public:
   VersionWriter(table::Change& change, const VersionRule& rule, const Rows& rows)
       : change_(change),
-        engine_(change.engine()),
+        session_(change.session()),
         rule_(rule),
         rows_(rows),
         columns_(change.schema()),
-        time_type_(delta::FindField(columns_, rule.valid_from)->type),
+        time_type_(schema::FindField(columns_, rule.valid_from)->type),
         now_(engine::Cast(engine::QuoteTime(TimeOfBatch(rule, rows.bindings)), time_type_)),
         keys_(engine::QuoteNames(rule.keys)) {
-    std::erase_if(columns_, [&](const delta::Field& column) {
+    std::erase_if(columns_, [&](const schema::Field& column) {
       return ContainsIgnoreCase({rule.valid_from, rule.valid_to}, column.name);
     });
   }
@@ -38,10 +38,10 @@ class VersionWriter {
     rows_.are_changes ? ReadChangeRows() : ReadPlainRows();
     CheckDates();
     ReadStored();
-    const engine::Relation added = engine_.Materialize(NewVersions());
-    const engine::Relation closings = engine_.Materialize(Closings(added));
+    const engine::Relation added = session_.Materialize(NewVersions());
+    const engine::Relation closings = session_.Materialize(Closings(added));
     const table::RowsByFile closed =
-        engine_.CollectRows("SELECT __silt_at_file, __silt_at_row FROM " + closings.sql());
+        session_.CollectRows("SELECT __silt_at_file, __silt_at_row FROM " + closings.sql());
     change_.Supersede(closed);
     const engine::Relation old_rows = change_.RowsAt(closed);
     const std::string updated = fmt::format(
@@ -50,12 +50,12 @@ class VersionWriter {
         QuoteName(rule_.valid_to), old_rows.sql(), closings.sql(), engine::kFileColumn,
         engine::kRowColumn);
     const std::string inserted = fmt::format(
-        "SELECT {} FROM {}", engine::QuoteNames(delta::FieldNames(change_.schema())), added.sql());
+        "SELECT {} FROM {}", engine::QuoteNames(schema::FieldNames(change_.schema())), added.sql());
     const int64_t written =
         change_.Append({.inserted = {inserted}, .updated = {updated}}, {.sort_by = {keys_}});
     const table::RowCounts counts{written - table::CountRows(closed), table::CountRows(closed)};
     const int64_t deletions =
-        engine_.QueryInteger("SELECT count_if(__silt_gone) FROM " + batch_keys_.sql());
+        session_.QueryInteger("SELECT count_if(__silt_gone) FROM " + batch_keys_.sql());
     return counts.Of(row_count_, counts.inserted + std::min(counts.updated, deletions));
   }
 
@@ -70,16 +70,16 @@ class VersionWriter {
   }
 
   void ReadPlainRows() {
-    versions_ = engine_.Materialize(
+    versions_ = session_.Materialize(
         "SELECT *, count(*) AS __silt_copies FROM " +
         engine::Enclose(table::RowsAsStored(change_, columns_, rows_.columns, rows_.query)) +
         " GROUP BY ALL");
-    row_count_ = engine_.QueryInteger("SELECT sum(__silt_copies) FROM " + versions_.sql());
-    engine_.Execute(fmt::format("ALTER TABLE {} DROP __silt_copies", versions_.sql()));
-    table::ReportNulls(engine_, rule_.keys, versions_.sql(), rows_.on_null);
-    batch_keys_ = engine_.Materialize(
+    row_count_ = session_.QueryInteger("SELECT sum(__silt_copies) FROM " + versions_.sql());
+    session_.Execute(fmt::format("ALTER TABLE {} DROP __silt_copies", versions_.sql()));
+    table::ReportNulls(session_, rule_.keys, versions_.sql(), rows_.on_null);
+    batch_keys_ = session_.Materialize(
         fmt::format("SELECT DISTINCT {}, false AS __silt_gone FROM {}", keys_, versions_.sql()));
-    const auto tie = engine_.ShowRows(
+    const auto tie = session_.ShowRows(
         fmt::format("SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1 ORDER BY ALL",
                     VersionKey(), versions_.sql()),
         1);
@@ -94,33 +94,33 @@ class VersionWriter {
   }
 
   void ReadChangeRows() {
-    delta::Schema columns = columns_;
-    columns.push_back({table::kChangeTypeColumn, {delta::TypeId::kString}});
-    columns.push_back(*delta::FindField(rows_.columns, table::kSequenceColumn));
-    const engine::Relation changes = engine_.Materialize(
+    schema::Schema columns = columns_;
+    columns.push_back({table::kChangeTypeColumn, {schema::TypeId::kString}});
+    columns.push_back(*schema::FindField(rows_.columns, table::kSequenceColumn));
+    const engine::Relation changes = session_.Materialize(
         fmt::format("SELECT *, {} IN ({}, {}) AS __silt_gone FROM {}", table::kChangeTypeColumn,
                     engine::QuoteText(table::kDelete), engine::QuoteText(table::kPreimage),
                     engine::Enclose(table::RowsAsStored(change_, columns, rows_.columns,
                                                         SinceTruncation(rows_)))),
         &row_count_);
-    table::ReportNulls(engine_, rule_.keys, changes.sql(), rows_.on_null);
+    table::ReportNulls(session_, rule_.keys, changes.sql(), rows_.on_null);
     const auto last_by = [&](const std::string& key) {
       return fmt::format("row_number() OVER (PARTITION BY {} ORDER BY {} DESC, __silt_gone) = 1",
                          key, table::kSequenceColumn);
     };
-    batch_keys_ = engine_.Materialize(fmt::format("SELECT {}, __silt_gone FROM {} QUALIFY {}",
-                                                  keys_, changes.sql(), last_by(keys_)));
-    versions_ = engine_.Materialize(
+    batch_keys_ = session_.Materialize(fmt::format("SELECT {}, __silt_gone FROM {} QUALIFY {}",
+                                                   keys_, changes.sql(), last_by(keys_)));
+    versions_ = session_.Materialize(
         fmt::format("SELECT {} FROM {} WHERE {} QUALIFY {} AND NOT __silt_gone",
-                    engine::QuoteNames(delta::FieldNames(columns_)), changes.sql(),
+                    engine::QuoteNames(schema::FieldNames(columns_)), changes.sql(),
                     is_dated() ? "NOT __silt_gone" : "true", last_by(VersionKey())));
   }
 
   void CheckDates() const {
     const auto undated =
-        is_dated() ? engine_.ShowRows(fmt::format("SELECT {} FROM {} WHERE {} IS NULL", keys_,
-                                                  versions_.sql(), QuoteName(rule_.updated_at)),
-                                      1)
+        is_dated() ? session_.ShowRows(fmt::format("SELECT {} FROM {} WHERE {} IS NULL", keys_,
+                                                   versions_.sql(), QuoteName(rule_.updated_at)),
+                                       1)
                    : std::vector<std::string>();
     if (!undated.empty()) {
       throw Error("{} is NULL for {}, so that version has no date. Give it one with coalesce().",
@@ -132,10 +132,10 @@ class VersionWriter {
     if (!rule_.compares_columns || !rule_.compared.empty()) {
       return rule_.compared;
     }
-    std::vector<std::string> names = delta::FieldNames(columns_);
+    std::vector<std::string> names = schema::FieldNames(columns_);
     std::erase_if(names, [&](const std::string& name) {
       return ContainsIgnoreCase(rule_.keys, name) || EqualsIgnoreCase(name, rule_.updated_at) ||
-             delta::FindField(rows_.columns, name) == nullptr;
+             schema::FindField(rows_.columns, name) == nullptr;
     });
     return names;
   }
@@ -150,13 +150,13 @@ class VersionWriter {
         names.push_back(name);
       }
     }
-    stored_ = engine_.Materialize(fmt::format(
+    stored_ = session_.Materialize(fmt::format(
         "SELECT {0}, t.{1} AS __silt_at_file, t.{2} AS __silt_at_row, k.__silt_gone, "
         "{3} IS NULL AS __silt_open FROM {4} t JOIN {5} k ON {6} "
         "QUALIFY row_number() OVER (PARTITION BY {7} ORDER BY {3} DESC NULLS FIRST, {8} DESC) = 1",
         table::QualifiedNames("t", names), engine::kFileColumn, engine::kRowColumn,
         QuoteColumn("t", rule_.valid_to), change_.Rows().sql(), batch_keys_.sql(),
-        table::KeyCondition(engine_, rule_.keys, "t", "k", batch_keys_.sql()),
+        table::KeyCondition(session_, rule_.keys, "t", "k", batch_keys_.sql()),
         table::QualifiedNames("t", rule_.keys), QuoteColumn("t", rule_.valid_from)));
   }
 
@@ -228,11 +228,11 @@ class VersionWriter {
   }
 
   table::Change& change_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   const VersionRule& rule_;
   const Rows& rows_;
-  delta::Schema columns_;  // Without the two of validity.
-  delta::DataType time_type_;
+  schema::Schema columns_;  // Without the two of validity.
+  schema::DataType time_type_;
   std::string now_;
   std::string keys_;
   engine::Relation versions_;

@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "base/strings.h"
-#include "engine/grouping.h"
-#include "engine/quote.h"
+#include "engine/analysis/grouping.h"
+#include "engine/sql/quote.h"
 #include "kinds/windows.h"
 #include "table/state_rows.h"
 
@@ -24,20 +24,20 @@ class Sessions final : public WindowStage {
     RejectLate(is_late);
     fresh_ = Fresh("NOT " + is_late);
     const auto earliest =
-        engine_.Query(fmt::format("SELECT min({}) FROM ({})", kTimeColumn, fresh_))[0][0];
+        session_.Query(fmt::format("SELECT min({}) FROM ({})", kTimeColumn, fresh_))[0][0];
     closes_ = new_watermark_ > old_watermark_;
     is_idle_ = rule.mode == OutputMode::kAppend ? !closes_ : !earliest;
     // A session that ends before the batch's first row is as it was.
     unchanged_until_ =
         stored_end_ ? std::max(old_watermark_, engine::IntegerOf(earliest) - 1) : kNoWatermark;
-    sessions_ = engine_.Materialize(Sessionized(Admitted(
+    sessions_ = session_.Materialize(Sessionized(Admitted(
         is_idle_ && !closes_
             ? fresh_ + " WHERE false"
             : fmt::format("{} UNION ALL {}",
                           table::StateRows::Storing(HeldColumns(), "FROM " + Open()), fresh_))));
     closes_ = closes_ &&
-              engine_.QueryInteger(fmt::format("SELECT count(*) FROM {} WHERE __silt_end <= {}",
-                                               sessions_.sql(), new_watermark_)) > 0;
+              session_.QueryInteger(fmt::format("SELECT count(*) FROM {} WHERE __silt_end <= {}",
+                                                sessions_.sql(), new_watermark_)) > 0;
     Offer(rule.mode == OutputMode::kAppend
               ? fmt::format("FROM {} WHERE __silt_end <= {}", sessions_.sql(), new_watermark_)
               : fmt::format("FROM {} WHERE __silt_end > {}", sessions_.sql(), unchanged_until_));
@@ -72,7 +72,7 @@ class Sessions final : public WindowStage {
  private:
   bool CanRun(const std::string& query) const {
     try {
-      engine_.Describe(query);
+      session_.Describe(query);
       return true;
     } catch (const engine::SqlError&) {
       return false;
@@ -86,7 +86,7 @@ class Sessions final : public WindowStage {
 
   bool MayAggregate(const std::string& function) const {
     using FunctionKind = engine::FunctionFacts::Kind;
-    const engine::FunctionFacts& facts = engine_.LookUpFunction(function);
+    const engine::FunctionFacts& facts = session_.LookUpFunction(function);
     return facts.kind == FunctionKind::kAggregate || facts.kind == FunctionKind::kMacro;
   }
 
@@ -98,7 +98,7 @@ class Sessions final : public WindowStage {
     const project::Model& model = rule_.model;
     const auto grouping = engine::FindGrouping(
         project::ExpandBatchMacros(model.query, {}), project::kSourcePlaceholder,
-        delta::FieldNames(columns_), {"window_start", "window_end"});
+        schema::FieldNames(columns_), {"window_start", "window_end"});
     const project::Option* given = model.kind.Find("session_key");
     if (grouping) {
       alias_ = engine::QuoteName(grouping->alias);
@@ -148,9 +148,9 @@ class Sessions final : public WindowStage {
     if (!grouping_) {
       return rows;
     }
-    numbered_ = engine_.Materialize(
+    numbered_ = session_.Materialize(
         fmt::format("SELECT *, row_number() OVER () AS __silt_number FROM ({})", rows));
-    const engine::Relation source = engine_.Name({"FROM " + numbered_.sql()}, "source");
+    const engine::Relation source = session_.Name({"FROM " + numbered_.sql()}, "source");
     const auto passing = [&](const std::string& condition) {
       std::string query = fmt::format(
           "SELECT {}.__silt_number FROM {} WHERE {}", alias_,
@@ -171,7 +171,7 @@ class Sessions final : public WindowStage {
     for (const std::string& filter : other_filters_) {
       condition += CanRun(passing(filter)) ? " AND " + engine::Enclose(filter) : "";
     }
-    numbered_ = engine_.Materialize(
+    numbered_ = session_.Materialize(
         fmt::format("SELECT * EXCLUDE (__silt_number) FROM {} WHERE __silt_number IN ({})",
                     numbered_.sql(), passing(condition)));
     return "FROM " + numbered_.sql();

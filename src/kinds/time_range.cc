@@ -1,7 +1,7 @@
 // INCREMENTAL_BY_TIME_RANGE: a batch replaces the rows of its intervals.
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "kinds/kind.h"
 #include "table/edit.h"
 
@@ -12,8 +12,9 @@ class ByTimeRange final : public Kind {
  public:
   explicit ByTimeRange(const project::Model& model)
       : option_(model.kind.Require("time_column", "event_date")),
-        traits_(WithCommonOptions(model.kind,
-                                  {.replaces_intervals = true, .redo = Redo::kReplacesRows})),
+        traits_(WithCommonOptions(model.kind, {.mode = project::WriteMode::kReplaceIntervals,
+                                               .runs_on_spark = true,
+                                               .redo = project::Redo::kReplacesRows})),
         has_whole_days_(model.schedule.unit >= project::Schedule::Unit::kDay) {
     const std::vector<std::string> parts = option_.Names();
     if (parts.size() > 2 || (parts.size() == 2 && parts[1].find('%') == std::string::npos)) {
@@ -26,15 +27,15 @@ class ByTimeRange final : public Kind {
     }
   }
 
-  Traits traits() const override { return traits_; }
-  std::vector<std::string> sort_columns() const override { return {column_}; }
+  project::KindTraits traits() const override { return traits_; }
+  std::vector<std::string> key_columns() const override { return {column_}; }
   const project::Option* time_option() const override { return &option_; }
 
-  delta::Schema TableColumns(delta::Schema columns) const override {
+  schema::Schema TableColumns(schema::Schema columns) const override {
     RequireColumns(option_, {column_}, columns);
-    const delta::DataType& type = delta::FindField(columns, column_)->type;
-    if (!type.IsTimestamp() && type.id != delta::TypeId::kDate &&
-        type.id != delta::TypeId::kString && !(format_ && type.IsInteger())) {
+    const schema::DataType& type = schema::FindField(columns, column_)->type;
+    if (!type.IsTimestamp() && type.id != schema::TypeId::kDate &&
+        type.id != schema::TypeId::kString && !(format_ && type.IsInteger())) {
       option_.place().Fail(fmt::format(
           "time_column {0} is {1}. Make it a DATE or TIMESTAMP, or give its format, as in "
           "time_column ({0}, '%Y%m%d').",
@@ -51,7 +52,7 @@ class ByTimeRange final : public Kind {
 
   std::string Narrow(const Rows& rows) const override {
     const std::string in_batch = InBatch(rows.columns, rows.bindings);
-    const delta::DataType& type = delta::FindField(rows.columns, column_)->type;
+    const schema::DataType& type = schema::FindField(rows.columns, column_)->type;
     std::string refusals;
     const auto refuse = [&](std::string_view test, std::string_view remedy) {
       refusals += fmt::format(
@@ -65,7 +66,7 @@ class ByTimeRange final : public Kind {
              fmt::format("needs a format, as in time_column ({}, '%d/%m/%Y')", column_));
     }
     // The query may have chosen its rows by the instant, or by the time as it is written.
-    if (type.id == delta::TypeId::kString && !format_) {
+    if (type.id == schema::TypeId::kString && !format_) {
       refuse(fmt::format(R"(regexp_matches({0}, '(?i):\d\d(\.\d+)? ?([+-][0:]*[1-9]|[a-z])') )"
                          R"(AND NOT regexp_matches({0}, '(?i)\d ?(Z|UTC|GMT)$'))",
                          engine::QuoteName(column_)),
@@ -77,7 +78,7 @@ class ByTimeRange final : public Kind {
   }
 
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& /*state*/,
-                         delta::Operation& operation) const override {
+                         lake::Operation& operation) const override {
     const std::string in_batch = InBatch(change.schema(), rows.bindings);
     table::RowCounts counts{.deleted = table::DeleteWhere(change, "t", in_batch)};
     counts += AppendRows(change, rows, {column_});
@@ -88,23 +89,23 @@ class ByTimeRange final : public Kind {
   }
 
  private:
-  bool HoldsDays(const delta::DataType& type) const {
-    if (type.IsTimestamp() || type.id == delta::TypeId::kDate) {
+  bool HoldsDays(const schema::DataType& type) const {
+    if (type.IsTimestamp() || type.id == schema::TypeId::kDate) {
       return !type.IsTimestamp();
     }
     return format_ ? format_->find_first_of("HITXc") == std::string::npos : has_whole_days_;
   }
 
   // Text that begins with a date as ISO spells it is compared as it is, which prunes files.
-  bool SortsAsText(const delta::DataType& type) const {
-    return type.id == delta::TypeId::kString && HoldsDays(type) &&
+  bool SortsAsText(const schema::DataType& type) const {
+    return type.id == schema::TypeId::kString && HoldsDays(type) &&
            format_.value_or("%Y-%m-%d") == "%Y-%m-%d";
   }
 
   // Days are those of the model's zone, and timestamps are instants.
-  std::string InBatch(const delta::Schema& columns, const project::Bindings& bindings) const {
-    const delta::DataType& type = delta::FindField(columns, column_)->type;
-    const bool is_time = type.IsTimestamp() || type.id == delta::TypeId::kDate;
+  std::string InBatch(const schema::Schema& columns, const project::Bindings& bindings) const {
+    const schema::DataType& type = schema::FindField(columns, column_)->type;
+    const bool is_time = type.IsTimestamp() || type.id == schema::TypeId::kDate;
     const auto bound = [&](int64_t micros) {
       const int64_t days = FloorDivide(bindings.zone.ToLocal(micros), kMicrosPerDay);
       if (SortsAsText(type)) {
@@ -123,7 +124,7 @@ class ByTimeRange final : public Kind {
   }
 
   project::Option option_;
-  Traits traits_;
+  project::KindTraits traits_;
   bool has_whole_days_;
   std::string column_;
   std::optional<std::string> format_;

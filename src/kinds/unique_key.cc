@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "kinds/custom_merge.h"
 #include "kinds/kind.h"
 
@@ -30,22 +30,24 @@ class UniqueKey final : public Kind {
       rule_.delete_when = delete_when->value();
     }
     rule_.deletes_missing = clause.Flag("delete_missing", false);
-    traits_ = WithCommonOptions(clause, {.is_keyed = true,
-                                         .deletes_missing = rule_.deletes_missing,
-                                         .batch_dependence = BatchDependence(),
-                                         .redo = rule_.order_by.empty() ? Redo::kOverwritesLaterRows
-                                                                        : Redo::kReplacesRows});
+    traits_ = WithCommonOptions(
+        clause, {.mode = project::WriteMode::kUpsert,
+                 .deletes_missing = rule_.deletes_missing,
+                 .runs_on_spark = true,
+                 .batch_dependence = BatchDependence(),
+                 .redo = rule_.order_by.empty() ? project::Redo::kOverwritesLaterRows
+                                                : project::Redo::kReplacesRows});
     // Its clauses may add up, unless a lookback says that a row can be applied twice.
     if (clause.Find("when_matched") != nullptr && traits_.lookback == 0) {
-      traits_.redo = Redo::kRepeatsRows;
+      traits_.redo = project::Redo::kRepeatsRows;
     }
   }
 
-  Traits traits() const override { return traits_; }
-  std::vector<std::string> sort_columns() const override { return rule_.keys; }
+  project::KindTraits traits() const override { return traits_; }
+  std::vector<std::string> key_columns() const override { return rule_.keys; }
   std::vector<std::string> order_columns() const override { return rule_.order_by; }
 
-  delta::Schema TableColumns(delta::Schema columns) const override {
+  schema::Schema TableColumns(schema::Schema columns) const override {
     for (const project::Option& option : column_options_) {
       RequireColumns(option, option.Names(), columns);
     }
@@ -53,7 +55,7 @@ class UniqueKey final : public Kind {
   }
 
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
-                         delta::Operation& operation) const override {
+                         lake::Operation& operation) const override {
     const table::RowCounts counts = Apply(change, rows, state);
     operation = MergeOperation(rule_.keys, counts);
     return counts;
@@ -100,8 +102,8 @@ class UniqueKey final : public Kind {
     const engine::Relation written = change.WrittenRows();
     for (const std::string& key : rule.keys) {
       if (rule.on_null &&
-          change.engine().QueryInteger(fmt::format("SELECT 1 FROM {} WHERE {} IS NULL LIMIT 1",
-                                                   written.sql(), engine::QuoteName(key))) != 0) {
+          change.session().QueryInteger(fmt::format("SELECT 1 FROM {} WHERE {} IS NULL LIMIT 1",
+                                                    written.sql(), engine::QuoteName(key))) != 0) {
         rule.on_null(key);
       }
     }
@@ -128,12 +130,12 @@ class UniqueKey final : public Kind {
 
   // Into an empty table, without holding the rows.
   table::RowCounts Stream(table::Change& change, const Rows& rows) const {
-    engine::Engine& engine = change.engine();
-    engine.warehouse().RecordRead(change.log().root(), delta::AnyFile);
+    engine::Session& session = change.session();
+    session.warehouse().RecordRead(*change.table(), lake::AnyFile);
     const int64_t count = AppendRows(change, rows).inserted;
     const engine::Relation written = change.WrittenRows();
-    if (engine.QueryInteger(fmt::format("SELECT count(*) FROM (SELECT DISTINCT {} FROM {})",
-                                        engine::QuoteNames(rule_.keys), written.sql())) != count) {
+    if (session.QueryInteger(fmt::format("SELECT count(*) FROM (SELECT DISTINCT {} FROM {})",
+                                         engine::QuoteNames(rule_.keys), written.sql())) != count) {
       throw NotDistinct("the rows share keys");
     }
     return {.inserted = count};
@@ -150,7 +152,7 @@ class UniqueKey final : public Kind {
   std::vector<project::Option> column_options_;
   std::optional<CustomMerge> merge_;
   table::UpsertRule rule_;
-  Traits traits_;
+  project::KindTraits traits_;
 };
 
 }  // namespace

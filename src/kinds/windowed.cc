@@ -38,13 +38,13 @@ class Windowed final : public Kind {
     }
   }
 
-  Traits traits() const override {
+  project::KindTraits traits() const override {
     const bool is_complete = rule_.mode == OutputMode::kComplete;
     return WithCommonOptions(
         rule_.model.kind,
-        {.changes_rows = rule_.mode != OutputMode::kAppend,
-         .rejects_rows = true,
-         .gathers_across_batches = true,
+        {.mode = rule_.mode == OutputMode::kAppend ? project::WriteMode::kAppend
+                                                   : project::WriteMode::kUpdateWindows,
+         .event_time = project::EventTime::kWindows,
          .batch_dependence = is_complete || !clock_.delay_micros()
                                  ? nullptr
                                  : "which rows were late depended on when they came"});
@@ -59,7 +59,7 @@ class Windowed final : public Kind {
   }
 
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
-                         delta::Operation& /*operation*/) const override {
+                         lake::Operation& /*operation*/) const override {
     return rows.stage->Write(change, rows, state);
   }
 

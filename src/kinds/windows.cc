@@ -1,7 +1,7 @@
 #include "kinds/windows.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/constraints.h"
 #include "table/difference.h"
 #include "table/state_rows.h"
@@ -10,7 +10,7 @@ namespace silt::kinds {
 namespace {
 
 // The output of the query that is `bound`, under that name or another.
-std::optional<std::string> OutputFor(const project::Model& model, const delta::Schema& columns,
+std::optional<std::string> OutputFor(const project::Model& model, const schema::Schema& columns,
                                      const std::string& bound) {
   std::vector<std::string> names = {bound};
   for (const engine::NamedOutput& output : model.facts.outputs) {
@@ -22,7 +22,7 @@ std::optional<std::string> OutputFor(const project::Model& model, const delta::S
     }
   }
   for (const std::string& name : names) {
-    const delta::Field* column = delta::FindField(columns, name);
+    const schema::Field* column = schema::FindField(columns, name);
     if (column != nullptr && column->type.IsTimestamp()) {
       return engine::QuoteName(column->name);
     }
@@ -48,7 +48,7 @@ WindowStage::WindowStage(const WindowRule& rule, const EventClock& clock,
   }
   Offer(fmt::format("SELECT *, 0::BIGINT AS __silt_start, 0::BIGINT AS __silt_end FROM ({})",
                     Fresh("false")));
-  const delta::Schema outputs = request.outputs(source);
+  const schema::Schema outputs = request.outputs(source);
   stored_start_ = OutputFor(rule.model, outputs, "window_start");
   stored_end_ = OutputFor(rule.model, outputs, "window_end");
   // Only a session's end tells whether it is open.
@@ -64,22 +64,22 @@ WindowStage::WindowStage(const WindowRule& rule, const EventClock& clock,
 
 std::string WindowStage::AsTime(const std::string& micros) const {
   return fmt::format(
-      "{}({})", time_type_.id == delta::TypeId::kTimestamp ? "make_timestamptz" : "make_timestamp",
+      "{}({})", time_type_.id == schema::TypeId::kTimestamp ? "make_timestamptz" : "make_timestamp",
       micros);
 }
 
 void WindowStage::Offer(const std::string& rows) {
-  delta::Schema offered = columns_;
-  std::erase_if(offered, [](const delta::Field& column) {
+  schema::Schema offered = columns_;
+  std::erase_if(offered, [](const schema::Field& column) {
     return ContainsIgnoreCase({"window_start", "window_end"}, column.name);
   });
-  const std::string names = engine::QuoteNames(delta::FieldNames(offered));
+  const std::string names = engine::QuoteNames(schema::FieldNames(offered));
   offered.insert(offered.end(), {{"window_start", time_type_}, {"window_end", time_type_}});
   source =
-      engine_.AsSource({fmt::format("SELECT {} AS window_start, {} AS window_end, {}{} FROM ({})",
-                                    AsTime("__silt_start"), AsTime("__silt_end"),
-                                    has_metadata_ ? "_metadata, " : "", names, rows)},
-                       offered, has_metadata_);
+      session_.AsSource({fmt::format("SELECT {} AS window_start, {} AS window_end, {}{} FROM ({})",
+                                     AsTime("__silt_start"), AsTime("__silt_end"),
+                                     has_metadata_ ? "_metadata, " : "", names, rows)},
+                        offered, has_metadata_);
 }
 
 std::string WindowStage::Fresh(const std::string& condition) const {
@@ -104,7 +104,7 @@ table::RowCounts WindowStage::Replace(table::Change& change, const Rows& rows,
       "FROM ({}) WHERE CASE WHEN {} THEN true ELSE error('the query gives a row whose window_start "
       "or window_end is not that of its window. Select them as they are, and roll them up in a "
       "model of its own.') END",
-      table::RowsByName(change.engine(), change.schema(), rows.columns, rows.query), condition);
+      table::RowsByName(change.session(), change.schema(), rows.columns, rows.query), condition);
   if (!change.has_rows()) {
     return table::MakeEqual(change, query);
   }

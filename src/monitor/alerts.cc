@@ -175,9 +175,9 @@ void Alerts::Flush(const project::AlertTarget& target, Json& outbox) {
 void Alerts::Update(const std::function<void(const project::AlertTarget&, Json& kept)>& judge,
                     bool sends) {
   const std::vector<project::AlertTarget>& targets = workspace_.config().alerts;
-  storage::Storage& storage = workspace_.engine().storage();
+  storage::Storage& storage = workspace_.session().storage();
   const std::string path =
-      storage::JoinPath(workspace_.engine().warehouse().root(), "_silt/alerts");
+      storage::JoinPath(workspace_.session().warehouse().root(), "_silt/alerts");
   // Returns whether there is something to store or to send.
   const auto pass = [&](bool acts) {
     const Json stored =
@@ -218,7 +218,7 @@ void Alerts::Note(const run::ModelResult& result) {
       Ledger(target, kept, workspace_.NowMicros()).Judge(result);
     }
   };
-  if (result.has_committed || result.source.rejected > 0) {
+  if (result.has_committed() || result.source.rejected > 0) {
     Update(judge, false);
   }
 }

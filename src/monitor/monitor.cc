@@ -58,7 +58,9 @@ void Monitor::Ended(const std::vector<run::ModelResult>& news) {
   if (Clock::now() >= next_metrics_) {
     WriteMetrics([&] {
       std::vector<ModelStatus> models = StatusOf(workspace_, {});
-      AddBacklogs(workspace_, models);
+      // A continuous run starts no model meanwhile.
+      const bool is_first = next_metrics_ == Clock::time_point();
+      prober_.AddTo(workspace_, models, is_first ? BacklogProber::kUsualPatience : 1s);
       return MetricsOf(workspace_, models);
     });
     next_metrics_ = Clock::now() + 15s;
@@ -69,7 +71,7 @@ void Monitor::WriteMetrics(const std::function<std::string()>& text) {
   const project::Config& config = workspace_.config();
   if (!config.metrics_file.raw.empty()) {
     OrWarn("the metrics were not written", [&] {
-      workspace_.engine().storage().Replace(
+      workspace_.session().storage().Replace(
           storage::Resolve(config.folder, config.metrics_file.Resolve()), text());
     });
   }

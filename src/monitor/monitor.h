@@ -3,7 +3,8 @@
 #include <chrono>
 
 #include "monitor/alerts.h"
-#include "run/runner.h"
+#include "monitor/backlog_prober.h"
+#include "run/executing/runner.h"
 
 namespace silt::monitor {
 
@@ -15,7 +16,9 @@ class Monitor final : public run::RunObserver {
   Monitor(run::Workspace& workspace, run::RunObserver& next);
 
   void Planned(const std::vector<std::string>& models) override;
-  void Started(const std::string& model) override { next_.Started(model); }
+  void Started(const std::string& model, const engine::Session& session) override {
+    next_.Started(model, session);
+  }
   void Finished(const run::ModelResult& result, bool is_news) override;
   void Ended(const std::vector<run::ModelResult>& news) override;
 
@@ -28,6 +31,7 @@ class Monitor final : public run::RunObserver {
   run::Workspace& workspace_;
   run::RunObserver& next_;
   Alerts alerts_;
+  BacklogProber prober_;
   // For a continuous run.
   Clock::time_point next_review_;
   Clock::time_point next_metrics_;

@@ -1,8 +1,8 @@
 #include "monitor/status.h"
 
 #include "base/strings.h"
-#include "run/agenda.h"
-#include "run/progress_summary.h"
+#include "run/log/progress_summary.h"
+#include "run/planning/agenda.h"
 #include "storage/path.h"
 
 namespace silt::monitor {
@@ -15,10 +15,10 @@ Json TimeOrNull(const std::optional<int64_t>& micros) {
 void ReadTable(run::Workspace& workspace, ModelStatus& status) {
   const run::Step& step = *status.step;
   try {
-    const delta::Log log = workspace.engine().warehouse().LogOf(step.model.name);
-    status.version = log.ListTail().LatestVersion();
+    const lake::TablePtr table = workspace.session().warehouse().TableNamed(step.model.name);
+    status.version = table->LatestVersion();
     if (const auto progress =
-            status.version ? table::ReadProgress(log, *status.version) : std::nullopt) {
+            status.version ? table::ReadProgress(table, *status.version) : std::nullopt) {
       status.mark = run::SummarizeProgress(step, *progress);
       status.fed_micros = progress->fed_micros;
       status.built_micros = run::ScheduleState::FromJson(progress->schedule).built_micros;
@@ -32,15 +32,15 @@ void ReadTable(run::Workspace& workspace, ModelStatus& status) {
 }
 
 sources::Pending PendingOf(run::Workspace& workspace, const run::Step& step) {
-  engine::Engine& engine = workspace.engine();
+  engine::Session& session = workspace.session();
   // In an object store, a folder without files is no different from none.
-  if (const auto folder = step.source ? step.source->WatchedFolder(engine) : std::nullopt;
-      folder && !storage::IsUrl(*folder) && !engine.storage().Stat(*folder)) {
+  if (const auto folder = step.source ? step.source->WatchedFolder(session) : std::nullopt;
+      folder && !storage::IsUrl(*folder) && !session.storage().Stat(*folder)) {
     throw Error("{} does not exist. Check the source's path, and that it is mounted.",
                 storage::Relative(workspace.config().folder, *folder));
   }
-  const run::Orders orders;
-  const run::Agenda agenda(workspace, step, orders);
+  const run::RunOptions options;
+  const run::Agenda agenda(workspace, step, options);
   if (agenda.intervals) {
     const TimeRanges& due = agenda.intervals->todo();
     if (due.empty()) {
@@ -54,7 +54,7 @@ sources::Pending PendingOf(run::Workspace& workspace, const run::Step& step) {
             .since_ms = schedule.Widen({start, start + 1}).end_micros / 1000};
   }
   // Input is pending also while the model waits for its cron.
-  if (step.source && !step.kind->traits().replaces_table) {
+  if (step.source && !step.kind->traits().replaces_table()) {
     return agenda.OpenFeed(std::nullopt)->Preview();
   }
   if (agenda.progress.id == 0) {
@@ -153,7 +153,6 @@ std::vector<ModelStatus> StatusOf(run::Workspace& workspace,
 
 Backlog BacklogOf(run::Workspace& workspace, const run::Step& step) {
   try {
-    workspace.run_pins.clear();
     return {step.is_view() ? sources::Pending() : PendingOf(workspace, step)};
   } catch (const sources::RebuildNeeded& cause) {
     return {{true, fmt::format("a rebuild, since {}", cause.what())}};
@@ -162,14 +161,8 @@ Backlog BacklogOf(run::Workspace& workspace, const run::Step& step) {
       return {.fault = error.what()};
     }
     return {{true, "first build, after " + engine::DisplayName(error.name)}};
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     return {.fault = error.what()};
-  }
-}
-
-void AddBacklogs(run::Workspace& workspace, std::vector<ModelStatus>& models) {
-  for (ModelStatus& status : models) {
-    status.backlog = BacklogOf(workspace, *status.step);
   }
 }
 

@@ -48,9 +48,8 @@ struct ModelStatus {
 std::vector<ModelStatus> StatusOf(run::Workspace& workspace,
                                   const std::vector<std::string>& selectors);
 
-// These ask the sources, which may take long.
+// It asks the source, which may hang. BacklogProber guards against that.
 Backlog BacklogOf(run::Workspace& workspace, const run::Step& step);
-void AddBacklogs(run::Workspace& workspace, std::vector<ModelStatus>& models);
 
 // A summary of progress in a few words, as in "files 3".
 std::string ShowMark(const Json& mark);

@@ -1,7 +1,7 @@
 #include "project/builtin_audits.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 
 namespace silt::project {
 namespace {

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "base/strings.h"
-#include "engine/tokens.h"
+#include "engine/sql/tokens.h"
 
 namespace silt::project {
 namespace {

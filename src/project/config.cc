@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "base/strings.h"
-#include "engine/tokens.h"
+#include "engine/sql/tokens.h"
 #include "project/yaml.h"
 #include "storage/path.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/definitions.h"
+#include "engine/sql/definitions.h"
 
 namespace silt::project {
 namespace {
@@ -15,13 +15,13 @@ Clause ReadNested(const Option& option) {
   return *clause;
 }
 
-delta::Schema ReadColumns(const Option& option) {
-  delta::Schema columns;
+schema::Schema ReadColumns(const Option& option) {
+  schema::Schema columns;
   option.Read([&](engine::TokenReader& reader) {
     reader.Expect("(");
     do {
       std::string name = reader.Name();
-      if (delta::FindField(columns, name) != nullptr) {
+      if (schema::FindField(columns, name) != nullptr) {
         reader.Fail(fmt::format("{} is given twice", name));
       }
       columns.push_back({std::move(name), engine::ReadType(reader)});

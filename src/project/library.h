@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/query_facts.h"
+#include "engine/analysis/query_facts.h"
 #include "project/options.h"
 #include "project/variables.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "project/header.h"
 #include "project/seed.h"
 
@@ -139,7 +139,7 @@ void TakeDigests(const std::vector<std::string>& quality, Model& model) {
       {{"source", digest(model.source ? model.source->NormalForm() : "")},
        {"kind", digest(is_mirror ? model.kind.name() : model.kind.NormalForm())},
        {"query", digest(model.facts.normal_form)},
-       {"columns", digest(delta::SchemaToJson(model.columns))},
+       {"columns", digest(schema::SchemaToJson(model.columns))},
        {"description", digest(model.description.value_or(""))},
        {"layout", digest({model.partitioned_by, model.clustered_by, model.properties})},
        {"quality rules", digest(quality)}});

@@ -22,10 +22,10 @@ struct Model {
   Clause kind{"VIEW", {}};
 
   std::optional<std::string> description;
-  delta::Schema columns;  // Empty unless they are declared.
+  schema::Schema columns;  // Empty unless they are declared.
   std::vector<std::string> partitioned_by;
   std::vector<std::string> clustered_by;
-  delta::Properties properties;
+  lake::Properties properties;
   SchemaChange on_schema_change = SchemaChange::kAddNewColumns;
   bool runs_on_spark = false;
   std::optional<int64_t> freshness_ms;

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/tokens.h"
+#include "engine/sql/tokens.h"
 
 namespace silt::project {
 

@@ -1,7 +1,7 @@
 #include "project/quality.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "project/builtin_audits.h"
 
 namespace silt::project {

@@ -1,7 +1,7 @@
 #include "project/seed.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "storage/path.h"
 
 namespace silt::project {
@@ -41,9 +41,9 @@ void ExpandSeed(Model& model, const Option* columns,
   // A hint takes only values that it holds exactly, where a FLOAT is expected to round.
   std::vector<std::string> hints;
   std::vector<std::string> casts;
-  for (const delta::Field& column : std::exchange(model.columns, {})) {
+  for (const schema::Field& column : std::exchange(model.columns, {})) {
     const std::string name = engine::QuoteName(column.name);
-    const bool rounds = column.type.id == delta::TypeId::kFloat;
+    const bool rounds = column.type.id == schema::TypeId::kFloat;
     hints.push_back(name + " " + (rounds ? "DOUBLE" : engine::SqlType(column.type)));
     casts.push_back(engine::Cast(name, column.type) + " AS " + name);
   }

@@ -4,8 +4,8 @@
 #include <charconv>
 
 #include "base/strings.h"
-#include "engine/quote.h"
-#include "engine/tokens.h"
+#include "engine/sql/quote.h"
+#include "engine/sql/tokens.h"
 #include "project/condition.h"
 
 namespace silt::project {

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "base/workers.h"
 #include "storage/path.h"
 
 namespace silt::python {
@@ -99,11 +100,16 @@ std::optional<Json> Channel::Ask(const Json& request, const std::function<bool()
     return std::nullopt;
   }
   std::string line;
+  auto computed = process_->ProcessorTime();
   for (std::array<char, 4096> buffer{}; !line.ends_with('\n');) {
     if (gives_up()) {
       return std::nullopt;
     }
     if (pollfd wanted{socket_, POLLIN}; poll(&wanted, 1, kTickMillis) <= 0) {
+      const auto before = std::exchange(computed, process_->ProcessorTime());
+      if (computed - before > std::chrono::milliseconds(kTickMillis / 10)) {
+        Workers::NoteWorkElsewhere();
+      }
       continue;
     }
     const ssize_t got = read(socket_, buffer.data(), buffer.size());

@@ -13,12 +13,22 @@ Json VariableFor(const std::map<std::string, project::Setting>& variables, const
   return {{"value", value}, {"is_from_environment", value != found->second.raw}};
 }
 
+std::unique_ptr<Channel> Models::TakeIdleChannel() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_channels_.empty()) {
+    return nullptr;
+  }
+  std::unique_ptr<Channel> channel = std::move(idle_channels_.back());
+  idle_channels_.pop_back();
+  return channel;
+}
+
 Json Models::Converse(const std::string& file, Json request,
                       const std::function<Json(const Json&)>& answer,
                       const std::function<bool()>& gives_up) {
   const std::string interpreter = Interpreter(interpreter_, folder_);
   // Taken out, so that a conversation that is broken off ends the process.
-  std::unique_ptr<Channel> channel = std::move(channel_);
+  std::unique_ptr<Channel> channel = TakeIdleChannel();
   try {
     if (!channel) {
       channel = std::make_unique<Channel>(interpreter, "silt.models.serve", STDERR_FILENO);
@@ -40,7 +50,10 @@ Json Models::Converse(const std::string& file, Json request,
         "run out of memory, or be older than Python 3.10.",
         file, interpreter);
   }
-  channel_ = std::move(channel);
+  {
+    const std::scoped_lock lock(mutex_);
+    idle_channels_.push_back(std::move(channel));
+  }
   if (const auto fault = Member<std::string>(*reply, "fault")) {
     throw FunctionError("{}", *fault);
   }

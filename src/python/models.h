@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,8 @@ class FunctionError : public Error {
 // The reply to a function that asks for a variable.
 Json VariableFor(const std::map<std::string, project::Setting>& variables, const Json& question);
 
-// The project's models/*.py, in the process that has imported them (silt/models/serve.py). It
-// starts on first use, and again after it has died.
+// The project's models/*.py, in processes that import them (silt/models/serve.py). One starts
+// whenever a call finds none idle, so models on different threads do not wait for each other.
 class Models {
  public:
   // `stops_loading` may be null.
@@ -37,6 +38,8 @@ class Models {
             const std::function<Json(const Json&)>& answer, const std::function<bool()>& gives_up);
 
  private:
+  // Null if there is none.
+  std::unique_ptr<Channel> TakeIdleChannel();
   Json Converse(const std::string& file, Json request,
                 const std::function<Json(const Json&)>& answer,
                 const std::function<bool()>& gives_up);
@@ -44,7 +47,8 @@ class Models {
   std::string folder_;
   project::Setting interpreter_;
   std::function<bool()> stops_loading_;
-  std::unique_ptr<Channel> channel_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Channel>> idle_channels_;
 };
 
 }  // namespace silt::python

@@ -1,8 +1,8 @@
 #include "run/make_step.h"
 
 #include "base/strings.h"
-#include "run/removals.h"
-#include "run/source_lookups.h"
+#include "run/checking/source_lookups.h"
+#include "run/executing/removals.h"
 #include "spark/job.h"
 
 namespace silt::run {
@@ -36,9 +36,9 @@ void CheckView(const project::Model& model) {
 
 void CheckSchedule(const Step& step) {
   const project::Model& model = step.model;
-  const kinds::Traits traits = step.kind->traits();
+  const project::KindTraits traits = step.kind->traits();
   if (step.uses_intervals()) {
-    if (traits.redo == kinds::Redo::kRepeatsRows) {
+    if (traits.redo == project::Redo::kRepeatsRows) {
       Refuse(model.header, {"allow_partials"},
              "with this kind, which cannot write an interval twice. Remove it.");
     }
@@ -69,7 +69,7 @@ engine::ColumnUse ColumnUseOf(const Step& step) {
         project::ExpandBatchMacros(step.model.query, {.is_incremental = is_incremental}));
   };
   engine::ColumnUse use = when(false);
-  if (!step.kind->traits().replaces_table && step.model.batch_macros.contains("is_incremental")) {
+  if (!step.kind->traits().replaces_table() && step.model.batch_macros.contains("is_incremental")) {
     use.Include(when(true));
   }
   return use;
@@ -86,29 +86,21 @@ bool IgnoresArrival(const Step& step, const engine::ColumnUse& use) {
 }
 
 sources::Consumer ConsumerOf(const Step& step, const project::Connections& connections) {
-  const kinds::Traits traits = step.kind->traits();
+  const project::KindTraits traits = step.kind->traits();
   const project::Option* time = step.kind->time_option();
-  const bool mirrors_source = traits.is_keyed && !traits.keeps_history && !traits.keeps_versions;
   engine::ColumnUse columns = ColumnUseOf(step);
-  const bool ignores_arrival = mirrors_source && IgnoresArrival(step, columns);
-  if (time != nullptr && traits.rejects_rows) {
+  const bool ignores_arrival = traits.mirrors_source() && IgnoresArrival(step, columns);
+  if (time != nullptr && traits.has_watermark()) {
     columns.named.insert(Lower(time->Names()[0]));
   }
-  return {.is_keyed = traits.is_keyed,
+  return {.kind = traits,
           .adds_up = step.model.kind.Find("when_matched") != nullptr,
-          .replaces_table = traits.replaces_table,
-          .replaces_groups = traits.replaces_groups,
-          .deletes_missing = traits.deletes_missing,
-          .reads_exports = step.model.kind.name() == "SEED",
           .uses_intervals = step.uses_intervals(),
-          .mirrors_source = mirrors_source,
           .ignores_arrival = ignores_arrival,
-          .holds_rows = traits.rejects_rows,
-          .takes_late_events = traits.keeps_versions && !traits.keeps_history,
-          .reads_metadata = step.reads_metadata() ||
-                            (traits.rejects_rows && step.model.source->name() == "KAFKA"),
+          .reads_metadata = step.reads_metadata(),
+          .takes_whole_rows = traits.has_watermark(),
           .columns = std::move(columns),
-          .key_origin = SourceColumnsOf(step.model, step.kind->sort_columns()),
+          .key_origin = SourceColumnsOf(step.model, step.kind->key_columns()),
           .time_column = time != nullptr ? std::optional(*time) : std::nullopt,
           .model = step.model.DisplayName(),
           .connections = connections};
@@ -116,9 +108,9 @@ sources::Consumer ConsumerOf(const Step& step, const project::Connections& conne
 
 // The kind must be able to take some rows of a batch later, by themselves.
 bool CanWait(const Step& step) {
-  const kinds::Traits traits = step.kind->traits();
-  return !traits.replaces_table && !traits.replaces_groups && !traits.deletes_missing &&
-         !traits.rejects_rows && !step.uses_intervals();
+  const project::KindTraits traits = step.kind->traits();
+  return !traits.replaces_table() && !traits.replaces_groups() && !traits.deletes_missing &&
+         !traits.has_watermark() && !step.uses_intervals();
 }
 
 }  // namespace
@@ -126,16 +118,19 @@ bool CanWait(const Step& step) {
 Step MakeStep(project::Model model, const project::Connections& connections) {
   auto kind = kinds::MakeKind(model);
   Step step{std::move(model), std::move(kind)};
-  const kinds::Traits traits = step.kind->traits();
-  if (!traits.stores_rows) {
+  const project::KindTraits traits = step.kind->traits();
+  if (!traits.stores_rows()) {
     CheckView(step.model);
   }
-  if (traits.replaces_table || traits.mirrors_query) {
+  if (traits.replaces_table() || traits.mirrors_query()) {
     Refuse(step.model.header, {"on_schema_change"},
            "with a kind whose table always has the columns of its query. Remove it.");
   }
   if (step.model.source) {
     step.source = sources::MakeSource(*step.model.source, ConsumerOf(step, connections));
+  }
+  if (!step.source_traits().has_partitions) {
+    step.model.kind.Refuse({"idle_timeout"}, "on a source without partitions");
   }
   step.waits = CanWait(step) && FindLookups(step.model).inner_line && step.model.lets_rows_wait;
   if (!step.waits && step.model.lets_rows_wait) {
@@ -143,7 +138,8 @@ Step MakeStep(project::Model model, const project::Connections& connections) {
            "on a model whose rows of @source wait for no join. Remove it.");
   }
   CheckSchedule(step);
-  if (const auto cause = spark::WhyNotOnSpark(step.model, traits);
+  if (const auto cause =
+          spark::WhyNotOnSpark(step.model, traits, step.source_traits().runs_on_spark);
       cause && step.model.runs_on_spark) {
     step.model.header.Find("engine")->place().Fail(
         *cause +

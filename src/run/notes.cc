@@ -6,14 +6,14 @@ namespace silt::run {
 namespace {
 
 std::string NotePath(Workspace& workspace, const engine::TableName& model, std::string_view topic) {
-  return fmt::format("{}/_silt/{}/{}", workspace.engine().warehouse().root(), topic,
+  return fmt::format("{}/_silt/{}/{}", workspace.session().warehouse().root(), topic,
                      Lower(Join(model, ".")));
 }
 
 }  // namespace
 
 Note::Note(Workspace& workspace, const engine::TableName& model, std::string_view topic)
-    : storage_(workspace.engine().storage()), path_(NotePath(workspace, model, topic)) {}
+    : storage_(workspace.session().storage()), path_(NotePath(workspace, model, topic)) {}
 
 Json Note::Read() const {
   Json value = Json::parse(storage_.ReadIfPresent(path_).value_or(""), nullptr, false);
@@ -29,7 +29,7 @@ void Note::Remove() const {
 }
 
 std::unique_ptr<storage::Lock> LockModel(Workspace& workspace, const engine::TableName& model) {
-  auto lock = workspace.engine().storage().TryLock(NotePath(workspace, model, "locks"));
+  auto lock = workspace.session().storage().TryLock(NotePath(workspace, model, "locks"));
   if (!lock) {
     throw BusyError("another run holds this model; try again when it has ended");
   }

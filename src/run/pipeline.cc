@@ -9,9 +9,10 @@
 namespace silt::run {
 namespace {
 
-bool IsSameFolder(const delta::Log& a, const delta::Log& b) {
-  const auto version = b.ListTail().LatestVersion();
-  return a.root() == b.root() || (version && a.CommitDigest(*version) == b.CommitDigest(*version));
+bool IsSameFolder(const lake::TablePtr& a, const lake::TablePtr& b) {
+  const auto version = b->LatestVersion();
+  return a->root() == b->root() ||
+         (version && a->CommitDigest(*version) == b->CommitDigest(*version));
 }
 
 }  // namespace
@@ -25,17 +26,17 @@ std::vector<engine::TableUse> Step::Inputs() const {
 }
 
 bool Step::quarantines() const {
-  return (source && source->quarantines()) || kind->traits().rejects_rows ||
+  return (source && source->quarantines()) || kind->traits().has_watermark() ||
          std::ranges::count(model.row_rules, project::RowRule::Action::kQuarantine,
                             &project::RowRule::action) > 0;
 }
 
-std::optional<engine::Relation> Step::Sample(engine::Engine& engine,
+std::optional<engine::Relation> Step::Sample(engine::Session& session,
                                              const table::Progress& progress) const {
   if (model.function) {
     return std::nullopt;
   }
-  return source ? source->Sample(engine, progress) : engine::Relation();
+  return source ? source->Sample(session, progress) : engine::Relation();
 }
 
 bool Step::reads_metadata() const {
@@ -144,7 +145,7 @@ project::Graph Pipeline::Check(const engine::Warehouse& warehouse) const {
 }
 
 std::optional<int64_t> Pipeline::OldestVersionInUse(const engine::Warehouse& warehouse,
-                                                    const delta::Log& log) const {
+                                                    const lake::TablePtr& table) const {
   if (!mistakes_.empty()) {
     throw UsageError(
         "cannot tell what the project's models have yet to read, because of this mistake: {}",
@@ -154,20 +155,20 @@ std::optional<int64_t> Pipeline::OldestVersionInUse(const engine::Warehouse& war
   std::optional<std::string> table_id;
   for (const Step& step : steps_) {
     const auto follows = [&](const engine::TableUse& input) {
-      return IsSameFolder(warehouse.LogOf(input.name), log);
+      return IsSameFolder(warehouse.TableNamed(input.name), table);
     };
-    const bool mirrors = step.kind->traits().mirrors_query;
+    const bool mirrors = step.kind->traits().mirrors_query();
     if (!mirrors && (!step.source || std::ranges::none_of(step.source->inputs(), follows))) {
       continue;
     }
-    const delta::Log reader = warehouse.LogOf(step.model.name);
-    const auto version = reader.ListTail().LatestVersion();
+    const lake::TablePtr reader = warehouse.TableNamed(step.model.name);
+    const auto version = reader->LatestVersion();
     const auto progress = version ? table::ReadProgress(reader, *version) : std::nullopt;
     if (!progress) {
       continue;
     }
     if (mirrors && !table_id) {
-      table_id = log.Latest()->metadata().id;
+      table_id = table->Latest()->metadata().id;
     }
     if (const auto read = mirrors ? step.kind->VersionRead(progress->kind, *table_id)
                                   : sources::VersionRead(*progress)) {

@@ -19,14 +19,17 @@ struct Step {
   // Whether rows of the source that a join turns away wait for their match.
   bool waits = false;
 
-  bool is_view() const { return !kind->traits().stores_rows; }
+  bool is_view() const { return !kind->traits().stores_rows(); }
   bool uses_intervals() const {
-    return kind->traits().replaces_intervals || model.uses_interval_macros();
+    return kind->traits().replaces_intervals() || model.uses_interval_macros();
+  }
+  sources::SourceTraits source_traits() const {
+    return source ? source->traits() : sources::SourceTraits();
   }
   bool quarantines() const;
   // No rows, with the columns that its query is known to find in @source. Nothing if they are
   // unknown.
-  std::optional<engine::Relation> Sample(engine::Engine& engine,
+  std::optional<engine::Relation> Sample(engine::Session& session,
                                          const table::Progress& progress) const;
   // Whether it may use the column of @source that `*` leaves out.
   bool reads_metadata() const;
@@ -53,7 +56,7 @@ class Pipeline {
 
   // The oldest version of the table that a model has read the changes up to.
   std::optional<int64_t> OldestVersionInUse(const engine::Warehouse& warehouse,
-                                            const delta::Log& log) const;
+                                            const lake::TablePtr& table) const;
 
  private:
   void SpellAsModel(engine::TableUse& use) const;

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "engine/engine.h"
+#include "engine/session.h"
+#include "run/log/run_log.h"
 #include "run/pipeline.h"
-#include "run/run_log.h"
 #include "spark/helper.h"
 
 namespace silt::run {
@@ -15,25 +15,37 @@ struct WorkspaceOptions {
   std::string folder;  // Absolute.
   std::optional<std::string> environment;
   // Its warehouse and base folder are filled in from the project.
-  engine::EngineOptions engine;
+  engine::DatabaseOptions database;
   bool loads_python = true;
   std::function<bool()> stops_loading;  // May be null.
+  // If it is null, the catalog is that of the warehouse's folder.
+  engine::Database::CatalogMaker make_catalog;
 };
 
-// A project opened for work: its models, and an engine that knows its tables, views and run log.
-// A folder without silt.yaml counts as a warehouse with no models.
+// The catalog of Delta tables in the folders of the database's warehouse.
+std::unique_ptr<lake::Catalog> MakeWarehouseCatalog(engine::Database& database);
+
+// Changes whenever a file that defines the project in this folder does.
+std::string ProjectFingerprint(storage::Storage& storage, const std::string& folder);
+
+// A project opened for work: its models, and a session that knows its tables, views and run log. A
+// folder without silt.yaml counts as a warehouse with no models. One thread at a time may call it.
 class Workspace {
  public:
-  Workspace(storage::Storage& storage, const WorkspaceOptions& options);
+  Workspace(std::shared_ptr<storage::Storage> storage, const WorkspaceOptions& options);
 
+  // The same open project with a new session, for another thread. Either may outlive the other.
+  std::unique_ptr<Workspace> Fork() const;
+
+  engine::Session& session() { return session_; }
   // Throws UsageError if there is no project.
   const project::Config& config() const;
-  const Pipeline& pipeline() const { return pipeline_; }
-  engine::Engine& engine() { return engine_; }
-  python::Models& python() { return python_; }
-  spark::Helper& spark() { return spark_; }
-  RunLog& run_log() { return run_log_; }
-  const WorkspaceOptions& options() const { return options_; }
+  const Pipeline& pipeline() const;
+  python::Models& python();
+  spark::Helper& spark();
+  RunLog& run_log();
+  const WorkspaceOptions& options() const;
+
   // Throws UsageError if there is no project, or if it has a mistake.
   project::Graph CheckedGraph();
   // That of the newest version of the model's table. It is empty if there is none.
@@ -41,20 +53,21 @@ class Workspace {
   // The time that --now has set, or else the real one.
   int64_t NowMicros() const;
 
-  // The versions of other programs' tables that this run reads, so that its models agree.
-  std::map<std::string, delta::SnapshotPtr> run_pins;
-  std::map<std::string, sources::Warm> warm;  // By model.
-  // By model, the id of the progress whose state files this process has checked or written.
-  std::map<std::string, int64_t> sound_progress;
+  // Pins another program's table at the version at which this run first read it, in whichever fork,
+  // so that the run's models agree.
+  void PinForRun(const engine::TableName& name);
+  // The versions that PinForRun has given this session, by engine::StoredName.
+  const std::map<std::string, int64_t>& versions_pinned() const { return versions_pinned_; }
+  // From now on, all forks read those tables anew.
+  void ForgetRunPins();
 
  private:
-  WorkspaceOptions options_;
-  std::optional<project::Config> config_;
-  python::Models python_;
-  Pipeline pipeline_;
-  engine::Engine engine_;
-  RunLog run_log_;
-  spark::Helper spark_;
+  struct Shared;
+  explicit Workspace(std::shared_ptr<Shared> shared);
+
+  std::shared_ptr<Shared> shared_;
+  engine::Session session_;
+  std::map<std::string, int64_t> versions_pinned_;
 };
 
 }  // namespace silt::run

@@ -2,7 +2,7 @@
 
 #include "table/changes.h"
 
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/table_feed.h"
 #include "table/change.h"
 
@@ -15,20 +15,20 @@ class ChangesFeed final : public TableFeed {
       : TableFeed(request, table, true) {}
 
  private:
-  Batch ReadAll(const delta::SnapshotPtr& snapshot) override {
-    return {engine().Name(table::RowsAsInserts(engine(), snapshot), "source"),
-            table::CountLiveRows(engine(), engine::ScanSpec::Of(snapshot))};
+  Batch ReadAll(const lake::SnapshotPtr& snapshot) override {
+    return {session().Name(table::RowsAsInserts(session(), snapshot), "source"),
+            table::CountLiveRows(session(), engine::ScanSpec::Of(snapshot))};
   }
 
   // Stored, since working the changes out is dear and they must be counted too.
-  std::optional<Batch> ReadSince(const delta::SnapshotPtr& latest, int64_t first) override {
-    const auto changes = table::ChangeRows(engine(), latest, first);
+  std::optional<Batch> ReadSince(const lake::SnapshotPtr& latest, int64_t first) override {
+    const auto changes = table::ChangeRows(session(), latest, first);
     if (!changes) {
       return std::nullopt;
     }
     int64_t count = 0;
-    const engine::Relation rows = engine().Materialize(changes->query, &count);
-    return Batch{engine().Name({"FROM " + rows.sql(), {rows}}, "source"), count};
+    const engine::Relation rows = session().Materialize(changes->query, &count);
+    return Batch{session().Name({"FROM " + rows.sql(), {rows}}, "source"), count};
   }
 };
 
@@ -36,14 +36,15 @@ class Changes final : public Source {
  public:
   explicit Changes(engine::TableUse table) : table_(std::move(table)) {}
 
+  SourceTraits traits() const override { return {.runs_on_spark = true}; }
   std::vector<engine::TableUse> inputs() const override { return {table_}; }
   bool gives_change_rows() const override { return true; }
-  std::optional<engine::Relation> Sample(engine::Engine& engine,
+  std::optional<engine::Relation> Sample(engine::Session& session,
                                          const table::Progress& /*progress*/) const override {
-    return engine.Name({fmt::format("SELECT *, '' AS {}, 0::BIGINT AS {} FROM {} LIMIT 0",
-                                    table::kChangeTypeColumn, table::kSequenceColumn,
-                                    engine::QuoteTable(table_.name))},
-                       "source");
+    return session.Name({fmt::format("SELECT *, '' AS {}, 0::BIGINT AS {} FROM {} LIMIT 0",
+                                     table::kChangeTypeColumn, table::kSequenceColumn,
+                                     engine::QuoteTable(table_.name))},
+                        "source");
   }
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<ChangesFeed>(request, table_.name);

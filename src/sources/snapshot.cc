@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/databases/options.h"
 #include "table/change.h"
 #include "table/keys.h"
@@ -24,21 +24,21 @@ struct SnapshotOptions {
   std::unique_ptr<Source> whole;  // Gives all the rows.
 };
 
-bool IsDayOrTime(const delta::DataType& type) {
-  return type.IsTimestamp() || type.id == delta::TypeId::kDate;
+bool IsDayOrTime(const schema::DataType& type) {
+  return type.IsTimestamp() || type.id == schema::TypeId::kDate;
 }
 
-bool IsNarrower(const delta::DataType& now, const delta::DataType& old) {
-  return (old.id == delta::TypeId::kString && now.id != old.id) ||
+bool IsNarrower(const schema::DataType& now, const schema::DataType& old) {
+  return (old.id == schema::TypeId::kString && now.id != old.id) ||
          (old.IsFloating() && now.IsInteger()) ||
-         (old.IsTimestamp() && now.id == delta::TypeId::kDate);
+         (old.IsTimestamp() && now.id == schema::TypeId::kDate);
 }
 
 // The same text for a value, whichever type the other values of its file have given the column.
-std::string InferredAsText(const delta::Field& column) {
+std::string InferredAsText(const schema::Field& column) {
   const std::string name = engine::QuoteName(column.name);
-  const bool is_double = column.type.id == delta::TypeId::kDouble;
-  if (!is_double && column.type.id != delta::TypeId::kTimestampNtz) {
+  const bool is_double = column.type.id == schema::TypeId::kDouble;
+  if (!is_double && column.type.id != schema::TypeId::kTimestampNtz) {
     return name + "::VARCHAR";
   }
   return fmt::format("if({0} = {1}, {1}::VARCHAR, {0}::VARCHAR)", name,
@@ -47,10 +47,10 @@ std::string InferredAsText(const delta::Field& column) {
 
 // 128 bits. Each value stands with its column's name and its length, and NULL is left out. So
 // neither the order of the columns nor a new one that is all NULL changes it.
-std::string HashOf(delta::Schema columns, bool are_inferred) {
-  std::ranges::sort(columns, {}, [](const delta::Field& column) { return Lower(column.name); });
+std::string HashOf(schema::Schema columns, bool are_inferred) {
+  std::ranges::sort(columns, {}, [](const schema::Field& column) { return Lower(column.name); });
   std::string parts = "''";
-  for (const delta::Field& column : columns) {
+  for (const schema::Field& column : columns) {
     const std::string& name = column.name;
     const std::string value =
         are_inferred ? InferredAsText(column) : engine::QuoteName(name) + "::VARCHAR";
@@ -65,10 +65,10 @@ class SnapshotFeed final : public Feed {
   SnapshotFeed(const SnapshotOptions& options, const FeedRequest& request)
       : options_(options),
         request_(request),
-        engine_(request.engine),
+        session_(request.session),
         marks_(request.progress.source),
         keys_(options.key.Names()),
-        fingerprint_(options.whole->Fingerprint(engine_)) {
+        fingerprint_(options.whole->Fingerprint(session_)) {
     if (options.ignored) {
       fingerprint_ = HashBytes(fingerprint_ + Lower(Join(options.ignored->Names(), ","))).Hex();
     }
@@ -96,22 +96,22 @@ class SnapshotFeed final : public Feed {
       return false;
     }
     if (!marks_.is_null()) {
-      old_columns_ = engine_.Describe("FROM " + Previous());
+      old_columns_ = session_.Describe("FROM " + Previous());
     }
     ReadKeepingKeyTypes();
     const std::string changed =
         fmt::format("(SELECT __silt_row.* FROM {} WHERE __silt_row IS NOT NULL)", current_.sql());
-    if (delta::FindField(columns_, table::kRescuedColumn) != nullptr) {
-      rescued_count_ = engine_.QueryInteger(
+    if (schema::FindField(columns_, table::kRescuedColumn) != nullptr) {
+      rescued_count_ = session_.QueryInteger(
           fmt::format("SELECT count({}) FROM {}", table::kRescuedColumn, changed));
     }
     if (rescued_count_ > 0) {
-      table::RefuseRescuedKeys(engine_, engine::QuoteNames(keys_), columns_, changed);
+      table::RefuseRescuedKeys(session_, engine::QuoteNames(keys_), columns_, changed);
     }
     CheckKeys();
     FindDeleted();
     change_count_ +=
-        engine_.QueryInteger(fmt::format("SELECT count(__silt_row) FROM {}", current_.sql()));
+        session_.QueryInteger(fmt::format("SELECT count(__silt_row) FROM {}", current_.sql()));
     return change_count_ > 0 || marks_.is_null() || options_.is_of_files;
   }
 
@@ -126,7 +126,7 @@ class SnapshotFeed final : public Feed {
       query += " UNION ALL BY NAME " +
                databases::AsChanges("FROM " + deleted_.sql(), table::kDelete, sequence);
     }
-    return engine_.Name({query}, "source");
+    return session_.Name({query}, "source");
   }
 
   std::vector<std::string> partial_key() const override { return keys_; }
@@ -155,13 +155,13 @@ class SnapshotFeed final : public Feed {
   }
 
   // Compares all the rows, in which these columns have these types.
-  void Read(const delta::Schema& types) {
+  void Read(const schema::Schema& types) {
     constexpr int kMostRevisions = 8;
     FeedRequest all = request_;
     all.progress = {};
     all.replaces_rows = true;
     if (!types.empty()) {
-      all.progress.source = {{"schema", delta::SchemaToJson(types)}};
+      all.progress.source = {{"schema", schema::SchemaToJson(types)}};
     }
     const std::unique_ptr<Feed> feed = options_.whole->Open(all);
     if (!feed->Next() || feed->is_tentative()) {
@@ -187,7 +187,7 @@ class SnapshotFeed final : public Feed {
 
   // In a narrower type than it had, a key would lose its spelling, such as 1.50 or 1.0.
   void ReadKeepingKeyTypes() {
-    delta::Schema old_keys;
+    schema::Schema old_keys;
     if (options_.is_of_files && !marks_.is_null() && marks_.at("rows") > 0) {
       std::ranges::copy_if(old_columns_, std::back_inserter(old_keys), [&](const auto& column) {
         return ContainsIgnoreCase(keys_, column.name);
@@ -195,21 +195,21 @@ class SnapshotFeed final : public Feed {
     }
     try {
       Read({});
-      std::erase_if(old_keys, [&](const delta::Field& old) {
-        return !IsNarrower(delta::FindField(columns_, old.name)->type, old.type);
+      std::erase_if(old_keys, [&](const schema::Field& old) {
+        return !IsNarrower(schema::FindField(columns_, old.name)->type, old.type);
       });
     } catch (const Error&) {
       // Text need not have a type of its own, as 03/04/2024 has none.
-      std::erase_if(old_keys, [&](const delta::Field& old) {
-        return old.type.id != delta::TypeId::kString ||
-               (!columns_.empty() && delta::FindField(columns_, old.name) == nullptr);
+      std::erase_if(old_keys, [&](const schema::Field& old) {
+        return old.type.id != schema::TypeId::kString ||
+               (!columns_.empty() && schema::FindField(columns_, old.name) == nullptr);
       });
       if (old_keys.empty()) {
         throw;
       }
     }
     if (!old_keys.empty()) {
-      column_order_ = delta::FieldNames(columns_);
+      column_order_ = schema::FieldNames(columns_);
       Read(old_keys);
     }
   }
@@ -218,9 +218,9 @@ class SnapshotFeed final : public Feed {
   std::string SameKey() const {
     std::vector<std::string> tests;
     for (const std::string& key : keys_) {
-      const delta::DataType& now = delta::FindField(columns_, key)->type;
-      const delta::DataType& old = delta::FindField(old_columns_, key)->type;
-      const bool are_alike = delta::SameType(now, old) || (now.IsNumber() && old.IsNumber()) ||
+      const schema::DataType& now = schema::FindField(columns_, key)->type;
+      const schema::DataType& old = schema::FindField(old_columns_, key)->type;
+      const bool are_alike = schema::SameType(now, old) || (now.IsNumber() && old.IsNumber()) ||
                              (IsDayOrTime(now) && IsDayOrTime(old));
       tests.push_back(fmt::format("new.{0}{1} IS NOT DISTINCT FROM old.{0}{1}",
                                   engine::QuoteName(key), are_alike ? "" : "::VARCHAR"));
@@ -230,9 +230,9 @@ class SnapshotFeed final : public Feed {
 
   void Require(const project::Option& option) const {
     for (const std::string& name : option.Names()) {
-      if (delta::FindField(columns_, name) == nullptr) {
+      if (schema::FindField(columns_, name) == nullptr) {
         throw Error("{} names {}, which the snapshot does not have. {}", option.name(), name,
-                    Suggest(name, delta::FieldNames(columns_)));
+                    Suggest(name, schema::FieldNames(columns_)));
       }
     }
   }
@@ -243,15 +243,15 @@ class SnapshotFeed final : public Feed {
     if (!rows) {
       throw Error("the snapshot has no columns. If it is meant to be empty, give it a header.");
     }
-    columns_ = engine_.Describe("FROM " + rows->sql());
-    std::ranges::stable_sort(columns_, {}, [&](const delta::Field& column) {
+    columns_ = session_.Describe("FROM " + rows->sql());
+    std::ranges::stable_sort(columns_, {}, [&](const schema::Field& column) {
       return std::ranges::find_if(column_order_, std::bind_front(EqualsIgnoreCase, column.name));
     });
     Require(options_.key);
-    delta::Schema hashed = columns_;
+    schema::Schema hashed = columns_;
     if (options_.ignored) {
       Require(*options_.ignored);
-      std::erase_if(hashed, [&](const delta::Field& column) {
+      std::erase_if(hashed, [&](const schema::Field& column) {
         return ContainsIgnoreCase(options_.ignored->Names(), column.name);
       });
     }
@@ -259,26 +259,26 @@ class SnapshotFeed final : public Feed {
                                    HashOf(hashed, options_.is_of_files), rows->sql());
     // Unless it knows their number, the join may hold the whole rows instead of the old hashes.
     const engine::Relation held =
-        marks_.is_null() ? engine::Relation() : engine_.Materialize("FROM " + from);
+        marks_.is_null() ? engine::Relation() : session_.Materialize("FROM " + from);
     from = (marks_.is_null() ? from : held.sql()) + " new";
     if (marks_.is_null()) {
       from += ", (SELECT NULL::UUID AS __silt_hash) old";
     } else {
       from += fmt::format(" LEFT JOIN {} old ON {}", Previous(), SameKey());
     }
-    current_ = engine_.Materialize(
+    current_ = session_.Materialize(
         fmt::format(
             "SELECT {}, new.__silt_hash, old.__silt_hash IS NULL AS __silt_is_new, CASE WHEN "
             "new.__silt_hash IS DISTINCT FROM old.__silt_hash THEN struct_pack({}) END AS "
             "__silt_row FROM {}",
             table::QualifiedNames("new", keys_),
-            table::QualifiedNames("new", delta::FieldNames(columns_)), from),
+            table::QualifiedNames("new", schema::FieldNames(columns_)), from),
         &row_count_);
   }
 
   void CheckKeys() {
     const std::string keys = engine::QuoteNames(keys_);
-    const auto repeated = engine_.ShowRows(
+    const auto repeated = session_.ShowRows(
         fmt::format("SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1", keys, current_.sql()),
         1);
     if (!repeated.empty() && !options_.keeps_one_of_equal_keys) {
@@ -288,7 +288,7 @@ class SnapshotFeed final : public Feed {
           repeated[0]);
     }
     if (!repeated.empty()) {
-      current_ = engine_.Materialize(
+      current_ = session_.Materialize(
           fmt::format(
               "FROM {} QUALIFY row_number() OVER (PARTITION BY {} ORDER BY __silt_hash) = 1",
               current_.sql(), keys),
@@ -308,7 +308,7 @@ class SnapshotFeed final : public Feed {
           "If it is right, set max_shrink_percent 100.",
           Counted(row_count_, "row"), FormatCount(before));
     }
-    engine::Relation deleted = engine_.Materialize(
+    engine::Relation deleted = session_.Materialize(
         fmt::format("SELECT {} FROM {} old ANTI JOIN {} new ON {}", engine::QuoteNames(keys_),
                     Previous(), current_.sql(), SameKey()),
         &change_count_);
@@ -317,12 +317,12 @@ class SnapshotFeed final : public Feed {
 
   const SnapshotOptions& options_;
   FeedRequest request_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   Json marks_;
   std::vector<std::string> keys_;
   std::string fingerprint_;
-  delta::Schema columns_;
-  delta::Schema old_columns_;
+  schema::Schema columns_;
+  schema::Schema old_columns_;
   std::vector<std::string> column_order_;
   engine::Relation current_;
   engine::Relation deleted_;
@@ -337,7 +337,7 @@ class SnapshotSource final : public Source {
   SnapshotSource(const project::Clause& clause, const Consumer& consumer)
       : options_{.key = clause.Require("key", "id"),
                  .is_of_files = clause.Find("path") != nullptr,
-                 .mirrors_source = consumer.mirrors_source} {
+                 .mirrors_source = consumer.kind.mirrors_source()} {
     std::vector<std::string> own = {"key", "ignore_columns", "max_shrink_percent",
                                     "on_duplicate_key"};
     project::Clause rest(clause.name(), clause.place());
@@ -354,9 +354,8 @@ class SnapshotSource final : public Source {
     }
     clause.Allow(own);
     // A row's hash covers all columns that can be read, whatever the query makes of them.
-    Consumer reader{.replaces_table = true,
-                    .reads_exports = true,
-                    .holds_rows = true,
+    Consumer reader{.kind = {.mode = project::WriteMode::kReplaceTable, .reads_exports = true},
+                    .takes_whole_rows = true,
                     .columns = consumer.columns,
                     .connections = consumer.connections};
     std::ranges::transform(options_.key.Names(),
@@ -373,8 +372,9 @@ class SnapshotSource final : public Source {
   }
 
   bool gives_change_rows() const override { return true; }
-  std::optional<std::string> Signature(engine::Engine& engine, int64_t now_micros) const override {
-    return options_.whole->Signature(engine, now_micros);
+  std::optional<std::string> Signature(engine::Session& session,
+                                       int64_t now_micros) const override {
+    return options_.whole->Signature(session, now_micros);
   }
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<SnapshotFeed>(options_, request);

@@ -19,7 +19,7 @@ const project::Connection& FindConnection(const project::Option& option, const C
 }
 
 void RefuseReplacing(const project::Clause& clause, const Consumer& consumer) {
-  if (consumer.replaces_table || consumer.deletes_missing) {
+  if (consumer.kind.replaces_table() || consumer.kind.deletes_missing) {
     clause.place().Fail(fmt::format(
         "{} gives only what changed, and this kind would take that for all rows. Use kind "
         "INCREMENTAL_BY_UNIQUE_KEY without delete_missing, which applies its deletions.",
@@ -27,14 +27,17 @@ void RefuseReplacing(const project::Clause& clause, const Consumer& consumer) {
   }
 }
 
-std::unique_ptr<Source> MakeSource(const project::Clause& clause, const Consumer& consumer) {
-  using Maker = std::unique_ptr<Source> (*)(const project::Clause&, const Consumer&);
-  static const std::map<std::string, Maker> kSources = {
-      {"CDC", MakeCdc},     {"CHANGES", MakeChanges},   {"FILES", MakeFiles},
-      {"KAFKA", MakeKafka}, {"SNAPSHOT", MakeSnapshot}, {"STREAM", MakeStream},
-      {"TABLE", MakeTable},
+std::map<std::string, SourceMaker>& Sources() {
+  static std::map<std::string, SourceMaker> makers = {
+#define SILT_SOURCE(name, maker) {name, maker},
+#include "sources/list.h"
+#undef SILT_SOURCE
   };
-  auto source = clause.Choose("source", kSources)(clause, consumer);
+  return makers;
+}
+
+std::unique_ptr<Source> MakeSource(const project::Clause& clause, const Consumer& consumer) {
+  auto source = clause.Choose("source", Sources())(clause, consumer);
   if (consumer.uses_intervals && !source->takes_intervals()) {
     clause.place().Fail(fmt::format(
         "{} gives what is new and not the rows of an interval, so rows outside the interval would "
@@ -42,7 +45,7 @@ std::unique_ptr<Source> MakeSource(const project::Clause& clause, const Consumer
         "another.",
         clause.name()));
   }
-  if (consumer.replaces_groups && source->gives_change_rows()) {
+  if (consumer.kind.replaces_groups() && source->gives_change_rows()) {
     clause.place().Fail(fmt::format(
         "{} gives only changed rows, so replacing their partitions would lose the others. Use kind "
         "INCREMENTAL_BY_UNIQUE_KEY.",

@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "base/time_ranges.h"
-#include "engine/column_use.h"
-#include "engine/query_facts.h"
+#include "engine/analysis/column_use.h"
+#include "engine/analysis/query_facts.h"
 #include "project/batch_macros.h"
 #include "project/connection.h"
+#include "project/kind_traits.h"
 #include "project/options.h"
 #include "table/progress.h"
 
@@ -79,7 +80,7 @@ class Feed {
   // The batch as @source, or nothing if it moves only the progress.
   virtual std::optional<engine::Relation> Rows() = 0;
   // The query could not be bound to Rows. Returns whether a closer look has found more columns.
-  virtual bool LookCloser() { return false; }
+  virtual bool InferFromWholeBatch() { return false; }
   // The query has failed. Returns whether input that cannot be decoded has been left out since.
   virtual bool LeaveOutDamage() { return false; }
   // Whether the batch reads input again that first came with other input. Their rows may share
@@ -120,7 +121,7 @@ class FeedWrapper : public Feed {
 
   Pending Preview() override { return feed_->Preview(); }
   std::optional<std::string> WhyNotRepeatable() override { return feed_->WhyNotRepeatable(); }
-  bool LookCloser() override { return is_passing_on() && feed_->LookCloser(); }
+  bool InferFromWholeBatch() override { return is_passing_on() && feed_->InferFromWholeBatch(); }
   bool LeaveOutDamage() override { return is_passing_on() && feed_->LeaveOutDamage(); }
   bool has_companions() const override { return is_passing_on() && feed_->has_companions(); }
   void AddCompanions() override { feed_->AddCompanions(); }
@@ -148,50 +149,42 @@ class FeedWrapper : public Feed {
 
 // What the source needs to know of its model.
 struct Consumer {
-  // Whether loading a row again replaces it.
-  bool is_keyed = false;
-  // Whether, though it is keyed, a row that is loaded again may count twice.
+  project::KindTraits kind;
+  // Whether, though the kind is keyed, a row that is loaded again may count twice.
   bool adds_up = false;
-  // Whether each run needs everything in one batch.
-  bool replaces_table = false;
-  // Whether a batch stands for all rows of its partitions, or for all rows that there are.
-  bool replaces_groups = false;
-  bool deletes_missing = false;
-  // Whether a file is a complete export, of which a part would give wrong rows.
-  bool reads_exports = false;
   bool uses_intervals = false;
-  // Whether the table holds only the source's current rows, so that loading them again loses
-  // nothing.
-  bool mirrors_source = false;
-  // Whether, beyond that, it does not matter when or in what order those rows came.
+  // Whether the kind mirrors the source, and it does not matter when or in what order rows came.
   bool ignores_arrival = false;
-  // Whether it holds rows of @source back, for a query that may have been edited by then.
-  bool holds_rows = false;
-  // Whether it places an event that comes late among those that came before.
-  bool takes_late_events = false;
   bool reads_metadata = false;
+  // Whether rows are held back or compared whole, whichever of their columns the query uses.
+  bool takes_whole_rows = false;
   engine::ColumnUse columns;
   // The columns of @source that its key is made from.
   std::vector<std::string> key_origin;
   std::optional<project::Option> time_column;
   std::string model;
   project::Connections connections;
-
-  bool needs_whole_batches() const { return replaces_groups || deletes_missing; }
 };
 
 // What one feed of a model leaves for the next in the same process, such as a connection. A feed
 // takes it out while it works, so that nothing is left of one that fails.
-using Warm = std::shared_ptr<void>;
+using ConnectionCache = std::shared_ptr<void>;
 
 template <typename T>
-std::shared_ptr<T> TakeWarm(Warm* warm) {
-  return warm != nullptr ? std::static_pointer_cast<T>(std::exchange(*warm, nullptr)) : nullptr;
+std::shared_ptr<T> TakeCached(ConnectionCache* connection_cache) {
+  return connection_cache != nullptr
+             ? std::static_pointer_cast<T>(std::exchange(*connection_cache, nullptr))
+             : nullptr;
 }
 
 struct FeedRequest {
-  engine::Engine& engine;
-  delta::Log target;
+  engine::Session& session;
+  // Where the batches are committed, and the table that readers see. They differ in a rebuild.
+  lake::TablePtr target;
+  lake::TablePtr published;
+  // Whether the batches committed so far may yet be given up, so that their input must stay. Only
+  // Close may ask.
+  std::function<bool()> is_staged;
   table::Progress progress;  // Empty for a first build.
   bool replaces_rows = false;
   int64_t now_micros = 0;
@@ -205,13 +198,28 @@ struct FeedRequest {
   bool takes_small_steps = false;
   // Whether the kind has work to do even on a batch without rows.
   bool wants_batch = false;
-  Warm* warm = nullptr;  // Null unless there will be further runs.
+  ConnectionCache* connection_cache = nullptr;  // Null unless there will be further runs.
+};
+
+// All that the rest of silt may know of what sort a source is.
+struct SourceTraits {
+  bool reads_files = false;
+  // Its rows come from partitions, which _metadata.partition names.
+  bool has_partitions = false;
+  // It has a database keep its log until that has been read.
+  bool holds_database_log = false;
+  // It fails at a commit of its table that does anything but append.
+  bool stops_at_changes = false;
+  bool runs_on_spark = false;
+  // Models whose sources name the same resource run one after the other. It may be empty.
+  std::string exclusive_resource;
 };
 
 class Source {
  public:
   virtual ~Source() = default;
 
+  virtual SourceTraits traits() const { return {}; }
   virtual std::vector<engine::TableUse> inputs() const { return {}; }
   virtual bool gives_change_rows() const { return false; }
   virtual bool quarantines() const { return false; }
@@ -220,29 +228,39 @@ class Source {
   // How it may lose or repeat rows for its consumer, each with the remedy.
   virtual std::vector<std::string> Risks() const { return {}; }
   // No rows, with the columns that @source is known to have. Nothing if they are unknown.
-  virtual std::optional<engine::Relation> Sample(engine::Engine& /*engine*/,
+  virtual std::optional<engine::Relation> Sample(engine::Session& /*session*/,
                                                  const table::Progress& /*progress*/) const {
     return std::nullopt;
   }
   // For a kind that replaces its table: changes whenever the rows may have.
-  virtual std::string Fingerprint(engine::Engine& /*engine*/) const { return ""; }
+  virtual std::string Fingerprint(engine::Session& /*session*/) const { return ""; }
   // Changes whenever there may be work that no commit to its inputs tells of. Nothing if only a
   // feed can tell.
-  virtual std::optional<std::string> Signature(engine::Engine& /*engine*/,
+  virtual std::optional<std::string> Signature(engine::Session& /*session*/,
                                                int64_t /*now_micros*/) const {
     return inputs().empty() ? std::nullopt : std::optional<std::string>("");
   }
   // Where new input shows as files.
-  virtual std::optional<std::string> WatchedFolder(engine::Engine& /*engine*/) const {
+  virtual std::optional<std::string> WatchedFolder(engine::Session& /*session*/) const {
     return std::nullopt;
   }
   virtual std::unique_ptr<Feed> Open(const FeedRequest& request) const = 0;
   // Removes what it has made outside the warehouse, and says what that was.
-  virtual std::vector<std::string> Drop(engine::Engine& /*engine*/) const { return {}; }
+  virtual std::vector<std::string> Drop(engine::Session& /*session*/) const { return {}; }
 };
 
 // Throws UsageError if the clause is wrong, or has no meaning for the consumer.
 std::unique_ptr<Source> MakeSource(const project::Clause& clause, const Consumer& consumer);
+
+// The sources by name. A test may add one, before any model is loaded.
+using SourceMaker = std::unique_ptr<Source> (*)(const project::Clause& clause,
+                                                const Consumer& consumer);
+std::map<std::string, SourceMaker>& Sources();
+
+#define SILT_SOURCE(name, maker) \
+  std::unique_ptr<Source> maker(const project::Clause& clause, const Consumer& consumer);
+#include "sources/list.h"
+#undef SILT_SOURCE
 
 // How far a source with this progress has read its table, if it follows one.
 std::optional<int64_t> VersionRead(const table::Progress& progress);
@@ -252,13 +270,5 @@ const project::Connection& FindConnection(const project::Option& option, const C
 
 // For a source of change rows. Throws UsageError if the consumer would take them for all rows.
 void RefuseReplacing(const project::Clause& clause, const Consumer& consumer);
-
-std::unique_ptr<Source> MakeCdc(const project::Clause& clause, const Consumer& consumer);
-std::unique_ptr<Source> MakeChanges(const project::Clause& clause, const Consumer& consumer);
-std::unique_ptr<Source> MakeFiles(const project::Clause& clause, const Consumer& consumer);
-std::unique_ptr<Source> MakeKafka(const project::Clause& clause, const Consumer& consumer);
-std::unique_ptr<Source> MakeSnapshot(const project::Clause& clause, const Consumer& consumer);
-std::unique_ptr<Source> MakeStream(const project::Clause& clause, const Consumer& consumer);
-std::unique_ptr<Source> MakeTable(const project::Clause& clause, const Consumer& consumer);
 
 }  // namespace silt::sources

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/table_feed.h"
 #include "table/changes.h"
 
@@ -16,19 +16,19 @@ class StreamFeed final : public TableFeed {
 
  private:
   Batch Offer(engine::ScanSpec spec) const {
-    const int64_t count = table::CountLiveRows(engine(), spec);
-    return {engine().Scan(std::move(spec), "source"), count};
+    const int64_t count = table::CountLiveRows(session(), spec);
+    return {session().Scan(std::move(spec), "source"), count};
   }
 
-  Batch ReadAll(const delta::SnapshotPtr& snapshot) override {
+  Batch ReadAll(const lake::SnapshotPtr& snapshot) override {
     return Offer(engine::ScanSpec::Of(snapshot));
   }
 
-  std::optional<Batch> ReadSince(const delta::SnapshotPtr& latest, int64_t first) override {
+  std::optional<Batch> ReadSince(const lake::SnapshotPtr& latest, int64_t first) override {
     engine::ScanSpec spec = engine::ScanSpec::LayoutOf(*latest);
     for (int64_t version = first; version <= latest->version(); ++version) {
-      delta::Actions commit = latest->log().ReadCommit(version);
-      if (std::ranges::any_of(commit.removes, &delta::FileAction::data_change)) {
+      lake::Commit commit = latest->table()->ReadCommit(version);
+      if (std::ranges::any_of(commit.removes, &schema::DataFile::data_change)) {
         if (skips_changes_) {
           continue;
         }
@@ -38,7 +38,7 @@ class StreamFeed final : public TableFeed {
             "commits, or rebuild the model with --full-refresh.",
             version, table_name());
       }
-      for (delta::FileAction& file : commit.adds) {
+      for (schema::DataFile& file : commit.adds) {
         if (file.data_change) {
           spec.Add(std::move(file));
         }
@@ -57,10 +57,14 @@ class Stream final : public Source {
       : table_(TableFeed::ReadTable(clause, consumer)),
         skips_changes_(clause.Flag("skip_change_commits", false)) {}
 
+  SourceTraits traits() const override {
+    return {.stops_at_changes = !skips_changes_, .runs_on_spark = true};
+  }
   std::vector<engine::TableUse> inputs() const override { return {table_}; }
-  std::optional<engine::Relation> Sample(engine::Engine& engine,
+  std::optional<engine::Relation> Sample(engine::Session& session,
                                          const table::Progress& /*progress*/) const override {
-    return engine.Name({fmt::format("FROM {} LIMIT 0", engine::QuoteTable(table_.name))}, "source");
+    return session.Name({fmt::format("FROM {} LIMIT 0", engine::QuoteTable(table_.name))},
+                        "source");
   }
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<StreamFeed>(request, table_.name, skips_changes_);
@@ -75,7 +79,7 @@ class Stream final : public Source {
 
 std::unique_ptr<Source> MakeStream(const project::Clause& clause, const Consumer& consumer) {
   clause.Allow({"table", "skip_change_commits"});
-  if (consumer.deletes_missing) {
+  if (consumer.kind.deletes_missing) {
     clause.place().Fail(
         "STREAM gives only new rows, so the kind would take all others for deleted. Use source "
         "CHANGES, or remove the source and select from the table.");

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "delta/history.h"
+#include "lake/history.h"
 
 namespace silt::sources {
 namespace {
@@ -24,7 +24,7 @@ std::optional<int64_t> VersionRead(const table::Progress& progress) {
 }
 
 engine::TableUse TableFeed::ReadTable(const project::Clause& clause, const Consumer& consumer) {
-  if (consumer.replaces_table) {
+  if (consumer.kind.replaces_table()) {
     clause.place().Fail(
         fmt::format("{} gives only what is new, so replacing the table with it would "
                     "lose the rest. Remove the source and select from the table, or "
@@ -36,22 +36,20 @@ engine::TableUse TableFeed::ReadTable(const project::Clause& clause, const Consu
 }
 
 TableFeed::TableFeed(const FeedRequest& request, engine::TableName table, bool follows_rebuilds)
-    : engine_(request.engine),
-      table_(std::move(table)),
+    : session_(request.session),
+      name_(std::move(table)),
       follows_rebuilds_(follows_rebuilds),
-      mark_(request.progress.source) {}
+      mark_(request.progress.source),
+      cursor_(lake::Cursor::FromJson(mark_)) {}
 
 bool TableFeed::IsAtMark() const {
-  const auto marked = Member<int64_t>(mark_, "version");
-  const delta::Log log = engine_.warehouse().LogOf(table_);
-  return marked && log.ListTail().LatestVersion() == marked &&
-         mark_["commit"] == log.CommitDigest(*marked);
+  return cursor_ && cursor_->IsAtHead(*session_.warehouse().TableNamed(name_));
 }
 
 void TableFeed::PinTable() {
-  latest_ = engine_.warehouse().Require(table_);
-  upstream_ = table::ReadProgress(latest_->log(), latest_->version()).value_or(table::Progress());
-  if (!mark_.is_null()) {
+  latest_ = session_.warehouse().Require(name_);
+  upstream_ = table::ReadProgress(latest_->table(), latest_->version()).value_or(table::Progress());
+  if (cursor_) {
     CheckSameTable();
   }
 }
@@ -62,24 +60,24 @@ Pending TableFeed::Preview() {
     return pending;
   }
   PinTable();
-  const auto add = [&](const delta::FileAction& file) {
+  const auto add = [&](const schema::DataFile& file) {
     pending.has_work = true;
-    pending.bytes += file.deletion_vector && !mark_.is_null() ? 0 : file.size_bytes;
+    pending.bytes += file.deletion_vector && cursor_ ? 0 : file.size_bytes;
   };
-  if (mark_.is_null()) {
+  if (!cursor_) {
     std::ranges::for_each(latest_->files(), add);
     return {true, "all rows of " + table_name(), pending.bytes};
   }
-  const int64_t marked = mark_["version"];
+  const int64_t marked = cursor_->version;
   for (int64_t version = marked + 1; version <= latest_->version(); ++version) {
-    const delta::Actions commit = latest_->log().ReadCommit(version);
+    const lake::Commit commit = latest_->table()->ReadCommit(version);
     for (const auto* files : {&commit.adds, &commit.removes}) {
-      std::ranges::for_each(*files | std::views::filter(&delta::FileAction::data_change), add);
+      std::ranges::for_each(*files | std::views::filter(&schema::DataFile::data_change), add);
     }
   }
   if (pending.has_work) {
     pending.items = latest_->version() - marked;
-    pending.since_ms = delta::TimeOfCommitAfter(*latest_, marked);
+    pending.since_ms = lake::TimeOfCommitAfter(*latest_, marked);
     pending.summary =
         fmt::format("{} of {}", Counted(latest_->version() - marked, "new version"), table_name());
   }
@@ -90,12 +88,11 @@ bool TableFeed::Next() {
   if (std::exchange(is_done_, true) || IsAtMark()) {
     return false;
   }
-  const auto marked = Member<int64_t>(mark_, "version");
   std::optional<Batch> batch;
   try {
     PinTable();
-    batch = marked ? ReadSince(latest_, *marked + 1) : ReadAll(latest_);
-  } catch (const delta::HistoryGoneError& error) {
+    batch = cursor_ ? ReadSince(latest_, cursor_->version + 1) : ReadAll(latest_);
+  } catch (const lake::HistoryGoneError& error) {
     throw Error(
         "changes of {} that this model has not read are gone: {} Rebuild the model with "
         "--full-refresh.",
@@ -105,17 +102,12 @@ bool TableFeed::Next() {
     rows_ = batch->rows;
     count_ = batch->count;
   }
-  return batch || latest_->version() - marked.value_or(0) >= kMostIdleCommits;
+  return batch || latest_->version() - (cursor_ ? cursor_->version : 0) >= kMostIdleCommits;
 }
 
 void TableFeed::CheckSameTable() const {
-  const int64_t marked = mark_["version"];
-  const std::string commit = latest_->log().CommitDigest(marked);
-  const bool is_same = mark_["table_id"] == latest_->metadata().id &&
-                       latest_->version() >= marked &&
-                       (commit.empty() || mark_["commit"] == commit);
   if (!follows_rebuilds_ && !upstream_.build_id.empty() && !mark_.value("build_id", "").empty() &&
-      mark_["name"] == NameDigest(table_)) {
+      mark_["name"] == NameDigest(name_)) {
     if (mark_["build_id"] != upstream_.build_id) {
       throw RebuildNeeded("{} was rebuilt", table_name());
     }
@@ -123,7 +115,7 @@ void TableFeed::CheckSameTable() const {
       throw RebuildNeeded("{} was backfilled", table_name());
     }
   }
-  if (!is_same) {
+  if (!cursor_->IsInHistoryOf(*latest_) || cursor_->version > latest_->version()) {
     throw Error(
         "{} is not the table that this model has read so far: it was dropped and made again, "
         "put back from a backup, or the source was changed. Rebuild the model with --full-refresh.",
@@ -132,10 +124,10 @@ void TableFeed::CheckSameTable() const {
 }
 
 BatchEnd TableFeed::Finish(table::Change& /*change*/, table::Progress& progress) {
-  progress.source = {
-      {"name", NameDigest(table_)},     {"table_id", latest_->metadata().id},
-      {"build_id", upstream_.build_id}, {"restatements", std::to_string(upstream_.restatements)},
-      {"version", latest_->version()},  {"commit", latest_->commit_digest()}};
+  progress.source = lake::Cursor::At(*latest_).ToJson();
+  progress.source.update({{"name", NameDigest(name_)},
+                          {"build_id", upstream_.build_id},
+                          {"restatements", std::to_string(upstream_.restatements)}});
   return {{.read = count_}};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lake/cursor.h"
 #include "sources/source.h"
 
 namespace silt::sources {
@@ -27,24 +28,25 @@ class TableFeed : public Feed {
     int64_t count = 0;
   };
 
-  virtual Batch ReadAll(const delta::SnapshotPtr& snapshot) = 0;
+  virtual Batch ReadAll(const lake::SnapshotPtr& snapshot) = 0;
   // Nothing if the commits from `first` on bring no rows.
-  virtual std::optional<Batch> ReadSince(const delta::SnapshotPtr& latest, int64_t first) = 0;
+  virtual std::optional<Batch> ReadSince(const lake::SnapshotPtr& latest, int64_t first) = 0;
 
-  engine::Engine& engine() const { return engine_; }
-  std::string table_name() const { return engine::DisplayName(table_); }
+  engine::Session& session() const { return session_; }
+  std::string table_name() const { return engine::DisplayName(name_); }
 
  private:
   bool IsAtMark() const;
   void PinTable();
   void CheckSameTable() const;
 
-  engine::Engine& engine_;
-  engine::TableName table_;
+  engine::Session& session_;
+  engine::TableName name_;
   bool follows_rebuilds_;
   Json mark_;
+  std::optional<lake::Cursor> cursor_;  // The part of the mark that says how far it has read.
   bool is_done_ = false;
-  delta::SnapshotPtr latest_;
+  lake::SnapshotPtr latest_;
   table::Progress upstream_;
   std::optional<engine::Relation> rows_;
   int64_t count_ = 0;

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "engine/dialect.h"
-#include "engine/quote.h"
+#include "engine/sql/dialect.h"
+#include "engine/sql/quote.h"
 #include "spark/staging.h"
 #include "storage/path.h"
 #include "table/evolution.h"
@@ -12,13 +12,13 @@ namespace silt::spark {
 namespace {
 
 // What the helper needs to translate `sql`, but for its tables.
-Json QueryRequest(engine::Engine& engine, const project::Model& model, const std::string& sql,
+Json QueryRequest(engine::Session& session, const project::Model& model, const std::string& sql,
                   int64_t now_micros) {
   Json macros = Json::object();
   for (const std::string& name : model.facts.functions) {
-    if (engine.HasMacro(name)) {
+    if (session.HasMacro(name)) {
       Json& overloads = macros[name] = Json::array();
-      for (const auto& overload : engine.LookUpFunction(name).overloads) {
+      for (const auto& overload : session.LookUpFunction(name).overloads) {
         overloads.push_back({{"parameters", overload.parameters}, {"body", overload.body}});
       }
     }
@@ -39,25 +39,25 @@ Json AskFor(Helper& helper, const project::Model& model, Json request) {
 
 class Job final : public kinds::Delegate {
  public:
-  Job(Helper& helper, engine::Engine& engine, const project::Model& model, const delta::Log& target,
-      bool reads_metadata)
+  Job(Helper& helper, engine::Session& session, const project::Model& model,
+      const lake::TablePtr& target, bool reads_metadata)
       : helper_(helper),
-        engine_(engine),
+        session_(session),
         model_(model),
         target_(target),
         reads_metadata_(reads_metadata),
-        staging_(engine, target) {}
+        staging_(session, target) {}
 
   std::string Compute(const kinds::Rows& rows) override {
-    delta::Schema columns = table::Storable(rows.columns);
-    const delta::Log staged = staging_.Empty(columns);
+    schema::Schema columns = table::Storable(rows.columns);
+    const lake::TablePtr staged = staging_.Empty(columns);
     AskFor(helper_, model_, Request("append", rows, staged, columns, {}));
     return "FROM " + Read(staged).sql();
   }
 
   int64_t Append(table::Change& change, const kinds::Rows& rows,
                  const std::vector<std::string>& sort_by) override {
-    const delta::Log staged = staging_.Like(change);
+    const lake::TablePtr staged = staging_.Like(change);
     AskFor(helper_, model_,
            Request("append", rows, staged, change.schema(), Order(change, sort_by)));
     return staging_.Adopt(change, staged, std::nullopt);
@@ -65,16 +65,16 @@ class Job final : public kinds::Delegate {
 
   table::RowCounts Upsert(table::Change& change, const kinds::Rows& rows,
                           const table::UpsertRule& rule) override {
-    engine_.warehouse().RecordRead(target_.root(), delta::AnyFile);
-    const delta::Log staged = staging_.Like(change);
-    const delta::Log verdicts = staging_.Reserve();
+    session_.warehouse().RecordRead(*target_, lake::AnyFile);
+    const lake::TablePtr staged = staging_.Like(change);
+    const lake::TablePtr verdicts = staging_.Reserve();
     Json request = Request("upsert", rows, staged, change.schema(), Order(change, rule.keys));
     request["rule"] = {{"keys", rule.keys},
                        {"order_by", rule.order_by},
                        {"takes_change_rows", rule.takes_change_rows},
                        {"deletes_missing", rule.deletes_missing},
                        {"partition_columns", change.metadata().partition_columns}};
-    request["verdicts"] = HadoopPath(verdicts.root());
+    request["verdicts"] = HadoopPath(verdicts->root());
     request["target"] = change.has_rows() ? Stored(target_, change.base()->version()) : Json();
     const Json reply = AskFor(helper_, model_, std::move(request));
     table::RowCounts counts;
@@ -93,8 +93,8 @@ class Job final : public kinds::Delegate {
   }
 
  private:
-  static Json Stored(const delta::Log& log, int64_t version) {
-    return {{"path", HadoopPath(log.root())}, {"version", version}};
+  static Json Stored(const lake::TablePtr& table, int64_t version) {
+    return {{"path", HadoopPath(table->root())}, {"version", version}};
   }
 
   std::vector<std::string> Order(const table::Change& change,
@@ -105,25 +105,25 @@ class Job final : public kinds::Delegate {
     return order;
   }
 
-  const engine::Relation& Read(const delta::Log& staged) {
-    const delta::SnapshotPtr snapshot = staged.Latest();
+  const engine::Relation& Read(const lake::TablePtr& staged) {
+    const lake::SnapshotPtr snapshot = staged->Latest();
     if (!snapshot) {
       throw Error("what Spark wrote to {} is not there. Both must see the same files at this path.",
-                  staged.root());
+                  staged->root());
     }
-    return held_.emplace_back(engine_.Scan(engine::ScanSpec::Of(snapshot)));
+    return held_.emplace_back(session_.Scan(engine::ScanSpec::Of(snapshot)));
   }
 
-  Json Request(const char* task, const kinds::Rows& rows, const delta::Log& output,
-               const delta::Schema& schema, const std::vector<std::string>& order) {
-    Json request = QueryRequest(engine_, model_, rows.query, *rows.bindings.now_micros);
+  Json Request(const char* task, const kinds::Rows& rows, const lake::TablePtr& output,
+               const schema::Schema& schema, const std::vector<std::string>& order) {
+    Json request = QueryRequest(session_, model_, rows.query, *rows.bindings.now_micros);
     tables_ = Json::object();
     AddTables(rows.query, rows.bindings.source);
     request.update({{"task", task},
                     {"tables", tables_},
-                    {"columns", delta::SchemaToJson(table::Storable(rows.columns))},
-                    {"output", HadoopPath(output.root())},
-                    {"schema", delta::SchemaToJson(schema)},
+                    {"columns", schema::SchemaToJson(table::Storable(rows.columns))},
+                    {"output", HadoopPath(output->root())},
+                    {"schema", schema::SchemaToJson(schema)},
                     {"order", order}});
     return request;
   }
@@ -136,7 +136,7 @@ class Job final : public kinds::Delegate {
       }
       const std::string sql = engine::QuoteTable(use.name);
       Json table = reads_metadata_ && sql == source ? WithMetadata(sql) : Locate(use.name);
-      for (const delta::Field& column : engine_.Describe("FROM " + sql)) {
+      for (const schema::Field& column : session_.Describe("FROM " + sql)) {
         table["columns"].push_back({column.name, engine::SqlType(column.type)});
       }
       if (table.contains("sql")) {
@@ -153,8 +153,8 @@ class Job final : public kinds::Delegate {
 
   // Where Spark finds a table. Rows that only silt can work out are written down for it.
   Json Locate(const engine::TableName& name) {
-    engine::Warehouse& warehouse = engine_.warehouse();
-    const engine::Origin origin = engine_.OriginOf(name);
+    engine::Warehouse& warehouse = session_.warehouse();
+    const engine::Origin origin = session_.OriginOf(name);
     if (origin.scan && Staging::CanMirror(*origin.scan)) {
       return Stored(staging_.Mirror(*origin.scan), 0);
     }
@@ -165,50 +165,50 @@ class Job final : public kinds::Delegate {
       return {{"sql", engine::ToDuckDbSql(*view)}};
     }
     if (warehouse.HasTable(name)) {
-      const delta::SnapshotPtr snapshot = warehouse.Require(name);
-      warehouse.RecordRead(snapshot->log().root(), delta::AnyFile);
-      return Stored(snapshot->log(), snapshot->version());
+      const lake::SnapshotPtr snapshot = warehouse.Require(name);
+      warehouse.RecordRead(*snapshot->table(), lake::AnyFile);
+      return Stored(snapshot->table(), snapshot->version());
     }
     return Stored(staging_.Fill("FROM " + engine::QuoteTable(name)), 0);
   }
 
   bool ReadsOnePlainScan(const std::string& query) const {
     const std::vector<engine::TableUse> tables = engine::AnalyzeQuery(query).tables;
-    const auto scan = tables.size() == 1 ? engine_.OriginOf(tables[0].name).scan : nullptr;
+    const auto scan = tables.size() == 1 ? session_.OriginOf(tables[0].name).scan : nullptr;
     return scan && Staging::CanMirror(*scan);
   }
 
   table::RowsByFile RowsWith(const char* verdict, const table::Change& change,
                              const engine::Relation& verdicts) const {
     std::map<std::string, size_t> indexes;
-    for (const delta::FileAction& file : change.base()->files()) {
-      indexes.emplace(HadoopPath(target_.Locate(file)), indexes.size());
+    for (const schema::DataFile& file : change.base()->files()) {
+      indexes.emplace(HadoopPath(target_->Locate(file)), indexes.size());
     }
     const std::string rows =
         fmt::format("FROM {} WHERE verdict = {}", verdicts.sql(), engine::QuoteText(verdict));
     Json files = Json::array();
-    for (const engine::Row& row : engine_.Query("SELECT DISTINCT file " + rows)) {
+    for (const engine::Row& row : session_.Query("SELECT DISTINCT file " + rows)) {
       const std::string uri = row[0].value_or("");
       const auto found = indexes.find(storage::Resolve("/", storage::PercentDecode(uri)));
       if (found == indexes.end()) {
         throw Error(
             "Spark has read {}, which is no file of {}. Both must reach the table by the same "
             "path.",
-            uri, target_.root());
+            uri, target_->root());
       }
       files.push_back({{"file", uri}, {"number", found->second}});
     }
-    const delta::Schema columns = {{"file", {delta::TypeId::kString}},
-                                   {"number", {delta::TypeId::kLong}}};
-    return engine_.CollectRows(
+    const schema::Schema columns = {{"file", {schema::TypeId::kString}},
+                                    {"number", {schema::TypeId::kLong}}};
+    return session_.CollectRows(
         fmt::format("SELECT number::UBIGINT, position FROM ({}) JOIN ({}) USING (file)", rows,
                     engine::RowsQuery(columns, files)));
   }
 
   Helper& helper_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   const project::Model& model_;
-  delta::Log target_;
+  lake::TablePtr target_;
   bool reads_metadata_;
   Staging staging_;
   Json tables_;
@@ -217,16 +217,14 @@ class Job final : public kinds::Delegate {
 
 }  // namespace
 
-std::optional<std::string> WhyNotOnSpark(const project::Model& model, const kinds::Traits& traits) {
-  const std::string kind = model.kind.name();
-  if (!ContainsIgnoreCase({"FULL", "APPEND", "INCREMENTAL_BY_UNIQUE_KEY",
-                           "INCREMENTAL_BY_TIME_RANGE", "INCREMENTAL_BY_PARTITION"},
-                          kind) ||
-      traits.rejects_rows) {
-    return fmt::format("Spark does not run the kind {}{}", kind,
-                       kind == "APPEND" ? " with a unique_key" : "");
+std::optional<std::string> WhyNotOnSpark(const project::Model& model,
+                                         const project::KindTraits& traits,
+                                         bool source_runs_on_spark) {
+  if (!traits.runs_on_spark) {
+    return fmt::format("Spark does not run the kind {}{}", model.kind.name(),
+                       traits.only_appends() ? " with a unique_key" : "");
   }
-  if (model.source && !ContainsIgnoreCase({"FILES", "STREAM", "CHANGES"}, model.source->name())) {
+  if (model.source && !source_runs_on_spark) {
     return "Spark does not read the source " + model.source->name();
   }
   if (model.function) {
@@ -238,18 +236,18 @@ std::optional<std::string> WhyNotOnSpark(const project::Model& model, const kind
   return std::nullopt;
 }
 
-std::unique_ptr<kinds::Delegate> MakeJob(Helper& helper, engine::Engine& engine,
-                                         const project::Model& model, const delta::Log& target,
+std::unique_ptr<kinds::Delegate> MakeJob(Helper& helper, engine::Session& session,
+                                         const project::Model& model, const lake::TablePtr& target,
                                          bool reads_metadata) {
-  return std::make_unique<Job>(helper, engine, model, target, reads_metadata);
+  return std::make_unique<Job>(helper, session, model, target, reads_metadata);
 }
 
-void CheckTranslation(Helper& helper, engine::Engine& engine, const project::Model& model) {
+void CheckTranslation(Helper& helper, engine::Session& session, const project::Model& model) {
   project::Bindings bindings = model.Bind(NowMicros());
   bindings.interval = TimeRange{0, kMicrosPerDay};
   bindings.is_incremental = true;
   Json request =
-      QueryRequest(engine, model, project::ExpandBatchMacros(model.query, bindings), NowMicros());
+      QueryRequest(session, model, project::ExpandBatchMacros(model.query, bindings), NowMicros());
   request["task"] = "check";
   AskFor(helper, model, std::move(request));
 }

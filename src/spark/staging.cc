@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/ids.h"
 #include "base/log.h"
-#include "delta/deletion_vector.h"
-#include "delta/statistics.h"
+#include "lake/table.h"
+#include "schema/statistics.h"
 #include "storage/path.h"
 #include "table/evolution.h"
 #include "table/vacuum.h"
@@ -26,47 +26,42 @@ std::string HadoopPath(const std::string& path) {
 Staging::~Staging() {
   try {
     for (const std::string& folder : folders_) {
-      engine_.storage().RemoveFolder(folder);
+      session_.storage().RemoveFolder(folder);
     }
   } catch (const Error& error) {
     Warn(fmt::format("{} VACUUM takes what is left.", error.what()));
   }
 }
 
-delta::Log Staging::Reserve() {
-  return {
-      target_.storage(), target_.codec(),
-      folders_.emplace_back(storage::JoinPath(target_.root(), table::kStagingPrefix + NewId()))};
+lake::TablePtr Staging::Reserve() {
+  return session_.warehouse().TableAt(
+      folders_.emplace_back(storage::JoinPath(target_->root(), table::kStagingPrefix + NewId())));
 }
 
-delta::Log Staging::Begin(delta::Metadata metadata, const delta::Protocol& protocol,
-                          std::vector<delta::FileAction> files) {
+lake::TablePtr Staging::Create(lake::Metadata metadata, std::vector<schema::DataFile> files) {
   metadata.id = NewId();
   metadata.created_ms = NowMillis();
-  const delta::Actions actions{
-      .protocol = protocol, .metadata = delta::MetadataToJson(metadata), .adds = std::move(files)};
-  std::string text;
-  actions.ForEachLine([&](const Json& line) { text.append(ToText(line)).append("\n"); });
-  const delta::Log log = Reserve();
-  log.storage().WriteNew(log.PathOf(delta::CommitName(0)), text);
-  return log;
+  const lake::TablePtr table = Reserve();
+  const auto transaction = table->Begin(nullptr);
+  transaction->SetMetadata(std::move(metadata), nullptr);
+  for (schema::DataFile& file : files) {
+    transaction->Add(std::move(file));
+  }
+  transaction->Commit({.name = "CREATE TABLE"}, nullptr);
+  return table;
 }
 
-delta::Log Staging::Like(table::Change& change) {
-  delta::Metadata metadata = change.metadata();
+lake::TablePtr Staging::Like(table::Change& change) {
+  lake::Metadata metadata = change.metadata();
   std::erase_if(metadata.configuration, [](const auto& property) {
     return property.first.find("nCommitTimestamp") != std::string::npos ||
            property.first.starts_with("delta.autoOptimize");
   });
-  return Begin(std::move(metadata), change.transaction().protocol(), {});
+  return Create(std::move(metadata), {});
 }
 
-delta::Log Staging::Empty(const delta::Schema& columns) {
-  const delta::Log log = Reserve();
-  delta::Transaction transaction(log, nullptr);
-  transaction.SetMetadata({.id = NewId(), .schema = columns});
-  transaction.Commit({.name = "CREATE TABLE"}, nullptr);
-  return log;
+lake::TablePtr Staging::Empty(const schema::Schema& columns) {
+  return Create({.schema = columns}, {});
 }
 
 bool Staging::CanMirror(const engine::ScanSpec& scan) {
@@ -74,64 +69,64 @@ bool Staging::CanMirror(const engine::ScanSpec& scan) {
     return !file.only_rows && !file.without_rows && file.stand_in.empty() &&
            file.action->partition_values.size() == scan.partition_columns.size();
   };
-  const auto is_mapped = [](const delta::Field& column) {
-    return column.metadata.contains("delta.columnMapping.id");
+  const auto is_mapped = [](const schema::Field& column) {
+    return column.metadata.contains(schema::kIdKey);
   };
   return !scan.has_foreign_types && std::ranges::all_of(scan.files, is_plain) &&
-         (scan.mapping == delta::ColumnMapping::kNone ||
+         (scan.mapping == schema::ColumnMapping::kNone ||
           std::ranges::all_of(scan.schema, is_mapped));
 }
 
-delta::Log Staging::Mirror(const engine::ScanSpec& scan) {
-  std::vector<delta::FileAction> files;
+lake::TablePtr Staging::Mirror(const engine::ScanSpec& scan) {
+  std::vector<schema::DataFile> files;
   for (const engine::ScanFile& each : scan.files) {
-    delta::FileAction& file = files.emplace_back(*each.action);
-    file.path = UriOf(scan.log.Locate(file));
+    schema::DataFile& file = files.emplace_back(*each.action);
+    file.path = UriOf(scan.table->Locate(file));
     file.other_fields = nullptr;
-    if (const auto location = file.deletion_vector ? delta::DeletionVectorLocation(
-                                                         scan.log.root(), *file.deletion_vector)
-                                                   : std::nullopt) {
+    if (const auto location = scan.table->LocateDeletedRows(file)) {
       file.deletion_vector->storage_type = "p";
       file.deletion_vector->path_or_inline = UriOf(*location);
     }
   }
-  delta::Metadata metadata{.schema = scan.schema, .partition_columns = scan.partition_columns};
-  if (scan.mapping != delta::ColumnMapping::kNone) {
+  lake::Metadata metadata{.schema = scan.schema, .partition_columns = scan.partition_columns};
+  if (scan.mapping != schema::ColumnMapping::kNone) {
     metadata.configuration["delta.columnMapping.mode"] =
-        scan.mapping == delta::ColumnMapping::kName ? "name" : "id";
+        scan.mapping == schema::ColumnMapping::kName ? "name" : "id";
   }
-  const delta::Features features = {"columnMapping", "deletionVectors", "timestampNtz",
-                                    "typeWidening"};
-  return Begin(std::move(metadata), {3, 7, features, features}, std::move(files));
+  for (const char* feature : {"deletionVectors", "typeWidening"}) {
+    metadata.configuration[std::string("delta.feature.") + feature] = "supported";
+  }
+  return Create(std::move(metadata), std::move(files));
 }
 
-delta::Log Staging::Fill(const std::string& query) {
-  const delta::Log log = Reserve();
-  table::Change change(engine_, log);
-  change.ReplaceAll({.schema = table::Storable(engine_.Describe(query))});
+lake::TablePtr Staging::Fill(const std::string& query) {
+  const lake::TablePtr table = Reserve();
+  table::Change change(session_, table);
+  change.ReplaceAll({.schema = table::Storable(session_.Describe(query))});
   change.Append({.inserted = {query}});
   change.Commit({.name = "WRITE"});
-  return log;
+  return table;
 }
 
-int64_t Staging::Adopt(table::Change& change, const delta::Log& staged,
+int64_t Staging::Adopt(table::Change& change, const lake::TablePtr& staged,
                        std::optional<int64_t> updated) {
-  const std::string folder(storage::NameOf(staged.root()));
+  const std::string folder(storage::NameOf(staged->root()));
   int64_t rows = 0;
   std::set<std::string> written;
-  for (const int64_t version : staged.ListAll().commits) {
-    delta::Actions commit = staged.ReadCommit(version);
+  const int64_t last = staged->LatestVersion().value_or(-1);
+  for (int64_t version = 0; version <= last; ++version) {
+    lake::Commit commit = staged->ReadCommit(version);
     if (!commit.removes.empty() || !std::ranges::all_of(commit.adds, [](const auto& file) {
-          return delta::LiveRowCount(file).has_value();
+          return schema::LiveRowCount(file).has_value();
         })) {
       throw Error(
           "Spark has compacted its files or left out their statistics. Switch that off in its "
           "settings.");
     }
-    for (delta::FileAction& file : commit.adds) {
+    for (schema::DataFile& file : commit.adds) {
       file.path = storage::JoinPath(folder, file.path);
       std::string path = change.ReserveSideFile(storage::PercentDecode(file.path));
-      for (; path.size() >= target_.root().size(); path = storage::ParentOf(path)) {
+      for (; path.size() >= target_->root().size(); path = storage::ParentOf(path)) {
         written.insert(path);
       }
     }
@@ -139,11 +134,10 @@ int64_t Staging::Adopt(table::Change& change, const delta::Log& staged,
                          version == updated ? table::kPostimage : table::kInsert);
   }
   for (const std::string& path : written) {
-    staged.storage().Sync(path);
+    staged->storage().Sync(path);
   }
   if (!written.empty()) {
-    std::ranges::replace(folders_, staged.root(),
-                         storage::JoinPath(staged.root(), delta::kLogFolder));
+    std::ranges::replace(folders_, staged->root(), staged->log_folder());
   }
   return rows;
 }

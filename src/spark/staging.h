@@ -14,34 +14,34 @@ std::string HadoopPath(const std::string& path);
 // own folder, which both can reach, and are removed with this object.
 class Staging {
  public:
-  Staging(engine::Engine& engine, delta::Log target)
-      : engine_(engine), target_(std::move(target)) {}
+  Staging(engine::Session& session, lake::TablePtr target)
+      : session_(session), target_(std::move(target)) {}
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
   ~Staging();
 
   // A place with no table yet.
-  delta::Log Reserve();
+  lake::TablePtr Reserve();
   // An empty table that takes rows as the change's would.
-  delta::Log Like(table::Change& change);
-  delta::Log Empty(const delta::Schema& columns);
+  lake::TablePtr Like(table::Change& change);
+  lake::TablePtr Empty(const schema::Schema& columns);
   // Whether Mirror can stand for this scan.
   static bool CanMirror(const engine::ScanSpec& scan);
   // A table that names the scan's files where they lie.
-  delta::Log Mirror(const engine::ScanSpec& scan);
+  lake::TablePtr Mirror(const engine::ScanSpec& scan);
   // A table with the rows of a query, which silt runs.
-  delta::Log Fill(const std::string& query);
+  lake::TablePtr Fill(const std::string& query);
 
   // Makes the files that Spark has added to a table from Like a part of the change. `updated` is
   // the version with the new states of superseded rows, if there is one. Returns the rows' number.
-  int64_t Adopt(table::Change& change, const delta::Log& staged, std::optional<int64_t> updated);
+  int64_t Adopt(table::Change& change, const lake::TablePtr& staged,
+                std::optional<int64_t> updated);
 
  private:
-  delta::Log Begin(delta::Metadata metadata, const delta::Protocol& protocol,
-                   std::vector<delta::FileAction> files);
+  lake::TablePtr Create(lake::Metadata metadata, std::vector<schema::DataFile> files);
 
-  engine::Engine& engine_;
-  delta::Log target_;
+  engine::Session& session_;
+  lake::TablePtr target_;
   std::vector<std::string> folders_;
 };
 

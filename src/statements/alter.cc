@@ -1,10 +1,10 @@
 // ALTER TABLE.
 
 #include "base/strings.h"
-#include "delta/features.h"
-#include "delta/properties.h"
-#include "engine/definitions.h"
-#include "engine/quote.h"
+#include "engine/sql/definitions.h"
+#include "engine/sql/quote.h"
+#include "lake/properties.h"
+#include "schema/types.h"
 #include "statements/definitions.h"
 #include "storage/path.h"
 #include "table/constraints.h"
@@ -20,7 +20,7 @@ class Alteration {
  public:
   explicit Alteration(Statement& statement)
       : statement_(statement),
-        change_(statement.engine(), statement.ExistingTable()),
+        change_(statement.session(), statement.ExistingTable()),
         metadata_(change_.metadata()) {}
 
   void Run() {
@@ -38,9 +38,9 @@ class Alteration {
     }
     if (tightens_) {
       // The filter raises an error for the first stored row that breaks a rule.
-      change_.engine().Execute(
-          fmt::format("SELECT count(*) FROM ({})",
-                      table::Checked(change_.engine(), metadata_, "FROM " + change_.Rows().sql())));
+      change_.session().Execute(fmt::format(
+          "SELECT count(*) FROM ({})",
+          table::Checked(change_.session(), metadata_, "FROM " + change_.Rows().sql())));
     }
     CommitIfChanged(change_,
                     {operation, {{"clause", std::string(statement_.sql().substr(start))}}});
@@ -106,10 +106,10 @@ class Alteration {
   }
 
   // The fields among which the last name of the path stands.
-  delta::Schema& SiblingsOf(const Path& path) {
-    delta::Schema* fields = &metadata_.schema;
+  schema::Schema& SiblingsOf(const Path& path) {
+    schema::Schema* fields = &metadata_.schema;
     for (size_t i = 0; i + 1 < path.size(); ++i) {
-      delta::DataType& type = FieldIn(*fields, path[i])->type;
+      schema::DataType& type = FieldIn(*fields, path[i])->type;
       if (!type.IsNested()) {
         throw Error("{} is no struct, so it has no field {}", path[i], path[i + 1]);
       }
@@ -118,11 +118,11 @@ class Alteration {
     return *fields;
   }
 
-  static delta::Schema::iterator FieldIn(delta::Schema& fields, const std::string& name) {
+  static schema::Schema::iterator FieldIn(schema::Schema& fields, const std::string& name) {
     return fields.begin() + (&table::RequireColumn(fields, name) - fields.data());
   }
 
-  void Place(delta::Schema& siblings, delta::Field field) {
+  void Place(schema::Schema& siblings, schema::Field field) {
     auto position = siblings.end();
     if (statement_.Accept("FIRST")) {
       position = siblings.begin();
@@ -134,24 +134,24 @@ class Alteration {
 
   void AddColumn(bool may_exist) {
     const Path path = statement_.DottedName();
-    delta::Field column = ReadColumn(statement_, path.back());
-    if (!column.nullable || column.metadata.contains(delta::kDefaultKey) ||
+    schema::Field column = ReadColumn(statement_, path.back());
+    if (!column.nullable || column.metadata.contains(schema::kDefaultKey) ||
         table::IsGenerated(column)) {
       throw Error(
           "the rows already there would have NULL in {}, so it cannot start out NOT NULL, "
           "generated or with a default. Add it, fill it, and then ALTER COLUMN.",
           column.name);
     }
-    delta::Schema& siblings = SiblingsOf(path);
-    if (!may_exist || delta::FindField(siblings, column.name) == nullptr) {
+    schema::Schema& siblings = SiblingsOf(path);
+    if (!may_exist || schema::FindField(siblings, column.name) == nullptr) {
       Place(siblings, std::move(column));
     }
   }
 
   void CheckUnused(const Path& path) const {
-    delta::Properties rules = delta::CheckConstraints(metadata_);
-    for (const delta::Field& column : metadata_.schema) {
-      rules["of " + column.name] = column.metadata.value(delta::kGenerationKey, "");
+    lake::Properties rules = lake::CheckConstraints(metadata_);
+    for (const schema::Field& column : metadata_.schema) {
+      rules["of " + column.name] = column.metadata.value(schema::kGenerationKey, "");
     }
     for (const auto& [name, expression] : rules) {
       if (table::Mentions(expression, path.back())) {
@@ -161,18 +161,18 @@ class Alteration {
   }
 
   void RequireMapping() const {
-    if (change_.base()->mapping() == delta::ColumnMapping::kNone) {
+    if (change_.base()->mapping() == schema::ColumnMapping::kNone) {
       throw Error(
           "renaming and dropping columns need column mapping, which not all readers support. "
           "Switch it on with ALTER TABLE ... SET TBLPROPERTIES ({} = 'name').",
-          delta::property::kColumnMapping);
+          lake::property::kColumnMapping);
     }
   }
 
   void DropColumn(bool may_be_absent) {
     const Path path = statement_.DottedName();
-    delta::Schema& siblings = SiblingsOf(path);
-    if (may_be_absent && delta::FindField(siblings, path.back()) == nullptr) {
+    schema::Schema& siblings = SiblingsOf(path);
+    if (may_be_absent && schema::FindField(siblings, path.back()) == nullptr) {
       return;
     }
     const auto field = FieldIn(siblings, path.back());
@@ -199,7 +199,7 @@ class Alteration {
 
   void ChangeColumn() {
     const Path path = statement_.DottedName();
-    delta::Schema& siblings = SiblingsOf(path);
+    schema::Schema& siblings = SiblingsOf(path);
     const auto field = FieldIn(siblings, path.back());
     if (statement_.Accept("TYPE") || statement_.Accept("SET DATA TYPE")) {
       CheckUnused(path);
@@ -210,14 +210,14 @@ class Alteration {
     } else if (statement_.Accept("DROP NOT NULL")) {
       field->nullable = true;
     } else if (statement_.Accept("SET DEFAULT")) {
-      field->metadata[delta::kDefaultKey] = table::ToSparkSql(statement_.Until({}));
-      CheckEnforceable(change_.engine(), metadata_);
+      field->metadata[schema::kDefaultKey] = table::ToSparkSql(statement_.Until({}));
+      CheckEnforceable(change_.session(), metadata_);
     } else if (statement_.Accept("DROP DEFAULT")) {
-      field->metadata.erase(delta::kDefaultKey);
+      field->metadata.erase(schema::kDefaultKey);
     } else if (statement_.Accept("COMMENT")) {
       field->metadata["comment"] = statement_.Text();
     } else if (statement_.Peek().IsAny({"FIRST", "AFTER"})) {
-      delta::Field moved = std::move(*field);
+      schema::Field moved = std::move(*field);
       siblings.erase(field);
       Place(siblings, std::move(moved));
     } else {
@@ -226,11 +226,11 @@ class Alteration {
     }
   }
 
-  void ChangeType(delta::Field& field, delta::DataType type) {
-    if (delta::SameType(field.type, type)) {
+  void ChangeType(schema::Field& field, schema::DataType type) {
+    if (schema::SameType(field.type, type)) {
       return;
     }
-    if (field.type.id != delta::TypeId::kVoid && !delta::IsWidening(field.type, type)) {
+    if (field.type.id != schema::TypeId::kVoid && !schema::IsWidening(field.type, type)) {
       throw Error(
           "{} cannot change from {} to {}, which is no widening. Copy the table with CREATE OR "
           "REPLACE TABLE and a CAST.",
@@ -243,10 +243,10 @@ class Alteration {
   void DropConstraint() {
     const bool may_be_absent = statement_.Accept("IF EXISTS");
     const std::string name = Lower(statement_.Name());
-    if (metadata_.configuration.erase(delta::property::kConstraintPrefix + name) == 0 &&
+    if (metadata_.configuration.erase(lake::property::kConstraintPrefix + name) == 0 &&
         !may_be_absent) {
       std::vector<std::string> names;
-      for (const auto& [other, expression] : delta::CheckConstraints(metadata_)) {
+      for (const auto& [other, expression] : lake::CheckConstraints(metadata_)) {
         names.push_back(other);
       }
       throw Error("there is no constraint {}. {}", name, Suggest(name, names));
@@ -257,20 +257,20 @@ class Alteration {
     const engine::TableName name = statement_.TableName();
     statement_.ExpectEnd();
     CheckNotNested(statement_.warehouse(), name);
-    if (storage::IsUrl(change_.log().root()) ||
-        storage::IsUrl(statement_.warehouse().LogOf(name).root())) {
+    if (storage::IsUrl(change_.table()->root()) ||
+        storage::IsUrl(statement_.warehouse().TableNamed(name)->root())) {
       throw Error(
           "an object store cannot rename a table. Use CREATE TABLE ... AS, then DROP TABLE.");
     }
-    if (!change_.log().storage().MoveIfAbsent(change_.log().root(),
-                                              statement_.warehouse().LogOf(name).root())) {
+    if (!change_.table()->storage().MoveIfAbsent(change_.table()->root(),
+                                                 statement_.warehouse().TableNamed(name)->root())) {
       throw Error("{} exists already. Choose another name.", engine::DisplayName(name));
     }
   }
 
   Statement& statement_;
   table::Change change_;
-  delta::Metadata metadata_;
+  lake::Metadata metadata_;
   bool retypes_ = false;
   bool tightens_ = false;  // Whether the rows already there must be checked.
 };

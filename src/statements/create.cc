@@ -3,17 +3,16 @@
 #include <fnmatch.h>
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "statements/definitions.h"
 #include "storage/path.h"
 #include "table/constraints.h"
-#include "table/drop.h"
 #include "table/evolution.h"
 
 namespace silt::statements {
 namespace {
 
-void ReadColumns(Statement& statement, delta::Metadata& metadata) {
+void ReadColumns(Statement& statement, lake::Metadata& metadata) {
   do {
     if (statement.Accept("CONSTRAINT")) {
       ReadCheck(statement, metadata);
@@ -25,7 +24,7 @@ void ReadColumns(Statement& statement, delta::Metadata& metadata) {
 }
 
 // A name with a type adds the column, as in Hive.
-void ReadPartitioning(Statement& statement, delta::Metadata& metadata) {
+void ReadPartitioning(Statement& statement, lake::Metadata& metadata) {
   statement.Expect("(");
   do {
     metadata.partition_columns.push_back(statement.Name());
@@ -36,8 +35,8 @@ void ReadPartitioning(Statement& statement, delta::Metadata& metadata) {
   statement.Expect(")");
 }
 
-delta::Metadata ReadDefinition(Statement& statement) {
-  delta::Metadata metadata;
+lake::Metadata ReadDefinition(Statement& statement) {
+  lake::Metadata metadata;
   if (statement.Accept("(")) {
     ReadColumns(statement, metadata);
   }
@@ -60,12 +59,12 @@ delta::Metadata ReadDefinition(Statement& statement) {
 Outcome CreateTable(Statement& statement, bool replaces) {
   const bool only_if_absent = !replaces && statement.Accept("IF NOT EXISTS");
   const engine::TableName name = statement.TableName();
-  delta::Metadata metadata = ReadDefinition(statement);
+  lake::Metadata metadata = ReadDefinition(statement);
   const std::string query(statement.Accept("AS") ? statement.Until({}) : "");
   statement.ExpectEnd();
-  engine::Engine& engine = statement.engine();
-  const delta::Log log = statement.warehouse().LogOf(name);
-  const bool exists = statement.warehouse().Pinned(log) != nullptr;
+  engine::Session& session = statement.session();
+  const lake::TablePtr table = statement.warehouse().TableNamed(name);
+  const bool exists = statement.warehouse().Pinned(table) != nullptr;
   if (exists && only_if_absent) {
     return {};
   }
@@ -76,31 +75,31 @@ Outcome CreateTable(Statement& statement, bool replaces) {
   if (!exists) {
     CheckNotNested(statement.warehouse(), name);
   }
-  delta::Schema query_columns;
+  schema::Schema query_columns;
   if (!query.empty()) {
     if (!metadata.schema.empty()) {
       throw Error(
           "give the table either columns or AS and a query. To have both, INSERT afterwards.");
     }
-    query_columns = engine.Describe(query);
+    query_columns = session.Describe(query);
     metadata.schema = table::Storable(query_columns);
   }
   for (std::string& column : metadata.partition_columns) {
     column = table::RequireColumn(metadata.schema, column).name;
   }
-  table::Change change(engine, log);
+  table::Change change(session, table);
   change.ReplaceAll(metadata);
-  delta::Operation operation{.name = fmt::format("CREATE {}TABLE{}", replaces ? "OR REPLACE " : "",
-                                                 query.empty() ? "" : " AS SELECT"),
-                             .parameters = {{"partitionBy", ToText(metadata.partition_columns)},
-                                            {"properties", ToText(metadata.configuration)}}};
+  lake::Operation operation{.name = fmt::format("CREATE {}TABLE{}", replaces ? "OR REPLACE " : "",
+                                                query.empty() ? "" : " AS SELECT"),
+                            .parameters = {{"partitionBy", ToText(metadata.partition_columns)},
+                                           {"properties", ToText(metadata.configuration)}}};
   if (query.empty()) {
-    CheckEnforceable(engine, change.metadata());
+    CheckEnforceable(session, change.metadata());
     CommitIfChanged(change, operation);
     return {};
   }
   const int64_t rows = change.Append(
-      {.inserted = {table::RowsByName(engine, change.schema(), query_columns, query)}});
+      {.inserted = {table::RowsByName(session, change.schema(), query_columns, query)}});
   operation.metrics["numOutputRows"] = rows;
   CommitIfChanged(change, operation);
   return Summary({{"num_affected_rows", rows}, {"num_inserted_rows", rows}});
@@ -122,7 +121,7 @@ Outcome Drop(Statement& statement) {
   statement.ExpectEnd();
   engine::Warehouse& warehouse = statement.warehouse();
   if (warehouse.HasTable(name)) {
-    table::DropTable(statement.engine(), name);
+    statement.session().warehouse().Drop(name);
   } else if (!may_be_absent) {
     warehouse.Require(name);
   }
@@ -156,11 +155,11 @@ Outcome ShowTables(Statement& statement) {
   for (const std::string& name : names) {
     rows.push_back({{"name", name}});
   }
-  return {engine::RowsQuery({{"name", {delta::TypeId::kString}}}, rows)};
+  return {engine::RowsQuery({{"name", {schema::TypeId::kString}}}, rows)};
 }
 
 Outcome ShowProperties(Statement& statement) {
-  const delta::SnapshotPtr table = statement.warehouse().Require(statement.TableName());
+  const lake::SnapshotPtr table = statement.warehouse().Require(statement.TableName());
   std::optional<std::string> wanted;
   if (statement.Accept("(")) {
     wanted = ReadPropertyName(statement);
@@ -173,7 +172,7 @@ Outcome ShowProperties(Statement& statement) {
       rows.push_back({{"key", key}, {"value", value}});
     }
   }
-  const delta::DataType text{delta::TypeId::kString};
+  const schema::DataType text{schema::TypeId::kString};
   return {engine::RowsQuery({{"key", text}, {"value", text}}, rows)};
 }
 

@@ -1,26 +1,26 @@
 #include "statements/definitions.h"
 
 #include "base/strings.h"
-#include "delta/features.h"
-#include "delta/properties.h"
-#include "engine/definitions.h"
+#include "engine/sql/definitions.h"
+#include "lake/properties.h"
+#include "schema/types.h"
 #include "table/constraints.h"
 #include "table/spark_sql.h"
 
 namespace silt::statements {
 
-delta::Field ReadColumn(Statement& statement, std::string name) {
-  delta::Field column{std::move(name), engine::ReadType(statement)};
+schema::Field ReadColumn(Statement& statement, std::string name) {
+  schema::Field column{std::move(name), engine::ReadType(statement)};
   while (true) {
     if (statement.Accept("NOT NULL")) {
       column.nullable = false;
     } else if (statement.Accept("COMMENT")) {
       column.metadata["comment"] = statement.Text();
     } else if (statement.Accept("DEFAULT")) {
-      column.metadata[delta::kDefaultKey] =
+      column.metadata[schema::kDefaultKey] =
           table::ToSparkSql(statement.Until({",", "NOT NULL", "COMMENT", "FIRST", "AFTER"}));
     } else if (statement.Accept("GENERATED ALWAYS AS") && statement.Sees("(")) {
-      column.metadata[delta::kGenerationKey] = table::ToSparkSql(statement.Parenthesized());
+      column.metadata[schema::kGenerationKey] = table::ToSparkSql(statement.Parenthesized());
     } else if (statement.Peek().IsAny(
                    {"PRIMARY", "UNIQUE", "REFERENCES", "IDENTITY", "GENERATED"})) {
       statement.Fail(
@@ -32,12 +32,11 @@ delta::Field ReadColumn(Statement& statement, std::string name) {
   }
 }
 
-std::string ReadCheck(Statement& statement, delta::Metadata& metadata) {
+std::string ReadCheck(Statement& statement, lake::Metadata& metadata) {
   const std::string name = Lower(statement.Name());
   statement.Expect("CHECK");
   const std::string condition = table::ToSparkSql(statement.Parenthesized());
-  if (!metadata.configuration.emplace(delta::property::kConstraintPrefix + name, condition)
-           .second) {
+  if (!metadata.configuration.emplace(lake::property::kConstraintPrefix + name, condition).second) {
     throw Error("the table has a constraint named {} already. Drop that first.", name);
   }
   return name;
@@ -57,9 +56,9 @@ void CheckNotNested(engine::Warehouse& warehouse, const engine::TableName& name)
   }
 }
 
-void CheckEnforceable(engine::Engine& engine, const delta::Metadata& metadata) {
-  engine.Describe(table::Checked(engine, metadata,
-                                 table::CompleteRows(engine, metadata.schema, {}, "range(0)")));
+void CheckEnforceable(engine::Session& session, const lake::Metadata& metadata) {
+  session.Describe(table::Checked(session, metadata,
+                                  table::CompleteRows(session, metadata.schema, {}, "range(0)")));
 }
 
 }  // namespace silt::statements

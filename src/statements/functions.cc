@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "delta/history.h"
-#include "engine/dialect.h"
-#include "engine/tokens.h"
-#include "statements/session.h"
+#include "engine/sql/dialect.h"
+#include "engine/sql/tokens.h"
+#include "lake/history.h"
+#include "statements/executor.h"
 #include "table/changes.h"
 #include "table/describe.h"
 
@@ -14,8 +14,7 @@ namespace {
 
 using Arguments = std::vector<engine::Argument>;
 
-int64_t VersionFrom(const delta::Snapshot& latest, const engine::Argument& argument,
-                    bool is_start) {
+int64_t VersionFrom(const lake::Snapshot& latest, const engine::Argument& argument, bool is_start) {
   const std::string text = argument.text.value_or("NULL");
   if (const auto version = ParseInteger(text)) {
     return *version;
@@ -30,11 +29,11 @@ int64_t VersionFrom(const delta::Snapshot& latest, const engine::Argument& argum
         "and not {}",
         text);
   }
-  return is_start ? delta::VersionAtOrAfter(latest, time->micros)
-                  : delta::VersionAtOrBefore(latest, time->micros);
+  return is_start ? lake::VersionAtOrAfter(latest, time->micros)
+                  : lake::VersionAtOrBefore(latest, time->micros);
 }
 
-engine::Expansion TableChanges(engine::Engine& engine, const Arguments& arguments) {
+engine::Expansion TableChanges(engine::Session& session, const Arguments& arguments) {
   if (arguments.size() < 2 || arguments.size() > 3) {
     throw Error("table_changes takes a table's name, a start, and optionally an end");
   }
@@ -42,7 +41,7 @@ engine::Expansion TableChanges(engine::Engine& engine, const Arguments& argument
   engine::TokenReader reader(name);
   const engine::TableName table = reader.DottedName();
   reader.ExpectEnd();
-  const delta::SnapshotPtr latest = engine.warehouse().Require(table);
+  const lake::SnapshotPtr latest = session.warehouse().Require(table);
   const int64_t first = VersionFrom(*latest, arguments[1], true);
   const int64_t last =
       arguments.size() == 3 ? VersionFrom(*latest, arguments[2], false) : latest->version();
@@ -54,11 +53,11 @@ engine::Expansion TableChanges(engine::Engine& engine, const Arguments& argument
     throw Error("the changes would end at version {}, before they start at version {}", last,
                 first);
   }
-  return table::ChangeFeed(engine, latest, first, std::min(last, latest->version()));
+  return table::ChangeFeed(session, latest, first, std::min(last, latest->version()));
 }
 
 // Takes "history" or "detail", then the parts of the table's name.
-engine::Expansion Describe(engine::Engine& engine, const Arguments& arguments) {
+engine::Expansion Describe(engine::Session& session, const Arguments& arguments) {
   engine::TableName name;
   for (size_t i = 1; i < arguments.size(); ++i) {
     name.push_back(arguments[i].text.value_or(""));
@@ -66,7 +65,7 @@ engine::Expansion Describe(engine::Engine& engine, const Arguments& arguments) {
   if (name.empty()) {
     throw Error("write DESCRIBE HISTORY or DESCRIBE DETAIL, and the table's name");
   }
-  const delta::SnapshotPtr latest = engine.warehouse().Require(name);
+  const lake::SnapshotPtr latest = session.warehouse().Require(name);
   return {arguments[0].text == "history"
               ? table::DescribeHistory(*latest)
               : table::DescribeDetail(*latest, engine::DisplayName(name))};
@@ -74,10 +73,9 @@ engine::Expansion Describe(engine::Engine& engine, const Arguments& arguments) {
 
 }  // namespace
 
-void DefineFunctions(engine::Engine& engine) {
-  engine.DefineTableFunction("table_changes", std::bind_front(TableChanges, std::ref(engine)));
-  engine.DefineTableFunction(engine::kDescribeFunction,
-                             std::bind_front(Describe, std::ref(engine)));
+void DefineFunctions(engine::Database& database) {
+  database.DefineTableFunction("table_changes", TableChanges);
+  database.DefineTableFunction(engine::kDescribeFunction, Describe);
 }
 
 }  // namespace silt::statements

@@ -1,8 +1,8 @@
 // INSERT INTO, INSERT OVERWRITE and REPLACE WHERE.
 
 #include "base/strings.h"
-#include "delta/features.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
+#include "schema/types.h"
 #include "statements/statement.h"
 #include "table/constraints.h"
 #include "table/exact_cast.h"
@@ -18,11 +18,11 @@ bool StartsQuery(const engine::Token& token) {
 }
 
 // PARTITION (a = 1, b): the columns that are given a value.
-Values ReadPartition(Statement& statement, const delta::Metadata& metadata) {
+Values ReadPartition(Statement& statement, const lake::Metadata& metadata) {
   Values values;
   if (statement.Accept("PARTITION (")) {
     do {
-      const delta::Field& column = table::RequireColumn(metadata.schema, statement.Name());
+      const schema::Field& column = table::RequireColumn(metadata.schema, statement.Name());
       if (statement.Accept("=")) {
         values[column.name] =
             table::AsStored(metadata, column, engine::Cast(statement.Until({","}), column.type));
@@ -55,20 +55,20 @@ std::string ReadReplaceCondition(Statement& statement) {
 }
 
 // The columns that `count` values go to, where the statement names none.
-delta::Schema ImpliedColumns(delta::Schema schema, const Values& partition, size_t count) {
+schema::Schema ImpliedColumns(schema::Schema schema, const Values& partition, size_t count) {
   std::erase_if(schema,
-                [&](const delta::Field& column) { return partition.contains(column.name); });
+                [&](const schema::Field& column) { return partition.contains(column.name); });
   if (count < schema.size()) {
     std::erase_if(schema, table::IsGenerated);
   }
   return schema;
 }
 
-void CheckCount(size_t values, const delta::Schema& columns) {
+void CheckCount(size_t values, const schema::Schema& columns) {
   if (values != columns.size()) {
     throw Error(
         "INSERT gives {} values for the {} columns {}. Give one for each, or name the columns.",
-        values, columns.size(), Join(delta::FieldNames(columns), ", "));
+        values, columns.size(), Join(schema::FieldNames(columns), ", "));
   }
 }
 
@@ -77,7 +77,7 @@ class Inserter {
   explicit Inserter(Statement& statement)
       : statement_(statement),
         overwrites_(ReadMode(statement)),
-        change_(statement.engine(), statement.ExistingTable()),
+        change_(statement.session(), statement.ExistingTable()),
         values_(ReadPartition(statement, change_.metadata())) {}
 
   Outcome Run() {
@@ -89,8 +89,8 @@ class Inserter {
     const bool by_name = statement_.Accept("BY NAME");
     const std::optional<std::string> condition = ReadCondition();
     std::string rows = ReadRows(by_name);
-    delta::Operation operation{"WRITE",
-                               {{"mode", overwrites_ || condition ? "Overwrite" : "Append"}}};
+    lake::Operation operation{"WRITE",
+                              {{"mode", overwrites_ || condition ? "Overwrite" : "Append"}}};
     if (condition) {
       operation.parameters.merge(PredicateParameter(condition));
       operation.metrics["numDeletedRows"] = table::DeleteWhere(change_, "__silt_new", condition);
@@ -138,8 +138,8 @@ class Inserter {
       query = statement_.WithPrefix(ReadValues());
     } else {
       query = statement_.WithPrefix(statement_.Until({}));
-      const delta::Schema given = change_.engine().Describe(query);
-      for (const delta::Field& column : by_name ? given : delta::Schema()) {
+      const schema::Schema given = change_.session().Describe(query);
+      for (const schema::Field& column : by_name ? given : schema::Schema()) {
         columns_.push_back(table::RequireColumn(change_.schema(), column.name));
       }
       SettleColumns(given.size());
@@ -150,7 +150,8 @@ class Inserter {
         throw Error("the column {} is given two values", columns_[i].name);
       }
     }
-    return table::CompleteRows(change_.engine(), change_.schema(), values_, engine::Enclose(query));
+    return table::CompleteRows(change_.session(), change_.schema(), values_,
+                               engine::Enclose(query));
   }
 
   void SettleColumns(size_t count) {
@@ -181,10 +182,10 @@ class Inserter {
     return "VALUES " + Join(rows, ", ");
   }
 
-  std::string Assigned(const std::string& value, const delta::Field& column) {
-    table::CheckFieldsFit(change_.engine(), column, statement_.WithPrefix("SELECT " + value));
-    if (!column.type.Contains(delta::TypeId::kDouble) &&
-        !column.type.Contains(delta::TypeId::kFloat)) {
+  std::string Assigned(const std::string& value, const schema::Field& column) {
+    table::CheckFieldsFit(change_.session(), column, statement_.WithPrefix("SELECT " + value));
+    if (!column.type.Contains(schema::TypeId::kDouble) &&
+        !column.type.Contains(schema::TypeId::kFloat)) {
       return engine::Cast(value, column.type);
     }
     // A number's type is found once for all with as many digits.
@@ -193,16 +194,16 @@ class Inserter {
       std::ranges::replace_if(like, IsDigit, '9');
     }
     if (!types_.contains(like)) {
-      types_[like] = change_.engine().Describe(statement_.WithPrefix("SELECT " + like))[0].type;
+      types_[like] = change_.session().Describe(statement_.WithPrefix("SELECT " + like))[0].type;
     }
     return engine::Cast(table::UnlessChangedByCast(engine::Enclose(value), types_[like], column,
                                                    table::Rounding::kAsInSql),
                         column.type);
   }
 
-  std::string DefaultOf(const delta::Field& column) const {
-    return table::FromSparkSql(change_.engine(), {},
-                               column.metadata.value(delta::kDefaultKey, "NULL"),
+  std::string DefaultOf(const schema::Field& column) const {
+    return table::FromSparkSql(change_.session(), {},
+                               column.metadata.value(schema::kDefaultKey, "NULL"),
                                "the default of " + column.name);
   }
 
@@ -210,8 +211,8 @@ class Inserter {
   bool overwrites_;
   table::Change change_;
   Values values_;
-  delta::Schema columns_;                         // Those that the query fills, in its order.
-  std::map<std::string, delta::DataType> types_;  // Of the expressions in VALUES.
+  schema::Schema columns_;                         // Those that the query fills, in its order.
+  std::map<std::string, schema::DataType> types_;  // Of the expressions in VALUES.
 };
 
 }  // namespace

@@ -5,9 +5,9 @@
 #include "base/parallel.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "delta/history.h"
-#include "delta/properties.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
+#include "lake/history.h"
+#include "lake/properties.h"
 #include "statements/statement.h"
 #include "table/optimize.h"
 #include "table/progress.h"
@@ -17,8 +17,8 @@
 namespace silt::statements {
 namespace {
 
-int64_t ReadRetentionMillis(Statement& statement, const delta::Metadata& metadata) {
-  const int64_t configured_ms = delta::Number(metadata, delta::property::kFileRetention);
+int64_t ReadRetentionMillis(Statement& statement, const lake::Metadata& metadata) {
+  const int64_t configured_ms = lake::Number(metadata, lake::property::kFileRetention);
   if (!statement.Accept("RETAIN")) {
     return configured_ms;
   }
@@ -34,7 +34,7 @@ int64_t ReadRetentionMillis(Statement& statement, const delta::Metadata& metadat
         "a retention of {} hours is shorter than the table's {} hours, and could delete files "
         "that running queries or time travel need. If you are sure, lower the table property {}, "
         "or first SET spark.databricks.delta.retentionDurationCheck.enabled = false.",
-        hours(*asked_ms), hours(configured_ms), delta::property::kFileRetention);
+        hours(*asked_ms), hours(configured_ms), lake::property::kFileRetention);
   }
   return *asked_ms;
 }
@@ -42,7 +42,7 @@ int64_t ReadRetentionMillis(Statement& statement, const delta::Metadata& metadat
 }  // namespace
 
 Outcome Optimize(Statement& statement) {
-  table::Change change(statement.engine(), statement.ExistingTable());
+  table::Change change(statement.session(), statement.ExistingTable());
   const auto condition = statement.OptionalWhere({"ZORDER"});
   std::vector<std::vector<std::string>> zorder_by;
   Json shown = Json::array();
@@ -57,37 +57,38 @@ Outcome Optimize(Statement& statement) {
   }
   statement.ExpectEnd();
   table::Optimize(change, condition, zorder_by);
-  delta::Operation operation{"OPTIMIZE", PredicateParameter(condition)};
+  lake::Operation operation{"OPTIMIZE", PredicateParameter(condition)};
   operation.parameters["zOrderBy"] = ToText(shown);
   if (!change.empty()) {
     change.Commit(std::move(operation));
   }
-  const delta::Actions& actions = change.transaction().actions();
-  return Summary({{"num_files_added", std::ssize(actions.adds)},
-                  {"num_files_removed", std::ssize(actions.removes)}});
+  const lake::Commit& changes = change.transaction().changes();
+  return Summary({{"num_files_added", std::ssize(changes.adds)},
+                  {"num_files_removed", std::ssize(changes.removes)}});
 }
 
 Outcome Vacuum(Statement& statement) {
-  const delta::SnapshotPtr latest = statement.warehouse().Require(statement.TableName());
+  const lake::SnapshotPtr latest = statement.warehouse().Require(statement.TableName());
   const int64_t retention_ms = ReadRetentionMillis(statement, latest->metadata());
   const bool is_dry_run = statement.Accept("DRY RUN");
   statement.ExpectEnd();
   const std::vector<std::string> garbage =
-      table::FindGarbage(statement.engine(), latest, retention_ms);
+      table::FindGarbage(statement.session(), latest, retention_ms);
   if (is_dry_run) {
     Json rows = Json::array();
     for (const std::string& path : garbage) {
       rows.push_back({{"path", path}});
     }
-    return {engine::RowsQuery({{"path", {delta::TypeId::kString}}}, rows)};
+    return {engine::RowsQuery({{"path", {schema::TypeId::kString}}}, rows)};
   }
-  ForEachAtOnce(garbage.size(), [&](size_t i) { statement.engine().storage().Remove(garbage[i]); });
+  ForEachAtOnce(garbage.size(),
+                [&](size_t i) { statement.session().storage().Remove(garbage[i]); });
   return Summary({{"num_deleted_files", std::ssize(garbage)}});
 }
 
 Outcome Restore(Statement& statement) {
   statement.Accept("TABLE");
-  table::Change change(statement.engine(), statement.ExistingTable());
+  table::Change change(statement.session(), statement.ExistingTable());
   statement.Accept("TO");
   const bool by_version = statement.Accept("VERSION AS OF");
   if (!by_version && !statement.Accept("TIMESTAMP AS OF")) {
@@ -95,11 +96,11 @@ Outcome Restore(Statement& statement) {
   }
   const std::string moment = engine::Enclose(statement.Until({}));
   statement.ExpectEnd();
-  const int64_t number = statement.engine().QueryInteger(fmt::format(
+  const int64_t number = statement.session().QueryInteger(fmt::format(
       "SELECT coalesce({}, error('RESTORE needs a version or a time, and got NULL'))",
       by_version ? moment + "::BIGINT" : fmt::format("epoch_us({}::TIMESTAMPTZ)", moment)));
-  const int64_t version = by_version ? number : delta::VersionAt(*change.base(), number);
-  const delta::SnapshotPtr target = change.log().At(version);
+  const int64_t version = by_version ? number : lake::VersionAt(*change.base(), number);
+  const lake::SnapshotPtr target = change.table()->At(version);
   const table::RestoreCounts counts = table::Restore(change, target);
   if (table::ProgressId(*target) != table::ProgressId(*change.base())) {
     Warn(

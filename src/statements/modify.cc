@@ -1,7 +1,7 @@
 // MERGE, UPDATE, DELETE and TRUNCATE.
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "statements/statement.h"
 #include "table/merge.h"
 
@@ -110,7 +110,7 @@ table::MergeClause ReadClause(Statement& statement) {
 }
 
 table::MergeCounts RunMerge(table::Change& change, const table::MergeSpec& spec) {
-  const int64_t opened_before = change.engine().files_opened();
+  const int64_t opened_before = change.session().files_opened();
   const table::MergeCounts counts = table::Merge(change, spec);
   CommitIfChanged(
       change, {.name = "MERGE",
@@ -120,7 +120,7 @@ table::MergeCounts RunMerge(table::Change& change, const table::MergeSpec& spec)
                            {"numTargetRowsUpdated", counts.updated},
                            {"numTargetRowsDeleted", counts.deleted},
                            {"numOutputRows", counts.inserted + counts.updated},
-                           {"numFilesScanned", change.engine().files_opened() - opened_before}}});
+                           {"numFilesScanned", change.session().files_opened() - opened_before}}});
   return counts;
 }
 
@@ -158,7 +158,7 @@ Outcome Merge(Statement& statement) {
     }
     spec.clauses.push_back(std::move(clause));
   } while (!statement.AtEnd());
-  table::Change change(statement.engine(), log);
+  table::Change change(statement.session(), log);
   const table::MergeCounts counts = RunMerge(change, spec);
   return Summary({{"num_affected_rows", counts.total()},
                   {"num_updated_rows", counts.updated},
@@ -170,7 +170,7 @@ Outcome Update(Statement& statement) {
   const auto [log, alias] = statement.AliasedTable({"SET"});
   statement.Expect("SET");
   const auto assignments = statement.Assignments();
-  table::Change change(statement.engine(), log);
+  table::Change change(statement.session(), log);
   if (statement.Accept("FROM")) {
     return RunJoined(statement, change, alias,
                      {.action = Action::kUpdate, .assignments = assignments});
@@ -184,7 +184,7 @@ Outcome Update(Statement& statement) {
 
 Outcome Delete(Statement& statement) {
   const auto [log, alias] = statement.AliasedTable({"WHERE", "USING"});
-  table::Change change(statement.engine(), log);
+  table::Change change(statement.session(), log);
   if (statement.Accept("USING")) {
     return RunJoined(statement, change, alias, {.action = Action::kDelete});
   }
@@ -197,7 +197,7 @@ Outcome Delete(Statement& statement) {
 
 Outcome Truncate(Statement& statement) {
   statement.Accept("TABLE");
-  table::Change change(statement.engine(), statement.ExistingTable());
+  table::Change change(statement.session(), statement.ExistingTable());
   statement.ExpectEnd();
   const int64_t rows = change.ReplaceAll(change.metadata());
   CommitIfChanged(change, {.name = "TRUNCATE", .metrics = {{"numDeletedRows", rows}}});

@@ -1,8 +1,8 @@
 #include "statements/statement.h"
 
 #include "base/strings.h"
-#include "delta/properties.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
+#include "lake/properties.h"
 #include "table/upkeep.h"
 
 namespace silt::statements {
@@ -24,15 +24,15 @@ engine::TableName Statement::TableName() {
   return table_;
 }
 
-delta::Log Statement::ExistingTable() {
-  return warehouse().Require(TableName())->log();
+lake::TablePtr Statement::ExistingTable() {
+  return warehouse().Require(TableName())->table();
 }
 
-std::pair<delta::Log, std::string> Statement::AliasedTable(
+std::pair<lake::TablePtr, std::string> Statement::AliasedTable(
     std::initializer_list<std::string_view> keywords) {
-  const delta::Log log = ExistingTable();
+  const lake::TablePtr table = ExistingTable();
   const bool has_alias = Accept("AS") || (Peek().IsName() && !Peek().IsAny(keywords));
-  return {log, has_alias ? Name() : table_.back()};
+  return {table, has_alias ? Name() : table_.back()};
 }
 
 std::string Statement::Expression(std::initializer_list<std::string_view> stops) {
@@ -85,17 +85,17 @@ Outcome Summary(const std::vector<std::pair<std::string, int64_t>>& counts) {
   return {.query = "SELECT " + Join(columns, ", "), .is_summary = true};
 }
 
-void CommitIfChanged(table::Change& change, delta::Operation operation) {
+void CommitIfChanged(table::Change& change, lake::Operation operation) {
   if (change.empty()) {
     return;
   }
   change.Commit(std::move(operation));
-  if (delta::Flag(change.metadata(), delta::property::kAutoCompact)) {
-    table::CompactIfDue(change.engine(), change.log(), {});
+  if (lake::Flag(change.metadata(), lake::property::kAutoCompact)) {
+    table::CompactIfDue(change.session(), change.table(), {});
   }
 }
 
-delta::Properties PredicateParameter(const std::optional<std::string>& condition) {
+lake::Properties PredicateParameter(const std::optional<std::string>& condition) {
   return {{"predicate", ToText(condition ? Json::array({*condition}) : Json::array())}};
 }
 

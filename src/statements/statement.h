@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/tokens.h"
-#include "statements/session.h"
+#include "engine/sql/tokens.h"
+#include "statements/executor.h"
 #include "table/edit.h"
 
 namespace silt::statements {
@@ -13,11 +13,11 @@ namespace silt::statements {
 // A statement whose first keywords have been read, and the syntax that statements share.
 class Statement : public engine::TokenReader {
  public:
-  Statement(engine::Engine& engine, Settings& settings, std::string_view sql)
-      : TokenReader(sql), engine_(engine), settings_(settings) {}
+  Statement(engine::Session& session, Settings& settings, std::string_view sql)
+      : TokenReader(sql), session_(session), settings_(settings) {}
 
-  engine::Engine& engine() const { return engine_; }
-  engine::Warehouse& warehouse() const { return engine_.warehouse(); }
+  engine::Session& session() const { return session_; }
+  engine::Warehouse& warehouse() const { return session_.warehouse(); }
   Settings& settings() const { return settings_; }
 
   // Reads a leading WITH, for WithPrefix.
@@ -29,9 +29,10 @@ class Statement : public engine::TokenReader {
   // A dotted name, or a path as a string.
   engine::TableName TableName();
   // The same, for a table that must exist.
-  delta::Log ExistingTable();
+  lake::TablePtr ExistingTable();
   // ExistingTable with an optional alias, which none of `keywords` is taken for.
-  std::pair<delta::Log, std::string> AliasedTable(std::initializer_list<std::string_view> keywords);
+  std::pair<lake::TablePtr, std::string> AliasedTable(
+      std::initializer_list<std::string_view> keywords);
   // An expression up to one of `stops`. Columns may be qualified by the whole name of the table
   // last read.
   std::string Expression(std::initializer_list<std::string_view> stops);
@@ -43,7 +44,7 @@ class Statement : public engine::TokenReader {
   std::string Text();
 
  private:
-  engine::Engine& engine_;
+  engine::Session& session_;
   Settings& settings_;
   std::string prefix_;
   engine::TableName table_;
@@ -52,9 +53,9 @@ class Statement : public engine::TokenReader {
 // A result of one row of counts.
 Outcome Summary(const std::vector<std::pair<std::string, int64_t>>& counts);
 // Commits, unless there is nothing to, and compacts if the table's properties ask for that.
-void CommitIfChanged(table::Change& change, delta::Operation operation);
+void CommitIfChanged(table::Change& change, lake::Operation operation);
 // As Spark shows a condition in the history.
-delta::Properties PredicateParameter(const std::optional<std::string>& condition);
+lake::Properties PredicateParameter(const std::optional<std::string>& condition);
 
 Outcome Alter(Statement& statement);
 Outcome Create(Statement& statement);

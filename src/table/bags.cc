@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 
 namespace silt::table {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "delta/deletion_vector.h"
-#include "delta/features.h"
-#include "delta/properties.h"
-#include "delta/statistics.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
+#include "lake/properties.h"
+#include "lake/table.h"
+#include "schema/statistics.h"
+#include "schema/types.h"
 #include "storage/path.h"
 #include "table/constraints.h"
 #include "table/file_digests.h"
@@ -29,25 +29,20 @@ std::string UnionAll(std::vector<std::string> queries) {
   return Join(queries, " UNION ALL ");
 }
 
-bool IsActive(const delta::Transaction& transaction, const char* feature, const char* property) {
-  return delta::Supports(transaction.protocol(), feature) &&
-         delta::Flag(transaction.metadata(), property);
-}
-
 // These bear on the table's earlier versions: no column id may be used again, and time travel goes
 // by the commits' own times.
-void KeepLogProperties(const delta::Metadata& old, delta::Metadata& metadata) {
+void KeepLogProperties(const lake::Metadata& old, lake::Metadata& metadata) {
   const auto keep = [&](const char* name) {
     if (const auto found = old.configuration.find(name); found != old.configuration.end()) {
       metadata.configuration.insert(*found);
     }
   };
-  metadata.configuration.erase(delta::property::kMaxColumnId);
-  keep(delta::property::kMaxColumnId);
-  keep(delta::property::kInCommitTimestamps);
-  if (delta::Flag(metadata, delta::property::kInCommitTimestamps)) {
-    keep(delta::property::kInCommitTimestampsFrom);
-    keep(delta::property::kInCommitTimestampsSince);
+  metadata.configuration.erase(lake::property::kMaxColumnId);
+  keep(lake::property::kMaxColumnId);
+  keep(lake::property::kInCommitTimestamps);
+  if (lake::Flag(metadata, lake::property::kInCommitTimestamps)) {
+    keep(lake::property::kInCommitTimestampsFrom);
+    keep(lake::property::kInCommitTimestampsSince);
   }
 }
 
@@ -61,15 +56,15 @@ int64_t CountRows(const RowsByFile& rows) {
   return count;
 }
 
-int64_t CountLiveRows(engine::Engine& engine, engine::ScanSpec spec) {
+int64_t CountLiveRows(engine::Session& session, engine::ScanSpec spec) {
   int64_t rows = 0;
   std::erase_if(spec.files, [&](const engine::ScanFile& file) {
-    const auto count = file.only_rows ? file.only_rows->size() : delta::LiveRowCount(*file.action);
+    const auto count = file.only_rows ? file.only_rows->size() : schema::LiveRowCount(*file.action);
     rows += count.value_or(0);
     return count.has_value();
   });
   if (!spec.files.empty()) {
-    rows += engine.QueryInteger("SELECT count(*) FROM " + engine.Scan(std::move(spec)).sql());
+    rows += session.QueryInteger("SELECT count(*) FROM " + session.Scan(std::move(spec)).sql());
   }
   return rows;
 }
@@ -88,48 +83,76 @@ RowCounts& RowCounts::operator+=(const RowCounts& other) {
   return *this;
 }
 
-Change::Change(engine::Engine& engine, const delta::Log& log)
-    : engine_(engine), transaction_(log, engine.warehouse().Pinned(log)) {}
+Change::Change(engine::Session& session, const lake::TablePtr& table)
+    : session_(session), transaction_(table->Begin(session.warehouse().Pinned(table))) {}
 
 Change::~Change() {
   try {
     for (const std::string& path : uncommitted_paths_) {
-      log().storage().Remove(path);
+      table()->storage().Remove(path);
     }
   } catch (const Error&) {
     return;  // VACUUM takes what is left.
   }
 }
 
-int64_t Change::ReplaceAll(delta::Metadata metadata) {
+void Change::SetMetadata(lake::Metadata metadata) {
+  transaction_->SetMetadata(std::move(metadata), base() ? &base()->metadata() : nullptr);
+}
+
+void Change::Reshape(lake::Metadata metadata) {
+  SetMetadata(std::move(metadata));
+  // A file that is added meanwhile would have the old columns.
+  session_.warehouse().RecordRead(*table(), lake::AnyFile);
+  rewrites_base_ = has_rows();
+  for (const auto& [file, change_type] : std::exchange(written_, {})) {
+    transaction_->Withdraw(file);
+    engine::ScanSpec spec = Layout();
+    spec.Add(file);
+    const engine::Relation rows = session_.Scan(std::move(spec));
+    Adopt(Write("FROM " + rows.sql(), clustering_.value_or(RowOrder())), change_type);
+    table()->storage().Remove(table()->Locate(file));
+  }
+}
+
+int64_t Change::ReplaceAll(lake::Metadata metadata) {
   int64_t rows = 0;
   if (has_rows()) {
-    rows = CountLiveRows(engine_, BaseFiles());
-    for (const delta::FileAction& file : base()->files()) {
-      transaction_.Remove(file, true);
+    rows = CountLiveRows(session_, BaseFiles());
+    for (const schema::DataFile& file : base()->files()) {
+      transaction_->Remove(file, true);
     }
   }
   replaces_all_ = true;
-  engine_.warehouse().RecordRead(log().root(), delta::AnyFile);
+  session_.warehouse().RecordRead(*table(), lake::AnyFile);
   metadata.id = this->metadata().id;
   metadata.created_ms = this->metadata().created_ms;
   KeepLogProperties(this->metadata(), metadata);
-  transaction_.SetMetadata(std::move(metadata), nullptr);
+  transaction_->SetMetadata(std::move(metadata), nullptr);
   return rows;
 }
 
 engine::ScanSpec Change::Layout() const {
-  return {.log = log(),
+  return {.table = table(),
           .schema = schema(),
           .partition_columns = metadata().partition_columns,
-          .mapping = transaction_.mapping(),
-          .may_predate_types = !transaction_.actions().metadata.is_null()};
+          .mapping = transaction_->mapping(),
+          .may_predate_types = transaction_->changes_definition()};
 }
 
 engine::ScanSpec Change::BaseFiles() const {
   engine::ScanSpec spec = Layout();
   if (has_rows()) {
     spec.files = engine::ScanSpec::Of(base()).files;
+  }
+  if (rewrites_base_) {
+    // The bounds in the files' statistics follow the order of the old types.
+    for (engine::ScanFile& file : spec.files) {
+      const auto unbounded = std::make_shared<schema::DataFile>(*file.action);
+      unbounded->stats =
+          schema::Statistics{schema::Statistics::Parse(unbounded->stats).row_count}.ToJson();
+      file.action = unbounded;
+    }
   }
   return spec;
 }
@@ -140,25 +163,25 @@ engine::Relation Change::Rows() const {
 
 engine::Relation Change::RowsAt(const RowsByFile& rows) const {
   engine::ScanSpec spec = BaseFiles();
-  const auto none = std::make_shared<delta::RowSet>();
+  const auto none = std::make_shared<schema::RowSet>();
   for (engine::ScanFile& file : spec.files) {
     file.only_rows = none;
   }
   for (const auto& [index, positions] : rows) {
-    spec.files[index].only_rows = std::make_shared<delta::RowSet>(positions);
+    spec.files[index].only_rows = std::make_shared<schema::RowSet>(positions);
   }
-  return engine_.Scan(std::move(spec));
+  return session_.Scan(std::move(spec));
 }
 
 engine::Relation Change::RowsExcept(const RowsByFile& rows) const {
-  return engine_.Scan(BaseFilesExcept(rows));
+  return session_.Scan(BaseFilesExcept(rows));
 }
 
 engine::ScanSpec Change::BaseFilesExcept(const RowsByFile& rows) const {
   engine::ScanSpec spec = BaseFiles();
   spec.records_read = true;
   for (const auto& [index, positions] : rows) {
-    spec.files[index].without_rows = std::make_shared<delta::RowSet>(positions);
+    spec.files[index].without_rows = std::make_shared<schema::RowSet>(positions);
   }
   return spec;
 }
@@ -167,7 +190,7 @@ engine::Relation Change::WithWrittenFiles(engine::ScanSpec spec) const {
   for (const auto& [file, change_type] : written_) {
     spec.Add(file);
   }
-  return engine_.Scan(std::move(spec));
+  return session_.Scan(std::move(spec));
 }
 
 engine::Relation Change::WrittenRows() const {
@@ -190,10 +213,10 @@ int64_t Change::Append(const NewRows& rows, const RowOrder& order) {
       return int64_t{0};
     }
     return Adopt(
-        Write(Checked(engine_, metadata(), UnionAll(queries)), clustering_.value_or(order)),
+        Write(Checked(session_, metadata(), UnionAll(queries)), clustering_.value_or(order)),
         change_type);
   };
-  if (IsActive(transaction_, delta::feature::kChangeDataFeed, delta::property::kChangeDataFeed)) {
+  if (transaction_->has_change_feed()) {
     const int64_t inserted = write(rows.inserted, kInsert);
     return inserted + write(rows.updated, kPostimage);
   }
@@ -205,8 +228,8 @@ int64_t Change::Append(const NewRows& rows, const RowOrder& order) {
   return write(all, kInsert);
 }
 
-int64_t Change::Adopt(std::vector<delta::FileAction> files, const char* change_type) {
-  for (const delta::FileAction& file : files) {
+int64_t Change::Adopt(std::vector<schema::DataFile> files, const char* change_type) {
+  for (const schema::DataFile& file : files) {
     written_.emplace_back(file, change_type);
   }
   return AddFiles(std::move(files), true);
@@ -220,40 +243,40 @@ void Change::Supersede(const RowsByFile& rows) {
   Merge(superseded_, rows);
 }
 
-void Change::Rearrange(const std::vector<delta::FileAction>& files, const RowOrder& order,
+void Change::Rearrange(const std::vector<schema::DataFile>& files, const RowOrder& order,
                        const std::function<std::string(const std::string& rows)>& arrange) {
-  CheckDigests(log(), files);
+  CheckDigests(table(), files);
   engine::ScanSpec spec = Layout();
-  for (const delta::FileAction& file : files) {
+  for (const schema::DataFile& file : files) {
     spec.Add(file);
-    transaction_.Remove(file, false);
+    transaction_->Remove(file, false);
   }
-  const engine::Relation rows = engine_.Scan(std::move(spec));
+  const engine::Relation rows = session_.Scan(std::move(spec));
   AddFiles(Write(arrange ? arrange(rows.sql()) : "FROM " + rows.sql(), order), false);
 }
 
 void Change::WriteSideFile(const std::string& path, std::string_view bytes) {
-  log().storage().WriteNew(ReserveSideFile(path), bytes);
+  table()->storage().WriteNew(ReserveSideFile(path), bytes);
 }
 
 std::string Change::ReserveSideFile(const std::string& path) {
-  return uncommitted_paths_.emplace_back(storage::JoinPath(log().root(), path));
+  return uncommitted_paths_.emplace_back(storage::JoinPath(table()->root(), path));
 }
 
-std::vector<delta::FileAction> Change::Write(const std::string& query, const RowOrder& order,
-                                             bool is_change_data) {
-  FileLayout layout(transaction_, is_change_data);
+std::vector<schema::DataFile> Change::Write(const std::string& query, const RowOrder& order,
+                                            bool is_change_data) {
+  FileLayout layout(*transaction_, is_change_data);
   layout.spec.keeps_order = order.is_exact;
   layout.spec.on_create = [this](const std::string& path) { uncommitted_paths_.push_back(path); };
-  return engine_.WriteFiles(layout.Arrange(query, order.sort_by), layout.spec);
+  return session_.WriteFiles(layout.Arrange(query, order.sort_by), layout.spec);
 }
 
-int64_t Change::AddFiles(std::vector<delta::FileAction> files, bool data_change) {
+int64_t Change::AddFiles(std::vector<schema::DataFile> files, bool data_change) {
   int64_t rows = 0;
-  for (delta::FileAction& file : files) {
-    rows += delta::LiveRowCount(file).value_or(0);
+  for (schema::DataFile& file : files) {
+    rows += schema::LiveRowCount(file).value_or(0);
     file.data_change = data_change;
-    transaction_.Add(std::move(file));
+    transaction_->Add(std::move(file));
   }
   return rows;
 }
@@ -261,89 +284,100 @@ int64_t Change::AddFiles(std::vector<delta::FileAction> files, bool data_change)
 // Readers work out inserts and the deletion of whole files by themselves. A commit that does
 // anything else must list all of its changes.
 void Change::WriteChangeData(bool removes_whole_files) {
-  if (!IsActive(transaction_, delta::feature::kChangeDataFeed, delta::property::kChangeDataFeed) ||
-      (removes_whole_files && superseded_.empty())) {
+  if (!transaction_->has_change_feed() || (removes_whole_files && superseded_.empty())) {
     return;
   }
   engine::ScanSpec spec = Layout();
-  spec.AddConstantColumn({kChangeTypeColumn, {delta::TypeId::kString}});
-  const auto add = [&](delta::FileAction file, const char* change_type) -> engine::ScanFile& {
+  spec.AddConstantColumn({kChangeTypeColumn, {schema::TypeId::kString}});
+  const auto add = [&](schema::DataFile file, const char* change_type) -> engine::ScanFile& {
     file.partition_values[kChangeTypeColumn] = change_type;
     return spec.Add(std::move(file));
   };
   for (const auto& [rows, type] :
        {std::pair(&deleted_, kDelete), std::pair(&superseded_, kPreimage)}) {
     for (const auto& [index, positions] : *rows) {
-      add(base()->files()[index], type).only_rows = std::make_shared<delta::RowSet>(positions);
+      add(base()->files()[index], type).only_rows = std::make_shared<schema::RowSet>(positions);
     }
   }
   for (const auto& [file, change_type] : written_) {
     add(file, change_type);
   }
-  const engine::Relation changes = engine_.Scan(std::move(spec));
-  for (delta::FileAction& file : Write("FROM " + changes.sql(), {}, true)) {
-    transaction_.AddChangeFile(std::move(file));
+  const engine::Relation changes = session_.Scan(std::move(spec));
+  for (schema::DataFile& file : Write("FROM " + changes.sql(), {}, true)) {
+    transaction_->AddChangeFile(std::move(file));
   }
 }
 
-void Change::ApplyDeletes(delta::Operation& operation) {
+void Change::ApplyDeletes(lake::Operation& operation) {
   RowsByFile gone = deleted_;
   Merge(gone, superseded_);
-  const bool uses_vectors =
-      IsActive(transaction_, delta::feature::kDeletionVectors, delta::property::kDeletionVectors);
-  delta::DeletionVectorWriter vectors(log().storage(), log().root());
+  const bool uses_vectors = transaction_->has_deletion_vectors() && !rewrites_base_;
   engine::ScanSpec to_rewrite = Layout();
   int64_t vector_count = 0;
   for (auto& [index, positions] : gone) {
-    delta::FileAction file = base()->files()[index];
-    transaction_.Remove(file, true);
-    delta::Statistics statistics = delta::Statistics::Parse(file.stats);
+    schema::DataFile file = base()->files()[index];
+    transaction_->Remove(file, true);
+    schema::Statistics statistics = schema::Statistics::Parse(file.stats);
     if (statistics.row_count == file.deleted_rows() + positions.size()) {
       continue;
     }
     // The protocol allows a deletion vector only beside a row count.
     if (!uses_vectors || !statistics.row_count) {
-      CheckDigests(log(), {file});
-      to_rewrite.Add(file).without_rows = std::make_shared<delta::RowSet>(std::move(positions));
+      CheckDigests(table(), {file});
+      to_rewrite.Add(file).without_rows = std::make_shared<schema::RowSet>(std::move(positions));
       continue;
     }
-    positions |= delta::ReadDeletedRows(log().storage(), log().root(), file);
+    positions |= table()->ReadDeletedRows(file);
     statistics.tight_bounds = false;
     file.stats = statistics.ToJson();
-    file.deletion_vector = vectors.Add(positions);
+    file.deletion_vector = transaction_->WriteDeletedRows(positions);
     file.data_change = true;
     if (vector_count++ == 0) {
-      uncommitted_paths_.push_back(
-          delta::DeletionVectorLocation(log().root(), *file.deletion_vector).value_or(""));
+      uncommitted_paths_.push_back(table()->LocateDeletedRows(file).value_or(""));
     }
-    transaction_.Add(std::move(file));
+    transaction_->Add(std::move(file));
   }
-  vectors.Finish();
   WriteChangeData(vector_count == 0 && to_rewrite.files.empty());
   operation.metrics["numDeletionVectorsAdded"] = vector_count;
   operation.metrics["numCopiedRows"] = 0;
   if (!to_rewrite.files.empty()) {
-    const engine::Relation kept = engine_.Scan(std::move(to_rewrite));
+    const engine::Relation kept = session_.Scan(std::move(to_rewrite));
     operation.metrics["numCopiedRows"] = AddFiles(Write("FROM " + kept.sql(), {}), true);
   }
 }
 
-delta::SnapshotPtr Change::Commit(delta::Operation operation) {
+// ApplyDeletes rewrites the others.
+void Change::RewriteUntouchedFiles() {
+  std::vector<schema::DataFile> untouched;
+  for (size_t index = 0; index < base()->files().size(); ++index) {
+    if (!deleted_.contains(index) && !superseded_.contains(index)) {
+      untouched.push_back(base()->files()[index]);
+    }
+  }
+  if (!untouched.empty()) {
+    Rearrange(untouched, {});
+  }
+}
+
+lake::SnapshotPtr Change::Commit(lake::Operation operation) {
+  if (rewrites_base_ && !replaces_all_) {
+    RewriteUntouchedFiles();
+  }
   if (!deleted_.empty() || !superseded_.empty()) {
     ApplyDeletes(operation);
   }
-  AddFileMetrics(transaction_.actions(), operation);
-  delta::SnapshotPtr result;
+  AddFileMetrics(transaction_->changes(), operation);
+  lake::SnapshotPtr result;
   // From here on the files may belong to the table, unless the commit is known to have lost.
   auto paths = std::exchange(uncommitted_paths_, {});
   try {
-    result = transaction_.Commit(operation, engine_.warehouse().ReadsOf(log().root()));
-  } catch (const delta::ConflictError&) {
+    result = transaction_->Commit(operation, session_.warehouse().ReadsOf(*table()));
+  } catch (const lake::ConflictError&) {
     uncommitted_paths_ = std::move(paths);
     throw;
   }
-  engine_.warehouse().Pin(result);
-  MaintainLog(engine_, result);
+  session_.warehouse().Pin(result);
+  MaintainLog(session_, result);
   return result;
 }
 

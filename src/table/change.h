@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "delta/transaction.h"
-#include "engine/engine.h"
+#include "engine/session.h"
+#include "lake/transaction.h"
 
 namespace silt::table {
 
 // Positions of rows, by the index of their file among the files of a Change's base.
-using RowsByFile = std::map<size_t, delta::RowSet>;
+using RowsByFile = std::map<size_t, schema::RowSet>;
 int64_t CountRows(const RowsByFile& rows);
 // From statistics where the files have them.
-int64_t CountLiveRows(engine::Engine& engine, engine::ScanSpec spec);
+int64_t CountLiveRows(engine::Session& session, engine::ScanSpec spec);
 
 // The names of the change feed's column and its values.
 inline constexpr const char* kChangeTypeColumn = "_change_type";
@@ -61,26 +61,29 @@ struct RowOrder {
 class Change {
  public:
   // Starts from the version that the warehouse has pinned. The table need not exist.
-  Change(engine::Engine& engine, const delta::Log& log);
+  Change(engine::Session& session, const lake::TablePtr& table);
   Change(const Change&) = delete;
   Change& operator=(const Change&) = delete;
   ~Change();
 
-  engine::Engine& engine() const { return engine_; }
-  const delta::Log& log() const { return transaction_.log(); }
-  const delta::SnapshotPtr& base() const { return transaction_.base(); }
+  engine::Session& session() const { return session_; }
+  const lake::TablePtr& table() const { return transaction_->table(); }
+  const lake::SnapshotPtr& base() const { return transaction_->base(); }
   // As it will be.
-  const delta::Metadata& metadata() const { return transaction_.metadata(); }
-  const delta::Schema& schema() const { return metadata().schema; }
+  const lake::Metadata& metadata() const { return transaction_->metadata(); }
+  const schema::Schema& schema() const { return metadata().schema; }
   // Whether the base has files, and they are not all being replaced.
   bool has_rows() const { return !replaces_all_ && base() && !base()->files().empty(); }
-  bool empty() const { return transaction_.empty() && deleted_.empty() && superseded_.empty(); }
+  bool empty() const { return transaction_->empty() && deleted_.empty() && superseded_.empty(); }
 
-  void SetMetadata(delta::Metadata metadata) { transaction_.SetMetadata(std::move(metadata)); }
+  void SetMetadata(lake::Metadata metadata);
+  // The same for metadata under which the table's files cannot stay as they are, as when a column
+  // gets another type. Scans convert their rows from now on, and Commit rewrites them.
+  void Reshape(lake::Metadata metadata);
   // Takes all rows away, and returns their number. The table's id stays.
-  int64_t ReplaceAll(delta::Metadata metadata);
+  int64_t ReplaceAll(lake::Metadata metadata);
   // For what the calls below cannot say.
-  delta::Transaction& transaction() { return transaction_; }
+  lake::Transaction& transaction() { return *transaction_; }
 
   // The base's rows under the new schema, with engine::kFileColumn and engine::kRowColumn.
   engine::Relation Rows() const;
@@ -97,11 +100,11 @@ class Change {
   int64_t Append(const NewRows& rows, const RowOrder& order = {});
   // The same for files that another program has written for this table. `change_type` is kInsert
   // or kPostimage.
-  int64_t Adopt(std::vector<delta::FileAction> files, const char* change_type);
+  int64_t Adopt(std::vector<schema::DataFile> files, const char* change_type);
   void Delete(const RowsByFile& rows);
   void Supersede(const RowsByFile& rows);
   // Replaces these files by new ones with the same rows. `arrange` may give a query over them.
-  void Rearrange(const std::vector<delta::FileAction>& files, const RowOrder& order,
+  void Rearrange(const std::vector<schema::DataFile>& files, const RowOrder& order,
                  const std::function<std::string(const std::string& rows)>& arrange = nullptr);
 
   // Writes a durable file below the table's root, which is taken away unless the commit is made.
@@ -110,28 +113,30 @@ class Change {
   std::string ReserveSideFile(const std::string& path);
 
   // Adds the file metrics to `operation`, commits, pins the result and checkpoints it if that is
-  // due. Throws delta::ConflictError if a concurrent commit changed what was read.
-  delta::SnapshotPtr Commit(delta::Operation operation);
+  // due. Throws lake::ConflictError if a concurrent commit changed what was read.
+  lake::SnapshotPtr Commit(lake::Operation operation);
 
  private:
   engine::ScanSpec Layout() const;
   engine::ScanSpec BaseFiles() const;
   engine::ScanSpec BaseFilesExcept(const RowsByFile& rows) const;
   engine::Relation WithWrittenFiles(engine::ScanSpec spec) const;
-  std::vector<delta::FileAction> Write(const std::string& query, const RowOrder& order,
-                                       bool is_change_data = false);
-  int64_t AddFiles(std::vector<delta::FileAction> files, bool data_change);
+  std::vector<schema::DataFile> Write(const std::string& query, const RowOrder& order,
+                                      bool is_change_data = false);
+  int64_t AddFiles(std::vector<schema::DataFile> files, bool data_change);
+  void RewriteUntouchedFiles();
   void WriteChangeData(bool removes_whole_files);
-  void ApplyDeletes(delta::Operation& operation);
+  void ApplyDeletes(lake::Operation& operation);
 
-  engine::Engine& engine_;
-  delta::Transaction transaction_;
+  engine::Session& session_;
+  std::unique_ptr<lake::Transaction> transaction_;
   bool replaces_all_ = false;
+  bool rewrites_base_ = false;
   std::optional<RowOrder> clustering_;
   RowsByFile deleted_;
   RowsByFile superseded_;
   // The files of new rows, each with kInsert or kPostimage.
-  std::vector<std::pair<delta::FileAction, const char*>> written_;
+  std::vector<std::pair<schema::DataFile, const char*>> written_;
   std::vector<std::string> uncommitted_paths_;
 };
 

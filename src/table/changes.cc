@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "base/strings.h"
-#include "delta/deletion_vector.h"
-#include "delta/history.h"
-#include "delta/properties.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
+#include "lake/history.h"
+#include "lake/properties.h"
+#include "lake/table.h"
 #include "storage/path.h"
 #include "table/change.h"
 #include "table/upsert.h"
@@ -17,17 +17,17 @@
 namespace silt::table {
 namespace {
 
-using delta::FileAction;
-using delta::TypeId;
+using schema::DataFile;
+using schema::TypeId;
 
 constexpr const char* kVersionColumn = "_commit_version";
 constexpr const char* kTimestampColumn = "_commit_timestamp";
 
 // Files, or parts of them, that one commit put into the table or took out of it.
 struct Piece {
-  FileAction file;
+  DataFile file;
   const char* change_type = nullptr;  // Null for a change-data file, whose rows each say.
-  std::shared_ptr<const delta::RowSet> only_rows;
+  std::shared_ptr<const schema::RowSet> only_rows;
 };
 
 // Spark rewrites files in a MERGE that changes no row, and then writes no change data.
@@ -41,13 +41,13 @@ bool IsIdleMerge(const Json& info) {
          metrics.value("numTargetRowsDeleted", Json()) == "0";
 }
 
-void AddDifference(const delta::Log& log, const FileAction& before, const FileAction& after,
+void AddDifference(const lake::TablePtr& table, const DataFile& before, const DataFile& after,
                    std::vector<Piece>& pieces) {
-  const delta::RowSet old_rows = delta::ReadDeletedRows(log.storage(), log.root(), before);
-  const delta::RowSet new_rows = delta::ReadDeletedRows(log.storage(), log.root(), after);
+  const schema::RowSet old_rows = table->ReadDeletedRows(before);
+  const schema::RowSet new_rows = table->ReadDeletedRows(after);
   for (const auto& [type, more, fewer] :
        {std::tuple(kDelete, &new_rows, &old_rows), std::tuple(kInsert, &old_rows, &new_rows)}) {
-    auto rows = std::make_shared<delta::RowSet>(*more);
+    auto rows = std::make_shared<schema::RowSet>(*more);
     *rows -= *fewer;
     if (!rows->empty()) {
       pieces.push_back({after, type, std::move(rows)});
@@ -56,42 +56,43 @@ void AddDifference(const delta::Log& log, const FileAction& before, const FileAc
 }
 
 // Old writers left partition values out of remove actions.
-void RestorePartitionValues(const delta::Log& log, int64_t version, std::vector<Piece>& pieces) {
-  const delta::SnapshotPtr before = log.At(version - 1);
-  std::unordered_map<std::string, const FileAction*> files;
-  for (const FileAction& file : before->files()) {
-    files[log.Locate(file)] = &file;
+void RestorePartitionValues(const lake::TablePtr& table, int64_t version,
+                            std::vector<Piece>& pieces) {
+  const lake::SnapshotPtr before = table->At(version - 1);
+  std::unordered_map<std::string, const DataFile*> files;
+  for (const DataFile& file : before->files()) {
+    files[table->Locate(file)] = &file;
   }
   for (Piece& piece : pieces) {
-    if (const auto found = files.find(log.Locate(piece.file)); found != files.end()) {
+    if (const auto found = files.find(table->Locate(piece.file)); found != files.end()) {
       piece.file.partition_values = found->second->partition_values;
     }
   }
 }
 
-std::vector<Piece> PiecesOf(const delta::Snapshot& table, int64_t version,
-                            const delta::Actions& commit) {
-  const delta::Log& log = table.log();
+std::vector<Piece> PiecesOf(const lake::Snapshot& snapshot, int64_t version,
+                            const lake::Commit& commit) {
+  const lake::TablePtr& table = snapshot.table();
   std::vector<Piece> pieces;
   pieces.reserve(commit.change_files.size());
-  for (const FileAction& file : commit.change_files) {
+  for (const DataFile& file : commit.change_files) {
     pieces.push_back({file});
   }
-  if (!pieces.empty() || IsIdleMerge(commit.commit_info)) {
+  if (!pieces.empty() || IsIdleMerge(commit.info)) {
     return pieces;
   }
-  std::map<std::string, const FileAction*> removed;
-  for (const FileAction& file : commit.removes) {
+  std::map<std::string, const DataFile*> removed;
+  for (const DataFile& file : commit.removes) {
     if (file.data_change) {
-      removed[log.Locate(file)] = &file;
+      removed[table->Locate(file)] = &file;
     }
   }
-  for (const FileAction& file : commit.adds) {
-    if (const auto before = removed.extract(log.Locate(file))) {
+  for (const DataFile& file : commit.adds) {
+    if (const auto before = removed.extract(table->Locate(file))) {
       try {
-        AddDifference(log, *before.mapped(), file, pieces);
+        AddDifference(table, *before.mapped(), file, pieces);
       } catch (const storage::NotFoundError& error) {
-        throw delta::HistoryGoneError("version {} was vacuumed away: {}.", version, error.what());
+        throw lake::HistoryGoneError("version {} was vacuumed away: {}.", version, error.what());
       }
     } else if (file.data_change) {
       pieces.push_back({file, kInsert});
@@ -102,40 +103,40 @@ std::vector<Piece> PiecesOf(const delta::Snapshot& table, int64_t version,
     pieces.push_back({*file, kDelete});
     lacks_partition_values = lacks_partition_values || file->partition_values.empty();
   }
-  if (lacks_partition_values && !table.metadata().partition_columns.empty()) {
-    RestorePartitionValues(log, version, pieces);
+  if (lacks_partition_values && !snapshot.metadata().partition_columns.empty()) {
+    RestorePartitionValues(table, version, pieces);
   }
   return pieces;
 }
 
 // Files from before a table was replaced under column mapping would read as all NULL.
-void CheckColumnsLast(const delta::Snapshot& table, int64_t version, const delta::Actions& commit) {
-  if (commit.metadata.is_null() || version == 0 || table.mapping() == delta::ColumnMapping::kNone ||
-      !std::ranges::any_of(commit.removes, &FileAction::data_change)) {
+void CheckColumnsLast(const lake::Snapshot& snapshot, int64_t version, const lake::Commit& commit) {
+  if (!commit.metadata || version == 0 || snapshot.mapping() == schema::ColumnMapping::kNone ||
+      !std::ranges::any_of(commit.removes, &DataFile::data_change)) {
     return;
   }
-  const delta::SnapshotPtr before = table.log().At(version - 1);
-  for (const delta::Field& old : before->schema()) {
-    const delta::Field* now = delta::FindField(table.schema(), old.name);
-    if (now != nullptr &&
-        delta::PhysicalName(*now, table.mapping()) != delta::PhysicalName(old, before->mapping())) {
-      throw delta::HistoryGoneError(
+  const lake::SnapshotPtr before = snapshot.table()->At(version - 1);
+  for (const schema::Field& old : before->schema()) {
+    const schema::Field* now = schema::FindField(snapshot.schema(), old.name);
+    if (now != nullptr && schema::PhysicalName(*now, snapshot.mapping()) !=
+                              schema::PhysicalName(old, before->mapping())) {
+      throw lake::HistoryGoneError(
           "version {} of {} replaced its column {}, so changes cannot be "
           "followed across it.",
-          version, table.log().root(), old.name);
+          version, snapshot.table()->root(), old.name);
     }
   }
 }
 
 // The table's layout with _change_type, which a change-data file stores, and _commit_version.
-engine::ScanSpec ChangeLayout(const delta::Snapshot& table) {
+engine::ScanSpec ChangeLayout(const lake::Snapshot& snapshot) {
   for (const char* name : {kChangeTypeColumn, kVersionColumn}) {
-    if (delta::FindField(table.schema(), name) != nullptr) {
+    if (schema::FindField(snapshot.schema(), name) != nullptr) {
       throw Error("{} has a column named {}, which change rows need for themselves. Rename it.",
-                  table.log().root(), name);
+                  snapshot.table()->root(), name);
     }
   }
-  engine::ScanSpec spec = engine::ScanSpec::LayoutOf(table);
+  engine::ScanSpec spec = engine::ScanSpec::LayoutOf(snapshot);
   spec.AddConstantColumn({kChangeTypeColumn, {TypeId::kString}});
   spec.AddConstantColumn({kVersionColumn, {TypeId::kLong}});
   return spec;
@@ -150,10 +151,10 @@ void AddPiece(engine::ScanSpec& spec, Piece piece, int64_t version) {
 }
 
 // Within a commit, what is taken out comes before what is put in.
-std::string WithSequence(const delta::Snapshot& table, const std::string& changes) {
-  if (delta::FindField(table.schema(), kSequenceColumn) != nullptr) {
+std::string WithSequence(const lake::Snapshot& snapshot, const std::string& changes) {
+  if (schema::FindField(snapshot.schema(), kSequenceColumn) != nullptr) {
     throw Error("{} has a column named {}, which change rows need for themselves. Rename it.",
-                table.log().root(), kSequenceColumn);
+                snapshot.table()->root(), kSequenceColumn);
   }
   return fmt::format(
       "SELECT * EXCLUDE ({0}), 2 * {0} + ({1} IN ({2}, {3}))::BIGINT AS {4} FROM ({5})",
@@ -166,62 +167,59 @@ std::string WithSequence(const delta::Snapshot& table, const std::string& change
 void RequireFiles(const engine::ScanSpec& spec) {
   const auto require = [&](size_t index) {
     const engine::ScanFile& file = spec.files[index];
-    const auto& vector = file.action->deletion_vector;
-    for (const auto& path :
-         {std::optional(spec.log.Locate(*file.action)),
-          vector ? delta::DeletionVectorLocation(spec.log.root(), *vector) : std::nullopt}) {
-      if (path && !spec.log.storage().Stat(*path)) {
-        throw delta::HistoryGoneError("{} is missing: it was vacuumed away, or deleted.", *path);
+    for (const auto& path : {std::optional(spec.table->Locate(*file.action)),
+                             spec.table->LocateDeletedRows(*file.action)}) {
+      if (path && !spec.table->storage().Stat(*path)) {
+        throw lake::HistoryGoneError("{} is missing: it was vacuumed away, or deleted.", *path);
       }
     }
   };
-  if (storage::IsUrl(spec.log.root())) {
+  if (storage::IsUrl(spec.table->root())) {
     ForEachAtOnce(spec.files.size(), require);
   } else {
     std::ranges::for_each(std::views::iota(size_t{0}, spec.files.size()), require);
   }
 }
 
-engine::Expansion ChangeFeed(engine::Engine& engine, const delta::SnapshotPtr& latest,
+engine::Expansion ChangeFeed(engine::Session& session, const lake::SnapshotPtr& latest,
                              int64_t first, int64_t last) {
-  const delta::Log& log = latest->log();
+  const lake::TablePtr& table = latest->table();
   // As in Spark, the newest schema is used, unless columns may have been renamed or dropped.
   const bool uses_latest =
-      last == latest->version() || latest->mapping() == delta::ColumnMapping::kNone;
-  const delta::SnapshotPtr table = uses_latest ? latest : log.At(last);
-  engine::ScanSpec spec = ChangeLayout(*table);
+      last == latest->version() || latest->mapping() == schema::ColumnMapping::kNone;
+  const lake::SnapshotPtr snapshot = uses_latest ? latest : table->At(last);
+  engine::ScanSpec spec = ChangeLayout(*snapshot);
   spec.AddConstantColumn({kTimestampColumn, {TypeId::kTimestamp}});
-  auto times_ms = delta::CommitTimes(*latest);
-  bool is_on = delta::Flag(log.At(first)->metadata(), delta::property::kChangeDataFeed);
+  auto times_ms = latest->CommitTimes(0);
+  bool is_on = lake::Flag(table->At(first)->metadata(), lake::property::kChangeDataFeed);
   for (int64_t version = first; version <= last; ++version) {
-    const delta::Actions commit = log.ReadCommit(version);
-    if (!commit.metadata.is_null()) {
-      is_on =
-          delta::Flag(delta::MetadataFromJson(commit.metadata), delta::property::kChangeDataFeed);
+    const lake::Commit commit = table->ReadCommit(version);
+    if (commit.metadata) {
+      is_on = lake::Flag(commit.metadata(), lake::property::kChangeDataFeed);
     }
     if (!is_on) {
       throw Error(
           "version {} of {} was written without the change data feed. Start at a later "
           "version, and switch the feed on with ALTER TABLE ... SET TBLPROPERTIES ({} = true).",
-          version, log.root(), delta::property::kChangeDataFeed);
+          version, table->root(), lake::property::kChangeDataFeed);
     }
-    CheckColumnsLast(*table, version, commit);
-    for (Piece& piece : PiecesOf(*table, version, commit)) {
+    CheckColumnsLast(*snapshot, version, commit);
+    for (Piece& piece : PiecesOf(*snapshot, version, commit)) {
       piece.file.partition_values[kTimestampColumn] = FormatIsoTime(times_ms[version] * 1000);
       AddPiece(spec, std::move(piece), version);
     }
   }
   RequireFiles(spec);
-  const engine::Relation changes = engine.Scan(std::move(spec));
+  const engine::Relation changes = session.Scan(std::move(spec));
   return {"FROM " + changes.sql(), {changes}};
 }
 
-std::optional<engine::Expansion> ChangeRows(engine::Engine& engine,
-                                            const delta::SnapshotPtr& latest, int64_t first) {
+std::optional<engine::Expansion> ChangeRows(engine::Session& session,
+                                            const lake::SnapshotPtr& latest, int64_t first) {
   engine::ScanSpec certain = ChangeLayout(*latest);
   engine::ScanSpec rewritten = certain;
   for (int64_t version = first; version <= latest->version(); ++version) {
-    const delta::Actions commit = latest->log().ReadCommit(version);
+    const lake::Commit commit = latest->table()->ReadCommit(version);
     CheckColumnsLast(*latest, version, commit);
     std::vector<Piece> pieces = PiecesOf(*latest, version, commit);
     const auto has_whole_file = [&](const char* type) {
@@ -241,11 +239,11 @@ std::optional<engine::Expansion> ChangeRows(engine::Engine& engine,
   RequireFiles(rewritten);
   const bool has_rewrites = !rewritten.files.empty();
   engine::Expansion changes{
-      .relations = {engine.Scan(std::move(certain)), engine.Scan(std::move(rewritten))}};
+      .relations = {session.Scan(std::move(certain)), session.Scan(std::move(rewritten))}};
   std::string query = "FROM " + changes.relations[0].sql();
   if (has_rewrites) {
     // A row that one commit both took out and put in was only copied.
-    const std::string columns = engine::QuoteNames(delta::FieldNames(latest->schema()));
+    const std::string columns = engine::QuoteNames(schema::FieldNames(latest->schema()));
     query += fmt::format(
         " UNION ALL SELECT {0}, if(__silt_net > 0, {1}, {2}), {3} FROM ("
         "SELECT *, unnest(range(abs(__silt_net))) FROM ("
@@ -258,17 +256,16 @@ std::optional<engine::Expansion> ChangeRows(engine::Engine& engine,
   return changes;
 }
 
-SignedFiles ChangedFiles(const delta::Snapshot& latest, int64_t first,
-                         const std::function<void(const delta::Metadata&)>& on_metadata) {
+SignedFiles ChangedFiles(const lake::Snapshot& latest, int64_t first,
+                         const std::function<void(const lake::Metadata&)>& on_metadata) {
   SignedFiles files{engine::ScanSpec::LayoutOf(latest), engine::ScanSpec::LayoutOf(latest)};
   for (int64_t version = first; version <= latest.version(); ++version) {
-    delta::Actions commit = latest.log().ReadCommit(version);
-    if (!commit.metadata.is_null()) {
-      on_metadata(delta::MetadataFromJson(commit.metadata));
+    lake::Commit commit = latest.table()->ReadCommit(version);
+    if (commit.metadata) {
+      on_metadata(commit.metadata());
     }
-    const Json metrics = commit.commit_info.is_object()
-                             ? commit.commit_info.value("operationMetrics", Json())
-                             : Json();
+    const Json metrics =
+        commit.info.is_object() ? commit.info.value("operationMetrics", Json()) : Json();
     for (const char* name : {"numCopiedRows", "numTargetRowsCopied"}) {
       if (metrics.is_object() && metrics.value(name, Json()).is_string()) {
         files.copied_rows += ParseInteger(metrics[name].get<std::string>()).value_or(0);
@@ -286,12 +283,12 @@ SignedFiles ChangedFiles(const delta::Snapshot& latest, int64_t first,
   return files;
 }
 
-engine::Expansion RowsAsInserts(engine::Engine& engine, const delta::SnapshotPtr& snapshot) {
+engine::Expansion RowsAsInserts(engine::Session& session, const lake::SnapshotPtr& snapshot) {
   engine::ScanSpec spec = ChangeLayout(*snapshot);
-  for (const FileAction& file : snapshot->files()) {
+  for (const DataFile& file : snapshot->files()) {
     AddPiece(spec, {file, kInsert}, snapshot->version());
   }
-  const engine::Relation rows = engine.Scan(std::move(spec));
+  const engine::Relation rows = session.Scan(std::move(spec));
   return {WithSequence(*snapshot, "FROM " + rows.sql()), {rows}};
 }
 

@@ -1,9 +1,9 @@
 #include "table/constraints.h"
 
 #include "base/strings.h"
-#include "delta/features.h"
-#include "delta/properties.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
+#include "lake/properties.h"
+#include "schema/types.h"
 #include "table/evolution.h"
 #include "table/exact_cast.h"
 #include "table/place.h"
@@ -12,17 +12,18 @@
 namespace silt::table {
 namespace {
 
-std::string GenerationSql(engine::Engine& engine, const delta::Schema& schema,
-                          const delta::Field& column) {
-  const std::string expression = column.metadata[delta::kGenerationKey];
+std::string GenerationSql(engine::Session& session, const schema::Schema& schema,
+                          const schema::Field& column) {
+  const std::string expression = column.metadata[schema::kGenerationKey];
   return engine::Cast(
-      FromSparkSql(engine, schema, expression, "the generated column " + column.name), column.type);
+      FromSparkSql(session, schema, expression, "the generated column " + column.name),
+      column.type);
 }
 
-std::string WithStoredPartitions(const delta::Metadata& metadata, const delta::Schema& columns,
+std::string WithStoredPartitions(const lake::Metadata& metadata, const schema::Schema& columns,
                                  const std::string& rows) {
   std::vector<std::string> replaced;
-  for (const delta::Field& column : columns) {
+  for (const schema::Field& column : columns) {
     const std::string name = engine::QuoteName(column.name);
     if (const std::string stored = AsStored(metadata, column, name); stored != name) {
       replaced.push_back(fmt::format("{} AS {}", stored, name));
@@ -33,19 +34,19 @@ std::string WithStoredPartitions(const delta::Metadata& metadata, const delta::S
                                         engine::Enclose(rows));
 }
 
-std::string Completed(engine::Engine& engine, const delta::Schema& schema,
+std::string Completed(engine::Session& session, const schema::Schema& schema,
                       const std::map<std::string, std::string>& values, const std::string& from) {
   std::vector<std::string> outputs;
   std::vector<std::string> generated;
-  for (const delta::Field& column : schema) {
+  for (const schema::Field& column : schema) {
     const std::string as_name = " AS " + engine::QuoteName(column.name);
     std::string value = "NULL";
     if (const auto given = values.find(column.name); given != values.end()) {
       value = given->second;
     } else if (IsGenerated(column)) {
-      generated.push_back(GenerationSql(engine, schema, column) + as_name);
-    } else if (const auto fallback = Member<std::string>(column.metadata, delta::kDefaultKey)) {
-      value = FromSparkSql(engine, {}, *fallback, "the default of " + column.name);
+      generated.push_back(GenerationSql(session, schema, column) + as_name);
+    } else if (const auto fallback = Member<std::string>(column.metadata, schema::kDefaultKey)) {
+      value = FromSparkSql(session, {}, *fallback, "the default of " + column.name);
     }
     outputs.push_back(engine::Cast(value, column.type) + as_name);
   }
@@ -55,8 +56,8 @@ std::string Completed(engine::Engine& engine, const delta::Schema& schema,
                                          engine::Enclose(rows));
 }
 
-void CheckFieldsFit(const delta::Field& column, const delta::DataType& given) {
-  delta::Schema stored = {column};
+void CheckFieldsFit(const schema::Field& column, const schema::DataType& given) {
+  schema::Schema stored = {column};
   for (const std::string& name : AddMissingFields(stored, {{column.name, given}})) {
     // The fields of (1, 2) have no names, and go by position.
     if (!name.ends_with('.')) {
@@ -67,21 +68,21 @@ void CheckFieldsFit(const delta::Field& column, const delta::DataType& given) {
 
 class Rules {
  public:
-  Rules(engine::Engine& engine, const delta::Metadata& metadata)
-      : engine_(engine), metadata_(metadata) {}
+  Rules(engine::Session& session, const lake::Metadata& metadata)
+      : session_(session), metadata_(metadata) {}
 
   void AddCheck(const std::string& name, const std::string& expression) {
-    Add(FromSparkSql(engine_, metadata_.schema, expression, name) + " IS NOT TRUE",
+    Add(FromSparkSql(session_, metadata_.schema, expression, name) + " IS NOT TRUE",
         fmt::format("{} ({})", name, expression));
   }
 
-  void AddColumn(const delta::Field& column) {
+  void AddColumn(const schema::Field& column) {
     AddField(column, Place(column.name));
     if (IsGenerated(column)) {
       Add(engine::QuoteName(column.name) + " IS DISTINCT FROM " +
-              AsStored(metadata_, column, GenerationSql(engine_, metadata_.schema, column)),
+              AsStored(metadata_, column, GenerationSql(session_, metadata_.schema, column)),
           fmt::format("the generated column {} ({})", column.name,
-                      column.metadata[delta::kGenerationKey].get<std::string>()));
+                      column.metadata[schema::kGenerationKey].get<std::string>()));
     }
   }
 
@@ -95,18 +96,18 @@ class Rules {
   }
 
  private:
-  void AddField(const delta::Field& field, const Place& place) {
+  void AddField(const schema::Field& field, const Place& place) {
     if (!field.nullable) {
       Add(place.Any([](const std::string& value) { return value + " IS NULL"; }),
           "the NOT NULL constraint on " + place.name());
     }
-    if (const auto invariant = Member<std::string>(field.metadata, delta::kInvariantKey)) {
+    if (const auto invariant = Member<std::string>(field.metadata, schema::kInvariantKey)) {
       AddCheck("the invariant on " + place.name(),
                Json::parse(*invariant).at("expression").at("expression"));
     }
     // Spark keeps CHAR(n) and VARCHAR(n) as strings with this note.
     const std::string declared = field.metadata.value("__CHAR_VARCHAR_TYPE_STRING", "");
-    if (field.type.id == delta::TypeId::kString && declared.ends_with(')')) {
+    if (field.type.id == schema::TypeId::kString && declared.ends_with(')')) {
       const size_t start = declared.find('(') + 1;
       const auto limit = ParseInteger(declared.substr(start, declared.size() - start - 1));
       Add(place.Any([&](const std::string& value) {
@@ -125,51 +126,51 @@ class Rules {
                           engine::QuoteText(". Nothing was changed. Mend the row, or the rule."));
   }
 
-  engine::Engine& engine_;
-  const delta::Metadata& metadata_;
+  engine::Session& session_;
+  const lake::Metadata& metadata_;
   std::string cases_;
 };
 
 }  // namespace
 
-std::string Checked(engine::Engine& engine, const delta::Metadata& metadata,
+std::string Checked(engine::Session& session, const lake::Metadata& metadata,
                     const std::string& query) {
-  Rules rules(engine, metadata);
-  for (const delta::Field& column : metadata.schema) {
+  Rules rules(session, metadata);
+  for (const schema::Field& column : metadata.schema) {
     rules.AddColumn(column);
   }
-  for (const auto& [name, expression] : delta::CheckConstraints(metadata)) {
+  for (const auto& [name, expression] : lake::CheckConstraints(metadata)) {
     rules.AddCheck("the CHECK constraint " + name, expression);
   }
   return rules.Apply(query);
 }
 
-std::string CompleteRows(engine::Engine& engine, const delta::Schema& schema,
+std::string CompleteRows(engine::Session& session, const schema::Schema& schema,
                          const std::map<std::string, std::string>& values,
                          const std::string& from) {
   std::map<std::string, std::string> checked;
   for (const auto& [name, given] : values) {
-    const delta::Field* column = delta::FindField(schema, name);
+    const schema::Field* column = schema::FindField(schema, name);
     std::string& value = checked[name] = engine::Enclose(given);
-    if (column != nullptr && (column->type.Contains(delta::TypeId::kStruct) ||
-                              column->type.Contains(delta::TypeId::kDouble) ||
-                              column->type.Contains(delta::TypeId::kFloat))) {
-      const delta::DataType type =
-          engine.Describe(fmt::format("SELECT {} FROM {}", value, from))[0].type;
+    if (column != nullptr && (column->type.Contains(schema::TypeId::kStruct) ||
+                              column->type.Contains(schema::TypeId::kDouble) ||
+                              column->type.Contains(schema::TypeId::kFloat))) {
+      const schema::DataType type =
+          session.Describe(fmt::format("SELECT {} FROM {}", value, from))[0].type;
       CheckFieldsFit(*column, type);
       value = UnlessChangedByCast(value, type, *column, Rounding::kAsInSql);
     }
   }
-  return Completed(engine, schema, checked, from);
+  return Completed(session, schema, checked, from);
 }
 
-std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
-                       const delta::Schema& query_columns, const std::string& query) {
+std::string RowsByName(engine::Session& session, const schema::Schema& schema,
+                       const schema::Schema& query_columns, const std::string& query) {
   std::map<std::string, std::string> values;
   std::vector<std::string> names;
   for (size_t i = 0; i < query_columns.size(); ++i) {
     names.push_back(fmt::format("__silt_column_{}", i));
-    if (const delta::Field* column = delta::FindField(schema, query_columns[i].name)) {
+    if (const schema::Field* column = schema::FindField(schema, query_columns[i].name)) {
       std::string& value = values[column->name] = names.back();
       if (query_columns[i].metadata.contains(engine::kNanosecondsKey)) {
         value = fmt::format(
@@ -187,33 +188,34 @@ std::string RowsByName(engine::Engine& engine, const delta::Schema& schema,
       value = UnlessChangedByCast(value, query_columns[i].type, *column, Rounding::kNone);
     }
   }
-  return Completed(engine, schema, values,
+  return Completed(session, schema, values,
                    fmt::format("{} AS __silt_rows({})", engine::Enclose(query), Join(names, ", ")));
 }
 
-std::string AsStored(const delta::Metadata& metadata, const delta::Field& column,
+std::string AsStored(const lake::Metadata& metadata, const schema::Field& column,
                      const std::string& value) {
   const bool has_length =
-      column.type.id == delta::TypeId::kString || column.type.id == delta::TypeId::kBinary;
+      column.type.id == schema::TypeId::kString || column.type.id == schema::TypeId::kBinary;
   return has_length && ContainsIgnoreCase(metadata.partition_columns, column.name)
              ? fmt::format("nullif({}, '')", value)
              : value;
 }
 
-std::string RowsAsStored(const Change& change, const delta::Schema& schema,
-                         const delta::Schema& query_columns, const std::string& query) {
+std::string RowsAsStored(const Change& change, const schema::Schema& schema,
+                         const schema::Schema& query_columns, const std::string& query) {
   return WithStoredPartitions(change.metadata(), schema,
-                              RowsByName(change.engine(), schema, query_columns, query));
+                              RowsByName(change.session(), schema, query_columns, query));
 }
 
-void CheckFieldsFit(engine::Engine& engine, const delta::Field& column, const std::string& query) {
-  if (column.type.Contains(delta::TypeId::kStruct)) {
-    CheckFieldsFit(column, engine.Describe(query)[0].type);
+void CheckFieldsFit(engine::Session& session, const schema::Field& column,
+                    const std::string& query) {
+  if (column.type.Contains(schema::TypeId::kStruct)) {
+    CheckFieldsFit(column, session.Describe(query)[0].type);
   }
 }
 
-bool IsGenerated(const delta::Field& column) {
-  return column.metadata.contains(delta::kGenerationKey);
+bool IsGenerated(const schema::Field& column) {
+  return column.metadata.contains(schema::kGenerationKey);
 }
 
 }  // namespace silt::table

@@ -3,14 +3,14 @@
 #include <ranges>
 
 #include "base/clock.h"
-#include "delta/features.h"
-#include "delta/history.h"
+#include "lake/history.h"
+#include "schema/types.h"
 
 namespace silt::table {
 namespace {
 
-using delta::DataType;
-using delta::TypeId;
+using schema::DataType;
+using schema::TypeId;
 
 const DataType kText{TypeId::kString};
 const DataType kNumber{TypeId::kLong};
@@ -22,19 +22,19 @@ Json TimeOf(int64_t time_ms) {
 
 }  // namespace
 
-std::string DescribeHistory(const delta::Snapshot& latest) {
+std::string DescribeHistory(const lake::Snapshot& latest) {
   const DataType map = DataType::Map(kText, kText);
-  const delta::Schema columns = {
+  const schema::Schema columns = {
       {"version", kNumber},         {"timestamp", kTime},
       {"userName", kText},          {"operation", kText},
       {"operationParameters", map}, {"readVersion", kNumber},
       {"isolationLevel", kText},    {"isBlindAppend", {TypeId::kBoolean}},
       {"operationMetrics", map},    {"userMetadata", kText},
       {"engineInfo", kText}};
-  const auto times_ms = delta::CommitTimes(latest);
+  const auto times_ms = latest.CommitTimes(0);
   Json rows = Json::array();
   for (const auto& [version, time_ms] : std::views::reverse(times_ms)) {
-    const Json info = latest.log().ReadCommit(version).commit_info;
+    const Json info = latest.table()->ReadCommit(version).info;
     Json row = info.is_object() ? info : Json::object();
     row["version"] = version;
     row["timestamp"] = TimeOf(time_ms);
@@ -43,42 +43,39 @@ std::string DescribeHistory(const delta::Snapshot& latest) {
   return engine::RowsQuery(columns, rows);
 }
 
-std::string DescribeDetail(const delta::Snapshot& latest, const std::string& name) {
-  const delta::Schema columns = {{"format", kText},
-                                 {"id", kText},
-                                 {"name", kText},
-                                 {"description", kText},
-                                 {"location", kText},
-                                 {"createdAt", kTime},
-                                 {"lastModified", kTime},
-                                 {"partitionColumns", DataType::Array(kText)},
-                                 {"numFiles", kNumber},
-                                 {"sizeInBytes", kNumber},
-                                 {"properties", DataType::Map(kText, kText)},
-                                 {"minReaderVersion", {TypeId::kInteger}},
-                                 {"minWriterVersion", {TypeId::kInteger}},
-                                 {"tableFeatures", DataType::Array(kText)}};
-  const delta::Metadata& metadata = latest.metadata();
+std::string DescribeDetail(const lake::Snapshot& latest, const std::string& name) {
+  const schema::Schema columns = {{"format", kText},
+                                  {"id", kText},
+                                  {"name", kText},
+                                  {"description", kText},
+                                  {"location", kText},
+                                  {"createdAt", kTime},
+                                  {"lastModified", kTime},
+                                  {"partitionColumns", DataType::Array(kText)},
+                                  {"numFiles", kNumber},
+                                  {"sizeInBytes", kNumber},
+                                  {"properties", DataType::Map(kText, kText)},
+                                  {"minReaderVersion", {TypeId::kInteger}},
+                                  {"minWriterVersion", {TypeId::kInteger}},
+                                  {"tableFeatures", DataType::Array(kText)}};
+  const lake::Metadata& metadata = latest.metadata();
   int64_t size_bytes = 0;
-  for (const delta::FileAction& file : latest.files()) {
+  for (const schema::DataFile& file : latest.files()) {
     size_bytes += file.size_bytes;
   }
-  Json row = {{"format", "delta"},
-              {"id", metadata.id},
+  Json row = {{"id", metadata.id},
               {"name", name},
-              {"location", latest.log().root()},
+              {"location", latest.table()->root()},
               {"partitionColumns", metadata.partition_columns},
               {"numFiles", latest.files().size()},
               {"sizeInBytes", size_bytes},
-              {"properties", metadata.configuration},
-              {"minReaderVersion", latest.protocol().min_reader_version},
-              {"minWriterVersion", latest.protocol().min_writer_version},
-              {"tableFeatures", delta::SupportedFeatures(latest.protocol())}};
+              {"properties", metadata.configuration}};
+  row.update(latest.FormatDetails());
   SetIfPresent(row, "description", metadata.description);
   if (metadata.created_ms) {
     row["createdAt"] = TimeOf(*metadata.created_ms);
   }
-  for (const auto& [version, time_ms] : delta::CommitTimes(latest, latest.version())) {
+  for (const auto& [version, time_ms] : latest.CommitTimes(latest.version())) {
     row["lastModified"] = TimeOf(time_ms);
   }
   return engine::RowsQuery(columns, Json::array({row}));

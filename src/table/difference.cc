@@ -1,6 +1,6 @@
 #include "table/difference.h"
 
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/bags.h"
 #include "table/constraints.h"
 #include "table/keys.h"
@@ -9,12 +9,12 @@ namespace silt::table {
 
 Difference::Difference(Change& change, const std::string& weighted, bool has_removals)
     : change_(&change),
-      names_(delta::FieldNames(change.schema())),
+      names_(schema::FieldNames(change.schema())),
       has_removals_(has_removals),
       is_removed_(fmt::format("{} < 0", kWeightColumn)) {
   const std::string columns = engine::QuoteNames(names_);
   rows_ =
-      change.engine().Materialize(has_removals ? SumWeights(names_, weighted) : weighted, &count_);
+      change.session().Materialize(has_removals ? SumWeights(names_, weighted) : weighted, &count_);
   added_ = fmt::format(
       "SELECT {0} FROM {1} WHERE {2} = 1 UNION ALL "
       "SELECT {0} FROM (SELECT *, unnest(range({2})) AS __silt_copy FROM {1} WHERE {2} > 1)",
@@ -24,7 +24,7 @@ Difference::Difference(Change& change, const std::string& weighted, bool has_rem
 Difference Difference::Between(Change& change, const std::string& new_rows,
                                const std::string& old_rows) {
   return {change,
-          Weighted(delta::FieldNames(change.schema()), engine::Enclose(new_rows),
+          Weighted(schema::FieldNames(change.schema()), engine::Enclose(new_rows),
                    engine::Enclose(old_rows)),
           true};
 }
@@ -37,22 +37,22 @@ void Difference::Screen(const std::function<std::string(const std::string&)>& ad
 
 // Of equal rows, as many go as the weight says.
 RowsByFile Difference::FindRemoved() const {
-  engine::Engine& engine = change_->engine();
+  engine::Session& session = change_->session();
   int64_t count = 0;
-  const engine::Relation removed =
-      engine.Materialize(fmt::format("SELECT *, row_number() OVER () AS __silt_id FROM {} WHERE {}",
-                                     rows_.sql(), is_removed_),
-                         &count);
+  const engine::Relation removed = session.Materialize(
+      fmt::format("SELECT *, row_number() OVER () AS __silt_id FROM {} WHERE {}", rows_.sql(),
+                  is_removed_),
+      &count);
   if (count == 0) {
     return {};
   }
-  const RowsByFile found = engine.CollectRows(
+  const RowsByFile found = session.CollectRows(
       fmt::format("SELECT t.{}, t.{} FROM {} t JOIN {} r ON {} "
                   "QUALIFY row_number() OVER (PARTITION BY r.__silt_id) <= -r.{}",
                   engine::kFileColumn, engine::kRowColumn, change_->Rows().sql(), removed.sql(),
-                  KeyCondition(engine, names_, "t", "r", removed.sql()), kWeightColumn));
+                  KeyCondition(session, names_, "t", "r", removed.sql()), kWeightColumn));
   if (CountRows(found) !=
-      engine.QueryInteger(fmt::format("SELECT -sum({}) FROM {}", kWeightColumn, removed.sql()))) {
+      session.QueryInteger(fmt::format("SELECT -sum({}) FROM {}", kWeightColumn, removed.sql()))) {
     throw RowsNotThere("its table lacks rows that its changes take away");
   }
   return found;
@@ -71,7 +71,7 @@ RowCounts Difference::Apply() {
 RowCounts MakeEqual(Change& change, const std::string& query) {
   const engine::Relation stored = change.Rows();
   if (!change.has_rows()) {
-    change.engine().warehouse().RecordRead(change.log().root(), delta::AnyFile);
+    change.session().warehouse().RecordRead(*change.table(), lake::AnyFile);
     return {.inserted = change.Append({.inserted = {query}})};
   }
   return Difference::Between(change, query, "FROM " + stored.sql()).Apply();

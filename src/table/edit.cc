@@ -4,24 +4,24 @@
 #include <span>
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/constraints.h"
 
 namespace silt::table {
 namespace {
 
 // `current`, a value of `type`, with the field at `path` set to `value`.
-std::string WithField(const std::string& current, const delta::DataType& type,
+std::string WithField(const std::string& current, const schema::DataType& type,
                       std::span<const std::string> path, const std::string& value) {
   if (path.empty()) {
     return engine::Cast(engine::Enclose(value), type);
   }
-  if (type.id != delta::TypeId::kStruct) {
+  if (type.id != schema::TypeId::kStruct) {
     throw Error("cannot set the field {} of a value that is no struct", path.front());
   }
-  const delta::Field& assigned = RequireColumn(type.children, path.front());
+  const schema::Field& assigned = RequireColumn(type.children, path.front());
   std::vector<std::string> fields;
-  for (const delta::Field& field : type.children) {
+  for (const schema::Field& field : type.children) {
     const std::string old =
         fmt::format("struct_extract({}, {})", current, engine::QuoteText(field.name));
     fields.push_back(
@@ -33,20 +33,20 @@ std::string WithField(const std::string& current, const delta::DataType& type,
 
 }  // namespace
 
-const delta::Field& RequireColumn(const delta::Schema& schema, std::string_view name) {
-  const delta::Field* column = delta::FindField(schema, name);
+const schema::Field& RequireColumn(const schema::Schema& schema, std::string_view name) {
+  const schema::Field* column = schema::FindField(schema, name);
   if (column == nullptr) {
-    throw Error("there is no column {}. {}", name, Suggest(name, delta::FieldNames(schema)));
+    throw Error("there is no column {}. {}", name, Suggest(name, schema::FieldNames(schema)));
   }
   return *column;
 }
 
-std::map<std::string, std::string> AssignedValues(const delta::Schema& schema,
+std::map<std::string, std::string> AssignedValues(const schema::Schema& schema,
                                                   const std::string& alias,
                                                   const std::vector<Assignment>& assignments,
                                                   bool keeps_others) {
   std::map<std::string, std::string> values;
-  for (const delta::Field& column : schema) {
+  for (const schema::Field& column : schema) {
     if (keeps_others && !IsGenerated(column)) {
       values[column.name] = engine::QuoteColumn(alias, column.name);
     }
@@ -55,10 +55,10 @@ std::map<std::string, std::string> AssignedValues(const delta::Schema& schema,
   for (const auto& [full_path, value] : assignments) {
     std::span path(full_path);
     if (path.size() > 1 && EqualsIgnoreCase(path[0], alias) &&
-        delta::FindField(schema, path[1]) != nullptr) {
+        schema::FindField(schema, path[1]) != nullptr) {
       path = path.subspan(1);
     }
-    const delta::Field& column = RequireColumn(schema, path[0]);
+    const schema::Field& column = RequireColumn(schema, path[0]);
     if (const std::string name = Join({path.begin(), path.end()}, ".");
         !assigned.insert(Lower(name)).second) {
       throw Error("{} is given two values. Set it once.", name);
@@ -76,22 +76,22 @@ std::map<std::string, std::string> AssignedValues(const delta::Schema& schema,
   return values;
 }
 
-RowsByFile FindRows(engine::Engine& engine, const engine::Relation& rows, const std::string& alias,
-                    const std::optional<std::string>& condition) {
-  return engine.CollectRows(fmt::format("SELECT {}, {} FROM {} AS {} WHERE {}", engine::kFileColumn,
-                                        engine::kRowColumn, rows.sql(), engine::QuoteName(alias),
-                                        engine::Enclose(condition.value_or("true"))));
+RowsByFile FindRows(engine::Session& session, const engine::Relation& rows,
+                    const std::string& alias, const std::optional<std::string>& condition) {
+  return session.CollectRows(fmt::format(
+      "SELECT {}, {} FROM {} AS {} WHERE {}", engine::kFileColumn, engine::kRowColumn, rows.sql(),
+      engine::QuoteName(alias), engine::Enclose(condition.value_or("true"))));
 }
 
 int64_t UpdateWhere(Change& change, const std::string& alias,
                     const std::vector<Assignment>& assignments,
                     const std::optional<std::string>& condition) {
   const auto values = AssignedValues(change.schema(), alias, assignments, true);
-  const RowsByFile found = FindRows(change.engine(), change.Rows(), alias, condition);
+  const RowsByFile found = FindRows(change.session(), change.Rows(), alias, condition);
   const engine::Relation old_rows = change.RowsAt(found);
   change.Supersede(found);
   return change.Append(
-      {.updated = {CompleteRows(change.engine(), change.schema(), values,
+      {.updated = {CompleteRows(change.session(), change.schema(), values,
                                 old_rows.sql() + " AS " + engine::QuoteName(alias))}});
 }
 
@@ -100,7 +100,7 @@ int64_t DeleteWhere(Change& change, const std::string& alias,
   if (!condition) {
     return change.ReplaceAll(change.metadata());
   }
-  const RowsByFile found = FindRows(change.engine(), change.Rows(), alias, condition);
+  const RowsByFile found = FindRows(change.session(), change.Rows(), alias, condition);
   change.Delete(found);
   return CountRows(found);
 }

@@ -16,11 +16,11 @@ struct Assignment {
 };
 
 // The table's column of that name. Throws if there is none.
-const delta::Field& RequireColumn(const delta::Schema& schema, std::string_view name);
+const schema::Field& RequireColumn(const schema::Schema& schema, std::string_view name);
 
 // SQL for the columns of a row after the assignments, as CompleteRows takes it. With `keeps_others`
 // the columns not assigned keep the value that they have under `alias`.
-std::map<std::string, std::string> AssignedValues(const delta::Schema& schema,
+std::map<std::string, std::string> AssignedValues(const schema::Schema& schema,
                                                   const std::string& alias,
                                                   const std::vector<Assignment>& assignments,
                                                   bool keeps_others);
@@ -33,7 +33,7 @@ int64_t DeleteWhere(Change& change, const std::string& alias,
                     const std::optional<std::string>& condition);
 
 // The positions of the rows of `rows`, a relation of Change, that meet the condition.
-RowsByFile FindRows(engine::Engine& engine, const engine::Relation& rows, const std::string& alias,
-                    const std::optional<std::string>& condition);
+RowsByFile FindRows(engine::Session& session, const engine::Relation& rows,
+                    const std::string& alias, const std::optional<std::string>& condition);
 
 }  // namespace silt::table

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "delta/features.h"
-#include "delta/properties.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
+#include "lake/properties.h"
+#include "schema/types.h"
 #include "table/place.h"
 
 namespace silt::table {
 namespace {
 
-using delta::DataType;
-using delta::TypeId;
+using schema::DataType;
+using schema::TypeId;
 
 class Widener {
  public:
@@ -21,7 +21,7 @@ class Widener {
   void Widen(DataType& stored, const DataType& incoming, const Place& place) {
     if (stored.IsNested() && stored.id == incoming.id) {
       for (size_t i = 0; i < stored.children.size(); ++i) {
-        if (const auto* child = delta::FindField(incoming.children, stored.children[i].name)) {
+        if (const auto* child = schema::FindField(incoming.children, stored.children[i].name)) {
           Widen(stored.children[i].type, child->type, place.Child(stored, i));
         }
       }
@@ -35,17 +35,17 @@ class Widener {
     const auto condition = [&](const std::string& value) {
       return value + " " + std::string(test);
     };
-    return change_.has_rows() && change_.engine().QueryInteger(
+    return change_.has_rows() && change_.session().QueryInteger(
                                      fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1",
                                                  change_.Rows().sql(), place.Any(condition))) != 0;
   }
 
   DataType Wider(const DataType& stored, const DataType& incoming, const Place& place) const {
-    if (delta::IsWidening(stored, incoming) ||
+    if (schema::IsWidening(stored, incoming) ||
         (stored.id == TypeId::kDate && incoming.IsTimestamp())) {
       return incoming;
     }
-    if (const auto common = delta::CommonDecimal(stored, incoming)) {
+    if (const auto common = schema::CommonDecimal(stored, incoming)) {
       return *common;
     }
     if ((stored.IsInteger() || stored.id == TypeId::kFloat) && incoming.IsNumber() &&
@@ -72,14 +72,14 @@ class Widener {
 };
 
 // Notes each change in the nearest struct field, as the protocol asks. False if one is no widening.
-bool RecordWidening(const DataType& old_type, DataType& type, delta::Field& owner,
+bool RecordWidening(const DataType& old_type, DataType& type, schema::Field& owner,
                     const std::string& path) {
-  if (delta::SameType(old_type, type)) {
+  if (schema::SameType(old_type, type)) {
     return true;
   }
   if (type.IsNested() && type.id == old_type.id) {
     for (size_t i = 0; i < type.children.size(); ++i) {
-      delta::Field& child = type.children[i];
+      schema::Field& child = type.children[i];
       const bool is_field = type.id == TypeId::kStruct;
       const std::string child_path = is_field ? "" : path + (path.empty() ? "" : ".") + child.name;
       if (!RecordWidening(old_type.children[i].type, child.type, is_field ? child : owner,
@@ -89,35 +89,27 @@ bool RecordWidening(const DataType& old_type, DataType& type, delta::Field& owne
     }
     return true;
   }
-  if (!delta::IsWidening(old_type, type)) {
+  if (!schema::IsWidening(old_type, type)) {
     return false;
   }
-  Json note = {{"fromType", delta::PrimitiveName(old_type)},
-               {"toType", delta::PrimitiveName(type)}};
+  Json note = {{"fromType", schema::PrimitiveName(old_type)},
+               {"toType", schema::PrimitiveName(type)}};
   if (!path.empty()) {
     note["fieldPath"] = path;
   }
-  owner.metadata[delta::kTypeChangesKey].push_back(std::move(note));
+  owner.metadata[schema::kTypeChangesKey].push_back(std::move(note));
   return true;
-}
-
-void RewriteFiles(Change& change) {
-  // A file that is added meanwhile would have the old columns.
-  change.engine().warehouse().RecordRead(change.log().root(), delta::AnyFile);
-  if (change.has_rows()) {
-    change.Rearrange(change.base()->files(), {});
-  }
 }
 
 }  // namespace
 
 bool Holds(const DataType& stored, const DataType& incoming) {
-  if (incoming.id == TypeId::kVoid || delta::SameType(stored, incoming) ||
-      delta::IsWidening(incoming, stored)) {
+  if (incoming.id == TypeId::kVoid || schema::SameType(stored, incoming) ||
+      schema::IsWidening(incoming, stored)) {
     return true;
   }
-  if (const auto common = delta::CommonDecimal(stored, incoming)) {
-    return delta::SameType(*common, stored);
+  if (const auto common = schema::CommonDecimal(stored, incoming)) {
+    return schema::SameType(*common, stored);
   }
   return (stored.id == TypeId::kDouble && incoming.IsNumber()) ||
          (stored.IsTimestamp() && (incoming.IsTimestamp() || incoming.id == TypeId::kDate));
@@ -132,8 +124,8 @@ void CheckOrdersAlike(const std::string& name, const DataType& stored, const Dat
   }
 }
 
-delta::Schema Storable(delta::Schema columns) {
-  for (delta::Field& column : columns) {
+schema::Schema Storable(schema::Schema columns) {
+  for (schema::Field& column : columns) {
     column.metadata.erase(engine::kNanosecondsKey);
     column.metadata.erase(engine::kCollatedKey);
     column.type.children = Storable(std::move(column.type.children));
@@ -144,10 +136,10 @@ delta::Schema Storable(delta::Schema columns) {
   return columns;
 }
 
-std::vector<std::string> AddMissingFields(delta::Schema& stored, const delta::Schema& incoming) {
+std::vector<std::string> AddMissingFields(schema::Schema& stored, const schema::Schema& incoming) {
   std::vector<std::string> added;
-  for (const delta::Field& field : incoming) {
-    delta::Field* present = delta::FindField(stored, field.name);
+  for (const schema::Field& field : incoming) {
+    schema::Field* present = schema::FindField(stored, field.name);
     if (present == nullptr) {
       stored.push_back(Storable({field})[0]);
       added.push_back(field.name);
@@ -160,74 +152,64 @@ std::vector<std::string> AddMissingFields(delta::Schema& stored, const delta::Sc
   return added;
 }
 
-void WidenToHold(engine::Engine& engine, const delta::Log& log, const delta::Schema& incoming,
-                 bool numbers_may_become_text) {
-  Change change(engine, log);
-  delta::Schema schema = change.schema();
+void WidenToHold(Change& change, const schema::Schema& incoming, bool numbers_may_become_text) {
+  schema::Schema schema = change.schema();
   Widener widener(change, numbers_may_become_text);
-  for (delta::Field& column : schema) {
-    if (const delta::Field* arriving = delta::FindField(incoming, column.name)) {
+  for (schema::Field& column : schema) {
+    if (const schema::Field* arriving = schema::FindField(incoming, column.name)) {
       widener.Widen(column.type, arriving->type, Place(column.name));
     }
   }
-  if (!delta::SameType(DataType::Struct(schema), DataType::Struct(change.schema()))) {
+  if (!schema::SameType(DataType::Struct(schema), DataType::Struct(change.schema()))) {
     Retype(change, std::move(schema));
-    change.Commit({.name = "CHANGE COLUMN"});
   }
 }
 
-std::vector<std::string> SchemaDifferences(const delta::Schema& stored,
-                                           const delta::Schema& incoming) {
+std::vector<std::string> SchemaDifferences(const schema::Schema& stored,
+                                           const schema::Schema& incoming) {
   std::vector<std::string> differences;
-  for (const delta::Field& column : incoming) {
-    const delta::Field* old = delta::FindField(stored, column.name);
+  for (const schema::Field& column : incoming) {
+    const schema::Field* old = schema::FindField(stored, column.name);
     if (old == nullptr) {
       differences.push_back("adds the column " + column.name);
-    } else if (!column.type.Contains(TypeId::kVoid) && !delta::SameType(old->type, column.type)) {
+    } else if (!column.type.Contains(TypeId::kVoid) && !schema::SameType(old->type, column.type)) {
       differences.push_back(fmt::format("changes {} from {} to {}", column.name,
                                         engine::SqlType(old->type), engine::SqlType(column.type)));
     }
   }
-  for (const delta::Field& column : stored) {
-    if (delta::FindField(incoming, column.name) == nullptr) {
+  for (const schema::Field& column : stored) {
+    if (schema::FindField(incoming, column.name) == nullptr) {
       differences.push_back("lacks the column " + column.name);
     }
   }
   return differences;
 }
 
-void SyncColumns(engine::Engine& engine, const delta::Log& log, const delta::Schema& incoming,
-                 bool drops) {
-  Change change(engine, log);
-  delta::Metadata metadata = change.metadata();
-  std::erase_if(metadata.schema, [&](const delta::Field& column) {
-    return drops && delta::FindField(incoming, column.name) == nullptr;
+void SyncColumns(Change& change, const schema::Schema& incoming, bool drops) {
+  lake::Metadata metadata = change.metadata();
+  std::erase_if(metadata.schema, [&](const schema::Field& column) {
+    return drops && schema::FindField(incoming, column.name) == nullptr;
   });
-  for (delta::Field& column : metadata.schema) {
-    const delta::Field* arriving = delta::FindField(incoming, column.name);
+  for (schema::Field& column : metadata.schema) {
+    const schema::Field* arriving = schema::FindField(incoming, column.name);
     if (arriving != nullptr && !arriving->type.Contains(TypeId::kVoid) &&
-        !delta::SameType(column.type, arriving->type)) {
+        !schema::SameType(column.type, arriving->type)) {
       column.type = arriving->type;
     }
   }
-  if (delta::SameType(DataType::Struct(metadata.schema), DataType::Struct(change.schema()))) {
+  if (schema::SameType(DataType::Struct(metadata.schema), DataType::Struct(change.schema()))) {
     return;
   }
-  change.SetMetadata(std::move(metadata));
-  RewriteFiles(change);
-  change.Commit({.name = "REPLACE COLUMNS"});
+  change.Reshape(std::move(metadata));
 }
 
-void Retype(Change& change, delta::Schema schema) {
-  delta::Metadata metadata = change.metadata();
-  delta::Field widened{"", DataType::Struct(schema)};
-  const bool widens = delta::Flag(metadata, delta::property::kTypeWidening) &&
+void Retype(Change& change, schema::Schema schema) {
+  lake::Metadata metadata = change.metadata();
+  schema::Field widened{"", DataType::Struct(schema)};
+  const bool widens = lake::Flag(metadata, lake::property::kTypeWidening) &&
                       RecordWidening(DataType::Struct(metadata.schema), widened.type, widened, "");
   metadata.schema = widens ? std::move(widened.type.children) : std::move(schema);
-  change.SetMetadata(std::move(metadata));
-  if (!widens) {
-    RewriteFiles(change);
-  }
+  widens ? change.SetMetadata(std::move(metadata)) : change.Reshape(std::move(metadata));
 }
 
 }  // namespace silt::table

@@ -1,14 +1,14 @@
 #include "table/exact_cast.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/place.h"
 
 namespace silt::table {
 namespace {
 
-using delta::DataType;
-using delta::TypeId;
+using schema::DataType;
+using schema::TypeId;
 
 bool IsExactNumber(const DataType& type) {
   return type.IsInteger() || type.id == TypeId::kDecimal;
@@ -21,7 +21,7 @@ Place::Condition ChangeTest(const DataType& from, const DataType& to, Rounding r
   const std::string source = engine::SqlType(from);
   const std::string target = engine::SqlType(to);
   const bool is_short = from.id == TypeId::kDecimal && from.precision <= kDigitsOfDouble;
-  if (delta::SameType(from, to) || delta::IsWidening(from, to) ||
+  if (schema::SameType(from, to) || schema::IsWidening(from, to) ||
       (is_short && to.id == TypeId::kDouble)) {
     return nullptr;
   }
@@ -70,7 +70,7 @@ void CollectChangeTests(const DataType& from, const DataType& to, const Place& p
     }
   }
   for (size_t i = 0; i < from.children.size() && from.id == to.id; ++i) {
-    if (const delta::Field* kept = delta::FindField(to.children, from.children[i].name)) {
+    if (const schema::Field* kept = schema::FindField(to.children, from.children[i].name)) {
       CollectChangeTests(from.children[i].type, kept->type, place.Child(from, i), rounding, tests);
     }
   }
@@ -79,7 +79,7 @@ void CollectChangeTests(const DataType& from, const DataType& to, const Place& p
 }  // namespace
 
 std::string UnlessChangedByCast(const std::string& value, const DataType& from,
-                                const delta::Field& column, Rounding rounding) {
+                                const schema::Field& column, Rounding rounding) {
   std::vector<std::string> tests;
   CollectChangeTests(from, column.type, Place(column.name, value), rounding, tests);
   if (tests.empty()) {

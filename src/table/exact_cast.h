@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "delta/schema.h"
+#include "schema/types.h"
 
 namespace silt::table {
 
@@ -14,7 +14,7 @@ enum class Rounding : uint8_t {
 };
 
 // SQL for `value`, of type `from`, that fails where the cast to the column's type would change it.
-std::string UnlessChangedByCast(const std::string& value, const delta::DataType& from,
-                                const delta::Field& column, Rounding rounding);
+std::string UnlessChangedByCast(const std::string& value, const schema::DataType& from,
+                                const schema::Field& column, Rounding rounding);
 
 }  // namespace silt::table

@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "delta/log.h"
+#include "lake/table.h"
 
 namespace silt::table {
 
 // Reads each file that has a digest, and throws if one is not as it was written.
-void CheckDigests(const delta::Log& log, const std::vector<delta::FileAction>& files);
+void CheckDigests(const lake::TablePtr& table, const std::vector<schema::DataFile>& files);
 
 }  // namespace silt::table

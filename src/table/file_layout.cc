@@ -1,18 +1,18 @@
 #include "table/file_layout.h"
 
 #include "base/strings.h"
-#include "delta/properties.h"
-#include "delta/statistics.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
+#include "lake/properties.h"
+#include "schema/statistics.h"
 #include "table/change.h"
 
 namespace silt::table {
 namespace {
 
-using delta::TypeId;
+using schema::TypeId;
 
 // The protocol has no spelling for an infinite date or time.
-std::string Finite(const delta::Field& column) {
+std::string Finite(const schema::Field& column) {
   std::string name = engine::QuoteName(column.name);
   if (!column.type.IsTimestamp() && column.type.id != TypeId::kDate) {
     return name;
@@ -25,7 +25,7 @@ std::string Finite(const delta::Field& column) {
           column.name)));
 }
 
-std::string PartitionText(const delta::Field& column) {
+std::string PartitionText(const schema::Field& column) {
   const std::string name = Finite(column);
   switch (column.type.id) {
     case TypeId::kTimestamp:
@@ -47,21 +47,21 @@ std::string PartitionText(const delta::Field& column) {
 // Chooses the columns that get statistics: those that the table names, or else its first ones.
 class IndexChooser {
  public:
-  IndexChooser(const delta::Metadata& metadata, delta::ColumnMapping mapping)
+  IndexChooser(const lake::Metadata& metadata, schema::ColumnMapping mapping)
       : mapping_(mapping),
-        places_left_(delta::Number(metadata, delta::property::kIndexedColumnCount)) {
-    for (const auto& name : Split(delta::Text(metadata, delta::property::kIndexedColumns), ',')) {
+        places_left_(lake::Number(metadata, lake::property::kIndexedColumnCount)) {
+    for (const auto& name : Split(lake::Text(metadata, lake::property::kIndexedColumns), ',')) {
       if (!Trim(name).empty()) {
         named_.push_back(ReplaceAll(Trim(name), "`", ""));
       }
     }
   }
 
-  void Visit(const delta::Schema& fields, const std::string& parent, bool is_parent_named) {
-    for (const delta::Field& field : fields) {
+  void Visit(const schema::Schema& fields, const std::string& parent, bool is_parent_named) {
+    for (const schema::Field& field : fields) {
       const std::string name = parent + field.name;
       const bool is_named = is_parent_named || ContainsIgnoreCase(named_, name);
-      path_.push_back(delta::PhysicalName(field, mapping_));
+      path_.push_back(schema::PhysicalName(field, mapping_));
       if (field.type.id == TypeId::kStruct) {
         Visit(field.type.children, name + ".", is_named);
       } else if (named_.empty() ? places_left_ != 0 : is_named) {
@@ -72,29 +72,29 @@ class IndexChooser {
     }
   }
 
-  std::vector<delta::ColumnPath> chosen;
+  std::vector<schema::ColumnPath> chosen;
 
  private:
-  delta::ColumnMapping mapping_;
+  schema::ColumnMapping mapping_;
   int64_t places_left_;  // Below 0 for no limit.
   std::vector<std::string> named_;
-  delta::ColumnPath path_;
+  schema::ColumnPath path_;
 };
 
 }  // namespace
 
-FileLayout::FileLayout(const delta::Transaction& transaction, bool is_change_data) {
-  const delta::Metadata& metadata = transaction.metadata();
-  spec = {.table_root = transaction.log().root(),
+FileLayout::FileLayout(const lake::Transaction& transaction, bool is_change_data) {
+  const lake::Metadata& metadata = transaction.metadata();
+  spec = {.table_root = transaction.table()->root(),
           .folder = is_change_data ? "_change_data" : "",
           .mapping = transaction.mapping(),
-          .codec = delta::Text(metadata, delta::property::kCodec),
-          .target_file_bytes = delta::Number(metadata, delta::property::kTargetFileSize)};
+          .codec = lake::Text(metadata, lake::property::kCodec),
+          .target_file_bytes = lake::Number(metadata, lake::property::kTargetFileSize)};
   for (const std::string& name : metadata.partition_columns) {
-    partition_columns_.push_back(*delta::FindField(metadata.schema, name));
-    spec.partition_columns.push_back(delta::PhysicalName(partition_columns_.back(), spec.mapping));
+    partition_columns_.push_back(*schema::FindField(metadata.schema, name));
+    spec.partition_columns.push_back(schema::PhysicalName(partition_columns_.back(), spec.mapping));
   }
-  for (const delta::Field& column : metadata.schema) {
+  for (const schema::Field& column : metadata.schema) {
     if (column.type.id == TypeId::kVoid ||
         ContainsIgnoreCase(metadata.partition_columns, column.name)) {
       continue;
@@ -121,11 +121,11 @@ std::string FileLayout::Arrange(const std::string& query,
   std::vector<std::string> outputs;
   std::vector<std::string> order;
   outputs.reserve(spec.columns.size() + partition_columns_.size());
-  for (const delta::Field& column : spec.columns) {
+  for (const schema::Field& column : spec.columns) {
     outputs.push_back(engine::Cast(engine::QuoteName(column.name), column.type) + " AS " +
                       engine::QuoteName(column.name));
   }
-  for (const delta::Field& column : partition_columns_) {
+  for (const schema::Field& column : partition_columns_) {
     outputs.push_back(PartitionText(column));
     order.push_back(std::to_string(outputs.size()));
   }

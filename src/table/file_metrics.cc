@@ -4,13 +4,13 @@
 
 namespace silt::table {
 
-void AddFileMetrics(const delta::Actions& actions, delta::Operation& operation) {
+void AddFileMetrics(const lake::Commit& changes, lake::Operation& operation) {
   std::map<std::string_view, int64_t> removed;
-  for (const delta::FileAction& file : actions.removes) {
+  for (const schema::DataFile& file : changes.removes) {
     removed[file.path] = file.size_bytes;
   }
   std::map<std::string, int64_t> counts;
-  for (const delta::FileAction& file : actions.adds) {
+  for (const schema::DataFile& file : changes.adds) {
     if (removed.erase(file.path) == 0) {
       ++counts["numAddedFiles"];
       counts["numAddedBytes"] += file.size_bytes;
@@ -36,14 +36,14 @@ void AddFileMetrics(const delta::Actions& actions, delta::Operation& operation) 
     metrics["numFiles"] = counts["numAddedFiles"];
     metrics["numOutputBytes"] = counts["numAddedBytes"];
     metrics["numRemovedFiles"] = counts["numRemovedFiles"];
-  } else if (!actions.adds.empty() || !actions.removes.empty()) {
+  } else if (!changes.adds.empty() || !changes.removes.empty()) {
     for (const char* name :
          {"numAddedFiles", "numAddedBytes", "numRemovedFiles", "numRemovedBytes"}) {
       metrics[name] = counts[name];
     }
   }
-  if (!actions.change_files.empty()) {
-    metrics["numAddedChangeFiles"] = static_cast<int64_t>(actions.change_files.size());
+  if (!changes.change_files.empty()) {
+    metrics["numAddedChangeFiles"] = static_cast<int64_t>(changes.change_files.size());
   }
 }
 

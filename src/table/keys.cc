@@ -1,7 +1,7 @@
 #include "table/keys.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 
 namespace silt::table {
 namespace {
@@ -21,11 +21,11 @@ std::string Equalities(const std::vector<std::string>& keys, std::string_view le
 
 }  // namespace
 
-std::string KeyCondition(engine::Engine& engine, const std::vector<std::string>& keys,
+std::string KeyCondition(engine::Session& session, const std::vector<std::string>& keys,
                          std::string_view stored, std::string_view wanted,
                          const std::string& wanted_rows) {
   std::vector<std::string> with_nulls;
-  ReportNulls(engine, keys, wanted_rows,
+  ReportNulls(session, keys, wanted_rows,
               [&](const std::string& key) { with_nulls.push_back(key); });
   return Equalities(keys, stored, wanted, with_nulls);
 }
@@ -35,7 +35,7 @@ std::string SameKey(const std::vector<std::string>& keys, std::string_view left,
   return Equalities(keys, left, right, keys);
 }
 
-void ReportNulls(engine::Engine& engine, const std::vector<std::string>& names,
+void ReportNulls(engine::Session& session, const std::vector<std::string>& names,
                  const std::string& rows, const OnNull& on_null) {
   if (!on_null) {
     return;
@@ -46,7 +46,7 @@ void ReportNulls(engine::Engine& engine, const std::vector<std::string>& names,
     tests.push_back(fmt::format("count({}) < count(*)", engine::QuoteName(name)));
   }
   const engine::Row has_null =
-      engine.Query(fmt::format("SELECT {} FROM {}", Join(tests, ", "), rows))[0];
+      session.Query(fmt::format("SELECT {} FROM {}", Join(tests, ", "), rows))[0];
   for (size_t i = 0; i < names.size(); ++i) {
     if (has_null[i] == "true") {
       on_null(names[i]);

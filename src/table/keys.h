@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "engine/engine.h"
+#include "engine/session.h"
 
 // Declared keys, under which NULL equals NULL.
 namespace silt::table {
 
 // A join condition between `stored` and `wanted`, which are aliases. `wanted_rows` is what the
 // second stands for. It uses "=" where those rows hold no NULL, since only that prunes files.
-std::string KeyCondition(engine::Engine& engine, const std::vector<std::string>& keys,
+std::string KeyCondition(engine::Session& session, const std::vector<std::string>& keys,
                          std::string_view stored, std::string_view wanted,
                          const std::string& wanted_rows);
 
@@ -23,7 +23,7 @@ std::string SameKey(const std::vector<std::string>& keys, std::string_view left,
 // Told the name of a column that holds a NULL.
 using OnNull = std::function<void(const std::string& name)>;
 // Calls `on_null`, if it is set, for each of these columns of `rows` that does.
-void ReportNulls(engine::Engine& engine, const std::vector<std::string>& names,
+void ReportNulls(engine::Session& session, const std::vector<std::string>& names,
                  const std::string& rows, const OnNull& on_null);
 
 // The columns under an alias, separated by commas.

@@ -5,32 +5,38 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "delta/checkpoint.h"
-#include "delta/properties.h"
+#include "lake/properties.h"
+#include "lake/table.h"
 #include "table/progress.h"
+#include "table/rebuild.h"
 
 namespace silt::table {
 
-void MaintainLog(engine::Engine& engine, const delta::SnapshotPtr& snapshot) {
-  const delta::Log& log = snapshot->log();
+void MaintainLog(engine::Session& session, const lake::SnapshotPtr& snapshot) {
+  const lake::TablePtr& table = snapshot->table();
   try {
-    if (!delta::IsCheckpointDue(*snapshot)) {
+    const lake::SnapshotPtr checkpointed = snapshot->CheckpointIfDue();
+    if (!checkpointed) {
       return;
     }
-    engine.warehouse().Pin(delta::WriteCheckpoint(snapshot));
+    session.warehouse().Pin(checkpointed);
+    // A staged rebuild needs its first version, and its progress records lie among the table's.
+    if (IsStaged(*table)) {
+      return;
+    }
     const auto oldest_needed = [&] {
-      return engine.warehouse().OldestVersionInUse(log).value_or(snapshot->version());
+      return session.warehouse().OldestVersionInUse(table).value_or(snapshot->version());
     };
-    if (delta::CleanLog(*snapshot, oldest_needed)) {
+    if (snapshot->ExpireHistory(oldest_needed)) {
       const int64_t retention_ms =
-          delta::Number(snapshot->metadata(), delta::property::kLogRetention);
+          lake::Number(snapshot->metadata(), lake::property::kLogRetention);
       for (const auto& path :
            StaleProgressFiles(*snapshot, NowMillis() - std::max(retention_ms, kMillisPerHour))) {
-        log.storage().Remove(path);
+        table->storage().Remove(path);
       }
     }
   } catch (const std::exception& error) {
-    Warn(fmt::format("the commit stands, but the log of {} could not be tidied: {}", log.root(),
+    Warn(fmt::format("the commit stands, but the log of {} could not be tidied: {}", table->root(),
                      error.what()));
   }
 }

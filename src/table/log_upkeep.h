@@ -1,11 +1,11 @@
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/session.h"
 
 namespace silt::table {
 
 // Writes a checkpoint if one is due, and then cleans up the log and old progress records. The
 // commit before it stands whatever becomes of that, so a failure is only a warning.
-void MaintainLog(engine::Engine& engine, const delta::SnapshotPtr& snapshot);
+void MaintainLog(engine::Session& session, const lake::SnapshotPtr& snapshot);
 
 }  // namespace silt::table

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/quote.h"
-#include "engine/tokens.h"
+#include "engine/sql/quote.h"
+#include "engine/sql/tokens.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
 
@@ -18,10 +18,10 @@ class Merger {
  public:
   Merger(Change& change, const MergeSpec& spec)
       : change_(change),
-        engine_(change.engine()),
+        session_(change.session()),
         spec_(spec),
         as_target_(" AS " + engine::QuoteName(spec.target_alias)),
-        source_columns_(engine_.Describe(spec.source_query)) {}
+        source_columns_(session_.Describe(spec.source_query)) {}
 
   MergeCounts Run() {
     ReadSource();
@@ -50,18 +50,18 @@ class Merger {
   void ReadSource() {
     std::string query = spec_.source_query;
     std::string id = "rowid";
-    if (delta::FindField(source_columns_, id) != nullptr) {
+    if (schema::FindField(source_columns_, id) != nullptr) {
       id = "__silt_source_row";
       query =
           fmt::format("SELECT *, row_number() OVER () AS {} FROM {}", id, engine::Enclose(query));
     }
-    const auto& rows = relations_.emplace_back(engine_.Materialize(query, &counts_.source_rows));
+    const auto& rows = relations_.emplace_back(session_.Materialize(query, &counts_.source_rows));
     source_ = rows.sql() + " AS " + engine::QuoteName(spec_.source_alias);
     source_id_ = engine::QuoteColumn(spec_.source_alias, id);
   }
 
   void Evolve() {
-    delta::Metadata metadata = change_.metadata();
+    lake::Metadata metadata = change_.metadata();
     for (const MergeClause& clause : spec_.clauses) {
       if (clause.takes_all_columns) {
         AddMissingFields(metadata.schema, source_columns_);
@@ -70,7 +70,7 @@ class Merger {
         const auto& path = assignment.path;
         const bool is_qualified = path.size() > 1 && EqualsIgnoreCase(path[0], spec_.target_alias);
         const auto* column =
-            path.empty() ? nullptr : delta::FindField(source_columns_, path[is_qualified ? 1 : 0]);
+            path.empty() ? nullptr : schema::FindField(source_columns_, path[is_qualified ? 1 : 0]);
         if (column != nullptr) {
           AddMissingFields(metadata.schema, {*column});
         }
@@ -94,7 +94,7 @@ class Merger {
 
   // An inner join, so that a condition on the target alone only decides what matches.
   void FindPairs() {
-    pairs_ = engine_.Materialize(fmt::format(
+    pairs_ = session_.Materialize(fmt::format(
         "SELECT {} AS __silt_pair_file, {} AS __silt_pair_row, {} AS __silt_pair_source, "
         "{} AS __silt_clause FROM {}{} JOIN {} ON {}",
         engine::kFileColumn, engine::kRowColumn, source_id_, FirstClause(When::kMatched),
@@ -104,7 +104,7 @@ class Merger {
     if (first == spec_.clauses.end() || (first->action == Action::kDelete && !first->condition)) {
       return;
     }
-    const auto ambiguous = engine_.Query(fmt::format(
+    const auto ambiguous = session_.Query(fmt::format(
         "SELECT left(CAST({} AS VARCHAR), 200) FROM {} WHERE {} IN (SELECT unnest(sources) FROM ("
         "SELECT [min(__silt_pair_source), max(__silt_pair_source)] AS sources FROM {} "
         "WHERE __silt_clause >= 0 GROUP BY __silt_pair_file, __silt_pair_row HAVING count(*) > 1 "
@@ -123,12 +123,12 @@ class Merger {
   }
 
   RowsByFile PairedRows(const std::string& condition) const {
-    return engine_.CollectRows(fmt::format(
+    return session_.CollectRows(fmt::format(
         "SELECT __silt_pair_file, __silt_pair_row FROM {} WHERE {}", pairs_.sql(), condition));
   }
 
   std::vector<Assignment> AssignmentsOf(const MergeClause& clause) const {
-    const delta::Schema& schema = change_.schema();
+    const schema::Schema& schema = change_.schema();
     std::vector<Assignment> assignments = clause.assignments;
     if (!assignments.empty() && assignments[0].path.empty()) {
       if (assignments.size() != schema.size()) {
@@ -139,8 +139,8 @@ class Merger {
         assignments[i].path = {schema[i].name};
       }
     }
-    for (const delta::Field& column : clause.takes_all_columns ? schema : delta::Schema()) {
-      if (delta::FindField(source_columns_, column.name) != nullptr) {
+    for (const schema::Field& column : clause.takes_all_columns ? schema : schema::Schema()) {
+      if (schema::FindField(source_columns_, column.name) != nullptr) {
         assignments.push_back(
             {{column.name}, engine::QuoteColumn(spec_.source_alias, column.name)});
       } else if (!spec_.evolves_schema && !IsGenerated(column)) {
@@ -156,10 +156,10 @@ class Merger {
   std::string RowsFor(const MergeClause& clause, const std::string& from) const {
     const auto values = AssignedValues(change_.schema(), spec_.target_alias, AssignmentsOf(clause),
                                        clause.action == Action::kUpdate);
-    const std::string rows = CompleteRows(engine_, change_.schema(), values, from);
+    const std::string rows = CompleteRows(session_, change_.schema(), values, from);
     if (clause.when != When::kMatched && !clause.takes_all_columns) {
       try {
-        engine_.Describe(rows);
+        session_.Describe(rows);
       } catch (const engine::SqlError& error) {
         throw Error("{}\n{}", error.what(),
                     clause.when == When::kNotMatched
@@ -209,7 +209,7 @@ class Merger {
     const MergeClause& clause = spec_.clauses[index];
     // The clause's own condition stands first, where it can rule out files.
     const RowsByFile rows =
-        FindRows(engine_, change_.RowsExcept(PairedRows("true")), spec_.target_alias,
+        FindRows(session_, change_.RowsExcept(PairedRows("true")), spec_.target_alias,
                  fmt::format("{} AND {} = {}", engine::Enclose(clause.condition.value_or("true")),
                              FirstClause(When::kNotMatchedBySource), index));
     if (Retire(clause, rows)) {
@@ -218,10 +218,10 @@ class Merger {
   }
 
   Change& change_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   const MergeSpec& spec_;
   std::string as_target_;
-  delta::Schema source_columns_;
+  schema::Schema source_columns_;
   std::string source_;  // With its alias.
   std::string source_id_;
   engine::Relation pairs_;

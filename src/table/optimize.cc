@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "delta/properties.h"
-#include "engine/quote.h"
-#include "engine/tokens.h"
+#include "engine/sql/quote.h"
+#include "engine/sql/tokens.h"
+#include "lake/properties.h"
 #include "table/edit.h"
 
 namespace silt::table {
@@ -17,16 +17,16 @@ Files FilesWhere(const Change& change, const std::optional<std::string>& conditi
   }
   const auto& partition_columns = change.metadata().partition_columns;
   for (const engine::Token& token : engine::Tokenize(*condition)) {
-    if (token.IsName() && delta::FindField(change.schema(), token.Value()) != nullptr &&
+    if (token.IsName() && schema::FindField(change.schema(), token.Value()) != nullptr &&
         !ContainsIgnoreCase(partition_columns, token.Value())) {
       throw Error("OPTIMIZE ... WHERE may use only partition columns, and {} is none. {}",
                   token.Value(), Suggest("", partition_columns));
     }
   }
   // Not through Change::Rows: an append to these partitions meanwhile is no conflict.
-  const engine::Relation rows = change.engine().Scan(engine::ScanSpec::Of(change.base()));
+  const engine::Relation rows = change.session().Scan(engine::ScanSpec::Of(change.base()));
   Files files;
-  for (const auto& [index, unused] : change.engine().CollectRows(
+  for (const auto& [index, unused] : change.session().CollectRows(
            fmt::format("SELECT DISTINCT {}, 0 FROM {} WHERE {}", engine::kFileColumn, rows.sql(),
                        engine::Enclose(*condition)))) {
     files.push_back(change.base()->files()[index]);
@@ -58,8 +58,8 @@ std::string InZOrder(const std::string& rows, const std::vector<std::string>& co
 }  // namespace
 
 std::vector<Files> ByPartition(const Files& files) {
-  std::map<delta::PartitionValues, Files> partitions;
-  for (const delta::FileAction& file : files) {
+  std::map<schema::PartitionValues, Files> partitions;
+  for (const schema::DataFile& file : files) {
     partitions[file.partition_values].push_back(file);
   }
   std::vector<Files> groups;
@@ -73,7 +73,7 @@ std::vector<Files> ByPartition(const Files& files) {
 std::vector<Files> PackIntoBins(const Files& files, int64_t target_bytes) {
   std::vector<Files> bins;
   int64_t room_bytes = 0;
-  for (const delta::FileAction& file : files) {
+  for (const schema::DataFile& file : files) {
     if (bins.empty() || file.size_bytes > room_bytes) {
       bins.emplace_back();
       room_bytes = target_bytes;
@@ -96,7 +96,7 @@ void Optimize(Change& change, const std::optional<std::string>& condition,
     std::ranges::transform(path, path.begin(), engine::QuoteName);
     columns.push_back(Join(path, "."));
   }
-  const int64_t target_bytes = delta::Number(change.metadata(), delta::property::kTargetFileSize);
+  const int64_t target_bytes = lake::Number(change.metadata(), lake::property::kTargetFileSize);
   for (Files& partition : ByPartition(FilesWhere(change, condition))) {
     if (columns.size() == 1) {
       change.Rearrange(partition, {.sort_by = columns, .is_exact = true});
@@ -104,7 +104,7 @@ void Optimize(Change& change, const std::optional<std::string>& condition,
       change.Rearrange(partition, {.sort_by = {"__silt_z"}, .is_exact = true},
                        [&](const std::string& rows) { return InZOrder(rows, columns); });
     } else {
-      std::erase_if(partition, [&](const delta::FileAction& file) {
+      std::erase_if(partition, [&](const schema::DataFile& file) {
         return !file.deletion_vector && file.size_bytes >= target_bytes * 3 / 4;
       });
       for (const Files& bin : PackIntoBins(partition, target_bytes)) {

@@ -8,7 +8,7 @@
 
 namespace silt::table {
 
-using Files = std::vector<delta::FileAction>;
+using Files = std::vector<schema::DataFile>;
 
 std::vector<Files> ByPartition(const Files& files);
 // Groups neighbouring files up to the target size, leaving out groups that would not change.

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "delta/schema.h"
+#include "schema/types.h"
 
 namespace silt::table {
 
@@ -17,7 +17,7 @@ class Place {
   // For a column whose value this SQL gives.
   Place(std::string column, std::string value);
   // `type` is that of this place.
-  Place Child(const delta::DataType& type, size_t index) const;
+  Place Child(const schema::DataType& type, size_t index) const;
 
   const std::string& name() const { return name_; }
   // SQL for whether a row has a value here that meets the condition.

@@ -6,15 +6,16 @@
 #include "base/hash.h"
 #include "base/ids.h"
 #include "base/parallel.h"
+#include "base/strings.h"
 #include "base/units.h"
 #include "storage/path.h"
 #include "table/evolution.h"
+#include "table/rebuild.h"
 #include "table/rewind.h"
 
 namespace silt::table {
 namespace {
 
-constexpr const char* kAppId = "silt";
 constexpr const char* kRecordFolder = "_silt/progress";
 constexpr const char* kStateFolder = "_silt/state";
 // This file stands in the log's folder from before a new table's first record until its first
@@ -25,7 +26,16 @@ constexpr const char* kUnbornName = ".silt-unborn";
 constexpr unsigned kRandomBits = 31;
 
 std::string RecordName(int64_t txn_version) {
-  return delta::VersionPrefix(txn_version) + ".json";
+  return fmt::format("{:020}.json", txn_version);
+}
+
+// 0 for a name that is no record's.
+int64_t IdOf(std::string_view record_name) {
+  return ParseInteger(record_name.substr(0, record_name.find('.'))).value_or(0);
+}
+
+std::string UnbornPath(const lake::TablePtr& table) {
+  return storage::JoinPath(table->log_folder(), kUnbornName);
 }
 
 std::string Checksum(Json record) {
@@ -33,9 +43,9 @@ std::string Checksum(Json record) {
   return HashBytes(ToText(record)).Hex();
 }
 
-Progress ReadRecord(const delta::Log& log, const std::string& name) {
-  const std::string path = storage::JoinPath(storage::JoinPath(log.root(), kRecordFolder), name);
-  const auto text = log.storage().ReadIfPresent(path);
+Progress ReadRecord(const lake::TablePtr& table, const std::string& name) {
+  const std::string path = storage::JoinPath(storage::JoinPath(table->root(), kRecordFolder), name);
+  const auto text = table->storage().ReadIfPresent(path);
   const Json record = Json::parse(text.value_or(""), nullptr, false);
   const Json format = record.is_object() ? record.value("format", Json()) : Json();
   if (format.is_number() && format > kStateFormat) {
@@ -49,7 +59,7 @@ Progress ReadRecord(const delta::Log& log, const std::string& name) {
         path, text ? "damaged" : "missing");
   }
   return {
-      .id = delta::VersionOf(name).value_or(0),
+      .id = IdOf(name),
       .build_id = record.at("build_id"),
       .definition = record.at("definition"),
       .inputs = record.at("inputs"),
@@ -69,33 +79,34 @@ Progress ReadRecord(const delta::Log& log, const std::string& name) {
       .fed_micros = Member<int64_t>(record, "fed_at")};
 }
 
-std::map<std::string, int64_t> ModificationTimes(const delta::Log& log, const char* folder) {
+std::map<std::string, int64_t> ModificationTimes(const lake::TablePtr& table, const char* folder) {
   std::map<std::string, int64_t> times_ms;
-  log.storage().Walk(storage::JoinPath(log.root(), folder),
-                     {.wants = [](std::string_view /*path*/, bool is_folder) { return !is_folder; },
-                      .visit =
-                          [&](std::string_view name, const storage::FileInfo& info) {
-                            times_ms.emplace(name, info.modified_ms());
-                          }});
+  table->storage().Walk(
+      storage::JoinPath(table->root(), folder),
+      {.wants = [](std::string_view /*path*/, bool is_folder) { return !is_folder; },
+       .visit =
+           [&](std::string_view name, const storage::FileInfo& info) {
+             times_ms.emplace(name, info.modified_ms());
+           }});
   return times_ms;
 }
 
-int64_t BatchOf(const std::string& record_name) {
-  return delta::VersionOf(record_name).value_or(0) >> kRandomBits;
+int64_t BatchOfRecord(const std::string& record_name) {
+  return IdOf(record_name) >> kRandomBits;
 }
 
 // Among all records, committed or not. 0 if there is none.
-int64_t LastBatchWritten(const delta::Log& log) {
-  const auto records = log.storage().List(storage::JoinPath(log.root(), kRecordFolder), "");
-  return records.empty() ? 0 : BatchOf(records.back());
+int64_t LastBatchWritten(const lake::TablePtr& table) {
+  const auto records = table->storage().List(storage::JoinPath(table->root(), kRecordFolder), "");
+  return records.empty() ? 0 : BatchOfRecord(records.back());
 }
 
 // Null for a file that is missing. A large one is not read whole, since that would make a small
 // batch cost as much as all of the state.
-Json SealOf(const delta::Log& log, const std::string& name) {
+Json SealOf(const lake::TablePtr& table, const std::string& name) {
   constexpr int64_t kMostHashedBytes = 8 * kMebibyte;
   try {
-    const auto file = log.storage().Open(StateFilePath(log, name));
+    const auto file = table->storage().Open(StateFilePath(table, name));
     const int64_t size = file->info().size_bytes;
     return {size, size <= kMostHashedBytes ? HashBytes(file->ReadString(0, size)).Hex() : ""};
   } catch (const storage::NotFoundError&) {
@@ -103,20 +114,19 @@ Json SealOf(const delta::Log& log, const std::string& name) {
   }
 }
 
-void Seal(const delta::Log& log, Progress& progress) {
+void Seal(const lake::TablePtr& table, Progress& progress) {
   const auto earlier = std::exchange(progress.seals, {});
   for (const std::string& name : progress.AllFiles()) {
     if (name.ends_with(".parquet")) {
-      progress.seals[name] = earlier.contains(name) ? earlier.at(name) : SealOf(log, name);
+      progress.seals[name] = earlier.contains(name) ? earlier.at(name) : SealOf(table, name);
     }
   }
 }
 
-bool ChangesColumns(const delta::Log& log, int64_t version, const delta::Actions& commit) {
-  return !commit.metadata.is_null() &&
-         (version == 0 || !SchemaDifferences(log.At(version - 1)->schema(),
-                                             delta::MetadataFromJson(commit.metadata).schema)
-                               .empty());
+bool ChangesColumns(const lake::TablePtr& table, int64_t version, const lake::Commit& commit) {
+  return commit.metadata &&
+         (version == 0 ||
+          !SchemaDifferences(table->At(version - 1)->schema(), commit.metadata().schema).empty());
 }
 
 int64_t CurrentId(const Change& change) {
@@ -125,8 +135,12 @@ int64_t CurrentId(const Change& change) {
 
 }  // namespace
 
+int64_t BatchOf(int64_t progress_id) {
+  return progress_id >> kRandomBits;
+}
+
 int64_t Progress::batch() const {
-  return id >> kRandomBits;
+  return BatchOf(id);
 }
 
 std::vector<std::string> Progress::AllFiles() const {
@@ -139,71 +153,73 @@ std::vector<std::string> Progress::AllFiles() const {
   return names;
 }
 
-std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version) {
-  if (const auto txn_version = log.TransactionVersion(kAppId, version)) {
-    return ReadRecord(log, RecordName(*txn_version));
+std::optional<Progress> ReadProgress(const lake::TablePtr& table, int64_t version) {
+  if (const auto txn_version = table->TransactionVersion(kProgressAppId, version)) {
+    return ReadRecord(table, RecordName(*txn_version));
   }
   // A crash before the first commit leaves a record of batch 1, but never one of a later batch.
-  if (LastBatchWritten(log) > 1 && log.ListTail().LatestVersion() == version) {
+  // Only a staged rebuild has such records.
+  if (LastBatchWritten(table) > 1 && table->LatestVersion() == version &&
+      ListRebuilds(table).empty()) {
     throw Error(
         "the log of {} has lost silt's txn action, so it is unknown what was loaded. Unset "
         "delta.setTransactionRetentionDuration, and rebuild the model with --full-refresh.",
-        log.root());
+        table->root());
   }
   return std::nullopt;
 }
 
-void CheckNeverLoaded(const delta::Log& log) {
-  const int64_t batch = LastBatchWritten(log);
-  const bool is_unborn = batch == 0 || (batch == 1 && log.storage().Stat(log.PathOf(kUnbornName)));
-  if (!is_unborn && !log.ListTail().LatestVersion()) {
+void CheckNeverLoaded(const lake::TablePtr& table) {
+  const int64_t batch = LastBatchWritten(table);
+  const bool is_unborn = batch == 0 || (batch == 1 && table->storage().Stat(UnbornPath(table)));
+  if (!is_unborn && !table->LatestVersion()) {
     throw Error(
         "the log {} is gone, so it is unknown what was loaded. Restore it from a backup, or "
         "rebuild the model with --full-refresh.",
-        log.PathOf(""));
+        table->log_folder());
   }
 }
 
-void CheckSeals(const delta::Log& log, const Progress& progress) {
+void CheckSeals(const lake::TablePtr& table, const Progress& progress) {
   for (const auto& [name, seal] : progress.seals) {
-    if (const Json found = SealOf(log, name); found != seal) {
+    if (const Json found = SealOf(table, name); found != seal) {
       throw Error(
           "the state file {} is {}. Restore it from a backup, or rebuild the model with "
           "--full-refresh.",
-          StateFilePath(log, name), found.is_null() ? "missing" : "damaged");
+          StateFilePath(table, name), found.is_null() ? "missing" : "damaged");
     }
   }
 }
 
-bool HasProgress(const delta::Actions& commit) {
-  return std::ranges::count(commit.transactions, kAppId, &delta::SetTransaction::app_id) > 0;
+bool HasProgress(const lake::Commit& commit) {
+  return commit.app_versions.contains(kProgressAppId);
 }
 
-bool WasChangedByOthers(const delta::Log& log, int64_t known_version) {
+bool WasChangedByOthers(const lake::TablePtr& table, int64_t known_version) {
   try {
-    for (int64_t version = log.ListTail().LatestVersion().value_or(-1); version > known_version;
+    for (int64_t version = table->LatestVersion().value_or(-1); version > known_version;
          --version) {
-      const delta::Actions commit = log.ReadCommit(version);
+      const lake::Commit commit = table->ReadCommit(version);
       if (const auto target = RewoundTo(commit)) {
         version = *target + 1;
       } else if (HasProgress(commit)) {
         return false;
-      } else if (commit.ChangesData() || ChangesColumns(log, version, commit)) {
+      } else if (commit.ChangesData() || ChangesColumns(table, version, commit)) {
         return true;
       }
     }
-  } catch (const delta::HistoryGoneError&) {
+  } catch (const lake::HistoryGoneError&) {
     return true;
   }
   return false;
 }
 
-int64_t ProgressId(const delta::Snapshot& table) {
-  return table.TransactionVersion(kAppId).value_or(0);
+int64_t ProgressId(const lake::Snapshot& snapshot) {
+  return snapshot.TransactionVersion(kProgressAppId).value_or(0);
 }
 
-int64_t BatchAt(const delta::Log& log, int64_t version) {
-  return log.TransactionVersion(kAppId, version).value_or(0) >> kRandomBits;
+int64_t BatchAt(const lake::TablePtr& table, int64_t version) {
+  return table->TransactionVersion(kProgressAppId, version).value_or(0) >> kRandomBits;
 }
 
 int64_t NextBatch(const Change& change) {
@@ -212,14 +228,14 @@ int64_t NextBatch(const Change& change) {
 
 void ExpectProgress(const Change& change, int64_t id) {
   if (CurrentId(change) != id) {
-    throw delta::ConflictError("another run has moved {} on meanwhile", change.log().root());
+    throw lake::ConflictError("another run has moved {} on meanwhile", change.table()->root());
   }
 }
 
-void WriteProgress(Change& change, Progress& progress) {
-  const uint64_t batch = NextBatch(change);
+void WriteProgress(Change& change, Progress& progress, int64_t batch_number) {
+  const uint64_t batch = batch_number;
   progress.id = static_cast<int64_t>((batch << kRandomBits) | (RandomBits() >> (64 - kRandomBits)));
-  Seal(change.log(), progress);
+  Seal(change.table(), progress);
   Json record = {{"format", kStateFormat},
                  {"batch", batch},
                  {"build_id", progress.build_id},
@@ -243,15 +259,15 @@ void WriteProgress(Change& change, Progress& progress) {
                  {"fed_at", OrNull(progress.fed_micros)}};
   record["checksum"] = Checksum(record);
   if (!change.base()) {
-    change.log().storage().PutIfAbsent(change.log().PathOf(kUnbornName), "");
+    change.table()->storage().PutIfAbsent(UnbornPath(change.table()), "");
   }
   change.WriteSideFile(storage::JoinPath(kRecordFolder, RecordName(progress.id)), ToText(record));
-  change.transaction().SetAppVersion(kAppId, progress.id);
+  change.transaction().SetAppVersion(kProgressAppId, progress.id);
 }
 
-void NoteFirstCommit(const delta::Log& log) {
+void NoteFirstCommit(const lake::TablePtr& table) {
   try {
-    log.storage().Remove(log.PathOf(kUnbornName));
+    table->storage().Remove(UnbornPath(table));
   } catch (const storage::StorageError&) {
     return;  // It goes with the log's folder all the same.
   }
@@ -259,7 +275,7 @@ void NoteFirstCommit(const delta::Log& log) {
 
 std::string WriteStateFile(Change& change, std::string_view ending, std::string_view bytes) {
   std::string name;
-  change.log().storage().WriteNew(ReserveStateFile(change, ending, name), bytes);
+  change.table()->storage().WriteNew(ReserveStateFile(change, ending, name), bytes);
   return name;
 }
 
@@ -268,27 +284,27 @@ std::string ReserveStateFile(Change& change, std::string_view ending, std::strin
   return change.ReserveSideFile(storage::JoinPath(kStateFolder, name));
 }
 
-std::string StateFilePath(const delta::Log& log, const std::string& name) {
-  return storage::JoinPath(storage::JoinPath(log.root(), kStateFolder), name);
+std::string StateFilePath(const lake::TablePtr& table, const std::string& name) {
+  return storage::JoinPath(storage::JoinPath(table->root(), kStateFolder), name);
 }
 
-std::vector<std::string> StaleProgressFiles(const delta::Snapshot& latest, int64_t cutoff_ms) {
-  const delta::Log& log = latest.log();
+std::vector<std::string> StaleProgressFiles(const lake::Snapshot& latest, int64_t cutoff_ms) {
+  const lake::TablePtr& table = latest.table();
   // Listed first, so that a run that commits meanwhile has its record listed too.
-  const auto state_files = ModificationTimes(log, kStateFolder);
-  const auto records = ModificationTimes(log, kRecordFolder);
-  const std::string current = RecordName(latest.TransactionVersion(kAppId).value_or(0));
-  int64_t oldest_needed_batch = BatchOf(current);
+  const auto state_files = ModificationTimes(table, kStateFolder);
+  const auto records = ModificationTimes(table, kRecordFolder);
+  const std::string current = RecordName(latest.TransactionVersion(kProgressAppId).value_or(0));
+  int64_t oldest_needed_batch = BatchOfRecord(current);
   for (const auto& [name, time_ms] : records) {
     if (time_ms >= cutoff_ms) {
-      oldest_needed_batch = std::min(oldest_needed_batch, BatchOf(name) - 1);
+      oldest_needed_batch = std::min(oldest_needed_batch, BatchOfRecord(name) - 1);
     }
   }
   std::vector<std::string> stale;
   std::vector<std::string> kept;
   for (const auto& [name, time_ms] : records) {
-    if (time_ms < cutoff_ms && BatchOf(name) < oldest_needed_batch) {
-      stale.push_back(storage::JoinPath(storage::JoinPath(log.root(), kRecordFolder), name));
+    if (time_ms < cutoff_ms && BatchOfRecord(name) < oldest_needed_batch) {
+      stale.push_back(storage::JoinPath(storage::JoinPath(table->root(), kRecordFolder), name));
     } else {
       kept.push_back(name);
     }
@@ -297,7 +313,7 @@ std::vector<std::string> StaleProgressFiles(const delta::Snapshot& latest, int64
   std::mutex mutex;
   ForEachAtOnce(kept.size(), [&](size_t i) {
     try {
-      const auto files = ReadRecord(log, kept[i]).AllFiles();
+      const auto files = ReadRecord(table, kept[i]).AllFiles();
       const std::scoped_lock lock(mutex);
       needed.insert(files.begin(), files.end());
     } catch (const storage::StorageError&) {
@@ -311,7 +327,7 @@ std::vector<std::string> StaleProgressFiles(const delta::Snapshot& latest, int64
   });
   for (const auto& [name, time_ms] : state_files) {
     if (time_ms < cutoff_ms && !needed.contains(name)) {
-      stale.push_back(StateFilePath(log, name));
+      stale.push_back(StateFilePath(table, name));
     }
   }
   return stale;

@@ -12,6 +12,8 @@
 namespace silt::table {
 
 inline constexpr int kStateFormat = 1;
+// The application whose version, in a table's commits, is the id of the progress record.
+inline constexpr const char* kProgressAppId = "silt";
 
 // What a kind keeps from batch to batch.
 struct KindState {
@@ -36,7 +38,8 @@ struct Progress {
   std::map<std::string, Json> seals;
   Json parts;     // Digests of the parts of the definition.
   Json schedule;  // Finished intervals, and when the model ran.
-  // How many backfills have reached the table, and what run/lineage.h tells its dependants.
+  // How many backfills have reached the table, and what run/planning/upstream_changes.h tells its
+  // dependants.
   int64_t restatements = 0;
   Json lineage;
   Json function;  // What a Python model keeps.
@@ -49,36 +52,38 @@ struct Progress {
 
 // As of `version`, or nothing if no model has committed to the table. Throws if the record is
 // damaged or of a newer format, since starting afresh would repeat rows.
-std::optional<Progress> ReadProgress(const delta::Log& log, int64_t version);
+std::optional<Progress> ReadProgress(const lake::TablePtr& table, int64_t version);
 // Throws if a segment is missing or is not as it was written.
-void CheckSeals(const delta::Log& log, const Progress& progress);
+void CheckSeals(const lake::TablePtr& table, const Progress& progress);
 // Whether a model made this commit, with a record of its own.
-bool HasProgress(const delta::Actions& commit);
+bool HasProgress(const lake::Commit& commit);
 // Whether another program has changed the rows or the columns since a model last committed.
-bool WasChangedByOthers(const delta::Log& log, int64_t known_version = -1);
+bool WasChangedByOthers(const lake::TablePtr& table, int64_t known_version = -1);
 // For a table without a log. Throws if its records show that it has had one.
-void CheckNeverLoaded(const delta::Log& log);
+void CheckNeverLoaded(const lake::TablePtr& table);
 
+// The number of the batch that has the record with this id.
+int64_t BatchOf(int64_t progress_id);
 // Progress::id at that version.
-int64_t ProgressId(const delta::Snapshot& table);
+int64_t ProgressId(const lake::Snapshot& snapshot);
 // The number of the last batch at that version, or 0.
-int64_t BatchAt(const delta::Log& log, int64_t version);
+int64_t BatchAt(const lake::TablePtr& table, int64_t version);
 // The number, counted from 1, of the batch that the change would commit.
 int64_t NextBatch(const Change& change);
-// Throws delta::ConflictError unless the change starts from the record with this id.
+// Throws lake::ConflictError unless the change starts from the record with this id.
 void ExpectProgress(const Change& change, int64_t id);
-// Makes the record a part of the change, and gives it its new id.
-void WriteProgress(Change& change, Progress& progress);
+// Makes the record a part of the change, and gives it a new id for this batch.
+void WriteProgress(Change& change, Progress& progress, int64_t batch_number);
 // To be called once such a change has made the table.
-void NoteFirstCommit(const delta::Log& log);
+void NoteFirstCommit(const lake::TablePtr& table);
 
 // Immutable files for state that is too large for the record, which lists their names.
 std::string WriteStateFile(Change& change, std::string_view ending, std::string_view bytes);
 // For one that the caller writes. Returns its location.
 std::string ReserveStateFile(Change& change, std::string_view ending, std::string& name);
-std::string StateFilePath(const delta::Log& log, const std::string& name);
+std::string StateFilePath(const lake::TablePtr& table, const std::string& name);
 
 // The records and state files that were written before `cutoff_ms` and that no version since needs.
-std::vector<std::string> StaleProgressFiles(const delta::Snapshot& latest, int64_t cutoff_ms);
+std::vector<std::string> StaleProgressFiles(const lake::Snapshot& latest, int64_t cutoff_ms);
 
 }  // namespace silt::table

@@ -3,6 +3,7 @@
 #include "table/constraints.h"
 #include "table/edit.h"
 #include "table/progress.h"
+#include "table/rebuild.h"
 #include "table/upkeep.h"
 
 namespace silt::table {
@@ -11,14 +12,14 @@ namespace {
 // Its version is the last batch that wrote, negated while the earlier batches' rows are yet to go.
 constexpr const char* kQuarantineAppId = "silt-quarantine";
 
-delta::Log QuarantineOf(const delta::Log& log) {
-  return {log.storage(), log.codec(), log.root() + std::string(kQuarantineSuffix)};
+lake::TablePtr QuarantineOf(const engine::Session& session, const lake::TablePtr& table) {
+  return session.warehouse().TableAt(table->root() + std::string(kQuarantineSuffix));
 }
 
 // Asked after the quarantine table was opened, so that a run that writes there later conflicts.
-int64_t LastCommittedBatch(const delta::Log& log) {
-  const auto version = log.ListTail().LatestVersion();
-  return version ? BatchAt(log, *version) : 0;
+int64_t LastCommittedBatch(const lake::TablePtr& table) {
+  const auto version = table->LatestVersion();
+  return version ? BatchAt(table, *version) : 0;
 }
 
 // Leaves the rows of the batches that count.
@@ -34,10 +35,10 @@ void DeleteVoidRows(Change& side, int64_t committed) {
 }  // namespace
 
 void Quarantine(const Change& change, const Rejections& rejections) {
-  using delta::TypeId;
-  engine::Engine& engine = change.engine();
+  using schema::TypeId;
+  engine::Session& session = change.session();
   const int64_t batch = NextBatch(change);
-  Change side(engine, QuarantineOf(change.log()));
+  Change side(session, QuarantineOf(session, change.table()));
   if (side.base()) {
     DeleteVoidRows(side, batch - 1);
   } else if (rejections.is_lazy && rejections.queries.empty()) {
@@ -50,49 +51,59 @@ void Quarantine(const Change& change, const Rejections& rejections) {
                                 {"batch", {TypeId::kLong}},
                                 {"rejected_at", {TypeId::kTimestamp}}}});
   }
+  const bool is_staged = IsStaged(*change.table());
   const bool skips_repeats = rejections.may_repeat && !rejections.starts_over;
   int64_t rows = 0;
   for (std::string query : rejections.queries) {
     const engine::Relation earlier = skips_repeats ? side.Rows() : engine::Relation();
     if (skips_repeats) {
       query = fmt::format(
-          "SELECT reason, record FROM ({}) EXCEPT ALL SELECT reason, record FROM {} WHERE batch < "
-          "{}",
-          query, earlier.sql(), batch);
+          "SELECT reason, record FROM ({}) EXCEPT ALL SELECT reason, record FROM {} WHERE batch "
+          "BETWEEN {} AND {}",
+          query, earlier.sql(), is_staged ? FirstBatchOf(*change.table()) : 0, batch - 1);
     }
     query = fmt::format("SELECT *, {} AS batch, now() AS rejected_at FROM ({})", batch, query);
     rows += side.Append(
-        {.inserted = {RowsByName(engine, side.schema(), engine.Describe(query), query)}});
+        {.inserted = {RowsByName(session, side.schema(), session.Describe(query), query)}});
   }
-  const bool voids_rows = rejections.starts_over && side.base() && !side.base()->files().empty();
+  const bool voids_rows =
+      rejections.starts_over && !is_staged && side.base() && !side.base()->files().empty();
   if (side.empty() && !voids_rows) {
     return;
   }
-  if (LastCommittedBatch(change.log()) >= batch) {
-    throw delta::ConflictError("another run has moved {} on meanwhile", change.log().root());
+  if (LastCommittedBatch(change.table()) >= batch) {
+    throw lake::ConflictError("another run has moved {} on meanwhile", change.table()->root());
   }
   side.transaction().SetAppVersion(kQuarantineAppId, voids_rows ? -batch : batch);
   side.Commit({.name = "WRITE", .metrics = {{"numOutputRows", rows}}});
-  CompactIfDue(engine, side.log(), {});
+  CompactIfDue(session, side.table(), {});
 }
 
-void SettleQuarantine(engine::Engine& engine, const delta::Log& log, int64_t batch) {
-  const delta::Log side_log = QuarantineOf(log);
-  const auto version = side_log.ListTail().LatestVersion();
+void RetireQuarantine(engine::Session& session, const lake::TablePtr& staged) {
+  Change side(session, QuarantineOf(session, staged));
+  if (side.has_rows()) {
+    side.transaction().SetAppVersion(kQuarantineAppId, -FirstBatchOf(*staged));
+    side.Commit({.name = "WRITE", .metrics = {{"numOutputRows", 0}}});
+  }
+}
+
+void SettleQuarantine(engine::Session& session, const lake::TablePtr& table, int64_t batch) {
+  const lake::TablePtr side_table = QuarantineOf(session, table);
+  const auto version = side_table->LatestVersion();
   const int64_t mark =
-      version ? side_log.TransactionVersion(kQuarantineAppId, *version).value_or(0) : 0;
+      version ? side_table->TransactionVersion(kQuarantineAppId, *version).value_or(0) : 0;
   if (mark >= 0 && mark <= batch) {
     return;
   }
-  Change side(engine, side_log);
-  DeleteVoidRows(side, LastCommittedBatch(log));
+  Change side(session, side_table);
+  DeleteVoidRows(side, LastCommittedBatch(table));
   if (!side.empty()) {
     side.Commit({.name = "DELETE"});
   }
 }
 
-void RewindQuarantine(engine::Engine& engine, const delta::Log& log, int64_t batch) {
-  Change side(engine, QuarantineOf(log));
+void RewindQuarantine(engine::Session& session, const lake::TablePtr& table, int64_t batch) {
+  Change side(session, QuarantineOf(session, table));
   const int64_t rows =
       side.base() ? DeleteWhere(side, "quarantine", fmt::format("batch > {}", batch)) : 0;
   if (rows > 0) {

@@ -13,7 +13,7 @@ inline constexpr std::string_view kQuarantineSuffix = "__quarantine";
 struct Rejections {
   // Each gives any of the columns reason, record, file_path and line.
   std::vector<std::string> queries;
-  // Whether all earlier rows go.
+  // Whether all earlier rows go. In a staged rebuild, they stay until that is published.
   bool starts_over = false;
   // Whether the model may read the same row again, so that one already there is not added.
   bool may_repeat = false;
@@ -28,12 +28,16 @@ struct Rejections {
 // batch's number.
 void Quarantine(const Change& change, const Rejections& rejections);
 
+// Marks the rows from before a staged rebuild for SettleQuarantine to delete. It must be called
+// just before the rebuild is published.
+void RetireQuarantine(engine::Session& session, const lake::TablePtr& staged);
+
 // Deletes the rows of a batch that was never committed, or those that a committed one has started
 // over from. `batch` is the last that is known to be committed. It must be called before the first
 // batch of a run, and after one that starts over.
-void SettleQuarantine(engine::Engine& engine, const delta::Log& log, int64_t batch);
+void SettleQuarantine(engine::Session& session, const lake::TablePtr& table, int64_t batch);
 
 // Deletes what the batches after this one rejected, if the model has a quarantine table.
-void RewindQuarantine(engine::Engine& engine, const delta::Log& log, int64_t batch);
+void RewindQuarantine(engine::Session& session, const lake::TablePtr& table, int64_t batch);
 
 }  // namespace silt::table

@@ -1,8 +1,8 @@
 #include "table/rescued.h"
 
 #include "base/strings.h"
-#include "engine/letter_case.h"
-#include "engine/quote.h"
+#include "engine/sql/letter_case.h"
+#include "engine/sql/quote.h"
 #include "table/place.h"
 
 namespace silt::table {
@@ -15,12 +15,12 @@ std::string IsNull(const std::string& value) {
 // Adds SQL for each way in which a value on or below `path` is missing. `rescued` is the structure
 // of what was rescued at `place`. A time that was only cut is rescued too, but is not NULL.
 void CollectLosses(const Json& rescued, std::span<const std::string> path, const Place& place,
-                   const delta::DataType& type, std::set<std::string>& tests) {
+                   const schema::DataType& type, std::set<std::string>& tests) {
   if (!type.IsNested() || !rescued.is_object()) {
     tests.insert(place.Any(IsNull));
     return;
   }
-  const bool is_struct = type.id == delta::TypeId::kStruct;
+  const bool is_struct = type.id == schema::TypeId::kStruct;
   // An object that stood in place of a list is rescued whole.
   if (!is_struct) {
     tests.insert(place.Any(IsNull));
@@ -29,7 +29,7 @@ void CollectLosses(const Json& rescued, std::span<const std::string> path, const
     if (is_struct && !path.empty() && !engine::EqualsFolded(name, path[0])) {
       continue;
     }
-    const delta::Field* child =
+    const schema::Field* child =
         is_struct ? engine::FindFolded(type.children, name) : &type.children.back();
     if (child != nullptr) {
       CollectLosses(part, path.subspan(path.empty() ? 0 : 1),
@@ -40,26 +40,26 @@ void CollectLosses(const Json& rescued, std::span<const std::string> path, const
 
 }  // namespace
 
-std::string RescuedRows::Examples(engine::Engine& engine, const std::string& rows) const {
+std::string RescuedRows::Examples(engine::Session& session, const std::string& rows) const {
   std::vector<std::string> examples;
-  for (const engine::Row& row : engine.Query(
+  for (const engine::Row& row : session.Query(
            fmt::format("SELECT {} FROM {} WHERE {} LIMIT 3", kRescuedColumn, rows, condition))) {
     examples.push_back(Excerpt(row[0].value_or("")));
   }
   return Join(examples, ", ");
 }
 
-std::vector<RescuedRows> FindRescued(engine::Engine& engine, const delta::Schema& columns,
+std::vector<RescuedRows> FindRescued(engine::Session& session, const schema::Schema& columns,
                                      const std::string& rows,
                                      const std::set<engine::SourceValue>& values) {
   std::vector<RescuedRows> found;
   const auto reads_rescued = [](const auto& value) { return value.path[0] == kRescuedColumn; };
-  if (delta::FindField(columns, kRescuedColumn) == nullptr ||
+  if (schema::FindField(columns, kRescuedColumn) == nullptr ||
       std::ranges::any_of(values, reads_rescued)) {
     return found;
   }
   for (const engine::SourceValue& value : values) {
-    const delta::Field* column = delta::FindField(columns, value.path[0]);
+    const schema::Field* column = schema::FindField(columns, value.path[0]);
     if (column == nullptr) {
       continue;
     }
@@ -69,7 +69,7 @@ std::vector<RescuedRows> FindRescued(engine::Engine& engine, const delta::Schema
         engine::QuoteText(
             "/" + ReplaceAll(ReplaceAll(engine::FoldCase(value.path[0]), "~", "~0"), "/", "~1")));
     std::vector<std::string> cases;
-    for (const engine::Row& shape : engine.Query(fmt::format(
+    for (const engine::Row& shape : session.Query(fmt::format(
              "SELECT DISTINCT {} FROM {} WHERE {} IS NOT NULL", structure, rows, kRescuedColumn))) {
       std::set<std::string> tests;
       if (shape[0]) {
@@ -82,8 +82,8 @@ std::vector<RescuedRows> FindRescued(engine::Engine& engine, const delta::Schema
       }
     }
     const std::string condition = Join(cases, " OR ");
-    if (!cases.empty() && engine.QueryInteger(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", rows,
-                                                          condition)) != 0) {
+    if (!cases.empty() && session.QueryInteger(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1",
+                                                           rows, condition)) != 0) {
       found.push_back({condition, column->name,
                        fmt::format("load it with {} and rebuild with --full-refresh",
                                    column->type.IsNested()
@@ -94,17 +94,17 @@ std::vector<RescuedRows> FindRescued(engine::Engine& engine, const delta::Schema
   return found;
 }
 
-void RefuseRescuedKeys(engine::Engine& engine, const std::string& keys,
-                       const delta::Schema& columns, const std::string& rows) {
-  if (delta::FindField(columns, kRescuedColumn) == nullptr) {
+void RefuseRescuedKeys(engine::Session& session, const std::string& keys,
+                       const schema::Schema& columns, const std::string& rows) {
+  if (schema::FindField(columns, kRescuedColumn) == nullptr) {
     return;
   }
-  const engine::Relation source = engine.StandIn(rows, columns);
+  const engine::Relation source = session.StandIn(rows, columns);
   for (const engine::ColumnOrigin& key :
-       engine.TraceColumns(fmt::format("SELECT {} FROM {}", keys, source.sql()))) {
-    for (const RescuedRows& found : FindRescued(engine, columns, rows, key.values)) {
+       session.TraceColumns(fmt::format("SELECT {} FROM {}", keys, source.sql()))) {
+    for (const RescuedRows& found : FindRescued(session, columns, rows, key.values)) {
       throw Error("a value of the key does not fit the column {}: {}. Fix the record, or {}.",
-                  found.column, found.Examples(engine, rows), found.remedy);
+                  found.column, found.Examples(session, rows), found.remedy);
     }
   }
 }

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "engine/engine.h"
+#include "engine/session.h"
 
 // Values that are NULL because they did not fit their columns.
 namespace silt::table {
@@ -18,18 +18,18 @@ struct RescuedRows {
   std::string remedy;
 
   // Some values of kRescuedColumn among `rows`, for a message.
-  std::string Examples(engine::Engine& engine, const std::string& rows) const;
+  std::string Examples(engine::Session& session, const std::string& rows) const;
 };
 
 // Those of `rows` in which one of these values was rescued, by column. There are none if the values
 // include kRescuedColumn, since whoever reads that has seen to them.
-std::vector<RescuedRows> FindRescued(engine::Engine& engine, const delta::Schema& columns,
+std::vector<RescuedRows> FindRescued(engine::Session& session, const schema::Schema& columns,
                                      const std::string& rows,
                                      const std::set<engine::SourceValue>& values);
 
 // Throws if one of `keys`, a list of expressions, is made from one, since such rows would be
 // merged.
-void RefuseRescuedKeys(engine::Engine& engine, const std::string& keys,
-                       const delta::Schema& columns, const std::string& rows);
+void RefuseRescuedKeys(engine::Session& session, const std::string& keys,
+                       const schema::Schema& columns, const std::string& rows);
 
 }  // namespace silt::table

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "delta/properties.h"
+#include "lake/properties.h"
 #include "table/changes.h"
 
 namespace silt::table {
 namespace {
 
 // Column ids must never be used twice, and commit times must go on rising.
-delta::Metadata RestoredMetadata(const delta::Metadata& current, delta::Metadata old) {
-  using namespace delta::property;
+lake::Metadata RestoredMetadata(const lake::Metadata& current, lake::Metadata old) {
+  using namespace lake::property;
   for (const char* name :
        {kMaxColumnId, kInCommitTimestamps, kInCommitTimestampsFrom, kInCommitTimestampsSince}) {
     old.configuration.erase(name);
@@ -23,16 +23,16 @@ delta::Metadata RestoredMetadata(const delta::Metadata& current, delta::Metadata
 
 }  // namespace
 
-RestoreCounts Restore(Change& change, const delta::SnapshotPtr& target) {
-  const delta::Log& log = change.log();
-  std::map<std::pair<std::string, std::string>, const delta::FileAction*> present;
-  for (const delta::FileAction& file : change.base()->files()) {
-    present[{log.Locate(file), file.DeletionVectorId()}] = &file;
+RestoreCounts Restore(Change& change, const lake::SnapshotPtr& target) {
+  const lake::TablePtr& table = change.table();
+  std::map<std::pair<std::string, std::string>, const schema::DataFile*> present;
+  for (const schema::DataFile& file : change.base()->files()) {
+    present[{table->Locate(file), file.DeletionVectorId()}] = &file;
   }
   RestoreCounts counts;
   engine::ScanSpec restored = engine::ScanSpec::LayoutOf(*target);
-  for (delta::FileAction file : target->files()) {
-    if (present.erase({log.Locate(file), file.DeletionVectorId()}) == 0) {
+  for (schema::DataFile file : target->files()) {
+    if (present.erase({table->Locate(file), file.DeletionVectorId()}) == 0) {
       ++counts.restored_files;
       counts.restored_bytes += file.size_bytes;
       file.data_change = true;
@@ -47,7 +47,7 @@ RestoreCounts Restore(Change& change, const delta::SnapshotPtr& target) {
   }
   change.transaction().SetMetadata(RestoredMetadata(change.metadata(), target->metadata()),
                                    &target->metadata());
-  change.engine().warehouse().RecordRead(log.root(), delta::AnyFile);
+  change.session().warehouse().RecordRead(*table, lake::AnyFile);
   return counts;
 }
 

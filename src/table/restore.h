@@ -13,6 +13,6 @@ struct RestoreCounts {
 
 // Gives the table the rows, schema and properties that it had at `target`. The protocol and a
 // model's progress stay. Throws if a file of that version has been vacuumed.
-RestoreCounts Restore(Change& change, const delta::SnapshotPtr& target);
+RestoreCounts Restore(Change& change, const lake::SnapshotPtr& target);
 
 }  // namespace silt::table

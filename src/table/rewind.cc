@@ -8,16 +8,16 @@
 
 namespace silt::table {
 
-int64_t Rewind(engine::Engine& engine, const delta::Log& log, int64_t version) {
-  Change change(engine, log);
+int64_t Rewind(engine::Session& session, const lake::TablePtr& table, int64_t version) {
+  Change change(session, table);
   if (version > change.base()->version()) {
     throw Error("there is no version {}: the newest is {}. DESCRIBE HISTORY lists them.", version,
                 change.base()->version());
   }
-  const delta::SnapshotPtr target = log.At(version);
+  const lake::SnapshotPtr target = table->At(version);
   std::optional<Progress> progress;
   try {
-    progress = ReadProgress(log, version);
+    progress = ReadProgress(table, version);
   } catch (const storage::StorageError&) {
     throw;
   } catch (const Error& error) {
@@ -31,35 +31,35 @@ int64_t Rewind(engine::Engine& engine, const delta::Log& log, int64_t version) {
         version);
   }
   for (const std::string& name : progress->AllFiles()) {
-    if (!log.storage().Stat(StateFilePath(log, name))) {
+    if (!table->storage().Stat(StateFilePath(table, name))) {
       throw Error("the state of version {} was vacuumed away. Choose a later version.", version);
     }
   }
   RestoreCounts counts;
   try {
     counts = Restore(change, target);
-  } catch (const delta::HistoryGoneError& error) {
+  } catch (const lake::HistoryGoneError& error) {
     throw Error("the rows of version {} are gone: {} Choose a later version.", version,
                 error.what());
   }
   const int64_t batch = progress->batch();
-  SettleQuarantine(engine, log, NextBatch(change) - 1);
+  SettleQuarantine(session, table, NextBatch(change) - 1);
   progress->build_id = NewId();
-  WriteProgress(change, *progress);
-  const delta::SnapshotPtr rewound =
+  WriteProgress(change, *progress, NextBatch(change));
+  const lake::SnapshotPtr rewound =
       change.Commit({"RESTORE",
                      {{"version", std::to_string(version)}, {"withProgress", "true"}},
                      {{"numRestoredFiles", counts.restored_files}}});
   // Afterwards, so that a failure leaves too many rows there, and not too few.
-  RewindQuarantine(engine, log, batch);
+  RewindQuarantine(session, table, batch);
   return rewound->version();
 }
 
-std::optional<int64_t> RewoundTo(const delta::Actions& commit) {
-  if (!HasProgress(commit) || !commit.commit_info.is_object()) {
+std::optional<int64_t> RewoundTo(const lake::Commit& commit) {
+  if (!HasProgress(commit) || !commit.info.is_object()) {
     return std::nullopt;
   }
-  const Json parameters = commit.commit_info.value("operationParameters", Json::object());
+  const Json parameters = commit.info.value("operationParameters", Json::object());
   return parameters.contains("withProgress") ? ParseInteger(parameters.value("version", ""))
                                              : std::nullopt;
 }

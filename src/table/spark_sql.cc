@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/strings.h"
-#include "engine/quote.h"
-#include "engine/tokens.h"
+#include "engine/sql/quote.h"
+#include "engine/sql/tokens.h"
 
 namespace silt::table {
 namespace {
@@ -87,8 +87,8 @@ std::string StringValue(const Token& token) {
 
 class Translator {
  public:
-  Translator(engine::Engine& engine, const delta::Schema& columns)
-      : engine_(engine), columns_(columns) {}
+  Translator(engine::Session& session, const schema::Schema& columns)
+      : session_(session), columns_(columns) {}
 
   std::string Translate(std::string_view expression) {
     engine::TokenReader reader(expression);
@@ -100,12 +100,13 @@ class Translator {
     return sql;
   }
 
-  delta::DataType TypeOf(const std::string& sql) {
+  schema::DataType TypeOf(const std::string& sql) {
     std::vector<std::string> inputs = {"1"};
-    for (const delta::Field& column : columns_) {
+    for (const schema::Field& column : columns_) {
       inputs.push_back(engine::Cast("NULL", column.type) + " AS " + engine::QuoteName(column.name));
     }
-    return engine_.Describe(fmt::format("SELECT ({}) FROM (SELECT {})", sql, Join(inputs, ", ")))[0]
+    return session_
+        .Describe(fmt::format("SELECT ({}) FROM (SELECT {})", sql, Join(inputs, ", ")))[0]
         .type;
   }
 
@@ -136,13 +137,14 @@ class Translator {
     if (token.IsAny({"[", "^", "::"})) {
       throw Error("{} has another meaning in Spark", token.text);
     }
-    const bool is_column = token.IsName() && delta::FindField(columns_, token.Value()) != nullptr &&
+    const bool is_column = token.IsName() &&
+                           schema::FindField(columns_, token.Value()) != nullptr &&
                            reader.Peek().kind != TokenKind::kString;
     if (!is_column) {
       return std::string(token.text);
     }
     const bool joins_text =
-        is_joined && !delta::FindField(columns_, token.Value())->type.IsInteger();
+        is_joined && !schema::FindField(columns_, token.Value())->type.IsInteger();
     return joins_text ? AsText(engine::QuoteName(token.Value())) : engine::QuoteName(token.Value());
   }
 
@@ -190,7 +192,7 @@ class Translator {
   }
 
   std::string AsText(const std::string& value) {
-    const delta::DataType type = TypeOf(value);
+    const schema::DataType type = TypeOf(value);
     if (type.IsFloating() || type.IsNested()) {
       throw Error("Spark spells such a value as text in another way");
     }
@@ -198,30 +200,30 @@ class Translator {
   }
 
   std::string CastAs(const std::string& value, std::string_view type) {
-    const delta::DataType to = TypeOf(fmt::format("CAST(NULL AS {})", type));
-    const delta::DataType from = TypeOf(value);
+    const schema::DataType to = TypeOf(fmt::format("CAST(NULL AS {})", type));
+    const schema::DataType from = TypeOf(value);
     std::string operand = "(" + value + ")";
-    if (to.id == delta::TypeId::kString) {
+    if (to.id == schema::TypeId::kString) {
       return AsText(operand);
     }
     if (to.IsInteger() && from.IsNumber() && !from.IsInteger()) {
       operand = "trunc" + operand;  // DuckDB would round.
-    } else if (to.id == delta::TypeId::kDecimal && from.IsFloating()) {
+    } else if (to.id == schema::TypeId::kDecimal && from.IsFloating()) {
       operand = AsDecimalText(operand);
     }
     return fmt::format("CAST({} AS {})", operand, type);
   }
 
-  engine::Engine& engine_;
-  const delta::Schema& columns_;
+  engine::Session& session_;
+  const schema::Schema& columns_;
 };
 
 }  // namespace
 
-std::string FromSparkSql(engine::Engine& engine, const delta::Schema& columns,
+std::string FromSparkSql(engine::Session& session, const schema::Schema& columns,
                          std::string_view expression, std::string_view purpose) {
   try {
-    Translator translator(engine, columns);
+    Translator translator(session, columns);
     const std::string sql = translator.Translate(expression);
     translator.TypeOf(sql);
     return "(" + sql + ")";

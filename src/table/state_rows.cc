@@ -1,7 +1,7 @@
 #include "table/state_rows.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/evolution.h"
 #include "table/exact_cast.h"
 #include "table/progress.h"
@@ -10,9 +10,9 @@ namespace silt::table {
 
 namespace {
 
-int64_t SegmentBytes(const delta::Log& log, const std::string& segment) {
-  const std::string path = StateFilePath(log, segment);
-  const auto info = log.storage().Stat(path);
+int64_t SegmentBytes(const lake::TablePtr& table, const std::string& segment) {
+  const std::string path = StateFilePath(table, segment);
+  const auto info = table->storage().Stat(path);
   if (!info) {
     throw Error(
         "the state file {} is missing. Restore it from a backup, or rebuild the model with "
@@ -25,22 +25,22 @@ int64_t SegmentBytes(const delta::Log& log, const std::string& segment) {
 }  // namespace
 
 int64_t StateRows::SizeOf(size_t index) const {
-  return SegmentBytes(change_.log(), segments_[index]);
+  return SegmentBytes(change_.table(), segments_[index]);
 }
 
 std::string StateRows::Read(size_t first) const {
   const auto segments = std::span(segments_).subspan(first);
-  return columns_.empty() ? Read(change_.log(), segments)
-                          : Read(change_.engine(), change_.log(), segments, columns_);
+  return columns_.empty() ? Read(change_.table(), segments)
+                          : Read(change_.session(), change_.table(), segments, columns_);
 }
 
-std::string StateRows::Read(engine::Engine& engine, const delta::Log& log,
-                            std::span<const std::string> segments, const delta::Schema& columns) {
-  const auto select = [&](const delta::Schema& stored, const std::string& from) {
+std::string StateRows::Read(engine::Session& session, const lake::TablePtr& table,
+                            std::span<const std::string> segments, const schema::Schema& columns) {
+  const auto select = [&](const schema::Schema& stored, const std::string& from) {
     std::vector<std::string> outputs;
-    for (const delta::Field& column : columns) {
+    for (const schema::Field& column : columns) {
       const std::string name = engine::QuoteName(column.name);
-      const delta::Field* old = delta::FindField(stored, column.name);
+      const schema::Field* old = schema::FindField(stored, column.name);
       const std::string value =
           old != nullptr ? UnlessChangedByCast(name, old->type, column, Rounding::kNone) : "NULL";
       outputs.push_back(engine::Cast(value, column.type) + " AS " + name);
@@ -49,33 +49,33 @@ std::string StateRows::Read(engine::Engine& engine, const delta::Log& log,
   };
   std::vector<std::string> parts;
   for (const std::string& segment : segments) {
-    const std::string from = "FROM " + Read(log, {&segment, 1});
-    parts.push_back(select(engine.Describe(from), from));
+    const std::string from = "FROM " + Read(table, {&segment, 1});
+    parts.push_back(select(session.Describe(from), from));
   }
   return "(" + (parts.empty() ? select({}, "WHERE false") : Join(parts, " UNION ALL ")) + ")";
 }
 
-std::string StateRows::Storing(const delta::Schema& columns, const std::string& query) {
+std::string StateRows::Storing(const schema::Schema& columns, const std::string& query) {
   std::vector<std::string> outputs;
-  for (const delta::Field& column : Storable(columns)) {
+  for (const schema::Field& column : Storable(columns)) {
     const std::string name = engine::QuoteName(column.name);
     outputs.push_back(engine::Cast(name, column.type) + " AS " + name);
   }
   return fmt::format("SELECT {} FROM {}", Join(outputs, ", "), engine::Enclose(query));
 }
 
-std::string StateRows::Read(const delta::Log& log, std::span<const std::string> segments) {
+std::string StateRows::Read(const lake::TablePtr& table, std::span<const std::string> segments) {
   std::vector<std::string> paths;
   for (const std::string& segment : segments) {
-    SegmentBytes(log, segment);
-    paths.push_back(StateFilePath(log, segment));
+    SegmentBytes(table, segment);
+    paths.push_back(StateFilePath(table, segment));
   }
-  return engine::Engine::ReadParquetFiles(paths);
+  return engine::Session::ReadParquetFiles(paths);
 }
 
 std::string StateRows::Write(const std::string& query) {
   std::string name;
-  change_.engine().WriteParquet(query, ReserveStateFile(change_, ".parquet", name));
+  change_.session().WriteParquet(query, ReserveStateFile(change_, ".parquet", name));
   return name;
 }
 
@@ -88,7 +88,7 @@ void StateRows::Add(const std::string& query, const Reducer& reduce) {
   if (first + 1 < segments_.size()) {
     const std::string rows = reduce(Read(first), first == 0);
     const std::string merged = Write(columns_.empty() ? rows : Storing(columns_, rows));
-    change_.log().storage().Remove(StateFilePath(change_.log(), segments_.back()));
+    change_.table()->storage().Remove(StateFilePath(change_.table(), segments_.back()));
     segments_.resize(first);
     segments_.push_back(merged);
   }

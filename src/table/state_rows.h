@@ -19,18 +19,18 @@ class StateRows {
 
   // `segments` is the list in the next progress record, which the calls below edit.
   // Rows whose columns change from batch to batch are read as `columns`, and written by Storing.
-  StateRows(Change& change, std::vector<std::string>& segments, delta::Schema columns = {})
+  StateRows(Change& change, std::vector<std::string>& segments, schema::Schema columns = {})
       : change_(change), segments_(segments), columns_(std::move(columns)) {}
 
   bool empty() const { return segments_.empty(); }
   // What to write after FROM, unless it is empty. Throws if a segment is missing.
   std::string sql() const { return Read(0); }
-  static std::string Read(const delta::Log& log, std::span<const std::string> segments);
+  static std::string Read(const lake::TablePtr& table, std::span<const std::string> segments);
   // There need be no segment.
-  static std::string Read(engine::Engine& engine, const delta::Log& log,
-                          std::span<const std::string> segments, const delta::Schema& columns);
+  static std::string Read(engine::Session& session, const lake::TablePtr& table,
+                          std::span<const std::string> segments, const schema::Schema& columns);
   // These columns of the query, in types that can later be read as any wider ones.
-  static std::string Storing(const delta::Schema& columns, const std::string& query);
+  static std::string Storing(const schema::Schema& columns, const std::string& query);
 
   // Writes a segment and merges it with the last ones of like size, so that there are few, and a
   // row is rewritten only a few times.
@@ -44,7 +44,7 @@ class StateRows {
 
   Change& change_;
   std::vector<std::string>& segments_;
-  delta::Schema columns_;
+  schema::Schema columns_;
 };
 
 }  // namespace silt::table

@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "delta/properties.h"
-#include "delta/statistics.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
+#include "lake/properties.h"
+#include "schema/statistics.h"
 #include "table/optimize.h"
 
 namespace silt::table {
@@ -18,7 +18,7 @@ constexpr int64_t kTierGrowth = 8;
 // A scan pays about twice this share for rows that it drops.
 constexpr int64_t kMostDeletedPercent = 15;
 
-int TierOf(const delta::FileAction& file) {
+int TierOf(const schema::DataFile& file) {
   int tier = 0;
   for (int64_t limit = kSmallestTierBytes; file.size_bytes >= limit; limit *= kTierGrowth) {
     ++tier;
@@ -27,18 +27,18 @@ int TierOf(const delta::FileAction& file) {
 }
 
 // Small files are cheap to read whatever is deleted from them, and will be merged anyway.
-bool IsLargelyDeleted(const delta::FileAction& file) {
+bool IsLargelyDeleted(const schema::DataFile& file) {
   return file.deletion_vector && TierOf(file) > 0 &&
          100 * file.deleted_rows() >
-             kMostDeletedPercent * delta::Statistics::Parse(file.stats).row_count.value_or(0);
+             kMostDeletedPercent * schema::Statistics::Parse(file.stats).row_count.value_or(0);
 }
 
-std::vector<Files> DueGroups(const delta::Snapshot& snapshot) {
-  const int64_t target_bytes = delta::Number(snapshot.metadata(), delta::property::kTargetFileSize);
+std::vector<Files> DueGroups(const lake::Snapshot& snapshot) {
+  const int64_t target_bytes = lake::Number(snapshot.metadata(), lake::property::kTargetFileSize);
   std::vector<Files> groups;
   for (const Files& partition : ByPartition(snapshot.files())) {
     std::map<int, Files> tiers;
-    for (const delta::FileAction& file : partition) {
+    for (const schema::DataFile& file : partition) {
       if (IsLargelyDeleted(file)) {
         groups.push_back({file});
       } else if (file.size_bytes < target_bytes / 2) {
@@ -56,10 +56,10 @@ std::vector<Files> DueGroups(const delta::Snapshot& snapshot) {
 
 }  // namespace
 
-void CompactIfDue(engine::Engine& engine, const delta::Log& log,
+void CompactIfDue(engine::Session& session, const lake::TablePtr& table,
                   const std::vector<std::string>& sort_by) {
   try {
-    Change change(engine, log);
+    Change change(session, table);
     RowOrder order;
     std::ranges::transform(sort_by, std::back_inserter(order.sort_by), engine::QuoteName);
     for (const Files& files : DueGroups(*change.base())) {
@@ -68,10 +68,10 @@ void CompactIfDue(engine::Engine& engine, const delta::Log& log,
     if (!change.empty()) {
       change.Commit({.name = "OPTIMIZE", .parameters = {{"auto", "true"}}});
     }
-  } catch (const delta::ConflictError&) {
+  } catch (const lake::ConflictError&) {
     return;  // The next commit tries again.
   } catch (const std::exception& error) {
-    Warn(fmt::format("the commit stands, but {} could not be compacted: {}", log.root(),
+    Warn(fmt::format("the commit stands, but {} could not be compacted: {}", table->root(),
                      error.what()));
   }
 }

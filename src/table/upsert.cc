@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/edit.h"
 #include "table/upsert_batch.h"
 
@@ -18,10 +18,10 @@ enum Verdict : uint8_t { kKeep, kReplace, kUndecided, kRemove };
 class Matcher {
  public:
   Matcher(Change& change, const UpsertRule& rule, const UpsertBatch& batch)
-      : change_(change), engine_(change.engine()), rule_(rule), batch_(batch) {
+      : change_(change), session_(change.session()), rule_(rule), batch_(batch) {
     // The WHERE passes all rows. DuckDB hands the scan a Bloom filter of the keys, which is much
     // cheaper than probing, only if the join's small side is filtered.
-    matches_ = engine_.Materialize(fmt::format(
+    matches_ = session_.Materialize(fmt::format(
         "SELECT t.{} AS file, t.{} AS position, b.rowid AS id, ({})::UTINYINT AS verdict "
         "FROM {} t JOIN {} b ON {} WHERE b.rowid % 1 = 0",
         engine::kFileColumn, engine::kRowColumn, FirstVerdict(), change.Rows().sql(), batch.sql(),
@@ -33,8 +33,8 @@ class Matcher {
   const std::string& sql() const { return matches_.sql(); }
 
   RowsByFile RowsWith(Verdict verdict, std::string_view limit = "") const {
-    return engine_.CollectRows(fmt::format("SELECT file, position FROM {} WHERE verdict = {} {}",
-                                           sql(), int{verdict}, limit));
+    return session_.CollectRows(fmt::format("SELECT file, position FROM {} WHERE verdict = {} {}",
+                                            sql(), int{verdict}, limit));
   }
 
  private:
@@ -79,7 +79,7 @@ class Matcher {
 
   // Another program, or an earlier unique_key, may have left a key in the table twice.
   void CheckStoredKeys() const {
-    const auto repeated = engine_.Query(
+    const auto repeated = session_.Query(
         fmt::format("SELECT id FROM {} GROUP BY id HAVING count(*) > 1 LIMIT 1", sql()));
     if (!repeated.empty()) {
       throw Error(
@@ -113,14 +113,14 @@ class Matcher {
   std::optional<std::string> MostTelling(const std::vector<std::string>& columns) const {
     const engine::Relation sample = change_.RowsAt(RowsWith(kUndecided, "ORDER BY 1, 2 LIMIT 500"));
     const engine::Row counts =
-        engine_.Query(fmt::format("SELECT count(*), count_if({}) {}",
-                                  Join(Differences(columns), "), count_if("), Pairs(sample)))[0];
+        session_.Query(fmt::format("SELECT count(*), count_if({}) {}",
+                                   Join(Differences(columns), "), count_if("), Pairs(sample)))[0];
     const auto count = [&](size_t i) { return ParseInteger(counts[i].value_or("")).value_or(0); };
     std::optional<std::string> best;
     double best_score = 0.25 * static_cast<double>(count(0));
     for (size_t i = 0; i < columns.size(); ++i) {
-      const delta::DataType& type = delta::FindField(change_.schema(), columns[i])->type;
-      const bool is_dear = type.IsNested() || type.id == delta::TypeId::kString;
+      const schema::DataType& type = schema::FindField(change_.schema(), columns[i])->type;
+      const bool is_dear = type.IsNested() || type.id == schema::TypeId::kString;
       const double score = static_cast<double>(count(i + 1)) * (is_dear ? 0.9 : 1);
       if (score > best_score) {
         best_score = score;
@@ -132,7 +132,7 @@ class Matcher {
 
   void Decide() {
     constexpr int64_t kRowsWorthSampling = 2000;
-    std::vector<std::string> columns = delta::FieldNames(change_.schema());
+    std::vector<std::string> columns = schema::FieldNames(change_.schema());
     std::erase_if(columns, [&](const std::string& name) {
       return ContainsIgnoreCase(rule_.keys, name) || ContainsIgnoreCase(rule_.order_by, name);
     });
@@ -148,7 +148,7 @@ class Matcher {
         }
       }
       const engine::Relation stored = change_.RowsAt(undecided);
-      engine_.Execute(
+      session_.Execute(
           fmt::format("UPDATE {} SET verdict = {} WHERE rowid IN (SELECT m.rowid {} AND ({}))",
                       sql(), int{kReplace}, Pairs(stored), Join(Differences(compared), " OR ")));
       std::erase_if(columns, [&](const auto& name) { return ContainsIgnoreCase(compared, name); });
@@ -156,7 +156,7 @@ class Matcher {
   }
 
   Change& change_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   const UpsertRule& rule_;
   const UpsertBatch& batch_;
   engine::Relation matches_;
@@ -169,11 +169,11 @@ RowCounts Upsert(Change& change, const UpsertRule& rule, const UpsertBatch& batc
     return {.deleted = rule.deletes_missing ? DeleteWhere(change, "t", "true") : 0};
   }
   const std::string rows = fmt::format(
-      "SELECT {} FROM {} b WHERE {}", batch.Outputs("b", delta::FieldNames(change.schema())),
+      "SELECT {} FROM {} b WHERE {}", batch.Outputs("b", schema::FieldNames(change.schema())),
       batch.sql(), rule.has_deletes() ? "NOT b.is_delete" : "true");
   const RowOrder by_key{.sort_by = {engine::QuoteNames(rule.keys)}};
   if (!change.has_rows()) {
-    change.engine().warehouse().RecordRead(change.log().root(), delta::AnyFile);
+    change.session().warehouse().RecordRead(*change.table(), lake::AnyFile);
     return {.inserted = change.Append({.inserted = {rows}}, by_key)};
   }
 
@@ -183,8 +183,8 @@ RowCounts Upsert(Change& change, const UpsertRule& rule, const UpsertBatch& batc
   RowsByFile missing;
   if (rule.deletes_missing) {
     const RowsByFile matched =
-        change.engine().CollectRows("SELECT file, position FROM " + matcher.sql());
-    missing = FindRows(change.engine(), change.RowsExcept(matched), "t", std::nullopt);
+        change.session().CollectRows("SELECT file, position FROM " + matcher.sql());
+    missing = FindRows(change.session(), change.RowsExcept(matched), "t", std::nullopt);
   }
   change.Delete(missing);
   change.Supersede(replaced);

@@ -1,29 +1,29 @@
 #include "table/upsert_batch.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/constraints.h"
 #include "table/edit.h"
 #include "table/state_rows.h"
 
 namespace silt::table {
 
-UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Schema& query_columns,
-                         const std::string& query)
-    : engine_(change.engine()), schema_(change.schema()), rule_(rule) {
-  delta::Schema columns = schema_;
+UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule,
+                         const schema::Schema& query_columns, const std::string& query)
+    : session_(change.session()), schema_(change.schema()), rule_(rule) {
+  schema::Schema columns = schema_;
   std::vector<std::string> names;
   std::vector<std::string> unstored;
   for (size_t i = 0; i < columns.size(); ++i) {
     names.push_back(fmt::format("c{}", i));
   }
   if (rule.takes_change_rows) {
-    columns.push_back({kChangeTypeColumn, {delta::TypeId::kString}});
-    columns.push_back(*delta::FindField(query_columns, kSequenceColumn));
+    columns.push_back({kChangeTypeColumn, {schema::TypeId::kString}});
+    columns.push_back(*schema::FindField(query_columns, kSequenceColumn));
     names.insert(names.end(), {"change_type", "sequence"});
   }
-  for (const delta::Field& column : rule.delete_when ? query_columns : delta::Schema()) {
-    if (delta::FindField(columns, column.name) == nullptr) {
+  for (const schema::Field& column : rule.delete_when ? query_columns : schema::Schema()) {
+    if (schema::FindField(columns, column.name) == nullptr) {
       unstored.push_back(column.name);
       columns.push_back(column);
     }
@@ -43,7 +43,7 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Sc
       names.insert(names.end(), {"is_delete", "is_reborn"});
     }
   }
-  rows_ = engine_.Materialize(
+  rows_ = session_.Materialize(
       fmt::format("FROM {} AS batch({})", engine::Enclose(rows), Join(names, ", ")), &size_);
   query_size_ = size_;
   if (size_ == 0) {
@@ -52,7 +52,7 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule, const delta::Sc
   std::vector<std::string> deciding = rule.keys;
   std::ranges::copy_if(rule.order_by, std::back_inserter(deciding),
                        [&](const auto& name) { return !ContainsIgnoreCase(rule.keys, name); });
-  ReportNulls(engine_, deciding,
+  ReportNulls(session_, deciding,
               fmt::format("(SELECT {} FROM {} r)", Outputs("r", deciding), sql()), rule.on_null);
   if (rule.takes_change_rows) {
     ApplyChangeRows();
@@ -91,20 +91,20 @@ void UpsertBatch::ApplyTombstones(Change& change, std::vector<std::string>& segm
       names.push_back(name);
     }
   }
-  delta::Schema columns;
+  schema::Schema columns;
   for (const std::string& name : names) {
     columns.push_back(RequireColumn(schema_, name));
   }
   StateRows tombstones(change, segments, columns);
   if (!tombstones.empty()) {
-    rows_ = engine_.Materialize(
+    rows_ = session_.Materialize(
         fmt::format("FROM {} r ANTI JOIN {} d ON {} AND {} > {}", sql(), tombstones.sql(),
                     Join(same_key, " AND "), SortKey(order), SortKey(Columns("r", rule_.order_by))),
         &size_);
   }
   const std::string deletions =
       fmt::format("SELECT {} FROM {} r WHERE is_delete", Outputs("r", names), sql());
-  if (engine_.QueryInteger(fmt::format("SELECT count(*) FROM ({})", deletions)) > 0) {
+  if (session_.QueryInteger(fmt::format("SELECT count(*) FROM ({})", deletions)) > 0) {
     tombstones.Add(deletions, [&](const std::string& rows, bool /*are_all*/) {
       return fmt::format(
           "FROM {} d QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {} DESC) = 1", rows,
@@ -149,8 +149,8 @@ std::string UpsertBatch::SameKey(std::string_view left, std::string_view right) 
 int64_t UpsertBatch::CountKeys() {
   const std::vector<std::string> keys = Columns("r", rule_.keys);
   const engine::Row counts =
-      engine_.Query(fmt::format("SELECT count(*), count({}) FROM (SELECT DISTINCT {} FROM {} r) r",
-                                Join(keys, "), count("), Join(keys, ", "), sql()))[0];
+      session_.Query(fmt::format("SELECT count(*), count({}) FROM (SELECT DISTINCT {} FROM {} r) r",
+                                 Join(keys, "), count("), Join(keys, ", "), sql()))[0];
   for (size_t i = 0; i < keys.size(); ++i) {
     if (counts[i + 1] != counts[0]) {
       keys_with_nulls_.push_back(rule_.keys[i]);
@@ -164,7 +164,7 @@ void UpsertBatch::KeepNewest(const std::vector<std::string>& order, int64_t key_
   if (size_ > key_count && !order.empty()) {
     // The maximum of a single column skips NULLs by itself, and is much the quicker.
     const std::string rank = order.size() == 1 ? order[0] : SortKey(order);
-    rows_ = engine_.Materialize(
+    rows_ = session_.Materialize(
         fmt::format(
             "FROM {0} r SEMI JOIN (SELECT {1}, max({2}) AS newest FROM {0} r GROUP BY ALL) n "
             "ON {3} AND {2} IS NOT DISTINCT FROM n.newest",
@@ -172,7 +172,7 @@ void UpsertBatch::KeepNewest(const std::vector<std::string>& order, int64_t key_
         &size_);
   }
   if (size_ > key_count) {
-    rows_ = engine_.Materialize("SELECT DISTINCT * FROM " + sql(), &size_);
+    rows_ = session_.Materialize("SELECT DISTINCT * FROM " + sql(), &size_);
   }
   if (size_ > key_count) {
     FailOnTie();
@@ -192,7 +192,7 @@ void UpsertBatch::ApplyChangeRows() {
         fmt::format(" AND ({} IS NULL OR {} >= {})", Column("d", rule_.order_by[0]),
                     SortKey(Columns("d", rule_.order_by)), SortKey(Columns("r", rule_.order_by)));
   }
-  rows_ = engine_.Materialize(
+  rows_ = session_.Materialize(
       fmt::format("SELECT r.* EXCLUDE (change_type) FROM {} r ANTI JOIN {} d ON {} "
                   "WHERE r.change_type IN ({}, {})",
                   changes.sql(), removals, takes_back, engine::QuoteText(kInsert),
@@ -202,7 +202,7 @@ void UpsertBatch::ApplyChangeRows() {
   order.emplace_back("r.sequence");
   KeepNewest(order, CountKeys());
 
-  rows_ = engine_.Materialize(
+  rows_ = session_.Materialize(
       fmt::format(
           "SELECT r.*, false AS is_delete, "
           "EXISTS (FROM {0} d WHERE {1} AND d.change_type = {2} AND d.sequence < r.sequence) "
@@ -216,7 +216,7 @@ void UpsertBatch::ApplyChangeRows() {
 }
 
 std::string UpsertBatch::ShowKey(std::string_view clauses) const {
-  const engine::Row values = engine_.Query(fmt::format(
+  const engine::Row values = session_.Query(fmt::format(
       "SELECT {} FROM {} r {}", Join(Columns("r", rule_.keys), ", "), sql(), clauses))[0];
   std::vector<std::string> key;
   key.reserve(values.size());

@@ -13,7 +13,7 @@ namespace silt::table {
 class UpsertBatch {
  public:
   // Throws if rows of the query share a key, differ, and tie for newest.
-  UpsertBatch(Change& change, const UpsertRule& rule, const delta::Schema& query_columns,
+  UpsertBatch(Change& change, const UpsertRule& rule, const schema::Schema& query_columns,
               const std::string& query);
 
   const std::string& sql() const { return rows_.sql(); }
@@ -44,8 +44,8 @@ class UpsertBatch {
   void ApplyChangeRows();
   [[noreturn]] void FailOnTie() const;
 
-  engine::Engine& engine_;
-  const delta::Schema& schema_;
+  engine::Session& session_;
+  const schema::Schema& schema_;
   const UpsertRule& rule_;
   engine::Relation rows_;
   int64_t size_ = 0;

@@ -4,10 +4,11 @@
 #include <unordered_map>
 
 #include "base/clock.h"
-#include "delta/deletion_vector.h"
-#include "delta/history.h"
+#include "lake/history.h"
+#include "lake/table.h"
 #include "storage/path.h"
 #include "table/progress.h"
+#include "table/rebuild.h"
 
 namespace silt::table {
 namespace {
@@ -16,13 +17,12 @@ namespace {
 // path in the log may reach the same file through a link or from before the table was moved.
 class References {
  public:
-  explicit References(const delta::Log& log) : log_(log) {}
+  explicit References(const lake::TablePtr& table) : table_(table) {}
 
-  void Add(const delta::FileAction& file, bool is_needed) {
-    Add(log_.Locate(file), is_needed);
-    if (file.deletion_vector) {
-      Add(delta::DeletionVectorLocation(log_.root(), *file.deletion_vector).value_or(""),
-          is_needed);
+  void Add(const schema::DataFile& file, bool is_needed) {
+    Add(table_->Locate(file), is_needed);
+    if (const auto location = table_->LocateDeletedRows(file)) {
+      Add(*location, is_needed);
     }
   }
 
@@ -37,7 +37,7 @@ class References {
     needed_[std::string(storage::NameOf(path))] |= is_needed;
   }
 
-  const delta::Log& log_;
+  const lake::TablePtr& table_;
   std::unordered_map<std::string, bool> needed_;
 };
 
@@ -50,26 +50,30 @@ bool IsHidden(std::string_view path, bool is_folder) {
 
 }  // namespace
 
-std::vector<std::string> FindGarbage(engine::Engine& engine, const delta::SnapshotPtr& latest,
+std::vector<std::string> FindGarbage(engine::Session& session, const lake::SnapshotPtr& latest,
                                      int64_t retention_ms) {
   // It refuses a table with a writer feature that may give files a use that silt does not know.
-  const delta::Transaction write_check(latest->log(), latest);
-  const delta::Log& log = latest->log();
+  latest->table()->Begin(latest);
+  const lake::TablePtr& table = latest->table();
   const int64_t cutoff_ms = NowMillis() - retention_ms;
   const int64_t unnamed_cutoff_ms = NowMillis() - std::max(retention_ms, kMillisPerHour);
-  const int64_t last_read = engine.warehouse().OldestVersionInUse(log).value_or(latest->version());
+  const int64_t last_read =
+      session.warehouse().OldestVersionInUse(table).value_or(latest->version());
 
-  References references(log);
-  for (const delta::FileAction& file : latest->files()) {
+  References references(table);
+  for (const schema::DataFile& file : latest->files()) {
     references.Add(file, true);
   }
-  for (const delta::FileAction& file : latest->ReadTombstones()) {
+  for (const schema::DataFile& file : FilesOfRebuilds(table)) {
+    references.Add(file, true);
+  }
+  for (const schema::DataFile& file : latest->ReadTombstones()) {
     references.Add(file, file.timestamp_ms > cutoff_ms);
   }
-  for (const auto& [version, time_ms] : delta::CommitTimes(*latest)) {
-    const delta::Actions commit = log.ReadCommit(version);
+  for (const auto& [version, time_ms] : latest->CommitTimes(0)) {
+    const lake::Commit commit = table->ReadCommit(version);
     for (const auto* files : {&commit.adds, &commit.removes, &commit.change_files}) {
-      for (const delta::FileAction& file : *files) {
+      for (const schema::DataFile& file : *files) {
         references.Add(file, version > last_read || (retention_ms > 0 && time_ms > cutoff_ms));
       }
     }
@@ -77,17 +81,20 @@ std::vector<std::string> FindGarbage(engine::Engine& engine, const delta::Snapsh
 
   std::vector<std::string> garbage = StaleProgressFiles(*latest, unnamed_cutoff_ms);
   const auto wants = [&](std::string_view path, bool is_folder) {
-    const std::string other_log = fmt::format("{}/{}/{}", log.root(), path, delta::kLogFolder);
+    const auto is_other_table = [&] {
+      const auto other = session.warehouse().TableAt(storage::JoinPath(table->root(), path));
+      return table->storage().Stat(other->log_folder()).has_value();
+    };
     return path.starts_with(kStagingPrefix) ||
-           (!IsHidden(path, is_folder) && !(is_folder && log.storage().Stat(other_log)));
+           (!IsHidden(path, is_folder) && !(is_folder && is_other_table()));
   };
   const auto visit = [&](std::string_view path, const storage::FileInfo& info) {
     const std::optional<bool> is_needed = references.IsNeeded(path);
     if (is_needed ? !*is_needed : info.modified_ms() < unnamed_cutoff_ms) {
-      garbage.push_back(storage::JoinPath(log.root(), path));
+      garbage.push_back(storage::JoinPath(table->root(), path));
     }
   };
-  log.storage().Walk(log.root(), {.wants = wants, .visit = visit, .follows_links = false});
+  table->storage().Walk(table->root(), {.wants = wants, .visit = visit, .follows_links = false});
   std::ranges::sort(garbage);
   return garbage;
 }

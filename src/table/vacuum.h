@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/engine.h"
+#include "engine/session.h"
 
 namespace silt::table {
 
@@ -15,7 +15,7 @@ inline constexpr const char* kStagingPrefix = "silt-staged-";
 // The files below the table that VACUUM would delete: those that no version of the last
 // `retention_ms` needs, and that no model has yet to read. A file that no commit ever named may
 // belong to a write in progress, so it must also be an hour old.
-std::vector<std::string> FindGarbage(engine::Engine& engine, const delta::SnapshotPtr& latest,
+std::vector<std::string> FindGarbage(engine::Session& session, const lake::SnapshotPtr& latest,
                                      int64_t retention_ms);
 
 }  // namespace silt::table

@@ -2,7 +2,7 @@
 // addition. A group is computed again from its rows only where that cannot be done.
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "views/evaluator.h"
 
 namespace silt::views {
@@ -26,7 +26,7 @@ struct Slot {
 class GroupSql {
  public:
   GroupSql(const Plan& plan, const Node& node) : plan_(plan), node_(node) {
-    const ColumnType count{"BIGINT", {delta::TypeId::kLong}};
+    const ColumnType count{"BIGINT", {schema::TypeId::kLong}};
     slots_.push_back({{kRowCount, count}, Slot::Rule::kAdd, "count(*)"});
     for (const Call& call : node.calls) {
       const std::string name = NameOf(call.id);
@@ -34,9 +34,9 @@ class GroupSql {
         slots_.push_back({{name, count}, Slot::Rule::kAdd, "count(" + call.argument + ")"});
       } else if (call.merge == Merge::kSum || call.merge == Merge::kAverage) {
         const bool is_exact = !call.argument_type.IsFloating();
-        const delta::DataType type = is_exact
-                                         ? delta::DataType::Decimal(38, call.argument_type.scale)
-                                         : delta::DataType{delta::TypeId::kDouble};
+        const schema::DataType type = is_exact
+                                          ? schema::DataType::Decimal(38, call.argument_type.scale)
+                                          : schema::DataType{schema::TypeId::kDouble};
         slots_.push_back({{name, {engine::SqlType(type), type}},
                           is_exact ? Slot::Rule::kAdd : Slot::Rule::kAddInexact,
                           engine::Cast("coalesce(sum(" + call.argument + "), 0)", type)});
@@ -146,11 +146,11 @@ class GroupSql {
     std::vector<std::string> outputs;
     std::ranges::transform(keys_, std::back_inserter(outputs), NameOf);
     for (const Call& call : node_.calls) {
-      const delta::DataType& type = call.argument_type;
+      const schema::DataType& type = call.argument_type;
       std::string value = "s." + NameOf(call.id);
       if (call.merge == Merge::kAverage && !type.IsFloating()) {
-        const bool is_narrow = type.id <= delta::TypeId::kShort ||
-                               (type.id == delta::TypeId::kDecimal && type.precision <= 4);
+        const bool is_narrow = type.id <= schema::TypeId::kShort ||
+                               (type.id == schema::TypeId::kDecimal && type.precision <= 4);
         value = fmt::format("{0}({1}, nullif({1}_count, 0), {2})", engine::kAverageFunction, value,
                             is_narrow);
       } else if (call.merge == Merge::kAverage) {

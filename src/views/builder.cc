@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 
 namespace silt::views {
 namespace {
@@ -13,8 +13,9 @@ constexpr int kIdsPerScan = 100'000;
 
 void RequireHoldable(const ColumnType& type) {
   bool has_unnamed_field = false;
-  delta::ForEachField({{"column", type.stored}},
-                      [&](const delta::Field& field) { has_unnamed_field |= field.name.empty(); });
+  schema::ForEachField({{"column", type.stored}}, [&](const schema::Field& field) {
+    has_unnamed_field |= field.name.empty();
+  });
   for (const char* name : {"TIMESTAMP_NS", "UNION(", "VARIANT"}) {
     if (has_unnamed_field || type.sql.find(name) != std::string::npos) {
       throw Underivable("a value of the type {}", type.sql);
@@ -36,7 +37,7 @@ Node* Builder::Add(Node::Kind kind, std::vector<Node*> inputs) {
 std::vector<ColumnType> Builder::Describe(const std::string& query,
                                           std::vector<std::string>* names) {
   std::vector<std::string> own_types;
-  const delta::Schema schema = engine_.Describe(query, &own_types);
+  const schema::Schema schema = session_.Describe(query, &own_types);
   std::vector<ColumnType> types;
   for (size_t i = 0; i < schema.size(); ++i) {
     RequireHoldable(types.emplace_back(own_types[i], schema[i].type));
@@ -83,7 +84,7 @@ Node* Builder::Scan(const engine::TableName& table, std::vector<std::string>& na
   Node* node = Add(Node::Kind::kScan, {});
   node->table = table;
   ColumnId id = ++scan_count_ * kIdsPerScan;
-  for (const delta::Field& field : engine_.warehouse().Require(table)->schema()) {
+  for (const schema::Field& field : session_.warehouse().Require(table)->schema()) {
     node->own.push_back(++id);
     node->fields[id] = field.name;
     plan_.types[id] = {engine::SqlType(field.type), field.type};
@@ -207,7 +208,7 @@ Node* Builder::SideJoin(Node::Side side, Node* left, Node* right,
   join->inputs = {left, right};
   AddPresence(*join);
   if (side == Node::Side::kMark) {
-    join->own = {Declare(ColumnType{"BOOLEAN", {delta::TypeId::kBoolean}})};
+    join->own = {Declare(ColumnType{"BOOLEAN", {schema::TypeId::kBoolean}})};
   }
   return join;
 }

@@ -11,7 +11,7 @@ namespace silt::views {
 // Underivable.
 class Builder {
  public:
-  Builder(engine::Engine& engine, Plan& plan) : engine_(engine), plan_(plan) {}
+  Builder(engine::Session& session, Plan& plan) : session_(session), plan_(plan) {}
 
   // A column of the type that `value` has, or of that of the SQL `type`.
   ColumnId Declare(const Expression& value);
@@ -55,7 +55,7 @@ class Builder {
   void AddPresence(Node& join);
   static void RequireOffered(const Node& input, const Expression& value);
 
-  engine::Engine& engine_;
+  engine::Session& session_;
   Plan& plan_;
   int scan_count_ = 0;
   ColumnId last_id_ = 0;

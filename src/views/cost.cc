@@ -33,8 +33,8 @@ class WorkEstimator {
     constexpr double kTextWidth = 3;
     double width = 0;
     for (const ColumnId column : node.outputs) {
-      const delta::DataType& type = plan_.types.at(column).stored;
-      width += type.id == delta::TypeId::kString || type.IsNested() ? kTextWidth : 1;
+      const schema::DataType& type = plan_.types.at(column).stored;
+      width += type.id == schema::TypeId::kString || type.IsNested() ? kTextWidth : 1;
     }
     return width;
   }
@@ -210,7 +210,8 @@ double Work::Seconds() const {
   return 1e-9 * ((3 * read) + (2 * joined) + (40 * held) + (20 * grouped));
 }
 
-Forecast EstimateWork(engine::Engine& engine, const Plan& plan, Inputs& inputs, double view_rows) {
+Forecast EstimateWork(engine::Session& session, const Plan& plan, Inputs& inputs,
+                      double view_rows) {
   constexpr double kLeastSeconds = 0.1;
   const Forecast rough = WorkEstimator(plan, inputs).Run(view_rows);
   const double incremental = rough.incremental.Seconds();
@@ -218,7 +219,7 @@ Forecast EstimateWork(engine::Engine& engine, const Plan& plan, Inputs& inputs, 
       (incremental > 0 && incremental < rough.full.Seconds() / 8)) {
     return rough;
   }
-  SampleFilters(engine, plan, inputs);
+  SampleFilters(session, plan, inputs);
   return WorkEstimator(plan, inputs).Run(view_rows);
 }
 

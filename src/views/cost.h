@@ -26,7 +26,7 @@ struct Forecast {
 };
 
 // Where the choice may be close, it runs the filters on a sample first.
-Forecast EstimateWork(engine::Engine& engine, const Plan& plan, Inputs& inputs, double view_rows);
+Forecast EstimateWork(engine::Session& session, const Plan& plan, Inputs& inputs, double view_rows);
 
 // How long this view's past refreshes took against their forecasts, kept among its marks.
 class Timings {

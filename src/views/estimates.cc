@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "delta/statistics.h"
-#include "engine/quote.h"
-#include "engine/tokens.h"
+#include "engine/sql/quote.h"
+#include "engine/sql/tokens.h"
+#include "schema/statistics.h"
 
 namespace silt::views {
 namespace {
@@ -14,10 +14,10 @@ constexpr double kFilterShare = 0.3;
 
 double RowsIn(const engine::ScanFile& file) {
   constexpr int64_t kAssumedRowBytes = 40;
-  return static_cast<double>(
-      file.only_rows
-          ? file.only_rows->size()
-          : delta::LiveRowCount(*file.action).value_or(file.action->size_bytes / kAssumedRowBytes));
+  return static_cast<double>(file.only_rows
+                                 ? file.only_rows->size()
+                                 : schema::LiveRowCount(*file.action)
+                                       .value_or(file.action->size_bytes / kAssumedRowBytes));
 }
 
 size_t StepFor(const engine::ScanSpec& spec) {
@@ -26,11 +26,12 @@ size_t StepFor(const engine::ScanSpec& spec) {
 
 bool IsCode(const engine::ScanSpec& spec, const std::string& column) {
   constexpr size_t kMostCharacters = 9;
-  const delta::Field& field = *delta::FindField(spec.schema, column);
-  auto statistics = delta::Statistics::Parse(spec.files.empty() ? "" : spec.files[0].action->stats);
-  const delta::ColumnStatistics& found =
-      statistics.columns[{delta::PhysicalName(field, spec.mapping)}];
-  const auto is_word = [](const std::optional<delta::Bound>& bound) {
+  const schema::Field& field = *schema::FindField(spec.schema, column);
+  auto statistics =
+      schema::Statistics::Parse(spec.files.empty() ? "" : spec.files[0].action->stats);
+  const schema::ColumnStatistics& found =
+      statistics.columns[{schema::PhysicalName(field, spec.mapping)}];
+  const auto is_word = [](const std::optional<schema::Bound>& bound) {
     return bound && bound->text.size() <= kMostCharacters &&
            std::ranges::count_if(bound->text, IsDigit) < 2;
   };
@@ -72,14 +73,14 @@ double CountRows(const engine::ScanSpec& spec) {
 
 std::optional<std::vector<FileSpan>> SpansOf(const engine::ScanSpec& spec,
                                              const std::string& column) {
-  const delta::Field& field = *delta::FindField(spec.schema, column);
+  const schema::Field& field = *schema::FindField(spec.schema, column);
   std::vector<FileSpan> spans;
   for (size_t i = 0; i < spec.files.size(); i += StepFor(spec)) {
-    auto statistics = delta::Statistics::Parse(spec.files[i].action->stats);
-    const delta::ColumnStatistics& found =
-        statistics.columns[{delta::PhysicalName(field, spec.mapping)}];
-    const auto number = [&](const std::optional<delta::Bound>& bound) -> std::optional<int64_t> {
-      if (const auto day = bound && field.type.id == delta::TypeId::kDate
+    auto statistics = schema::Statistics::Parse(spec.files[i].action->stats);
+    const schema::ColumnStatistics& found =
+        statistics.columns[{schema::PhysicalName(field, spec.mapping)}];
+    const auto number = [&](const std::optional<schema::Bound>& bound) -> std::optional<int64_t> {
+      if (const auto day = bound && field.type.id == schema::TypeId::kDate
                                ? ParseIsoTime(bound->text)
                                : std::nullopt) {
         return day->micros / kMicrosPerDay;
@@ -149,7 +150,7 @@ Estimate EstimateRows(const Inputs& inputs, const Node& node, const Columns& key
           all.kept};
 }
 
-void SampleFilters(engine::Engine& engine, const Plan& plan, Inputs& inputs) {
+void SampleFilters(engine::Session& session, const Plan& plan, Inputs& inputs) {
   constexpr int kSampledRows = 8192;
   for (const Node* scan : plan.order) {
     std::vector<const Node*> filters;
@@ -175,11 +176,11 @@ void SampleFilters(engine::Engine& engine, const Plan& plan, Inputs& inputs) {
     }
     engine::ScanSpec spec = inputs.Latest(*scan);
     spec.files.erase(spec.files.begin(), spec.files.end() - (spec.files.empty() ? 0 : 1));
-    const engine::Relation rows = engine.Scan(std::move(spec));
+    const engine::Relation rows = session.Scan(std::move(spec));
     try {
       const engine::Row row =
-          engine.Query(fmt::format("SELECT {} FROM (SELECT {} FROM {} LIMIT {})", counts,
-                                   Join(outputs, ", "), rows.sql(), kSampledRows))[0];
+          session.Query(fmt::format("SELECT {} FROM (SELECT {} FROM {} LIMIT {})", counts,
+                                    Join(outputs, ", "), rows.sql(), kSampledRows))[0];
       for (size_t i = 0; i < filters.size(); ++i) {
         inputs.filter_shares[filters[i]] =
             (std::stod(*row[i + 1]) + 0.5) / (std::stod(*row[i]) + 0.5);

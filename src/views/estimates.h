@@ -15,7 +15,7 @@ struct Estimate {
 
 Estimate EstimateRows(const Inputs& inputs, const Node& node, const Columns& key);
 // Runs the filters that stand right on tables over their first rows, for the estimates that follow.
-void SampleFilters(engine::Engine& engine, const Plan& plan, Inputs& inputs);
+void SampleFilters(engine::Session& session, const Plan& plan, Inputs& inputs);
 double CountRows(const engine::ScanSpec& spec);
 
 // The scan that gives this column of the node unchanged, if one does.

@@ -3,7 +3,7 @@
 #include "views/evaluator.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 
 namespace silt::views {
 
@@ -22,7 +22,7 @@ Evaluator::Evaluator(table::Change& change, const Plan& plan, Inputs& inputs,
     : plan_(plan),
       inputs_(inputs),
       settings_(settings),
-      scratch_(change.engine(), plan),
+      scratch_(change.session(), plan),
       states_(change, scratch_, state) {}
 
 void Evaluator::BuildState() {
@@ -210,7 +210,7 @@ std::optional<Changes> Evaluator::FilterChanges(const Node& node) {
        {std::tuple(When::kNew, When::kOld, 1), {When::kOld, When::kNew, -1}}) {
     // NOT reaches the scan. It is enough where the column's being NULL is the only way to NULL.
     const bool is_plain =
-        predicate.bound && scratch_.engine().QueryInteger(fmt::format(
+        predicate.bound && scratch_.session().QueryInteger(fmt::format(
                                "SELECT count({})", AtTime(*predicate.bound, fails))) > 0;
     terms.push_back(
         {fmt::format("SELECT {}, ({})::BIGINT AS {} FROM ({}) WHERE {} AND {}", outputs, weight,
@@ -286,8 +286,8 @@ const std::optional<Held>& Evaluator::Settled(const Node& node) {
     if (type.stored.IsFloating()) {
       groups += fmt::format(", signbit({})", NameOf(column));
     } else if (type.sql.find("INTERVAL") != std::string::npos ||
-               type.stored.Contains(delta::TypeId::kDouble) ||
-               type.stored.Contains(delta::TypeId::kFloat)) {
+               type.stored.Contains(schema::TypeId::kDouble) ||
+               type.stored.Contains(schema::TypeId::kFloat)) {
       groups += fmt::format(", {}::VARCHAR", NameOf(column));
     }
   }

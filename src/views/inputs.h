@@ -21,11 +21,11 @@ enum class When : uint8_t { kOld, kNew };
 // lies between.
 class Inputs {
  public:
-  Inputs(engine::Engine& engine, const Plan& plan);
+  Inputs(engine::Session& session, const Plan& plan);
 
   // For the versions that are pinned now.
   Json Marks() const;
-  // Reads the logs since `marks`. Throws CannotContinue, or delta::ConflictError if they are newer
+  // Reads the logs since `marks`. Throws CannotContinue, or lake::ConflictError if they are newer
   // than what is pinned.
   void Follow(const Json& marks);
 
@@ -42,15 +42,16 @@ class Inputs {
  private:
   struct Table {
     std::string name;
-    delta::SnapshotPtr latest;
+    lake::SnapshotPtr latest;
     std::vector<std::string> used_columns;
     int64_t old_version = 0;
-    delta::SnapshotPtr old;  // Loaded when it is first needed.
+    lake::SnapshotPtr old;  // Loaded when it is first needed.
     table::SignedFiles changes;
   };
 
-  static std::string KeyOf(const Node& scan);
-  const Table& TableOf(const Node& scan) const { return tables_.at(KeyOf(scan)); }
+  const Table& TableOf(const Node& scan) const {
+    return tables_.at(engine::StoredName(scan.table));
+  }
   static void FollowTable(Table& input, const Json& mark);
 
   std::map<std::string, Table> tables_;

@@ -1,8 +1,8 @@
 #include "views/names.h"
 
 #include "base/strings.h"
-#include "engine/function_names.h"
-#include "engine/quote.h"
+#include "engine/sql/function_names.h"
+#include "engine/sql/quote.h"
 
 namespace silt::views {
 namespace {
@@ -33,7 +33,7 @@ bool TakesLambda(const std::string& function) {
 
 class Resolver {
  public:
-  Resolver(engine::Engine& engine, const Names& names) : engine_(engine), names_(names) {}
+  Resolver(engine::Session& session, const Names& names) : session_(session), names_(names) {}
 
   void Visit(SyntaxPtr& syntax) {
     switch (syntax->GetExpressionClass()) {
@@ -116,7 +116,7 @@ class Resolver {
     if (const auto clock = ClockSql(name)) {
       return Replace(syntax, ParseSyntax(*clock));
     }
-    const engine::FunctionFacts facts = engine_.LookUpFunction(name);
+    const engine::FunctionFacts facts = session_.LookUpFunction(name);
     if ((facts.kind == FunctionKind::kVolatile && name != "error") || engine::ReadsClock(name) ||
         (name == "age" && call.GetArguments().size() == 1)) {
       throw Underivable("{}(), whose value changes from run to run", name);
@@ -155,7 +155,7 @@ class Resolver {
         return part.IsWindow() || part.GetExpressionClass() == ExpressionClass::SUBQUERY;
       }
       const std::string name = CalledName(part);
-      const engine::FunctionFacts facts = engine_.LookUpFunction(name);
+      const engine::FunctionFacts facts = session_.LookUpFunction(name);
       return engine::ReadsClock(name) || name == "unnest" ||
              (facts.kind == FunctionKind::kMacro ? !IsPlain(facts, depth + 1)
                                                  : facts.kind != FunctionKind::kPlain);
@@ -182,13 +182,13 @@ class Resolver {
     for (size_t i = 0; i < parameters.size(); ++i) {
       arguments.aliases.push_back({parameters[i], std::move(ArgumentOf(call, i))});
     }
-    Resolver inner(engine_, arguments);
+    Resolver inner(session_, arguments);
     inner.expansions_ = expansions_;
     inner.Visit(body);
     Replace(syntax, std::move(body));
   }
 
-  engine::Engine& engine_;
+  engine::Session& session_;
   const Names& names_;
   std::vector<std::string> lambda_parameters_;
   int expansions_ = 0;
@@ -258,15 +258,15 @@ std::vector<SyntaxPtr> Names::Expand(const duckdb::StarExpression& star) const {
   return outputs;
 }
 
-void Resolve(engine::Engine& engine, const Names& names, SyntaxPtr& syntax) {
+void Resolve(engine::Session& session, const Names& names, SyntaxPtr& syntax) {
   if (syntax) {
-    Resolver(engine, names).Visit(syntax);
+    Resolver(session, names).Visit(syntax);
   }
 }
 
-bool IsAggregateCall(engine::Engine& engine, const Syntax& syntax) {
+bool IsAggregateCall(engine::Session& session, const Syntax& syntax) {
   return syntax.GetExpressionClass() == ExpressionClass::FUNCTION &&
-         engine.LookUpFunction(CalledName(syntax)).kind == FunctionKind::kAggregate;
+         session.LookUpFunction(CalledName(syntax)).kind == FunctionKind::kAggregate;
 }
 
 }  // namespace silt::views

@@ -39,8 +39,8 @@ struct Names {
 
 // Puts the plan's columns in place of names, and markers in place of the clock. It expands the
 // macros that are more than plain functions, and leaves subqueries' own queries alone.
-void Resolve(engine::Engine& engine, const Names& names, SyntaxPtr& syntax);
+void Resolve(engine::Session& session, const Names& names, SyntaxPtr& syntax);
 
-bool IsAggregateCall(engine::Engine& engine, const Syntax& syntax);
+bool IsAggregateCall(engine::Session& session, const Syntax& syntax);
 
 }  // namespace silt::views

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "table/evolution.h"
 #include "table/state_rows.h"
 
@@ -17,7 +17,7 @@ std::string StateName(const Node& node) {
   return fmt::format("node {}", node.id);
 }
 
-delta::DataType StoredType(const ColumnType& type) {
+schema::DataType StoredType(const ColumnType& type) {
   return table::Storable({{"", type.stored}})[0].type;
 }
 
@@ -41,7 +41,8 @@ NodeStates::NodeStates(table::Change& change, Scratch& scratch, table::KindState
 
 std::string NodeStates::Read(const Node& node, When when, const Layout& layout,
                              const Columns& row_keys, const Keys& keys) {
-  engine::ScanSpec empty{.log = change_.log(), .schema = {{kAgeColumn, {delta::TypeId::kLong}}}};
+  engine::ScanSpec empty{.table = change_.table(),
+                         .schema = {{kAgeColumn, {schema::TypeId::kLong}}}};
   std::string outputs = kAgeColumn;
   for (const Field& field : layout) {
     empty.schema.push_back({field.name, StoredType(field.type)});
@@ -54,8 +55,8 @@ std::string NodeStates::Read(const Node& node, When when, const Layout& layout,
   const auto read = [&](std::span<const std::string> names) {
     engine::ScanSpec spec = empty;
     for (const std::string& name : names) {
-      const std::string path = table::StateFilePath(change_.log(), name);
-      const auto info = change_.log().storage().Stat(path);
+      const std::string path = table::StateFilePath(change_.table(), name);
+      const auto info = change_.table()->storage().Stat(path);
       if (!info) {
         throw CannotContinue("its state file {} is missing", name);
       }

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 
 namespace silt::views {
 namespace {
@@ -72,7 +72,7 @@ const Node* FindKeyedWindow(const Plan& plan) {
   const auto is_stored_as_it_is = [&](const KeyPair& key) {
     const ColumnType& type = plan.types.at(key.left);
     return std::ranges::count(plan.outputs, key.left) > 0 &&
-           (type.stored.id != delta::TypeId::kString || type.sql == "VARCHAR") &&
+           (type.stored.id != schema::TypeId::kString || type.sql == "VARCHAR") &&
            !type.stored.IsNested() && type.sql != "TIMESTAMP_NS";
   };
   return node->kind == Kind::kWindow && !node->keys.empty() &&
@@ -169,7 +169,7 @@ void Plan::Finish() {
     if (std::ranges::none_of(available,
                              [&](ColumnId column) { return own_wanted.contains(column); })) {
       own_wanted.insert(std::ranges::min(available, {}, [&](ColumnId column) {
-        return types.at(column).stored.id >= delta::TypeId::kString;
+        return types.at(column).stored.id >= schema::TypeId::kString;
       }));
     }
     const ColumnSet needed = Prune(*node, own_wanted);

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/engine.h"
+#include "engine/session.h"
 
 // A view's query as a graph of relational operators. Every column has a number that is unique in
 // the plan, and SQL names it by that number alone, so that expressions can be moved without
@@ -74,7 +74,7 @@ struct Call {
   Expression whole;
   Merge merge = Merge::kNever;
   std::string argument;  // NULL for the rows that do not count.
-  delta::DataType argument_type;
+  schema::DataType argument_type;
 };
 
 struct Node {
@@ -130,7 +130,7 @@ struct Node {
 
 struct ColumnType {
   std::string sql;
-  delta::DataType stored;
+  schema::DataType stored;
 };
 
 struct Plan {

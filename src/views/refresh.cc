@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "engine/quote.h"
-#include "engine/tokens.h"
+#include "engine/sql/quote.h"
+#include "engine/sql/tokens.h"
 #include "table/constraints.h"
 #include "table/difference.h"
 #include "views/cost.h"
@@ -23,15 +23,16 @@ using Way = Timings::Way;
 // Which way one refresh goes, and why.
 class Decision {
  public:
-  Decision(engine::Engine& engine, const delta::Log& log, const Request& request,
+  Decision(engine::Session& session, const lake::TablePtr& table, const Request& request,
            const table::KindState& state)
       : request_(request), marks_(state.marks.is_object() ? state.marks : Json::object()) {
     if (request.mode == Mode::kFull) {
       reason = "refresh is full";
-    } else if (Derive(engine)) {
-      const delta::SnapshotPtr view = engine.warehouse().Pinned(log);
-      const auto obstacle = Follow(log, state);
-      work = EstimateWork(engine, *plan, *inputs, view ? CountRows(engine::ScanSpec::Of(view)) : 0);
+    } else if (Derive(session)) {
+      const lake::SnapshotPtr view = session.warehouse().Pinned(table);
+      const auto obstacle = Follow(table, state);
+      work =
+          EstimateWork(session, *plan, *inputs, view ? CountRows(engine::ScanSpec::Of(view)) : 0);
       obstacle ? StartOver(*obstacle) : Weigh();
     }
   }
@@ -63,12 +64,12 @@ class Decision {
   Forecast work;
 
  private:
-  bool Derive(engine::Engine& engine) {
+  bool Derive(engine::Session& session) {
     try {
       if (request_.obstacle) {
         throw Underivable("{}", *request_.obstacle);
       }
-      plan = Translate(engine, request_.query);
+      plan = Translate(session, request_.query);
     } catch (const Underivable& cause) {
       if (request_.mode == Mode::kIncremental) {
         throw Error(
@@ -80,23 +81,23 @@ class Decision {
       reason = fmt::format("recomputed, because of {}", cause.what());
       return false;
     }
-    inputs.emplace(engine, *plan);
+    inputs.emplace(session, *plan);
     return true;
   }
 
   // Why the view must start over, if it must.
-  std::optional<std::string> Follow(const delta::Log& log, const table::KindState& state) {
+  std::optional<std::string> Follow(const lake::TablePtr& table, const table::KindState& state) {
     if (!marks_.contains("fingerprint")) {
       return marks_.empty() ? "" : "it has no changes to go on from";
     }
     if (marks_["fingerprint"] != Fingerprint()) {
       // A plan is written in DuckDB's words, which may change with its version.
-      return marks_.value("engine", "") == engine::Engine::Version()
+      return marks_.value("engine", "") == engine::Database::Version()
                  ? "recomputed, because its query or the columns that it reads have changed"
                  : "recomputed once, because silt has been upgraded";
     }
     try {
-      if (WasEdited(log, state)) {
+      if (WasEdited(table, state)) {
         throw CannotContinue("another program has written to its table");
       }
       inputs->Follow(marks_["inputs"]);
@@ -137,10 +138,10 @@ class Refresher {
  public:
   Refresher(table::Change& change, const Request& request, table::KindState& state)
       : change_(change),
-        engine_(change.engine()),
+        session_(change.session()),
         request_(request),
         state_(state),
-        decision_(engine_, change.log(), request, state) {}
+        decision_(session_, change.table(), request, state) {}
 
   Choice Run(table::RowCounts& counts) {
     const auto start = std::chrono::steady_clock::now();
@@ -152,7 +153,7 @@ class Refresher {
       marks = {{"has_state", false}};
     } else {
       marks.update({{"fingerprint", decision_.Fingerprint()},
-                    {"engine", engine::Engine::Version()},
+                    {"engine", engine::Database::Version()},
                     {"inputs", decision_.inputs->Marks()},
                     {"now", request_.now_micros},
                     {"has_state", decision_.way != Way::kFull}});
@@ -169,9 +170,9 @@ class Refresher {
   std::string AsStored(const std::string& root, const std::string& extra = "") const {
     std::vector<std::string> outputs;
     for (size_t i = 0; i < request_.columns.size(); ++i) {
-      const delta::Field& column = *delta::FindField(change_.schema(), request_.columns[i].name);
+      const schema::Field& column = *schema::FindField(change_.schema(), request_.columns[i].name);
       std::string value = engine::Cast(NameOf(decision_.plan->outputs[i]), column.type);
-      if (column.type.id == delta::TypeId::kString &&
+      if (column.type.id == schema::TypeId::kString &&
           ContainsIgnoreCase(change_.metadata().partition_columns, column.name)) {
         value = fmt::format("nullif({}, '')", value);
       }
@@ -187,7 +188,7 @@ class Refresher {
     }
     if (decision_.way == Way::kFull) {
       return table::MakeEqual(change_,
-                              table::RowsByName(engine_, change_.schema(), request_.columns,
+                              table::RowsByName(session_, change_.schema(), request_.columns,
                                                 request_.admit(request_.query)));
     }
     Evaluator evaluator(change_, *decision_.plan, *decision_.inputs, state_,
@@ -270,7 +271,7 @@ class Refresher {
   }
 
   table::Change& change_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   const Request& request_;
   table::KindState& state_;
   Decision decision_;
@@ -278,10 +279,10 @@ class Refresher {
 
 }  // namespace
 
-Choice Preview(engine::Engine& engine, const delta::Log& log, const Request& request,
+Choice Preview(engine::Session& session, const lake::TablePtr& table, const Request& request,
                const table::KindState& state) {
   constexpr double kBytesPerValue = 3;
-  const Decision decision(engine, log, request, state);
+  const Decision decision(session, table, request, state);
   const bool is_incremental = decision.way == Way::kIncremental;
   return {is_incremental, decision.reason,
           is_incremental ? std::optional<int64_t>(
@@ -294,11 +295,11 @@ Choice Refresh(table::Change& change, const Request& request, table::KindState& 
   return Refresher(change, request, state).Run(counts);
 }
 
-bool WasEdited(const delta::Log& log, const table::KindState& state) {
+bool WasEdited(const lake::TablePtr& table, const table::KindState& state) {
   const auto base =
       state.marks.is_object() ? Member<int64_t>(state.marks, "base_version") : std::nullopt;
   // The version after that is the refresh itself, or came before it.
-  return base && table::WasChangedByOthers(log, *base + 1);
+  return base && table::WasChangedByOthers(table, *base + 1);
 }
 
 }  // namespace silt::views

@@ -13,7 +13,7 @@ enum class Mode : uint8_t { kAuto, kIncremental, kFull };
 
 struct Request {
   std::string query;
-  delta::Schema columns;
+  schema::Schema columns;
   Mode mode = Mode::kAuto;
   int64_t now_micros = 0;
   // Changes with anything besides the query that the table's rows depend on.
@@ -34,12 +34,12 @@ struct Choice {
 
 // `change` has the query's columns, and `state` is what the last refresh left. Under
 // Mode::kIncremental both throw Error rather than recompute a view that has been built.
-Choice Preview(engine::Engine& engine, const delta::Log& log, const Request& request,
+Choice Preview(engine::Session& session, const lake::TablePtr& table, const Request& request,
                const table::KindState& state);
 Choice Refresh(table::Change& change, const Request& request, table::KindState& state,
                table::RowCounts& counts);
 
 // Whether another program has changed the view's rows since the refresh that left this state.
-bool WasEdited(const delta::Log& log, const table::KindState& state);
+bool WasEdited(const lake::TablePtr& table, const table::KindState& state);
 
 }  // namespace silt::views

@@ -2,13 +2,13 @@
 
 #include "base/strings.h"
 #include "base/units.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 
 namespace silt::views {
 namespace {
 
-bool IsTemporal(const delta::DataType& type) {
-  return type.IsTimestamp() || type.id == delta::TypeId::kDate;
+bool IsTemporal(const schema::DataType& type) {
+  return type.IsTimestamp() || type.id == schema::TypeId::kDate;
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ Keys Keys::On(const Columns& columns) const {
 
 Held Scratch::Hold(const std::string& query) {
   Held held;
-  held.sql = relations_.emplace_back(engine_.Materialize(query, &held.count)).sql();
+  held.sql = relations_.emplace_back(session_.Materialize(query, &held.count)).sql();
   return held;
 }
 
@@ -40,8 +40,8 @@ const Scratch::Extent& Scratch::ExtentOf(const Held& rows, ColumnId column) {
   if (is_new) {
     const std::string value = IsTemporal(plan_.types.at(column).stored) ? NameOf(column) : "NULL";
     const engine::Row row =
-        engine_.Query(fmt::format("SELECT count({0}) < count(*), min({1}), max({1}) FROM {2}",
-                                  NameOf(column), value, rows.sql))[0];
+        session_.Query(fmt::format("SELECT count({0}) < count(*), min({1}), max({1}) FROM {2}",
+                                   NameOf(column), value, rows.sql))[0];
     entry->second = {row[0] == "true", row[1], row[2]};
   }
   return entry->second;
@@ -59,7 +59,7 @@ const engine::ValueRanges& Scratch::RangesOf(const Held& rows, ColumnId column) 
   const std::string number =
       (IsTemporal(plan_.types.at(column).stored) ? "epoch(" + key + ")" : key) + "::DOUBLE";
   std::optional<int64_t> last_bucket;
-  for (const engine::Row& row : engine_.Query(fmt::format(
+  for (const engine::Row& row : session_.Query(fmt::format(
            "SELECT min({0}), max({0}), floor(({1} - low) / (high - low + 1) * {2})::INT FROM {3}, "
            "(SELECT min({1}) AS low, max({1}) AS high FROM {3}) WHERE {0} IS NOT NULL GROUP BY 3 "
            "ORDER BY 1",
@@ -93,7 +93,7 @@ std::string Scratch::Scan(engine::ScanSpec spec, const std::map<ColumnId, std::s
       }
     }
   }
-  return relations_.emplace_back(engine_.Scan(std::move(spec))).sql();
+  return relations_.emplace_back(session_.Scan(std::move(spec))).sql();
 }
 
 std::string Scratch::Matching(const std::string& query, const Keys& keys) {

@@ -35,9 +35,9 @@ struct Keys {
 // The temporary tables and scans of one refresh, which live as long as it does.
 class Scratch {
  public:
-  Scratch(engine::Engine& engine, const Plan& plan) : engine_(engine), plan_(plan) {}
+  Scratch(engine::Session& session, const Plan& plan) : session_(session), plan_(plan) {}
 
-  engine::Engine& engine() const { return engine_; }
+  engine::Session& session() const { return session_; }
   Held Hold(const std::string& query);
   // What to write after FROM. `fields` names the spec's columns for the plan's, and the scan skips
   // what lies far from the keys.
@@ -62,7 +62,7 @@ class Scratch {
   const Extent& ExtentOf(const Held& rows, ColumnId column);
   const engine::ValueRanges& RangesOf(const Held& rows, ColumnId column);
 
-  engine::Engine& engine_;
+  engine::Session& session_;
   const Plan& plan_;
   std::vector<engine::Relation> relations_;
   std::map<std::pair<std::string, ColumnId>, Extent> extents_;

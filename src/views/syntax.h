@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "duckdb/parser/expression/list.hpp"
-#include "engine/parse.h"
+#include "engine/sql/parse.h"
 #include "views/plan.h"
 
 // Between DuckDB's parsed expressions and the plan's.

@@ -1,9 +1,9 @@
 // FROM clauses.
 
 #include "base/strings.h"
-#include "engine/dialect.h"
-#include "engine/parse.h"
-#include "engine/query_facts.h"
+#include "engine/analysis/query_facts.h"
+#include "engine/sql/dialect.h"
+#include "engine/sql/parse.h"
 #include "views/translator.h"
 
 namespace silt::views {
@@ -90,14 +90,14 @@ Rel Translator::Named(duckdb::BaseTableRef& table) {
       return Renamed(rel, name, Spelled(cte.info->aliases));
     }
   }
-  const engine::TableName stored = engine_.warehouse().Resolve(name);
-  if (const auto view = engine_.warehouse().ViewQuery(stored)) {
+  const engine::TableName stored = session_.warehouse().Resolve(name);
+  if (const auto view = session_.warehouse().ViewQuery(stored)) {
     const auto all = std::exchange(ctes_, {});
     const Rel rel = Query(*engine::ParseOneQuery(engine::ToDuckDbSql(*view))->node);
     ctes_ = all;
     return Renamed(rel, name, {});
   }
-  if (!engine_.warehouse().HasTable(stored)) {
+  if (!session_.warehouse().HasTable(stored)) {
     throw Underivable("{}, which is no Delta table", engine::DisplayName(name));
   }
   std::vector<std::string> names;
@@ -112,7 +112,7 @@ Rel Translator::Constant(const duckdb::TableRef& table) {
     throw Underivable("the files {}, which have no log of changes", facts.files[0]);
   }
   const auto is_special = [&](const std::string& function) {
-    const auto kind = engine_.LookUpFunction(function).kind;
+    const auto kind = session_.LookUpFunction(function).kind;
     return kind == engine::FunctionFacts::Kind::kVolatile ||
            kind == engine::FunctionFacts::Kind::kMacro;
   };
@@ -128,7 +128,7 @@ Rel Translator::Constant(const duckdb::TableRef& table) {
 // FROM t, unnest(t.list) AS u(item)
 Rel Translator::Unnested(Rel left, duckdb::TableFunctionRef& table, const Names* outer) {
   const Names names{.columns = left.columns, .outer = outer};
-  Resolve(engine_, names, table.function);
+  Resolve(session_, names, table.function);
   JoinSubqueries(left.node, names, table.function);
   Columns ids;
   left.node = build_.Compute(left.node, {ToExpression(*table.function)}, ids);
@@ -172,7 +172,7 @@ Rel Translator::JoinOf(duckdb::JoinRef& join, const Names* outer) {
   }
   SyntaxPtr condition =
       shared.empty() ? std::move(join.condition) : ParseSyntax(Join(equalities, " AND "));
-  Resolve(engine_, names, condition);
+  Resolve(session_, names, condition);
   if (join.type == JoinType::INNER) {
     rel.node = build_.InnerJoin(left.node, right.node);
     Where(rel.node, names, std::move(condition));

@@ -1,9 +1,9 @@
 // Whole queries, set operations, and what follows a SELECT list: DISTINCT, ORDER BY and LIMIT.
 
 #include "base/strings.h"
-#include "engine/dialect.h"
-#include "engine/parse.h"
-#include "engine/tokens.h"
+#include "engine/sql/dialect.h"
+#include "engine/sql/parse.h"
+#include "engine/sql/tokens.h"
 #include "views/translate.h"
 #include "views/translator.h"
 
@@ -31,7 +31,7 @@ std::vector<Expression> ByName(const Rel& rel, const std::vector<NamedColumn>& n
 }
 
 // A position or an output's name comes before the input's columns here.
-void ResolveOrdering(engine::Engine& engine, const Select& select, SyntaxPtr& syntax) {
+void ResolveOrdering(engine::Session& session, const Select& select, SyntaxPtr& syntax) {
   const auto* column = As<duckdb::ColumnRefExpression>(syntax);
   auto position = IntegerIn(syntax);
   for (size_t i = select.outputs.size(); column != nullptr && !column->IsQualified() && i-- > 0;) {
@@ -45,7 +45,7 @@ void ResolveOrdering(engine::Engine& engine, const Select& select, SyntaxPtr& sy
   if (position) {
     syntax = select.outputs.at(*position - 1)->Copy();
   } else {
-    Resolve(engine, select.names, syntax);
+    Resolve(session, select.names, syntax);
   }
 }
 
@@ -60,13 +60,13 @@ int64_t CountIn(const SyntaxPtr& syntax, int64_t fallback) {
   return std::min(*count, kNoLimit);
 }
 
-void CheckSameColumns(engine::Engine& engine, std::string_view query, const Plan& plan,
+void CheckSameColumns(engine::Session& session, std::string_view query, const Plan& plan,
                       const Rel& rel) {
-  const delta::Schema wanted = engine.Describe(query);
+  const schema::Schema wanted = session.Describe(query);
   bool is_same = wanted.size() == rel.columns.size();
   for (size_t i = 0; is_same && i < wanted.size(); ++i) {
     const std::string& name = rel.columns[i].name;
-    is_same = delta::SameType(wanted[i].type, plan.types.at(rel.columns[i].id).stored) &&
+    is_same = schema::SameType(wanted[i].type, plan.types.at(rel.columns[i].id).stored) &&
               (name.empty() || Lower(wanted[i].name).starts_with(Lower(name)));
   }
   if (!is_same) {
@@ -234,11 +234,11 @@ void Translator::ReadModifiers(duckdb::QueryNode& query, Select& select) {
     }
   } else {
     for (duckdb::OrderByNode& order : select.orders) {
-      ResolveOrdering(engine_, select, order.expression);
+      ResolveOrdering(session_, select, order.expression);
     }
   }
   for (SyntaxPtr& target : select.distinct_on) {
-    ResolveOrdering(engine_, select, target);
+    ResolveOrdering(session_, select, target);
   }
 }
 
@@ -282,15 +282,15 @@ Rel Translator::Arrange(Select& select) {
   return rel;
 }
 
-Plan Translate(engine::Engine& engine, std::string_view query) {
+Plan Translate(engine::Session& session, std::string_view query) {
   if (Lower(query).find("__silt_") != std::string::npos) {
     throw Underivable("a name that begins with __silt_");
   }
   Plan plan;
   try {
     const Rel rel =
-        Translator(engine, plan).Query(*engine::ParseOneQuery(engine::ToDuckDbSql(query))->node);
-    CheckSameColumns(engine, query, plan, rel);
+        Translator(session, plan).Query(*engine::ParseOneQuery(engine::ToDuckDbSql(query))->node);
+    CheckSameColumns(session, query, plan, rel);
     plan.root = rel.node;
     plan.outputs = IdsOf(rel);
   } catch (const engine::SqlError& error) {

@@ -72,7 +72,7 @@ void Translator::ReadOutputs(duckdb::SelectNode& query, Select& select) {
       const bool is_named_by_column = alias.empty() && column != nullptr && star == nullptr;
       select.output_names.push_back(is_named_by_column ? ColumnName(*column) : alias);
       output->ClearAlias();
-      Resolve(engine_, select.names, output);
+      Resolve(session_, select.names, output);
       if (!alias.empty() && star == nullptr) {
         select.names.aliases.push_back({alias, output->Copy()});
       }
@@ -89,7 +89,7 @@ void Translator::ReadGroups(duckdb::SelectNode& query, Select& select) {
     if (const auto position = IntegerIn(group)) {
       group = select.outputs.at(*position - 1)->Copy();
     } else {
-      Resolve(engine_, select.names, group);
+      Resolve(session_, select.names, group);
     }
     distinct.insert(group->ToString());
     select.groups.push_back(std::move(group));
@@ -110,7 +110,7 @@ void Translator::ReadGroups(duckdb::SelectNode& query, Select& select) {
   select.grouping_sets.resize(1);
   for (const SyntaxPtr& output : select.outputs) {
     const auto is_late = [&](Syntax& part) {
-      return IsAggregateCall(engine_, part) || IsWindowCall(part);
+      return IsAggregateCall(session_, part) || IsWindowCall(part);
     };
     if (!AnyPart(*output, is_late) &&
         (HasSubquery(*output) || !ToExpression(*output).columns.empty())) {
@@ -123,7 +123,7 @@ void Translator::ReadGroups(duckdb::SelectNode& query, Select& select) {
 bool Translator::Aggregates(Select& select) {
   bool aggregates = !select.grouping_sets.empty() || select.having;
   select.ForEachLate([&](SyntaxPtr& syntax) {
-    aggregates |= AnyPart(*syntax, [&](Syntax& part) { return IsAggregateCall(engine_, part); });
+    aggregates |= AnyPart(*syntax, [&](Syntax& part) { return IsAggregateCall(session_, part); });
   });
   return aggregates;
 }
@@ -205,7 +205,7 @@ void Translator::Group(Select& select) {
   };
   select.ForEachLate([&](SyntaxPtr& syntax) {
     AnyPart(*syntax, [&](Syntax& part) {
-      if (IsAggregateCall(engine_, part) && index_in(call_texts, part) == calls.size()) {
+      if (IsAggregateCall(session_, part) && index_in(call_texts, part) == calls.size()) {
         call_texts.push_back(part.ToString());
         SyntaxPtr copy = part.Copy();
         JoinSubqueries(select.node, select.names, copy);
@@ -293,14 +293,14 @@ Rel Translator::SelectOf(duckdb::SelectNode& query, const Names* outer, Correlat
   }
   Select select{.node = from.node, .names = {.columns = from.columns, .outer = outer}};
   ReadOutputs(query, select);
-  Resolve(engine_, select.names, query.where_clause);
+  Resolve(session_, select.names, query.where_clause);
   std::vector<Predicate> correlated;
   Where(select.node, select.names, std::move(query.where_clause),
         correlation != nullptr ? &correlated : nullptr);
   ReadGroups(query, select);
   ResolveHaving(select, std::move(query.having));
   select.qualify = std::move(query.qualify);
-  Resolve(engine_, select.names, select.qualify);
+  Resolve(session_, select.names, select.qualify);
   ReadModifiers(query, select);
 
   if (!correlated.empty()) {
@@ -325,14 +325,14 @@ void Translator::ResolveHaving(Select& select, SyntaxPtr having) {
       if (column != nullptr && std::ranges::none_of(select.groups, is_it)) {
         Replace(syntax, alias->value->Copy());
       }
-    } else if (!IsAggregateCall(engine_, *syntax)) {
+    } else if (!IsAggregateCall(session_, *syntax)) {
       ForEachChild(*syntax, prefer_aliases);
     }
   };
   if (having) {
     prefer_aliases(having);
   }
-  Resolve(engine_, select.names, having);
+  Resolve(session_, select.names, having);
   select.having = std::move(having);
 }
 

@@ -1,7 +1,7 @@
 // Subqueries in expressions, which become joins.
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "views/translator.h"
 
 namespace silt::views {
@@ -234,7 +234,7 @@ Rel Translator::Correlated(Select& select, Correlation& correlation) {
   // Where no row is joined, each aggregate has the value that it has over no rows.
   std::vector<Call> calls = {build_.MakeCall("count", {"count(*)"}, "1")};
   const std::function<void(SyntaxPtr&)> extract = [&](SyntaxPtr& syntax) {
-    if (!IsAggregateCall(engine_, *syntax)) {
+    if (!IsAggregateCall(session_, *syntax)) {
       return ForEachChild(*syntax, extract);
     }
     JoinSubqueries(select.node, select.names, syntax);
@@ -244,8 +244,8 @@ Rel Translator::Correlated(Select& select, Correlation& correlation) {
         !call.whole.columns.empty()) {
       throw Underivable("an aggregate of an outer query's columns");
     }
-    const auto empty = engine_.Query(fmt::format("SELECT {} FROM ({}) WHERE false", call.whole.sql,
-                                                 build_.NullRow(call.whole.columns)))[0][0];
+    const auto empty = session_.Query(fmt::format("SELECT {} FROM ({}) WHERE false", call.whole.sql,
+                                                  build_.NullRow(call.whole.columns)))[0][0];
     Replace(syntax, !empty ? Reference(call.id)
                            : ParseSyntax(fmt::format("if({} IS NULL, CAST({} AS {}), {})",
                                                      NameOf(calls[0].id), engine::QuoteText(*empty),

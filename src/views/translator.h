@@ -49,8 +49,8 @@ struct Select {
 
 class Translator {
  public:
-  Translator(engine::Engine& engine, Plan& plan)
-      : engine_(engine), build_(engine, plan), plan_(plan) {}
+  Translator(engine::Session& session, Plan& plan)
+      : session_(session), build_(session, plan), plan_(plan) {}
 
   // `outer` are the names of the queries around it. With `correlation`, it may use them.
   Rel Query(duckdb::QueryNode& query, const Names* outer = nullptr,
@@ -105,7 +105,7 @@ class Translator {
   Node* GroupByOuter(Node* inner, std::vector<Call> calls, Correlation& correlation);
   Rel Correlated(Select& select, Correlation& correlation);
 
-  engine::Engine& engine_;
+  engine::Session& session_;
   Builder build_;
   Plan& plan_;
   std::vector<Cte> ctes_;

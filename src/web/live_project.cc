@@ -1,5 +1,6 @@
 #include "web/live_project.h"
 
+#include "monitor/backlog_prober.h"
 #include "monitor/metrics.h"
 #include "storage/pattern.h"
 #include "web/model_view.h"
@@ -9,13 +10,7 @@ namespace silt::web {
 using namespace std::chrono_literals;
 
 run::Workspace& LiveProject::Reloaded::Get() {
-  std::string fingerprint;
-  for (const char* path : {project::kConfigName, "models", "macros", "audits"}) {
-    fingerprint +=
-        storage::Pattern(storage_, options_.folder, path).Fingerprint([](std::string_view name) {
-          return name != "__pycache__";
-        });
-  }
+  const std::string fingerprint = run::ProjectFingerprint(*storage_, options_.folder);
   if (!workspace_ || fingerprint != fingerprint_) {
     workspace_ = std::make_unique<run::Workspace>(storage_, options_);
     fingerprint_ = fingerprint;
@@ -23,13 +18,15 @@ run::Workspace& LiveProject::Reloaded::Get() {
   return *workspace_;
 }
 
-LiveProject::LiveProject(storage::Storage& storage, const run::WorkspaceOptions& options)
-    : project_(storage, options), probed_(storage, options) {
+LiveProject::LiveProject(std::shared_ptr<storage::Storage> storage,
+                         const run::WorkspaceOptions& options)
+    : project_(storage, options), probed_(std::move(storage), options) {
   project_.Get().config();
   prober_ = std::jthread(std::bind_front(&LiveProject::KeepProbing, this));
 }
 
 void LiveProject::KeepProbing(const std::stop_token& ended) {
+  monitor::BacklogProber prober;
   std::unique_lock lock(probe_mutex_);
   while (probe_changed_.wait(lock, ended, [&] { return wants_probe_; }) &&
          !ended.stop_requested()) {
@@ -37,15 +34,13 @@ void LiveProject::KeepProbing(const std::stop_token& ended) {
     lock.unlock();
     try {
       run::Workspace& workspace = probed_.Get();
+      std::vector<const run::Step*> steps;
       for (const run::Step& step : workspace.pipeline().steps()) {
-        if (ended.stop_requested()) {
-          return;
-        }
-        monitor::Backlog backlog = monitor::BacklogOf(workspace, step);
-        const std::scoped_lock storing(probe_mutex_);
-        backlogs_[step.model.DisplayName()] = std::move(backlog);
+        steps.push_back(&step);
       }
+      auto backlogs = prober.Ask(workspace, steps, 2s);
       lock.lock();
+      backlogs_ = std::move(backlogs);
     } catch (const std::exception&) {
       lock.lock();
       backlogs_.clear();  // Whoever asks meets the same fault in the project.

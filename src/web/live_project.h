@@ -12,7 +12,7 @@ namespace silt::web {
 // A project that follows edits to its files, for any thread to ask. All calls throw Error.
 class LiveProject {
  public:
-  LiveProject(storage::Storage& storage, const run::WorkspaceOptions& options);
+  LiveProject(std::shared_ptr<storage::Storage> storage, const run::WorkspaceOptions& options);
 
   Json Overview();
   // Null if there is no such model.
@@ -24,12 +24,12 @@ class LiveProject {
 
   class Reloaded {
    public:
-    Reloaded(storage::Storage& storage, run::WorkspaceOptions options)
-        : storage_(storage), options_(std::move(options)) {}
+    Reloaded(std::shared_ptr<storage::Storage> storage, run::WorkspaceOptions options)
+        : storage_(std::move(storage)), options_(std::move(options)) {}
     run::Workspace& Get();
 
    private:
-    storage::Storage& storage_;
+    std::shared_ptr<storage::Storage> storage_;
     run::WorkspaceOptions options_;
     std::string fingerprint_;
     std::unique_ptr<run::Workspace> workspace_;

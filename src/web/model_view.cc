@@ -1,9 +1,9 @@
 #include "web/model_view.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "monitor/history.h"
-#include "run/intervals.h"
+#include "run/planning/intervals.h"
 #include "table/quarantine.h"
 
 namespace silt::web {
@@ -69,21 +69,21 @@ void AddIntervals(run::Workspace& workspace, const run::Step& step, Json& view) 
 }
 
 void AddTable(run::Workspace& workspace, const run::Step& step, Json& view) {
-  engine::Warehouse& warehouse = workspace.engine().warehouse();
-  const delta::Log log = warehouse.LogOf(step.model.name);
-  const delta::SnapshotPtr table = step.is_view() ? nullptr : warehouse.Pinned(log);
-  if (!table) {
+  engine::Warehouse& warehouse = workspace.session().warehouse();
+  const lake::TablePtr table = warehouse.TableNamed(step.model.name);
+  const lake::SnapshotPtr snapshot = step.is_view() ? nullptr : warehouse.Pinned(table);
+  if (!snapshot) {
     return;
   }
-  for (const delta::Field& column : table->schema()) {
+  for (const schema::Field& column : snapshot->schema()) {
     view["columns"].push_back({column.name, engine::SqlType(column.type)});
   }
-  for (int64_t version = table->version();
-       version >= 0 && version > table->version() - kVersionsShown &&
-       !log.CommitDigest(version).empty();
+  for (int64_t version = snapshot->version();
+       version >= 0 && version > snapshot->version() - kVersionsShown &&
+       !table->CommitDigest(version).empty();
        --version) {
-    const delta::Actions commit = log.ReadCommit(version);
-    const Json info = commit.commit_info.is_object() ? commit.commit_info : Json::object();
+    const lake::Commit commit = table->ReadCommit(version);
+    const Json info = commit.info.is_object() ? commit.info : Json::object();
     view["versions"].push_back({{"version", version},
                                 {"time_ms", info.value("timestamp", Json())},
                                 {"operation", info.value("operation", Json())},
@@ -93,35 +93,36 @@ void AddTable(run::Workspace& workspace, const run::Step& step, Json& view) {
 }
 
 void AddQuarantine(run::Workspace& workspace, const run::Step& step, Json& view) {
-  engine::Engine& engine = workspace.engine();
+  engine::Session& session = workspace.session();
   engine::TableName name = step.model.name;
   name.back() += table::kQuarantineSuffix;
-  const delta::SnapshotPtr table = engine.warehouse().Pinned(engine.warehouse().LogOf(name));
-  if (!table) {
+  const lake::SnapshotPtr snapshot =
+      session.warehouse().Pinned(session.warehouse().TableNamed(name));
+  if (!snapshot) {
     return;
   }
   Json rows = Json::array();
-  for (const engine::Row& row : engine.Query(fmt::format(
+  for (const engine::Row& row : session.Query(fmt::format(
            "SELECT left(reason, 500), left(record, 2000), concat_ws(':', file_path, line) FROM {} "
            "ORDER BY batch DESC, file_path, line LIMIT {}",
            engine::QuoteTable(name), kRejectsShown))) {
     rows.push_back({OrNull(row[0]), OrNull(row[1]), OrNull(row[2])});
   }
   view["quarantine"] = {{"table", engine::DisplayName(name)},
-                        {"count", table::CountLiveRows(engine, engine::ScanSpec::Of(table))},
+                        {"count", table::CountLiveRows(session, engine::ScanSpec::Of(snapshot))},
                         {"rows", std::move(rows)}};
 }
 
 // As it is written, so that it shows no variable's value.
 void AddText(run::Workspace& workspace, const run::Step& step, Json& view) {
-  view["text"] = project::ReadProjectFile(workspace.engine().storage(), workspace.config(),
+  view["text"] = project::ReadProjectFile(workspace.session().storage(), workspace.config(),
                                           step.model.place.file);
 }
 
 }  // namespace
 
 Json ModelView(run::Workspace& workspace, const run::Step& step) {
-  workspace.engine().warehouse().Refresh();
+  workspace.session().warehouse().Refresh();
   Json view = {{"model", step.model.DisplayName()},
                {"file", step.model.place.file},
                {"description", OrNull(step.model.description)},

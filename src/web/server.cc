@@ -57,7 +57,8 @@ void Refuse(Response& response, int status, const std::string& message) {
 
 class Server::Routes {
  public:
-  Routes(storage::Storage& storage, const run::WorkspaceOptions& options, std::string token)
+  Routes(std::shared_ptr<storage::Storage> storage, const run::WorkspaceOptions& options,
+         std::string token)
       : project_(storage, options), token_(std::move(token)) {
     static constexpr size_t kThreads = 8;
     http.new_task_queue = [] { return std::make_unique<httplib::ThreadPool>(kThreads).release(); };
@@ -140,7 +141,7 @@ class Server::Routes {
   std::string token_;
 };
 
-Server::Server(storage::Storage& storage, const run::WorkspaceOptions& options,
+Server::Server(std::shared_ptr<storage::Storage> storage, const run::WorkspaceOptions& options,
                const Listener& listener) {
   const char* given = std::getenv("SILT_TOKEN");
   const std::string token = given != nullptr ? given : "";

@@ -17,7 +17,8 @@ struct Listener {
 class Server {
  public:
   // Throws UsageError without a project or a needed token, and Error if it cannot listen.
-  Server(storage::Storage& storage, const run::WorkspaceOptions& options, const Listener& listener);
+  Server(std::shared_ptr<storage::Storage> storage, const run::WorkspaceOptions& options,
+         const Listener& listener);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();

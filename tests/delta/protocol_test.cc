@@ -1,7 +1,8 @@
 #include "delta/deletion_vector.h"
 #include "delta/features.h"
-#include "delta/properties.h"
-#include "delta/statistics.h"
+#include "delta/log_files.h"
+#include "lake/properties.h"
+#include "schema/statistics.h"
 #include "support/fixtures.h"
 
 namespace silt::delta {
@@ -9,7 +10,7 @@ namespace {
 
 using DeletionVectorTest = testing::FolderTest;
 
-std::vector<uint32_t> Members(const RowSet& rows) {
+std::vector<uint32_t> Members(const schema::RowSet& rows) {
   std::vector<uint32_t> members(64);
   members.resize(rows.Select(0, members.size(), members.data()));
   return members;
@@ -17,8 +18,9 @@ std::vector<uint32_t> Members(const RowSet& rows) {
 
 // The two examples of the protocol.
 TEST_F(DeletionVectorTest, ReadsTheProtocolsExamples) {
-  const FileAction file{.deletion_vector = DeletionVector{
-                            "i", "wi5b=000010000siXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L", {}, 40, 6}};
+  const schema::DataFile file{
+      .deletion_vector = schema::DeletionVector{
+          "i", "wi5b=000010000siXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L", {}, 40, 6}};
   EXPECT_EQ(Members(ReadDeletedRows(storage, folder, file)),
             (std::vector<uint32_t>{3, 4, 7, 11, 18, 29}));
   EXPECT_EQ(DeletionVectorLocation("/t", {"u", "ab^-aqEH.-t@S}K{vb[*k^"}),
@@ -26,12 +28,12 @@ TEST_F(DeletionVectorTest, ReadsTheProtocolsExamples) {
 }
 
 TEST_F(DeletionVectorTest, RoundTripsAndNoticesDamage) {
-  RowSet rows;
+  schema::RowSet rows;
   rows.Add(5);
   rows.Add(uint64_t{1} << 40U);
   DeletionVectorWriter writer(storage, folder);
-  writer.Add(RowSet());
-  const FileAction file{.deletion_vector = writer.Add(rows)};
+  writer.Add(schema::RowSet());
+  const schema::DataFile file{.deletion_vector = writer.Add(rows)};
   writer.Finish();
   EXPECT_EQ(ReadDeletedRows(storage, folder, file).Serialize(), rows.Serialize());
 
@@ -45,8 +47,8 @@ TEST_F(DeletionVectorTest, RoundTripsAndNoticesDamage) {
 TEST(Statistics, KeepEveryDigit) {
   const std::string json = R"({"numRecords":2,"minValues":{"s":{"d":899999999999999999.10}},)"
                            R"("maxValues":{"t":"z"},"nullCount":{"t":1},"tightBounds":false})";
-  EXPECT_EQ(Statistics::Parse(json).ToJson(), json);
-  EXPECT_FALSE(Statistics::Parse(R"({"numRecords":2,"minValues":{"x":NaN}})").row_count);
+  EXPECT_EQ(schema::Statistics::Parse(json).ToJson(), json);
+  EXPECT_FALSE(schema::Statistics::Parse(R"({"numRecords":2,"minValues":{"x":NaN}})").row_count);
 }
 
 TEST(Actions, ANumberThatDoesNotFitIsDamage) {
@@ -66,17 +68,17 @@ TEST(Actions, ANumberThatDoesNotFitIsDamage) {
 }
 
 TEST(Features, NewTablesGetTheLowestProtocol) {
-  Metadata metadata{.schema = {{"a", {TypeId::kLong}}}};
+  lake::Metadata metadata{.schema = {{"a", {schema::TypeId::kLong}}}};
   EXPECT_EQ(ProtocolFor(metadata, {}), (Protocol{1, 2}));
-  metadata.configuration[property::kChangeDataFeed] = "true";
+  metadata.configuration[lake::property::kChangeDataFeed] = "true";
   EXPECT_EQ(ProtocolFor(metadata, {}), (Protocol{1, 4}));
-  metadata.schema[0].type = DataType::Array({TypeId::kTimestampNtz});
+  metadata.schema[0].type = schema::DataType::Array({schema::TypeId::kTimestampNtz});
   EXPECT_EQ(ProtocolFor(metadata, {}),
             (Protocol{3, 7, {"timestampNtz"}, {"changeDataFeed", "timestampNtz"}}));
 }
 
 TEST(Features, AnUpgradeKeepsWhatTheOldVersionImplied) {
-  Metadata metadata{.configuration = {{property::kDeletionVectors, "true"}}};
+  lake::Metadata metadata{.configuration = {{lake::property::kDeletionVectors, "true"}}};
   EXPECT_EQ(ProtocolFor(metadata, Protocol{1, 2}).writer_features,
             (Features{"appendOnly", "deletionVectors", "invariants"}));
 }

@@ -1,18 +1,19 @@
 #include "delta/transaction.h"
 
 #include "delta/checkpoint.h"
+#include "delta/checkpoint_codec.h"
 #include "support/fixtures.h"
 
 namespace silt::delta {
 namespace {
 
-class TransactionTest : public testing::EngineTest {
+class TransactionTest : public testing::SessionTest {
  protected:
   using Fault = testing::FaultyStorage::Fault;
 
   TransactionTest() {
     Transaction create(log, nullptr);
-    create.SetMetadata({.id = "id", .schema = {{"a", {TypeId::kLong}}}});
+    create.SetMetadata({.id = "id", .schema = {{"a", {schema::TypeId::kLong}}}}, nullptr);
     create.Add({.path = "a%20b"});
     base = create.Commit({"CREATE"}, nullptr);
   }
@@ -26,21 +27,22 @@ class TransactionTest : public testing::EngineTest {
   std::string Paths() const {
     const SnapshotPtr latest = log.Latest();
     std::string paths;
-    for (const FileAction& file : latest->files()) {
+    for (const schema::DataFile& file : latest->files()) {
       paths += file.path + " ";
     }
     return paths;
   }
 
-  Log log = engine.warehouse().LogOf({"t"});
-  SnapshotPtr base;
+  std::unique_ptr<CheckpointCodec> codec = MakeCheckpointCodec(database);
+  Log log{storage, *codec, Path("t")};
+  lake::SnapshotPtr base;
 };
 
 TEST_F(TransactionTest, MovesPastACommitThatItDidNotDependOn) {
   Adding("x").Commit({}, nullptr);
-  const auto reads_only_y = [](const FileAction& file) { return file.path == "y"; };
+  const auto reads_only_y = [](const schema::DataFile& file) { return file.path == "y"; };
   EXPECT_EQ(Adding("z").Commit({}, reads_only_y)->files().size(), 3U);
-  EXPECT_THROW(Adding("w").Commit({}, AnyFile), ConflictError);
+  EXPECT_THROW(Adding("w").Commit({}, lake::AnyFile), lake::ConflictError);
   EXPECT_EQ(Paths(), "a%20b x z ");
 }
 
@@ -50,7 +52,7 @@ TEST_F(TransactionTest, TwoRunsOfOneBatchConflict) {
   first.SetAppVersion("app", 1);
   second.SetAppVersion("app", 2);
   first.Commit({}, nullptr);
-  EXPECT_THROW(second.Commit({}, nullptr), ConflictError);
+  EXPECT_THROW(second.Commit({}, nullptr), lake::ConflictError);
   EXPECT_EQ(log.TransactionVersion("app", 1), 1);
 }
 
@@ -61,7 +63,7 @@ TEST_F(TransactionTest, RemovesMatchHoweverThePathIsSpelled) {
   second.Remove(base->files()[0], false);
   first.Commit({}, nullptr);
   EXPECT_EQ(Paths(), "");
-  EXPECT_THROW(second.Commit({}, nullptr), ConflictError);
+  EXPECT_THROW(second.Commit({}, nullptr), lake::ConflictError);
 }
 
 TEST_F(TransactionTest, ALostReplyIsNotCommittedTwice) {
@@ -72,19 +74,19 @@ TEST_F(TransactionTest, ALostReplyIsNotCommittedTwice) {
 
 TEST_F(TransactionTest, AFailingStoreGivesAnUnknownOutcome) {
   storage.plan = [](const std::string& /*path*/) { return Fault::kRefused; };
-  EXPECT_THROW(Adding("x").Commit({}, nullptr), CommitUnknownError);
+  EXPECT_THROW(Adding("x").Commit({}, nullptr), lake::CommitUnknownError);
 }
 
 TEST_F(TransactionTest, DoesNotCommitIntoATableThatWasDropped) {
   storage.RemoveFolder(log.root());
-  EXPECT_THROW(Adding("x").Commit({}, nullptr), ConflictError);
+  EXPECT_THROW(Adding("x").Commit({}, nullptr), lake::ConflictError);
 }
 
 TEST_F(TransactionTest, ACheckpointHoldsAllThatTheCommitsDid) {
   Transaction transaction = Adding("x");
   transaction.SetAppVersion("app", INT64_MAX);
   transaction.Remove(base->files()[0], true);
-  WriteCheckpoint(transaction.Commit({}, nullptr));
+  WriteCheckpoint(Snapshot::Of(*transaction.Commit({}, nullptr)));
   storage.Remove(log.PathOf(CommitName(0)));
   storage.Remove(log.PathOf(CommitName(1)));
   EXPECT_EQ(Paths(), "x ");

@@ -4,7 +4,7 @@ namespace silt::engine {
 namespace {
 
 // Three files, with the ids 0 to 9, 10 to 19 and 20 to 29.
-class ScanTest : public testing::EngineTest {
+class ScanTest : public testing::SessionTest {
  protected:
   ScanTest() {
     Sql("CREATE TABLE t (id INT, s STRUCT(x INT)) TBLPROPERTIES (delta.enableDeletionVectors = "
@@ -17,9 +17,9 @@ class ScanTest : public testing::EngineTest {
 
   // The result, then the number of files opened for it.
   std::string Counted(const std::string& sql) {
-    const int64_t before = engine.files_opened();
+    const int64_t before = session.files_opened();
     const std::string rows = Sql(sql);
-    return fmt::format("{} from {}", rows, engine.files_opened() - before);
+    return fmt::format("{} from {}", rows, session.files_opened() - before);
   }
 };
 

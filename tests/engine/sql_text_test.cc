@@ -1,7 +1,7 @@
-#include "engine/definitions.h"
-#include "engine/dialect.h"
-#include "engine/query_facts.h"
-#include "engine/quote.h"
+#include "engine/analysis/query_facts.h"
+#include "engine/sql/definitions.h"
+#include "engine/sql/dialect.h"
+#include "engine/sql/quote.h"
 #include "support/fixtures.h"
 
 namespace silt::engine {
@@ -46,12 +46,12 @@ TEST(QueryFacts, FindsTablesAndNotCommonTableExpressions) {
   EXPECT_EQ(AnalyzeQuery("select 1 -- one").normal_form, AnalyzeQuery("SELECT\n  1").normal_form);
 }
 
-using QuoteTest = testing::EngineTest;
+using QuoteTest = testing::SessionTest;
 
 TEST_F(QuoteTest, TextStaysText) {
   const std::string text("it's \"; -- \\ \0 `x`", 18);
-  EXPECT_EQ(engine.Query("SELECT " + QuoteText(text))[0][0], text);
-  EXPECT_EQ(engine.Describe("SELECT 1 AS " + QuoteName("a\"; b"))[0].name, "a\"; b");
+  EXPECT_EQ(session.Query("SELECT " + QuoteText(text))[0][0], text);
+  EXPECT_EQ(session.Describe("SELECT 1 AS " + QuoteName("a\"; b"))[0].name, "a\"; b");
 }
 
 }  // namespace

@@ -7,14 +7,15 @@
 #include "delta/deletion_vector.h"
 #include "delta/features.h"
 #include "delta/snapshot.h"
-#include "delta/statistics.h"
-#include "run/check.h"
+#include "run/checking/check.h"
 #include "run/make_step.h"
+#include "run/workspace.h"
+#include "schema/statistics.h"
 #include "sources/databases/binlog_events.h"
 #include "sources/databases/binlog_statement.h"
 #include "sources/databases/binlog_values.h"
 #include "sources/databases/pgoutput.h"
-#include "statements/session.h"
+#include "statements/executor.h"
 #include "support/faulty_storage.h"
 #include "table/spark_sql.h"
 
@@ -26,8 +27,8 @@ namespace databases = sources::databases;
 // A warehouse with a small table `t`, in which all further writes are refused.
 struct Sandbox {
   Sandbox() {
-    statements::DefineFunctions(engine);
-    statements::Session(engine).Execute(
+    statements::DefineFunctions(database);
+    statements::Executor(session).Execute(
         "CREATE TABLE t AS SELECT 1 AS id, 'a' AS name, {'x': 1.5} AS s, DATE '2024-01-01' AS day");
     storage.plan = [](const std::string& /*path*/) { return FaultyStorage::Fault::kRefused; };
   }
@@ -42,11 +43,13 @@ struct Sandbox {
 
   const std::string folder = std::filesystem::temp_directory_path() / ("silt-fuzz-" + NewId());
   FaultyStorage storage;
-  engine::Engine engine{storage,
-                        {.warehouse = folder,
-                         .base_folder = folder,
-                         .threads = 1,
-                         .memory_limit_bytes = int64_t{1} << 28U}};
+  engine::Database database{storage,
+                            {.warehouse = folder,
+                             .base_folder = folder,
+                             .threads = 1,
+                             .memory_limit_bytes = int64_t{1} << 28U},
+                            run::MakeWarehouseCatalog};
+  engine::Session session{database};
 };
 
 template <typename Body>
@@ -72,38 +75,39 @@ void FuzzModel(Sandbox& /*sandbox*/, std::string_view text) {
 
 void FuzzSql(Sandbox& sandbox, std::string_view text) {
   MayRefuse([&] {
-    table::FromSparkSql(sandbox.engine, sandbox.engine.warehouse().Require({"t"})->schema(),
+    table::FromSparkSql(sandbox.session, sandbox.session.warehouse().Require({"t"})->schema(),
                         table::ToSparkSql(text), "a constraint");
   });
   for (const std::string_view statement : engine::SplitStatements(text)) {
-    if (const auto query = statements::Session(sandbox.engine).Execute(statement).query) {
-      sandbox.engine.Describe(*query);
+    if (const auto query = statements::Executor(sandbox.session).Execute(statement).query) {
+      sandbox.session.Describe(*query);
     }
   }
 }
 
 void FuzzDeltaLog(Sandbox& sandbox, std::string_view text) {
   sandbox.Put("log/_delta_log/00000000000000000000.json", text);
-  const delta::SnapshotPtr table = sandbox.engine.warehouse().LogOf({"log"}).Latest();
-  for (const delta::FileAction& file : table->files()) {
-    delta::Statistics::Parse(file.stats).ToJson();
-    delta::LiveRowCount(file);
-    table->log().Locate(file);
-    MayRefuse([&] { delta::ReadDeletedRows(sandbox.storage, table->log().root(), file); });
+  const lake::SnapshotPtr snapshot = sandbox.session.warehouse().TableNamed({"log"})->Latest();
+  for (const schema::DataFile& file : snapshot->files()) {
+    schema::Statistics::Parse(file.stats).ToJson();
+    schema::LiveRowCount(file);
+    snapshot->table()->Locate(file);
+    MayRefuse([&] { delta::ReadDeletedRows(sandbox.storage, snapshot->table()->root(), file); });
   }
-  table->State(0).actions.ForEachLine([](const Json& line) { ToText(line); });
-  delta::CheckWritable(table->protocol(), table->metadata());
+  const auto& stored = delta::Snapshot::Of(*snapshot);
+  stored.State(0).actions.ForEachLine([](const Json& line) { ToText(line); });
+  delta::CheckWritable(stored.protocol(), snapshot->metadata());
 }
 
 void FuzzDeletionVector(Sandbox& sandbox, std::string_view bytes) {
   MayRefuse([&] {
-    const delta::RowSet rows = delta::RowSet::Deserialize(bytes);
+    const schema::RowSet rows = schema::RowSet::Deserialize(bytes);
     std::array<uint32_t, 2048> offsets{};
     rows.Select(0, offsets.size(), offsets.data());
-    delta::RowSet again = delta::RowSet::Deserialize(rows.Serialize());
+    schema::RowSet again = schema::RowSet::Deserialize(rows.Serialize());
     SILT_CHECK((again -= rows).empty());
   });
-  delta::FileAction file;
+  schema::DataFile file;
   file.deletion_vector = {"i", std::string(bytes)};
   MayRefuse([&] { delta::ReadDeletedRows(sandbox.storage, sandbox.folder, file); });
   file.deletion_vector = {"p", sandbox.Put("vector.bin", bytes), 1, std::ssize(bytes) - 9};
@@ -115,14 +119,14 @@ void FuzzPgoutput(Sandbox& sandbox, std::string_view bytes) {
   static const auto kLookups = databases::ConnectSqlite(
       {"db", "sqlite", {{"database", sandbox.Put("empty.db", "")}}}, sandbox.folder);
   const databases::PublishedTable table{
-      {"t", "(SELECT '1' AS id, 'large' AS name)", {{"name", {delta::TypeId::kString}}}},
+      {"t", "(SELECT '1' AS id, 'large' AS name)", {{"name", {schema::TypeId::kString}}}},
       1,
       {"id"}};
   const auto type_of = [](uint32_t oid, int32_t /*modifier*/) {
-    return delta::DataType{oid % 2 == 0 ? delta::TypeId::kLong : delta::TypeId::kString};
+    return schema::DataType{oid % 2 == 0 ? schema::TypeId::kLong : schema::TypeId::kString};
   };
   databases::PgoutputDecoder decoder(*kLookups, type_of, table);
-  databases::ChangeBuffer changes(sandbox.engine, 0);
+  databases::ChangeBuffer changes(sandbox.session, 0);
   changes.notes_left_out = bytes.size() % 2 == 0;
   for (databases::ByteReader messages(bytes); !messages.empty();) {
     decoder.Decode(messages.Take(messages.Byte()), changes);
@@ -151,7 +155,7 @@ void FuzzBinlog(Sandbox& /*sandbox*/, std::string_view bytes) {
 // Events, each after a byte with its length.
 void FuzzBinlogEvents(Sandbox& sandbox, std::string_view bytes) {
   databases::BinlogDecoder decoder({"db", "t"}, true, Unconverted, {{{"db", "u"}, true, {"id"}}});
-  databases::ChangeBuffer changes(sandbox.engine, 0);
+  databases::ChangeBuffer changes(sandbox.session, 0);
   Json position = {{"file", "binlog.000001"}, {"offset", 4}};
   for (databases::ByteReader events(bytes); !events.empty();) {
     decoder.Decode(events.Take(events.Byte()), position, changes);
@@ -166,10 +170,10 @@ auto FuzzFile(const std::string& name, std::string_view options) {
       name, options)));
   return [name, step](Sandbox& sandbox, std::string_view bytes) {
     sandbox.Put(name, bytes);
-    engine::Engine& engine = sandbox.engine;
-    const auto feed = step->source->Open({engine, engine.warehouse().LogOf({"m"})});
+    engine::Session& session = sandbox.session;
+    const auto feed = step->source->Open({session, session.warehouse().TableNamed({"m"})});
     if (const auto rows = feed->Next() ? feed->Rows() : std::nullopt) {
-      engine.Query("SELECT max(hash(COLUMNS(*))) FROM " + rows->sql());
+      session.Query("SELECT max(hash(COLUMNS(*))) FROM " + rows->sql());
     }
   };
 }

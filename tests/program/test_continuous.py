@@ -128,3 +128,20 @@ def test_a_watermark_waits_for_a_backlog_above_it(project):
     with project.continuously() as running:
         running.await_line("t.timed", "inserted")
     assert project.rows("SELECT count(*) FROM t.timed") == [["2"]]
+
+
+def test_edits_are_followed_and_a_mistake_leaves_the_last_good_project_running(project):
+    project.mirror("t.a", FILES, "APPEND")
+    land(project, "1.json", 1)
+    with project.continuously("--poll-interval", "10 milliseconds") as running:
+        running.await_line("t.a", "1 inserted")
+        project.write("models/b.sql", "MODEL (name t.b, kind FULL); SELECT sum(id) AS n FROM t.a")
+        running.await_line("t.b", "first build")
+        project.write("models/b.sql", "MODEL (name t.b, kind FUL); SELECT 0 AS n")
+        running.await_line("models/b.sql", "FUL")
+        land(project, "2.json", 2)
+        running.await_line("t.b", "t.a changed")
+        assert project.rows("FROM t.b") == [["3"]]
+        project.write("models/b.sql", "MODEL (name t.b, kind FULL); SELECT max(id) AS n FROM t.a")
+        running.await_line("t.b", "its definition changed")
+    assert project.rows("FROM t.b") == [["2"]]

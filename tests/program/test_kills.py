@@ -1,11 +1,12 @@
 """Runs that are killed at random moments, while files land and grow."""
 
 import contextlib
+import json
 import random
 import subprocess
 
 import pytest
-from harness import ENVIRONMENT, SILT
+from harness import ENVIRONMENT, SILT, wait_for
 
 MODELS = {
     "bronze": """MODEL (name t.bronze, kind APPEND,
@@ -45,3 +46,27 @@ def test_good_and_bad_records_each_arrive_once(project, seed):
     newest = [[str(n)] for n in range(STEPS - 7, STEPS)]
     assert project.rows("SELECT id FROM t.silver ORDER BY id") == newest
     assert project.rows("SELECT id FROM t.mirror ORDER BY id") == newest
+
+
+def test_a_killed_rebuild_is_never_seen_and_goes_on_where_it_was(project):
+    files = 40
+    for n in range(files):
+        project.write(f"in/{n:02}.json", f'{{"id": {n}}}\n')
+    project.mirror("m", "FILES (path 'in')", "APPEND")
+    project.silt("run")
+    project.write(
+        "models/m.sql",
+        "MODEL (name m, source FILES (path 'in', max_files_per_batch 1), kind APPEND);"
+        "SELECT id + 100 AS id FROM @source WHERE sleep_ms(20 + id * 0) IS NULL",
+    )
+    process = project.start("run", "--full-refresh")
+    try:
+        wait_for(lambda: len(list(project.table_path("m").glob("_silt/rebuild/*/*.json"))) > 12)
+    finally:
+        process.kill()
+        process.wait()
+    rows = "SELECT count(*), count(DISTINCT id), min(id) FROM m"
+    assert project.rows(rows) == [[str(files), str(files), "0"]]
+    assert json.loads(project.silt("run", "--json").stdout)["rows_read"] <= files - 12
+    assert project.rows(rows) == [[str(files), str(files), "100"]]
+    assert project.rows("SELECT max(version) FROM (DESCRIBE HISTORY m)") == [["1"]]

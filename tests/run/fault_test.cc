@@ -1,4 +1,4 @@
-#include "run/runner.h"
+#include "run/executing/runner.h"
 #include "support/fixtures.h"
 
 namespace silt::run {
@@ -6,17 +6,11 @@ namespace {
 
 using Fault = testing::FaultyStorage::Fault;
 
-struct Quiet final : RunObserver {
-  void Planned(const std::vector<std::string>& /*models*/) override {}
-  void Started(const std::string& /*model*/) override {}
-  void Finished(const ModelResult& /*result*/, bool /*is_news*/) override {}
-};
-
 class FaultTest : public testing::FolderTest, public ::testing::WithParamInterface<Fault> {
  protected:
   ExitCode RunAll() {
-    Workspace workspace(storage, {.folder = folder});
-    Quiet quiet;
+    Workspace workspace(testing::Borrowed(storage), {.folder = folder});
+    RunObserver quiet;
     return ExitCodeOf(Runner(workspace, {}, quiet).Run());
   }
 };
@@ -44,9 +38,9 @@ TEST_P(FaultTest, AFaultAtAnyWriteLosesAndRepeatsNothing) {
     ASSERT_EQ(RunAll(), ExitCode::kDone) << "after the fault at write " << rounds;
   }
   ::testing::internal::GetCapturedStderr();
-  Workspace workspace(storage, {.folder = folder});
+  Workspace workspace(testing::Borrowed(storage), {.folder = folder});
   EXPECT_GT(rounds, 10);
-  EXPECT_EQ(testing::Show(workspace.engine().Query(
+  EXPECT_EQ(testing::Show(workspace.session().Query(
                 "SELECT (SELECT count(*) FROM a), (SELECT count(*) FROM a__quarantine), count(*), "
                 "max(round) FILTER (id = -1) FROM b")),
             fmt::format("{},{},{},{}", 2 * rounds, rounds, rounds + 1, rounds - 1));

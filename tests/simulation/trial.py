@@ -43,12 +43,17 @@ class Trial:
         self.tables = []
         self.story = []
         self.struck = Counter()  # The faults that a process lived to meet.
+        # With more than one, models run side by side, and the seed no longer fixes their order.
+        self.threads = 1 if seed % 3 == 0 else 2
         self.make_pipeline()
 
     def make_pipeline(self):
         chance = self.chance
         for name in ("m0", "m1", "m2")[: chance.choice([2, 3, 3])]:
-            if readable := [table for table in self.tables if table.holds]:
+            readable = [table for table in self.tables if table.holds]
+            if self.threads > 1 and chance.random() < 0.3:
+                readable = []
+            if readable:
                 table = models.from_tables(name, readable, chance)
             elif chance.random() < 0.05:
                 source, deliver = self.feeds.export(f"{name}_in")
@@ -78,7 +83,7 @@ class Trial:
             deliver(day)
 
     def start(self, arguments, *fault, **options):
-        common = ["--now", str(self.world.now), "--threads", "1"]
+        common = ["--now", str(self.world.now), "--threads", str(self.threads)]
         self.story.append(f"$ silt {' '.join(arguments)} {fault or ''} {options or ''}")
         return self.disk.start([*arguments, *common], *fault, **options)
 
@@ -143,16 +148,26 @@ class Trial:
         can_rebuild = self.feeds.keeps_all and not any("SCD" in t.text for t in self.tables)
         for _ in range(chance.randint(2, 4)):
             self.pass_day()
-            arguments = ["run"]
-            if can_rebuild and self.world.days > 1 and chance.random() < 0.15:
-                arguments += ["--full-refresh", chance.choice(self.tables).name + "+"]
-                self.suffer(["run"], "none", 0)
-            self.suffer(arguments, chance.choice(FAULTS), self.random_write(len(self.tables)))
+            fault, at = chance.choice(FAULTS), self.random_write(len(self.tables))
+            if can_rebuild and self.world.days > 1 and chance.random() < 0.25:
+                self.rebuild(fault, at)
+            else:
+                self.suffer(["run"], fault, at)
             if chance.random() < 0.4:
                 self.age_warehouse()
                 script = self.upkeep(chance.choice([[VACUUM], ["OPTIMIZE {}", VACUUM]]))
                 self.suffer(script, chance.choice(["none", "power", "full"]), self.random_write(1))
         self.recover()
+
+    def rebuild(self, fault, at):
+        """The old rows are right and so are the new, so a table that shows a part is wrong."""
+        self.suffer(["run"], "none", 0)
+        days = self.world.days
+        self.suffer(
+            ["run", "--full-refresh", self.chance.choice(self.tables).name + "+"], fault, at
+        )
+        if self.world.days == days:
+            self.check(with_rejects=False)
 
     def random_write(self, model_count):
         return self.chance.randrange(WRITES_PER_MODEL * model_count)
@@ -161,7 +176,7 @@ class Trial:
         self.suffer(["run"], "none", 0)
         self.check()
 
-    def expectation(self):
+    def expectation(self, with_rejects=True):
         """A query over all tables, and the lines that it must give."""
         selects, expected = [], Counter()
 
@@ -172,7 +187,7 @@ class Trial:
 
         for table in self.tables:
             expect(table.name, table.rows(), table.columns, table.reading.format(table.name))
-            if table.rejects:
+            if table.rejects and with_rejects:
                 name = f"{table.name}__quarantine"
                 text = "if(record LIKE 'bad%', record, regexp_extract(record, 'seq.:(\\d+)', 1))"
                 rows = [(record,) for record in table.rejects()]
@@ -181,8 +196,8 @@ class Trial:
         selects.append("SELECT error FROM silt.runs WHERE status IS NULL")
         return " UNION ALL ".join(selects), expected
 
-    def check(self):
-        query, expected = self.expectation()
+    def check(self, with_rejects=True):
+        query, expected = self.expectation(with_rejects)
         done = self.project.silt("sql", "--format", "csv", query, code=None)
         if done.returncode != 0:
             self.fail(done.stderr)

@@ -43,14 +43,14 @@ TEST(BinlogStatement, IsHarmlessOnlyIfKnownToBe) {
   EXPECT_EQ(EffectOf("UPDATE shop.a SET b = 1", "mysql"), Effect::kUnknown);
 }
 
-class BinlogEvents : public testing::EngineTest {
+class BinlogEvents : public testing::SessionTest {
  protected:
   void Decode(char type, const std::string& body) {
     decoder.Decode(std::string(4, '\0') + type + std::string(14, '\0') + body, position, changes);
   }
 
   BinlogDecoder decoder{{"d", "t"}, false, nullptr};
-  ChangeBuffer changes{engine, 0};
+  ChangeBuffer changes{session, 0};
   Json position = {{"file", "binlog.000001"}, {"offset", 4}};
 };
 

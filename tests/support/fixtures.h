@@ -7,8 +7,9 @@
 
 #include "base/ids.h"
 #include "base/strings.h"
-#include "engine/engine.h"
-#include "statements/session.h"
+#include "engine/session.h"
+#include "run/workspace.h"
+#include "statements/executor.h"
 #include "support/faulty_storage.h"
 
 // Expects `statement` to throw a silt::Error whose message holds `part`.
@@ -26,6 +27,11 @@ inline std::string MessageOf(const std::function<void()>& body) {
   return "(no error)";
 }
 
+// For a workspace that the storage outlives.
+inline std::shared_ptr<storage::Storage> Borrowed(storage::Storage& storage) {
+  return {std::shared_ptr<void>(), &storage};
+}
+
 // Rows as "1,a;2,".
 inline std::string Show(const std::vector<engine::Row>& rows) {
   std::vector<std::string> lines;
@@ -38,6 +44,9 @@ inline std::string Show(const std::vector<engine::Row>& rows) {
   }
   return Join(lines, ";");
 }
+
+// Runs statements, and shows the rows of the last.
+std::string RunScript(engine::Session& session, const std::string& script);
 
 class FolderTest : public ::testing::Test {
  protected:
@@ -52,19 +61,19 @@ class FolderTest : public ::testing::Test {
   FaultyStorage storage;
 };
 
-class EngineTest : public FolderTest {
+class SessionTest : public FolderTest {
  protected:
-  EngineTest() { statements::DefineFunctions(engine); }
+  SessionTest() { statements::DefineFunctions(database); }
 
-  // Runs statements, and shows the rows of the last.
-  std::string Sql(const std::string& script);
-  delta::SnapshotPtr Table(const std::string& name) {
-    engine.warehouse().Refresh();
-    return engine.warehouse().Require({name});
+  std::string Sql(const std::string& script) { return RunScript(session, script); }
+  lake::SnapshotPtr Table(const std::string& name) {
+    session.warehouse().Refresh();
+    return session.warehouse().Require({name});
   }
 
-  engine::Engine engine{storage, {.warehouse = folder, .base_folder = folder}};
-  statements::Session session{engine};
+  engine::Database database{
+      storage, {.warehouse = folder, .base_folder = folder}, run::MakeWarehouseCatalog};
+  engine::Session session{database};
 };
 
 }  // namespace silt::testing

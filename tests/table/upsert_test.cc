@@ -6,7 +6,7 @@
 namespace silt::table {
 namespace {
 
-class UpsertTest : public testing::EngineTest, public ::testing::WithParamInterface<bool> {
+class UpsertTest : public testing::SessionTest, public ::testing::WithParamInterface<bool> {
  protected:
   UpsertTest() {
     Sql(
@@ -16,9 +16,9 @@ class UpsertTest : public testing::EngineTest, public ::testing::WithParamInterf
   }
 
   std::string Apply(const UpsertRule& rule, const std::string& query) {
-    Change change(engine, Table("t")->log());
+    Change change(session, Table("t")->table());
     const RowCounts counts =
-        Upsert(change, rule, UpsertBatch(change, rule, engine.Describe(query), query));
+        Upsert(change, rule, UpsertBatch(change, rule, session.Describe(query), query));
     change.Commit({});
     return fmt::format("+{} ~{} -{}", counts.inserted, counts.updated, counts.deleted);
   }
@@ -56,14 +56,14 @@ TEST_P(UpsertTest, ALostRaceLeavesNoFiles) {
   const std::string query = "SELECT 1 AS id, 1 AS a, 1 AS b";
   std::vector<std::string> before;
   {
-    Change change(engine, Table("t")->log());
-    delta::Transaction rival(change.log(), change.base());
-    rival.Remove(change.base()->files()[0], true);
-    rival.Commit({}, nullptr);
+    Change change(session, Table("t")->table());
+    const auto rival = change.table()->Begin(change.base());
+    rival->Remove(change.base()->files()[0], true);
+    rival->Commit({}, nullptr);
     before = listing();
     const UpsertRule rule{.keys = {"id"}};
-    Upsert(change, rule, UpsertBatch(change, rule, engine.Describe(query), query));
-    EXPECT_THROW(change.Commit({}), delta::ConflictError);
+    Upsert(change, rule, UpsertBatch(change, rule, session.Describe(query), query));
+    EXPECT_THROW(change.Commit({}), lake::ConflictError);
   }
   EXPECT_EQ(listing(), before);
 }

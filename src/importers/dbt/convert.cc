@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "importers/dbt/draft.h"
 #include "importers/dbt/names.h"
 #include "importers/importers.h"

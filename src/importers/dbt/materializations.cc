@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "importers/dbt/draft.h"
 #include "importers/sql_text.h"
 

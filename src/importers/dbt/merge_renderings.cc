@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/tokens.h"
+#include "engine/sql/tokens.h"
 #include "importers/dbt/renderer.h"
 #include "importers/sql_text.h"
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "importers/sql_text.h"
 #include "storage/path.h"
 

@@ -1,5 +1,5 @@
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "importers/dbt/draft.h"
 #include "importers/sql_text.h"
 

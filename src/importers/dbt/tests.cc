@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/query_facts.h"
-#include "engine/quote.h"
+#include "engine/analysis/query_facts.h"
+#include "engine/sql/quote.h"
 #include "importers/dbt/draft.h"
 #include "importers/sql_text.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/tokens.h"
+#include "engine/sql/tokens.h"
 #include "importers/sql_text.h"
 
 namespace silt::importers::jinja {

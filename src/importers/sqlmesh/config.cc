@@ -1,7 +1,7 @@
 #include "importers/sqlmesh/config.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "importers/jinja/interpreter.h"
 #include "importers/sql_text.h"
 #include "storage/path.h"

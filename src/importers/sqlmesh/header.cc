@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "importers/sql_text.h"
 
 namespace silt::importers::sqlmesh {

@@ -15,12 +15,12 @@ namespace {
 constexpr std::string_view kAbandonedMarker = "abandoned-";
 
 // By model.
-std::map<std::string, std::vector<std::string>> HeldSlots(engine::Engine& engine) {
+std::map<std::string, std::vector<std::string>> HeldSlots(engine::Session& session) {
   std::map<std::string, std::vector<std::string>> slots;
-  const std::string folder = SlotsFolder(engine);
-  for (const std::string& slot : engine.storage().List(folder, "silt_")) {
-    for (const std::string& model : engine.storage().List(storage::JoinPath(folder, slot), "")) {
-      if (!SlotHolds(engine, slot, model).empty()) {
+  const std::string folder = SlotsFolder(session);
+  for (const std::string& slot : session.storage().List(folder, "silt_")) {
+    for (const std::string& model : session.storage().List(storage::JoinPath(folder, slot), "")) {
+      if (!SlotHolds(session, slot, model).empty()) {
         slots[model].push_back(slot);
       }
     }
@@ -33,17 +33,17 @@ std::string MarkerOf(const project::Config& project) {
 }
 
 // Empty if the model has committed no position.
-std::string SlotInUse(engine::Engine& engine, const std::string& model) {
-  const delta::Log log = engine.warehouse().LogOf(Split(model, '.'));
-  const auto version = log.ListTail().LatestVersion();
-  const auto progress = version ? table::ReadProgress(log, *version) : std::nullopt;
+std::string SlotInUse(engine::Session& session, const std::string& model) {
+  const lake::TablePtr table = session.warehouse().TableNamed(Split(model, '.'));
+  const auto version = table->LatestVersion();
+  const auto progress = version ? table::ReadProgress(table, *version) : std::nullopt;
   return progress && progress->source.is_object()
              ? progress->source.value(Json::json_pointer("/position/slot"), "")
              : "";
 }
 
 // Nothing if none of the project's connections leads to the slot's database.
-std::optional<std::vector<std::string>> WithdrawFrom(engine::Engine& engine,
+std::optional<std::vector<std::string>> WithdrawFrom(engine::Session& session,
                                                      const project::Config& project,
                                                      const std::string& slot,
                                                      const std::string& model) {
@@ -61,7 +61,7 @@ std::optional<std::vector<std::string>> WithdrawFrom(engine::Engine& engine,
     if (!server) {
       continue;
     }
-    const PostgresSlot candidate(engine, *server, model);
+    const PostgresSlot candidate(session, *server, model);
     if (candidate.holds().slot() == slot) {
       std::ranges::copy(candidate.Withdraw(),
                         std::back_inserter(dropped ? *dropped : dropped.emplace()));
@@ -77,12 +77,12 @@ std::string ByHand(const SlotHolds& holds) {
       holds.publication(), holds.slot());
 }
 
-void TendAbandoned(engine::Engine& engine, const project::Config& project, const SlotHolds& holds,
+void TendAbandoned(engine::Session& session, const project::Config& project, const SlotHolds& holds,
                    const std::string& model, int64_t now_micros) {
   std::optional<int64_t> found_at;
   bool is_claimed = false;
   bool is_ours = false;
-  for (const std::string& name : engine.storage().List(holds.folder(), "")) {
+  for (const std::string& name : session.storage().List(holds.folder(), "")) {
     is_claimed |= name.starts_with(kProjectMarker);
     is_ours |= name == MarkerOf(project);
     if (name.starts_with(kAbandonedMarker) && !found_at) {
@@ -94,7 +94,7 @@ void TendAbandoned(engine::Engine& engine, const project::Config& project, const
   }
   if (!found_at) {
     found_at = std::min(now_micros, NowMicros());
-    engine.storage().PutIfAbsent(
+    session.storage().PutIfAbsent(
         storage::JoinPath(holds.folder(), fmt::format("{}{}", kAbandonedMarker, *found_at)), "");
   }
   const std::string fact =
@@ -105,7 +105,7 @@ void TendAbandoned(engine::Engine& engine, const project::Config& project, const
         "{} "
         "ends that now, and deletes its table.",
         fact, ReplaceAll(FormatIsoTime(*found_at + kMicrosPerDay).substr(0, 16), "T", " "), model));
-  } else if (WithdrawFrom(engine, project, holds.slot(), model)) {
+  } else if (WithdrawFrom(session, project, holds.slot(), model)) {
     Warn(fact + ", so Postgres keeps no more log for it. Its table stays.");
   } else {
     Warn(fmt::format("{}, but Postgres keeps its log for it. {}", fact, ByHand(holds)));
@@ -113,57 +113,58 @@ void TendAbandoned(engine::Engine& engine, const project::Config& project, const
 }
 
 // The model may be back without having run.
-void Claim(engine::Engine& engine, const project::Config& project, const SlotHolds& holds) {
-  const std::vector<std::string> names = engine.storage().List(holds.folder(), "");
+void Claim(engine::Session& session, const project::Config& project, const SlotHolds& holds) {
+  const std::vector<std::string> names = session.storage().List(holds.folder(), "");
   for (const std::string& name : names) {
     if (name.starts_with(kAbandonedMarker)) {
       holds.Release(name);
     }
   }
   if (std::ranges::count(names, MarkerOf(project)) == 0) {
-    engine.storage().PutIfAbsent(storage::JoinPath(holds.folder(), MarkerOf(project)), "");
+    session.storage().PutIfAbsent(storage::JoinPath(holds.folder(), MarkerOf(project)), "");
   }
 }
 
 }  // namespace
 
-void ReleaseAbandonedHolds(engine::Engine& engine, const project::Config& project,
+void ReleaseAbandonedHolds(engine::Session& session, const project::Config& project,
                            const std::set<std::string>& followers, int64_t now_micros) {
-  const auto held = HeldSlots(engine);
-  if (held.empty() || OriginalWarehouse(engine)) {
+  const auto held = HeldSlots(session);
+  if (held.empty() || OriginalWarehouse(session)) {
     return;
   }
   for (const auto& [model, slots] : held) {
     for (const std::string& slot : slots) {
-      const SlotHolds holds(engine, slot, model);
-      if (followers.contains(model) && (slots.size() == 1 || SlotInUse(engine, model) == slot)) {
-        Claim(engine, project, holds);
+      const SlotHolds holds(session, slot, model);
+      if (followers.contains(model) && (slots.size() == 1 || SlotInUse(session, model) == slot)) {
+        Claim(session, project, holds);
       } else {
-        TendAbandoned(engine, project, holds, model, now_micros);
+        TendAbandoned(session, project, holds, model, now_micros);
       }
     }
   }
 }
 
-void ClaimHolds(engine::Engine& engine, const project::Config& project, const std::string& model) {
-  auto held = HeldSlots(engine);
+void ClaimHolds(engine::Session& session, const project::Config& project,
+                const std::string& model) {
+  auto held = HeldSlots(session);
   for (const std::string& slot : held[Lower(model)]) {
-    Claim(engine, project, SlotHolds(engine, slot, model));
+    Claim(session, project, SlotHolds(session, slot, model));
   }
 }
 
-bool HasHolds(engine::Engine& engine, const std::string& model) {
-  return HeldSlots(engine).contains(Lower(model));
+bool HasHolds(engine::Session& session, const std::string& model) {
+  return HeldSlots(session).contains(Lower(model));
 }
 
-std::vector<std::string> DropHolds(engine::Engine& engine, const project::Config& project,
+std::vector<std::string> DropHolds(engine::Session& session, const project::Config& project,
                                    const std::string& model) {
   std::vector<std::string> dropped;
-  auto held = HeldSlots(engine);
-  const bool is_copy = OriginalWarehouse(engine).has_value();
+  auto held = HeldSlots(session);
+  const bool is_copy = OriginalWarehouse(session).has_value();
   for (const std::string& slot : held[Lower(model)]) {
-    const SlotHolds holds(engine, slot, model);
-    if (const auto some = is_copy ? std::nullopt : WithdrawFrom(engine, project, slot, model)) {
+    const SlotHolds holds(session, slot, model);
+    if (const auto some = is_copy ? std::nullopt : WithdrawFrom(session, project, slot, model)) {
       dropped.insert(dropped.end(), some->begin(), some->end());
     } else if (!is_copy) {
       Warn(fmt::format("{} had a replication slot. {}", model, ByHand(holds)));

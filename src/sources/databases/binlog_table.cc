@@ -194,7 +194,7 @@ void BinlogTable::ReadRow(ByteReader& reader, std::string& line) const {
     } else if (!HasCharacters(type) && type.code != Code::kGeometry) {
       AddField(line, ReadScalar(fields_[i], reader));
     } else if (const std::string_view bytes = reader.Take(reader.LittleEndian(type.scale));
-               columns_[i].type.id != delta::TypeId::kBinary) {
+               columns_[i].type.id != schema::TypeId::kBinary) {
       AddField(line, convert_(type.collation, bytes));
     } else {
       // The log leaves out the zeros that fill a BINARY(n).

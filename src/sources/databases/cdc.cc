@@ -1,5 +1,6 @@
 // CDC: a snapshot of a database's table, and then its changes from the database's log.
 
+#include "base/strings.h"
 #include "sources/databases/cdc_feed.h"
 #include "sources/databases/postgres_slot.h"
 #include "sources/databases/slot_home.h"
@@ -11,26 +12,33 @@ namespace {
 class Cdc final : public Source {
  public:
   Cdc(const project::Clause& clause, const Consumer& consumer)
-      : where_(clause, consumer), consumer_(consumer) {}
+      : where_(clause, consumer),
+        consumer_(consumer),
+        connection_(Lower(clause.Find("connection")->Text())) {}
 
+  // The models of a connection share a replication slot, which has one reader at a time.
+  SourceTraits traits() const override {
+    return {.holds_database_log = true, .exclusive_resource = "the log of " + connection_};
+  }
   bool gives_change_rows() const override { return true; }
 
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return OpenCdcFeed(where_, consumer_, request);
   }
 
-  std::vector<std::string> Drop(engine::Engine& engine) const override {
+  std::vector<std::string> Drop(engine::Session& session) const override {
     const project::Address address = where_.address();
-    if (ProductOf(address) != Client::Product::kPostgres || OriginalWarehouse(engine)) {
+    if (ProductOf(address) != Client::Product::kPostgres || OriginalWarehouse(session)) {
       return {};
     }
     Postgres server(address);
-    return PostgresSlot(engine, server, consumer_.model).Withdraw();
+    return PostgresSlot(session, server, consumer_.model).Withdraw();
   }
 
  private:
-  Whereabouts where_;
+  SourceTable where_;
   Consumer consumer_;
+  std::string connection_;
 };
 
 }  // namespace

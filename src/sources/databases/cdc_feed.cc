@@ -20,21 +20,21 @@ bool Covers(const std::vector<std::string>& names, const std::vector<std::string
 
 class CdcFeed final : public Feed {
  public:
-  CdcFeed(const Whereabouts& where, const Consumer& consumer, const FeedRequest& request)
+  CdcFeed(const SourceTable& where, const Consumer& consumer, const FeedRequest& request)
       : where_(where),
         consumer_(consumer),
         request_(request),
-        engine_(request.engine),
+        session_(request.session),
         marks_(request.progress.source),
-        loaded_(engine_, request.target, request.progress) {
-    const LogRequest log{engine_, where.address(), where.table(), consumer.model};
+        loaded_(session_, request.target, request.progress) {
+    const LogRequest log{session_, where.address(), where.table(), consumer.model};
     const Client::Product product = ProductOf(log.address);
     if (product == Client::Product::kSqlite) {
       throw UsageError("{} is SQLite, which has no log to follow. Use source TABLE or SNAPSHOT.",
                        log.address.name);
     }
-    is_later_round_ = request.warm != nullptr && *request.warm;
-    client_ = where.Connect(engine_, request.warm);
+    is_later_round_ = request.connection_cache != nullptr && *request.connection_cache;
+    client_ = where.Connect(session_, request.connection_cache);
     log_ = (product == Client::Product::kPostgres ? OpenPostgresLog : OpenMysqlLog)(log, *client_);
     ReadOrigin();
   }
@@ -63,7 +63,7 @@ class CdcFeed final : public Feed {
   }
 
   std::optional<std::string> WhyNotRepeatable() override {
-    return consumer_.mirrors_source
+    return consumer_.kind.mirrors_source()
                ? std::nullopt
                : std::optional<std::string>("it keeps changes that a snapshot does not show");
   }
@@ -94,7 +94,7 @@ class CdcFeed final : public Feed {
     if (batch_.parts.empty()) {
       return std::nullopt;
     }
-    return engine_.Name({Join(batch_.parts, " UNION ALL BY NAME ")}, "source");
+    return session_.Name({Join(batch_.parts, " UNION ALL BY NAME ")}, "source");
   }
 
   bool is_whole_table() const override { return batch_.is_whole; }
@@ -129,7 +129,7 @@ class CdcFeed final : public Feed {
 
   std::string Close() override {
     if (!snapshot_ || is_done_) {
-      Park(client_, request_.warm);
+      Park(client_, request_.connection_cache);
     }
     if (request_.progress.source.is_null()) {
       return "a snapshot of " + origin_.name;
@@ -164,12 +164,12 @@ class CdcFeed final : public Feed {
                                   !IsKeyUnique() || log_->why_unlogged());
   }
   bool LacksLoadedRows() const {
-    return KeepsLoadedRows() &&
-           !Covers(delta::FieldNames(loaded_.layout().columns), delta::FieldNames(layout_.columns));
+    return KeepsLoadedRows() && !Covers(schema::FieldNames(loaded_.layout().columns),
+                                        schema::FieldNames(layout_.columns));
   }
   bool TakesAllRows() const {
     return consumer_.ignores_arrival ||
-           (!loaded_.exists() && consumer_.mirrors_source && !consumer_.adds_up);
+           (!loaded_.exists() && consumer_.kind.mirrors_source() && !consumer_.adds_up);
   }
   // Counted rows go wrong once a change to them has been missed.
   bool FollowsLog() const {
@@ -269,7 +269,7 @@ class CdcFeed final : public Feed {
   }
 
   void LookAtShape() {
-    const ShapeChange change(marks_, origin_, engine_, request_.target);
+    const ShapeChange change(marks_, origin_, session_, request_.target);
     if (change.is_retyped && consumer_.ignores_arrival && has_begun_) {
       throw RebuildNeeded("in {}, {}", origin_.name, *change.cause);
     }
@@ -294,7 +294,7 @@ class CdcFeed final : public Feed {
     if (consumer_.adds_up) {
       throw RebuildNeeded("in {}, {}", origin_.name, gap_->cause);
     }
-    if (!consumer_.is_keyed && !request_.compares) {
+    if (!consumer_.kind.is_keyed() && !request_.compares) {
       throw Error(
           "in {}, {}, and this model has no record of its rows yet to tell which have changed. Run "
           "with --compare to append a truncation and all rows, or start over with --full-refresh.",
@@ -321,8 +321,8 @@ class CdcFeed final : public Feed {
       CheckCanCompare();
     }
     snapshot_ =
-        std::make_shared<Spool>(engine_, client_->Stream(origin_.columns, " FROM " + origin_.sql));
-    snapshot_rows_ = OfferLines(engine_, snapshot_, Fitted(origin_.columns), origin_.name);
+        std::make_shared<Spool>(session_, client_->Stream(origin_.columns, " FROM " + origin_.sql));
+    snapshot_rows_ = OfferLines(session_, snapshot_, Fitted(origin_.columns), origin_.name);
     // Reading the log needs the connection too.
     if (FollowsLog()) {
       snapshot_->Drain();
@@ -335,23 +335,24 @@ class CdcFeed final : public Feed {
 
   std::string Offer(const ChangeBuffer::Segment& segment, bool with_left_out) {
     Columns columns = Fitted(segment.columns);
-    columns.push_back({table::kChangeTypeColumn, {delta::TypeId::kString}});
-    columns.push_back({table::kSequenceColumn, {delta::TypeId::kLong}});
+    columns.push_back({table::kChangeTypeColumn, {schema::TypeId::kString}});
+    columns.push_back({table::kSequenceColumn, {schema::TypeId::kLong}});
     if (with_left_out) {
-      columns.push_back({kLeftOutColumn, {delta::TypeId::kString}});
-      columns.push_back({kMovedAtColumn, {delta::TypeId::kLong}});
+      columns.push_back({kLeftOutColumn, {schema::TypeId::kString}});
+      columns.push_back({kMovedAtColumn, {schema::TypeId::kLong}});
     }
-    return "FROM " + Hold(OfferLines(engine_, segment.lines, columns, origin_.name));
+    return "FROM " + Hold(OfferLines(session_, segment.lines, columns, origin_.name));
   }
 
   // The table's columns as they are now come first, also if no row has them yet.
   std::string NoChanges(bool with_left_out = false) {
-    return Offer({origin_.columns, std::make_shared<Spool>(engine_)}, with_left_out);
+    return Offer({origin_.columns, std::make_shared<Spool>(session_)}, with_left_out);
   }
 
   void AddTruncations(const std::vector<int64_t>& truncations) {
     batch_.truncations = truncations;
-    for (const int64_t sequence : consumer_.is_keyed ? std::vector<int64_t>() : truncations) {
+    for (const int64_t sequence :
+         consumer_.kind.is_keyed() ? std::vector<int64_t>() : truncations) {
       batch_.parts.push_back(fmt::format("SELECT 'truncate' AS {}, {} AS {}",
                                          table::kChangeTypeColumn, sequence,
                                          table::kSequenceColumn));
@@ -360,16 +361,16 @@ class CdcFeed final : public Feed {
 
   void AddSurvivors(const std::string& changes, const std::optional<std::string>& rows) {
     const std::vector<std::string>& key = consumer_.key_origin;
-    if (!consumer_.is_keyed || consumer_.adds_up || key.empty() || IsKeyUnique() ||
-        !Covers(delta::FieldNames(rows ? layout_.columns : loaded_.layout().columns), key)) {
+    if (!consumer_.kind.is_keyed() || consumer_.adds_up || key.empty() || IsKeyUnique() ||
+        !Covers(schema::FieldNames(rows ? layout_.columns : loaded_.layout().columns), key)) {
       return;
     }
     if (auto survivors = loaded_.Survivors(changes, key, LastTruncation(), batch_.sequence, rows)) {
       const std::string name = Hold(std::move(*survivors));
       batch_.parts.push_back("FROM " + name);
-      *batch_.row_count += engine_.QueryInteger("SELECT count(*) FROM " + name);
-      const int64_t last =
-          engine_.QueryInteger(fmt::format("SELECT max({}) FROM {}", table::kSequenceColumn, name));
+      *batch_.row_count += session_.QueryInteger("SELECT count(*) FROM " + name);
+      const int64_t last = session_.QueryInteger(
+          fmt::format("SELECT max({}) FROM {}", table::kSequenceColumn, name));
       batch_.sequence = std::max(batch_.sequence, last + (last % 2));
     }
   }
@@ -406,7 +407,7 @@ class CdcFeed final : public Feed {
 
   // Returns whether there is a batch to commit.
   bool ReadLog() {
-    ChangeBuffer changes(engine_, marks_["sequence"]);
+    ChangeBuffer changes(session_, marks_["sequence"]);
     changes.notes_left_out = loaded_.exists() && !log_->partial_key().empty();
     for (const Column& column : origin_.columns) {
       if (!column.is_read) {
@@ -444,7 +445,7 @@ class CdcFeed final : public Feed {
     LoadedRows::Comparison comparison{.sequence = batch_.sequence,
                                       .gives_preimages = log_->partial_key().empty(),
                                       .resends_all = resends_all_ && !consumer_.adds_up};
-    for (const delta::Field& column : layout_.columns) {
+    for (const schema::Field& column : layout_.columns) {
       if (consumer_.adds_up &&
           (!loaded_.Has(column.name) || ContainsIgnoreCase(added_, column.name))) {
         comparison.ignored.push_back(column.name);
@@ -461,7 +462,7 @@ class CdcFeed final : public Feed {
     }
     Json shaped = marks_;
     SaveShape(origin_, shaped);
-    return shaped == marks_ && engine_.Query(Differences() + " LIMIT 1").empty();
+    return shaped == marks_ && session_.Query(Differences() + " LIMIT 1").empty();
   }
 
   // Returns whether there is a batch to commit.
@@ -472,8 +473,8 @@ class CdcFeed final : public Feed {
       return AsChanges("FROM " + snapshot_rows_.sql(), table::kInsert, batch_.sequence);
     };
     const auto keeps_type = [&](const std::string& name) {
-      const delta::Field* old = delta::FindField(loaded_.layout().columns, name);
-      const delta::Field* now = delta::FindField(layout_.columns, name);
+      const schema::Field* old = schema::FindField(loaded_.layout().columns, name);
+      const schema::Field* now = schema::FindField(layout_.columns, name);
       return old == nullptr || now == nullptr || IsSameOrWider(old->type, now->type);
     };
     if (IsUnloggedAndUnchanged()) {
@@ -490,7 +491,7 @@ class CdcFeed final : public Feed {
       AddTruncations({batch_.sequence - 1});
     } else {
       const std::string changes =
-          Hold(engine_.Materialize(Differences(), &batch_.row_count.emplace()));
+          Hold(session_.Materialize(Differences(), &batch_.row_count.emplace()));
       batch_.parts = {NoChanges(), "FROM " + changes};
       AddSurvivors(changes, snapshot_rows_.sql());
     }
@@ -508,17 +509,16 @@ class CdcFeed final : public Feed {
 
   // A commit may have taken effect though it failed.
   bool HasLanded() const {
-    const auto version =
-        next_marks_.is_null() ? std::nullopt : request_.target.ListTail().LatestVersion();
+    const auto version = next_marks_.is_null() ? std::nullopt : request_.target->LatestVersion();
     const auto progress = version ? table::ReadProgress(request_.target, *version) : std::nullopt;
     return progress && progress->source.is_object() &&
            progress->source.value("position", Json()) == snapshot_position_;
   }
 
-  const Whereabouts& where_;
+  const SourceTable& where_;
   const Consumer& consumer_;
   FeedRequest request_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   Json marks_;
   Json next_marks_;
   LoadedRows loaded_;
@@ -547,7 +547,7 @@ class CdcFeed final : public Feed {
 
 }  // namespace
 
-std::unique_ptr<Feed> OpenCdcFeed(const Whereabouts& where, const Consumer& consumer,
+std::unique_ptr<Feed> OpenCdcFeed(const SourceTable& where, const Consumer& consumer,
                                   const FeedRequest& request) {
   return std::make_unique<CdcFeed>(where, consumer, request);
 }

@@ -6,7 +6,7 @@
 namespace silt::sources::databases {
 
 // `where` and `consumer` must outlive the feed.
-std::unique_ptr<Feed> OpenCdcFeed(const Whereabouts& where, const Consumer& consumer,
+std::unique_ptr<Feed> OpenCdcFeed(const SourceTable& where, const Consumer& consumer,
                                   const FeedRequest& request);
 
 }  // namespace silt::sources::databases

@@ -12,10 +12,10 @@ void AddGap(std::optional<Gap>& gaps, const std::optional<Gap>& gap) {
 
 void ChangeBuffer::SetColumns(const Columns& columns) {
   const auto is_same = [](const Column& a, const Column& b) {
-    return a.name == b.name && delta::SameType(a.type, b.type);
+    return a.name == b.name && schema::SameType(a.type, b.type);
   };
   if (segments.empty() || !std::ranges::equal(segments.back().columns, columns, is_same)) {
-    segments.push_back({columns, std::make_shared<Spool>(engine_)});
+    segments.push_back({columns, std::make_shared<Spool>(session_)});
   }
 }
 

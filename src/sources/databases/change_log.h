@@ -32,8 +32,8 @@ class ChangeBuffer {
   };
 
   // Sequence numbers go on from `last_sequence`.
-  ChangeBuffer(engine::Engine& engine, int64_t last_sequence)
-      : engine_(engine), sequence_(last_sequence) {}
+  ChangeBuffer(engine::Session& session, int64_t last_sequence)
+      : session_(session), sequence_(last_sequence) {}
 
   // For the rows that follow.
   void SetColumns(const Columns& columns);
@@ -70,7 +70,7 @@ class ChangeBuffer {
   std::set<std::string> left_out_columns;
 
  private:
-  engine::Engine& engine_;
+  engine::Session& session_;
   int64_t sequence_;
   int64_t bytes_ = 0;
 };
@@ -130,7 +130,7 @@ class ChangeLog {
 };
 
 struct LogRequest {
-  engine::Engine& engine;
+  engine::Session& session;
   project::Address address;
   std::vector<std::string> table;
   std::string model;

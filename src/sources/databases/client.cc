@@ -34,16 +34,16 @@ bool Answers(Client& client, const char* statement) {
 }  // namespace
 
 // SQLite's file may be replaced meanwhile.
-void Park(const std::shared_ptr<Client>& client, Warm* warm) {
+void Park(const std::shared_ptr<Client>& client, ConnectionCache* connection_cache) {
   if (client->product() != Client::Product::kSqlite && Answers(*client, "ROLLBACK") &&
-      warm != nullptr) {
-    *warm = client;
+      connection_cache != nullptr) {
+    *connection_cache = client;
   }
 }
 
 std::shared_ptr<Client> Connect(const project::Address& address, const std::string& base_folder,
-                                Warm* warm) {
-  if (auto parked = TakeWarm<Client>(warm); parked && Answers(*parked, "SELECT 1")) {
+                                ConnectionCache* connection_cache) {
+  if (auto parked = TakeCached<Client>(connection_cache); parked && Answers(*parked, "SELECT 1")) {
     return parked;
   }
   switch (ProductOf(address)) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/engine.h"
+#include "engine/session.h"
 #include "project/connection.h"
 #include "sources/databases/spool.h"
 #include "sources/source.h"
@@ -97,9 +97,9 @@ class Client {
 // Relative paths start at `base_folder`.
 // It is the one that Park has left in `warm`, if that still works.
 std::shared_ptr<Client> Connect(const project::Address& address, const std::string& base_folder,
-                                Warm* warm = nullptr);
+                                ConnectionCache* connection_cache = nullptr);
 // Ends its transaction, and leaves it for the next feed if there will be one.
-void Park(const std::shared_ptr<Client>& client, Warm* warm);
+void Park(const std::shared_ptr<Client>& client, ConnectionCache* connection_cache);
 // Throws UsageError if it is no database that silt knows.
 Client::Product ProductOf(const project::Address& address);
 

@@ -65,9 +65,9 @@ std::string Cursor::Rows(const std::string& condition, const CursorValue& model)
   for (size_t i = 0; i < columns_.size(); ++i) {
     order.push_back(Ordered(i, model, false) + " DESC");
   }
-  const delta::DataType& type = columns_[0].type;
+  const schema::DataType& type = columns_[0].type;
   const bool may_be_infinite = client_.product() == Client::Product::kPostgres &&
-                               (type.IsTimestamp() || type.id == delta::TypeId::kDate);
+                               (type.IsTimestamp() || type.id == schema::TypeId::kDate);
   return fmt::format(
       " FROM {} WHERE {} AND NOT ({}){} ORDER BY {}", origin_.sql, condition, IsNull(),
       may_be_infinite ? " AND isfinite(" + client_.QuoteName(columns_[0].name) + ")" : "",
@@ -109,7 +109,7 @@ std::optional<int64_t> Cursor::AsTime(const CursorValue& value) const {
     return std::nullopt;
   }
   const std::string text = Unquoted(value[0]);
-  const bool is_text = columns_[0].type.id == delta::TypeId::kString && !IsReordered(0, value);
+  const bool is_text = columns_[0].type.id == schema::TypeId::kString && !IsReordered(0, value);
   const auto time = ParseIsoTime(is_text ? text.substr(0, kUpToSeconds) : text);
   return time ? std::optional(time->micros) : std::nullopt;
 }

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/databases/seen_rows.h"
 #include "sources/databases/table_options.h"
 #include "sources/databases/table_shape.h"
@@ -18,9 +18,9 @@ class CursorFeed final : public Feed {
   CursorFeed(const TableOptions& options, const FeedRequest& request)
       : options_(options),
         request_(request),
-        engine_(request.engine),
+        session_(request.session),
         marks_(request.progress.source.is_object() ? request.progress.source : Json::object()),
-        client_(options.where.Connect(engine_, request.warm)),
+        client_(options.where.Connect(session_, request.connection_cache)),
         origin_(options.where.Describe(*client_, request.bindings, IsInUtc())),
         cursor_(*client_, origin_, NamedColumns(*options.cursor, origin_)),
         key_(ReadKey()),
@@ -86,7 +86,7 @@ class CursorFeed final : public Feed {
         fmt::format(", CASE WHEN {} THEN 2 WHEN {} THEN 1 ELSE 0 END FROM {} WHERE {}",
                     cursor_.IsNull(), water_->Window(), origin_.sql, window));
     spool_ = std::make_shared<Spool>(
-        engine_, [this, fetch](std::string& block) { return Sift(fetch, block); });
+        session_, [this, fetch](std::string& block) { return Sift(fetch, block); });
     has_rows_ = !spool_->empty() || gone_count_ > 0 || marks_.empty();
     Json moved = marks_;
     SavePlace(moved);
@@ -97,7 +97,7 @@ class CursorFeed final : public Feed {
     if (!has_rows_) {
       return std::nullopt;
     }
-    lines_ = OfferLines(engine_, spool_, origin_.columns, origin_.name);
+    lines_ = OfferLines(session_, spool_, origin_.columns, origin_.name);
     if (!options_.reconcile_ms) {
       return lines_;
     }
@@ -107,7 +107,7 @@ class CursorFeed final : public Feed {
     if (gone_count_ > 0) {
       query += " UNION ALL BY NAME " + AsChanges("FROM " + gone_.sql(), table::kDelete, sequence);
     }
-    return engine_.Name({query}, "source");
+    return session_.Name({query}, "source");
   }
 
   bool is_whole_table() const override { return marks_.empty(); }
@@ -136,7 +136,7 @@ class CursorFeed final : public Feed {
   }
 
   std::string Close() override {
-    Park(client_, request_.warm);
+    Park(client_, request_.connection_cache);
     if (null_count_ > 0) {
       Warn(fmt::format(
           "{} of {} had a NULL cursor ({}). Such rows are loaded once, and looked at "
@@ -197,7 +197,7 @@ class CursorFeed final : public Feed {
     if (request_.compares) {
       return "--compare";
     }
-    const ShapeChange change(marks_, origin_, engine_, request_.target);
+    const ShapeChange change(marks_, origin_, session_, request_.target);
     if (!change.added.empty()) {
       return fmt::format("the column {} was added or renamed", change.added[0]);
     }
@@ -280,12 +280,12 @@ class CursorFeed final : public Feed {
   // The keys that were loaded are kept, since the query may have changed them on their way.
   void FindGoneKeys() {
     const auto spool =
-        std::make_shared<Spool>(engine_, client_->Stream(key_, " FROM " + origin_.sql));
-    const engine::Relation present = OfferLines(engine_, spool, key_, origin_.name);
+        std::make_shared<Spool>(session_, client_->Stream(key_, " FROM " + origin_.sql));
+    const engine::Relation present = OfferLines(session_, spool, key_, origin_.name);
     loaded_ =
         table::StateRows::Read(request_.target, marks_["keys"].get<std::vector<std::string>>());
-    gone_ = engine_.Materialize(fmt::format("FROM {} EXCEPT FROM {}", loaded_, present.sql()),
-                                &gone_count_);
+    gone_ = session_.Materialize(fmt::format("FROM {} EXCEPT FROM {}", loaded_, present.sql()),
+                                 &gone_count_);
     spool->Drain();
   }
 
@@ -296,7 +296,7 @@ class CursorFeed final : public Feed {
       keys.Replace(fmt::format("FROM {} EXCEPT FROM {}", loaded_, gone_.sql()));
     }
     if (row_count_ > 0 || keys.empty()) {
-      const engine::Relation rows = OfferLines(engine_, spool_, origin_.columns, origin_.name);
+      const engine::Relation rows = OfferLines(session_, spool_, origin_.columns, origin_.name);
       keys.Add(
           fmt::format("SELECT {} FROM {}", engine::QuoteNames(NamesOf(key_)), rows.sql()),
           [](const std::string& all, bool /*are_all*/) { return "SELECT DISTINCT * FROM " + all; });
@@ -306,7 +306,7 @@ class CursorFeed final : public Feed {
 
   const TableOptions& options_;
   FeedRequest request_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   Json marks_;
   std::shared_ptr<Client> client_;
   Origin origin_;

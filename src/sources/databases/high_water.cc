@@ -45,7 +45,7 @@ std::string HighWater::Window() const {
 // UTC or in the server's zone, whose clocks may be about to go back.
 int64_t HighWater::LatestTime() const {
   const ServerClock clock = client_.ReadClock();
-  if (cursor_.columns()[0].type.id == delta::TypeId::kTimestamp) {
+  if (cursor_.columns()[0].type.id == schema::TypeId::kTimestamp) {
     return clock.now_micros;
   }
   return clock.now_micros + (clock.offset_before_micros > clock.offset_after_micros
@@ -71,7 +71,7 @@ void HighWater::Look() {
   };
   doubt_.reset();
   counter_ = column.type.IsNumber() ? client_.CounterOf(origin_, column) : std::nullopt;
-  const bool is_time = column.type.IsTimestamp() || column.type.id == delta::TypeId::kDate;
+  const bool is_time = column.type.IsTimestamp() || column.type.id == schema::TypeId::kDate;
   if (!model.empty() && (is_time || cursor_.AsTime(model))) {
     const int64_t latest = LatestTime();
     const auto is_after = [&](const CursorValue& value, int64_t micros) {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "delta/schema.h"
+#include "schema/types.h"
 
 // Rows from every database and every log take one form, that of Postgres's COPY: a line for each,
 // with values as text between tabs. So a value is the same whichever way it came.
@@ -13,7 +13,7 @@ namespace silt::sources::databases {
 
 struct Column {
   std::string name;
-  delta::DataType type;
+  schema::DataType type;
   // The rest is known only for a table's columns.
   int64_t number = 0;  // It stays when the column is renamed.
   // Whether adding it may have given a value to the rows that were there.

@@ -1,7 +1,7 @@
 #include "sources/databases/loaded_rows.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/databases/table_shape.h"
 #include "table/keys.h"
 #include "table/state_rows.h"
@@ -26,11 +26,12 @@ std::string AfterTruncation(std::optional<int64_t> truncated_at) {
 
 }  // namespace
 
-LoadedRows::LoadedRows(engine::Engine& engine, delta::Log target, const table::Progress& progress)
-    : engine_(&engine), target_(std::move(target)) {
+LoadedRows::LoadedRows(engine::Session& session, lake::TablePtr target,
+                       const table::Progress& progress)
+    : session_(&session), target_(std::move(target)) {
   if (progress.source.contains("loaded")) {
     layout_.key = progress.source["loaded"].at("key");
-    layout_.columns = delta::SchemaFromJson(progress.source["loaded"].at("columns"));
+    layout_.columns = schema::SchemaFromJson(progress.source["loaded"].at("columns"));
     segments_ = progress.state_files;
   }
 }
@@ -38,21 +39,21 @@ LoadedRows::LoadedRows(engine::Engine& engine, delta::Log target, const table::P
 void LoadedRows::Save(table::Progress& progress) const {
   if (exists()) {
     progress.source["loaded"] = {{"key", layout_.key},
-                                 {"columns", delta::SchemaToJson(layout_.columns)}};
+                                 {"columns", schema::SchemaToJson(layout_.columns)}};
     progress.state_files = segments_;
   }
 }
 
 bool LoadedRows::Has(const std::string& column) const {
-  return delta::FindField(layout_.columns, column) != nullptr;
+  return schema::FindField(layout_.columns, column) != nullptr;
 }
 
 std::optional<std::string> LoadedRows::WhyUnfit(const Layout& now) const {
   if (now.key != layout_.key) {
     return "its key is another";
   }
-  for (const delta::Field& column : now.columns) {
-    const delta::Field* old = delta::FindField(layout_.columns, column.name);
+  for (const schema::Field& column : now.columns) {
+    const schema::Field* old = schema::FindField(layout_.columns, column.name);
     if (old != nullptr && !IsSameOrWider(old->type, column.type)) {
       return fmt::format("the column {} was given another type", column.name);
     }
@@ -64,29 +65,29 @@ std::optional<std::string> LoadedRows::WhyUnfit(const Layout& now) const {
 }
 
 void LoadedRows::Follow(const Layout& now, const std::vector<std::string>& added) {
-  delta::Schema columns = now.columns;
-  std::erase_if(columns, [&](const delta::Field& column) {
+  schema::Schema columns = now.columns;
+  std::erase_if(columns, [&](const schema::Field& column) {
     return !Has(column.name) && !ContainsIgnoreCase(added, column.name);
   });
-  has_lost_columns_ |= std::ranges::any_of(layout_.columns, [&](const delta::Field& column) {
-    return delta::FindField(columns, column.name) == nullptr;
+  has_lost_columns_ |= std::ranges::any_of(layout_.columns, [&](const schema::Field& column) {
+    return schema::FindField(columns, column.name) == nullptr;
   });
   layout_.columns = std::move(columns);
 }
 
 std::string LoadedRows::Names() const {
-  return engine::QuoteNames(delta::FieldNames(layout_.columns));
+  return engine::QuoteNames(schema::FieldNames(layout_.columns));
 }
 
-delta::Schema LoadedRows::EntryColumns() const {
-  delta::Schema columns = layout_.columns;
-  columns.push_back({"__silt_at", {delta::TypeId::kLong}});
-  columns.push_back({"__silt_count", {delta::TypeId::kLong}});
+schema::Schema LoadedRows::EntryColumns() const {
+  schema::Schema columns = layout_.columns;
+  columns.push_back({"__silt_at", {schema::TypeId::kLong}});
+  columns.push_back({"__silt_count", {schema::TypeId::kLong}});
   return columns;
 }
 
 std::string LoadedRows::Stored() const {
-  return table::StateRows::Read(*engine_, target_, segments_, EntryColumns());
+  return table::StateRows::Read(*session_, target_, segments_, EntryColumns());
 }
 
 // Both images of an update have one sequence number, so the later gets the odd one after it.
@@ -147,15 +148,15 @@ LoadedRows LoadedRows::ReplacedBy(table::Change& change, const std::string& rows
 
 std::string LoadedRows::ChangesTo(const std::string& rows, const Layout& now,
                                   const Comparison& comparison) const {
-  const std::string names = engine::QuoteNames(delta::FieldNames(now.columns));
+  const std::string names = engine::QuoteNames(schema::FieldNames(now.columns));
   std::vector<std::string> old_values;
   std::string outputs;
   std::string groups;
   // A cast may hide a difference, so a column with a new type is compared as text too.
   std::string as_text;
-  for (const delta::Field& column : now.columns) {
+  for (const schema::Field& column : now.columns) {
     const std::string name = QuoteName(column.name);
-    const delta::Field* old = delta::FindField(layout_.columns, column.name);
+    const schema::Field* old = schema::FindField(layout_.columns, column.name);
     old_values.push_back(fmt::format("TRY_CAST({} AS {}) AS {}",
                                      old != nullptr ? "t." + name : "NULL",
                                      engine::SqlType(column.type), name));
@@ -214,10 +215,10 @@ std::optional<engine::Relation> LoadedRows::Complete(const std::string& changes,
   }
   const std::string key = engine::QuoteNames(layout_.key);
   const engine::Relation keys =
-      engine_->Materialize(fmt::format("SELECT DISTINCT {} FROM {}", key, changes));
+      session_->Materialize(fmt::format("SELECT DISTINCT {} FROM {}", key, changes));
   const std::string before =
       Folded(fmt::format("(FROM {} s SEMI JOIN {} k ON {})", Stored(), keys.sql(),
-                         table::KeyCondition(*engine_, layout_.key, "s", "k", keys.sql())),
+                         table::KeyCondition(*session_, layout_.key, "s", "k", keys.sql())),
              true);
   const std::string events = fmt::format(
       "SELECT *, {0}, {1} = 0 OR ({1} = {2} AND NOT {3}) AS __silt_is_unmoved FROM {4} "
@@ -234,16 +235,16 @@ std::optional<engine::Relation> LoadedRows::Complete(const std::string& changes,
   const std::string unmoved =
       fmt::format("FROM ({}) WHERE {} >= 0", hand_down(by_key, events, key + ", __silt_is_unmoved"),
                   kSequenceColumn);
-  const engine::Relation complete = engine_->Materialize(fmt::format(
+  const engine::Relation complete = session_->Materialize(fmt::format(
       "SELECT * EXCLUDE ({}) REPLACE ({}), {} AS __silt_lacks_value FROM ({})", Join(helpers, ", "),
       Join(filled, ", "), Join(lacking, " OR "),
       hand_down(by_move, unmoved,
                 fmt::format("if({0} = 0, {1}, {0})", kMovedAtColumn, kSequenceColumn))));
-  if (engine_->QueryInteger("SELECT count_if(__silt_lacks_value) FROM " + complete.sql()) > 0) {
+  if (session_->QueryInteger("SELECT count_if(__silt_lacks_value) FROM " + complete.sql()) > 0) {
     return std::nullopt;
   }
-  return engine_->Name({"SELECT * EXCLUDE (__silt_lacks_value) FROM " + complete.sql(), {complete}},
-                       "changes");
+  return session_->Name(
+      {"SELECT * EXCLUDE (__silt_lacks_value) FROM " + complete.sql(), {complete}}, "changes");
 }
 
 // The first survivor follows the removal at once, so that a history has no break. The others come
@@ -253,7 +254,7 @@ std::optional<engine::Relation> LoadedRows::Survivors(
     std::optional<int64_t> truncated_at, int64_t sequence,
     const std::optional<std::string>& rows) const {
   int64_t count = 0;
-  const engine::Relation ends = engine_->Materialize(
+  const engine::Relation ends = session_->Materialize(
       fmt::format("SELECT {0}, max({1}) AS __silt_end FROM {2} WHERE {3} GROUP BY {0} "
                   "HAVING max(2 * {1} + {4}::BIGINT) % 2 = 0",
                   engine::QuoteNames(key), kSequenceColumn, changes, AfterTruncation(truncated_at),
@@ -262,7 +263,7 @@ std::optional<engine::Relation> LoadedRows::Survivors(
   if (count == 0) {
     return std::nullopt;
   }
-  const std::string has_ended = table::KeyCondition(*engine_, key, "r", "e", ends.sql());
+  const std::string has_ended = table::KeyCondition(*session_, key, "r", "e", ends.sql());
   std::string current;
   if (rows) {
     current = "SELECT DISTINCT *, 0 AS __silt_at, 1 AS __silt_count FROM " + *rows;
@@ -278,7 +279,7 @@ std::optional<engine::Relation> LoadedRows::Survivors(
     }
     current = Folded(near, true);
   }
-  engine::Relation survivors = engine_->Materialize(
+  engine::Relation survivors = session_->Materialize(
       fmt::format(
           "SELECT * EXCLUDE (__silt_at, __silt_count, __silt_end, __silt_rank), '{0}' AS {1}, "
           "if(__silt_rank = 1, __silt_end + 1, {2} + 2 * __silt_rank) AS {3} FROM ("

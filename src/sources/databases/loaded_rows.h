@@ -21,10 +21,10 @@ class LoadedRows {
   // Rows without a key are counted.
   struct Layout {
     std::vector<std::string> key;
-    delta::Schema columns;
+    schema::Schema columns;
   };
 
-  LoadedRows(engine::Engine& engine, delta::Log target, const table::Progress& progress);
+  LoadedRows(engine::Session& session, lake::TablePtr target, const table::Progress& progress);
 
   bool exists() const { return !layout_.columns.empty(); }
   const Layout& layout() const { return layout_; }
@@ -65,10 +65,10 @@ class LoadedRows {
   std::string Stored() const;
   std::string AsEntries(const std::string& changes, std::optional<int64_t> truncated_at) const;
   std::string Folded(const std::string& entries, bool are_all) const;
-  delta::Schema EntryColumns() const;
+  schema::Schema EntryColumns() const;
 
-  engine::Engine* engine_;
-  delta::Log target_;
+  engine::Session* session_;
+  lake::TablePtr target_;
   Layout layout_;
   std::vector<std::string> segments_;
   bool has_lost_columns_ = false;

@@ -35,8 +35,8 @@ MysqlType TypeOfField(const MYSQL_FIELD& field) {
 
 }  // namespace
 
-delta::DataType MysqlType::Stored() const {
-  using delta::TypeId;
+schema::DataType MysqlType::Stored() const {
+  using schema::TypeId;
   switch (code) {
     case kTiny:
       return {is_unsigned ? TypeId::kShort : TypeId::kByte};
@@ -49,16 +49,16 @@ delta::DataType MysqlType::Stored() const {
     case kLong:
       return {is_unsigned ? TypeId::kLong : TypeId::kInteger};
     case kLongLong:
-      return is_unsigned ? delta::DataType::Decimal(20, 0) : delta::DataType{TypeId::kLong};
+      return is_unsigned ? schema::DataType::Decimal(20, 0) : schema::DataType{TypeId::kLong};
     case kBit:
-      return delta::DataType::Decimal(20, 0);
+      return schema::DataType::Decimal(20, 0);
     case kFloat:
       return {TypeId::kFloat};
     case kDouble:
       return {TypeId::kDouble};
     case kDecimal:
-      return size <= 38 && scale <= size ? delta::DataType::Decimal(size, scale)
-                                         : delta::DataType{TypeId::kString};
+      return size <= 38 && scale <= size ? schema::DataType::Decimal(size, scale)
+                                         : schema::DataType{TypeId::kString};
     case kDate:
       return {TypeId::kDate};
     case kTimestamp:
@@ -190,7 +190,7 @@ std::string Mysql::HexOf(std::string_view bytes) {
 std::string Mysql::QuoteValue(const Column& column, const std::string& text) {
   const bool is_number =
       !text.empty() && text.find_first_not_of("0123456789+-.e") == std::string::npos;
-  if (column.type.id == delta::TypeId::kBinary &&
+  if (column.type.id == schema::TypeId::kBinary &&
       text.find_first_not_of("0123456789ABCDEF") == std::string::npos) {
     return "X'" + text + "'";
   }
@@ -205,11 +205,11 @@ std::string Mysql::ValueOf(const Column& column) {
     return name + " * 1e0";
   }
   if (code == MysqlType::kBit ||
-      (code == MysqlType::kDecimal && column.type.id == delta::TypeId::kString)) {
+      (code == MysqlType::kDecimal && column.type.id == schema::TypeId::kString)) {
     return name + " + 0";
   }
-  return column.type.id == delta::TypeId::kBinary ? "HEX(" + name + ")"
-                                                  : InOrder(column, name, false).value_or(name);
+  return column.type.id == schema::TypeId::kBinary ? "HEX(" + name + ")"
+                                                   : InOrder(column, name, false).value_or(name);
 }
 
 // In a zone with summer time, one hour's TIMESTAMPs read like those of another.
@@ -391,7 +391,7 @@ Spool::Fetch Mysql::Stream(const Columns& columns, const std::string& rest) {
   std::vector<std::string> values;
   for (const Column& column : columns) {
     const std::string value =
-        column.type.id == delta::TypeId::kBinary ? QuoteName(column.name) : ValueOf(column);
+        column.type.id == schema::TypeId::kBinary ? QuoteName(column.name) : ValueOf(column);
     values.push_back(column.is_read ? value : "NULL");
   }
   Send("SELECT " + Join(values, ", ") + rest);
@@ -414,7 +414,7 @@ Spool::Fetch Mysql::Stream(const Columns& columns, const std::string& rest) {
     for (size_t i = 0; i < MY(num_fields)(result.get()); ++i) {
       if (row[i] == nullptr) {
         AddNull(block);
-      } else if (i < columns.size() && columns[i].type.id == delta::TypeId::kBinary) {
+      } else if (i < columns.size() && columns[i].type.id == schema::TypeId::kBinary) {
         AddBinary(block, {row[i], lengths[i]});
       } else {
         AddField(block, {row[i], lengths[i]});

@@ -54,7 +54,7 @@ struct MysqlType {
   int scale = 0;
   uint64_t collation = 0;
 
-  delta::DataType Stored() const;
+  schema::DataType Stored() const;
 };
 
 class Mysql final : public Client {

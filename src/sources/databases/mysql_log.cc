@@ -89,7 +89,7 @@ class MysqlLog final : public ChangeLog {
     }
     Json position = end_;
     position.update({{"server", variables_["server_uuid"]}, {"table", origin_.table}});
-    ChangeBuffer unused(request_.engine, 0);
+    ChangeBuffer unused(request_.session, 0);
     for (Start(position); !position.contains("file_time");) {
       decoder_->Decode(NextEvent(), position, unused);
     }

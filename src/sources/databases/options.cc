@@ -2,15 +2,15 @@
 
 #include "base/hash.h"
 #include "base/strings.h"
-#include "engine/definitions.h"
-#include "engine/quote.h"
+#include "engine/sql/definitions.h"
+#include "engine/sql/quote.h"
 #include "project/variables.h"
 #include "table/change.h"
 
 namespace silt::sources::databases {
 
-Whereabouts::Whereabouts(const project::Clause& clause, const Consumer& consumer)
-    : use_(consumer.columns), reads_all_granted_(consumer.holds_rows) {
+SourceTable::SourceTable(const project::Clause& clause, const Consumer& consumer)
+    : use_(consumer.columns), reads_all_granted_(consumer.takes_whole_rows) {
   connection_ = FindConnection(clause.Require("connection", "shop"), consumer);
   if (const project::Option* query = clause.Find("query")) {
     query->Text();
@@ -34,27 +34,28 @@ Whereabouts::Whereabouts(const project::Clause& clause, const Consumer& consumer
   }
 }
 
-std::shared_ptr<Client> Whereabouts::Connect(engine::Engine& engine, Warm* warm) const {
-  return databases::Connect(address(), engine.warehouse().base_folder(), warm);
+std::shared_ptr<Client> SourceTable::Connect(engine::Session& session,
+                                             ConnectionCache* connection_cache) const {
+  return databases::Connect(address(), session.warehouse().base_folder(), connection_cache);
 }
 
-Origin Whereabouts::Describe(Client& client, const project::Bindings& bindings,
+Origin SourceTable::Describe(Client& client, const project::Bindings& bindings,
                              bool needs_utc) const {
   const std::string query = query_ ? project::ExpandBatchMacros(query_->value(), bindings) : "";
   Origin origin =
       query_ ? client.DescribeQuery(project::Option("query", query, query_->place()).Text(),
                                     needs_utc || query != query_->value())
              : client.DescribeTable(table_);
-  for (const delta::Field& wanted : types_) {
+  for (const schema::Field& wanted : types_) {
     NamedColumns({"types", engine::QuoteName(wanted.name), types_option_->place()}, origin);
   }
   Fit(origin.columns);
   return origin;
 }
 
-void Whereabouts::Fit(Columns& columns) const {
+void SourceTable::Fit(Columns& columns) const {
   for (Column& column : columns) {
-    if (const delta::Field* wanted = delta::FindField(types_, column.name)) {
+    if (const schema::Field* wanted = schema::FindField(types_, column.name)) {
       column.type = wanted->type;
     }
     const auto is_namesake = [&](const Column& other) {
@@ -66,7 +67,7 @@ void Whereabouts::Fit(Columns& columns) const {
   }
 }
 
-std::string Whereabouts::Digest() const {
+std::string SourceTable::Digest() const {
   return HashBytes(query_ ? "query" : Lower(table_.back())).Hex();
 }
 

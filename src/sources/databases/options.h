@@ -10,14 +10,15 @@
 namespace silt::sources::databases {
 
 // The options that say where in which database the rows are: connection, table or query, and types.
-class Whereabouts {
+class SourceTable {
  public:
   // Throws UsageError.
-  Whereabouts(const project::Clause& clause, const Consumer& consumer);
+  SourceTable(const project::Clause& clause, const Consumer& consumer);
 
   project::Address address() const { return connection_.Resolve(); }
   const std::vector<std::string>& table() const { return table_; }
-  std::shared_ptr<Client> Connect(engine::Engine& engine, Warm* warm = nullptr) const;
+  std::shared_ptr<Client> Connect(engine::Session& session,
+                                  ConnectionCache* connection_cache = nullptr) const;
   // Only the columns that the model needs are read. `bindings` fill in a query's time macros.
   Origin Describe(Client& client, const project::Bindings& bindings, bool needs_utc = false) const;
   // Gives the columns the types that the option `types` asks for, and says which are read.
@@ -30,7 +31,7 @@ class Whereabouts {
   std::vector<std::string> table_;
   std::optional<project::Option> query_;
   std::optional<project::Option> types_option_;
-  delta::Schema types_;
+  schema::Schema types_;
   engine::ColumnUse use_;
   bool reads_all_granted_;
 };

@@ -22,7 +22,7 @@ void PgoutputDecoder::ReadRelation(uint32_t oid, ByteReader& reader, ChangeBuffe
     column.type = type_of_(type, static_cast<int32_t>(reader.BigEndian(4)));
     // The message does not say that an array has several dimensions.
     const Column* now = FindColumn(table_.origin.columns, column.name);
-    if (now != nullptr && now->type.id == delta::TypeId::kString) {
+    if (now != nullptr && now->type.id == schema::TypeId::kString) {
       column.type = now->type;
     }
     if (is_in_identity) {

@@ -15,7 +15,7 @@ namespace silt::sources::databases {
 // Turns the messages of version 1 of Postgres's logical replication protocol into change rows.
 class PgoutputDecoder {
  public:
-  using TypeOf = std::function<delta::DataType(uint32_t oid, int32_t modifier)>;
+  using TypeOf = std::function<schema::DataType(uint32_t oid, int32_t modifier)>;
 
   // `lookups` is a connection that is otherwise idle. Rows of other tables are passed over.
   PgoutputDecoder(Client& lookups, TypeOf type_of, const PublishedTable& table)

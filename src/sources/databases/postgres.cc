@@ -26,8 +26,8 @@ std::string OnOneLine(const char* message) {
   return Join(lines, " ");
 }
 
-std::optional<delta::DataType> BuiltInType(uint32_t oid, int32_t modifier) {
-  using delta::TypeId;
+std::optional<schema::DataType> BuiltInType(uint32_t oid, int32_t modifier) {
+  using schema::TypeId;
   constexpr uint32_t kNumeric = 1700;
   static const std::map<uint32_t, TypeId> kTypes = {
       {16, TypeId::kBoolean},     {17, TypeId::kBinary},      {20, TypeId::kLong},
@@ -39,9 +39,9 @@ std::optional<delta::DataType> BuiltInType(uint32_t oid, int32_t modifier) {
   const int precision = (modifier - 4) / 65536;
   const int scale = (modifier - 4) % 65536;
   if (oid == kNumeric && precision >= 1 && precision <= 38 && scale <= precision) {
-    return delta::DataType::Decimal(precision, scale);
+    return schema::DataType::Decimal(precision, scale);
   }
-  return kTypes.contains(oid) ? std::optional(delta::DataType{kTypes.at(oid)}) : std::nullopt;
+  return kTypes.contains(oid) ? std::optional(schema::DataType{kTypes.at(oid)}) : std::nullopt;
 }
 
 }  // namespace
@@ -190,14 +190,14 @@ void Postgres::BeginSnapshot() {
   Checked(PQ(exec)(connection_.get(), begin.c_str()));
 }
 
-delta::DataType Postgres::TypeOf(uint32_t oid, int32_t modifier) {
+schema::DataType Postgres::TypeOf(uint32_t oid, int32_t modifier) {
   if (const auto type = BuiltInType(oid, modifier)) {
     return *type;
   }
   if (const auto known = types_.find({oid, modifier}); known != types_.end()) {
     return known->second;
   }
-  delta::DataType type{delta::TypeId::kString};
+  schema::DataType type{schema::TypeId::kString};
   for (const engine::Row& row :
        Query(fmt::format("SELECT t.typbasetype, t.typtypmod, coalesce(e.oid, 0) FROM pg_type t "
                          "LEFT JOIN pg_type e "
@@ -206,7 +206,7 @@ delta::DataType Postgres::TypeOf(uint32_t oid, int32_t modifier) {
     if (row[0] != "0") {
       type = TypeOf(std::stoul(*row[0]), std::stoi(*row[1]));
     } else if (row[2] != "0") {
-      type = delta::DataType::Array(TypeOf(std::stoul(*row[2]), modifier));
+      type = schema::DataType::Array(TypeOf(std::stoul(*row[2]), modifier));
     }
   }
   return types_[{oid, modifier}] = type;

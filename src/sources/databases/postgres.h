@@ -38,7 +38,7 @@ class Postgres final : public Client {
 
   static std::string Literal(const std::string& text);
   int version() const;  // As in 180001.
-  delta::DataType TypeOf(uint32_t oid, int32_t modifier);
+  schema::DataType TypeOf(uint32_t oid, int32_t modifier);
 
   // After a command that starts a COPY. Adds its next message to `bytes` and returns its length, or
   // 0 if none has come within the time, or -1 at the end.
@@ -61,7 +61,7 @@ class Postgres final : public Client {
   bool is_for_replication_;
   bool accepts_row_security_ = false;
   std::shared_ptr<pg_conn> connection_;
-  std::map<std::pair<uint32_t, int32_t>, delta::DataType> types_;
+  std::map<std::pair<uint32_t, int32_t>, schema::DataType> types_;
 };
 
 }  // namespace silt::sources::databases

@@ -19,8 +19,8 @@ bool ReadTableColumns(Postgres& server, const std::string& oid, Origin& origin) 
            "WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
            oid))) {
     const uint32_t type_oid = std::stoul(*row[1]);
-    const delta::DataType type = row[3] == "t" ? delta::DataType{delta::TypeId::kString}
-                                               : server.TypeOf(type_oid, std::stoi(*row[2]));
+    const schema::DataType type = row[3] == "t" ? schema::DataType{schema::TypeId::kString}
+                                                : server.TypeOf(type_oid, std::stoi(*row[2]));
     origin.columns.push_back(
         {*row[0], type, std::stoi(*row[4]), row[5] == "t", *row[6], *row[7], row[8] == "t"});
     origin.storage = {*row[9]};

@@ -46,7 +46,7 @@ class PostgresLog final : public ChangeLog {
  public:
   PostgresLog(const LogRequest& request, Postgres& server) : request_(request), server_(server) {
     CheckServer();
-    slot_.emplace(request_.engine, server_, request_.model);
+    slot_.emplace(request_.session, server_, request_.model);
     ReadTable();
   }
 
@@ -56,10 +56,10 @@ class PostgresLog final : public ChangeLog {
   bool is_caught_up() const override { return is_caught_up_; }
 
   void Prepare(Readiness model) override {
-    SettleSlotHome(request_.engine, model.starts_anew);
+    SettleSlotHome(request_.session, model.starts_anew);
     is_prepared_ = true;
     if (model.starts_anew) {
-      slot_.emplace(request_.engine, server_, request_.model);
+      slot_.emplace(request_.session, server_, request_.model);
       ReadTable();
     }
     // It may be keeping the application from changing the table.
@@ -77,7 +77,7 @@ class PostgresLog final : public ChangeLog {
   std::optional<Gap> Check(const Json& marks) override {
     const Json& position = marks.at("position");
     if (!is_prepared_) {
-      RefuseCopy(request_.engine);
+      RefuseCopy(request_.session);
     }
     ThrowIfRefused();
     if (position.value("system", system_) != system_) {
@@ -146,7 +146,7 @@ class PostgresLog final : public ChangeLog {
     holds().Release(*snapshot_hold_);
     if (holds().empty()) {
       Postgres idle(request_.address);
-      PostgresSlot(request_.engine, idle, request_.model).Withdraw();
+      PostgresSlot(request_.session, idle, request_.model).Withdraw();
     }
   }
 

@@ -18,9 +18,10 @@ std::string FormatLsn(uint64_t position) {
   return fmt::format("{:X}/{:X}", position >> 32U, position & 0xFFFFFFFFU);
 }
 
-PostgresSlot::PostgresSlot(engine::Engine& engine, Postgres& server, const std::string& model)
+PostgresSlot::PostgresSlot(engine::Session& session, Postgres& server, const std::string& model)
     : server_(server),
-      holds_(engine, SlotHolds::SlotName(engine, *server.Query("SELECT current_database()")[0][0]),
+      holds_(session,
+             SlotHolds::SlotName(session, *server.Query("SELECT current_database()")[0][0]),
              model) {}
 
 std::optional<PostgresSlot::State> PostgresSlot::ReadState() const {

@@ -27,7 +27,7 @@ class PostgresSlot {
   };
 
   // `server` must outlive it.
-  PostgresSlot(engine::Engine& engine, Postgres& server, const std::string& model);
+  PostgresSlot(engine::Session& session, Postgres& server, const std::string& model);
 
   const SlotHolds& holds() const { return holds_; }
   std::optional<State> ReadState() const;

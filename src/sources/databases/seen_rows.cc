@@ -24,7 +24,7 @@ std::optional<std::vector<size_t>> IndexesOf(const Columns& columns,
 
 }  // namespace
 
-SeenRows::SeenRows(const delta::Log& log, const Json& marks, const Columns& columns,
+SeenRows::SeenRows(const lake::TablePtr& table, const Json& marks, const Columns& columns,
                    std::vector<std::string> identity, bool must_recognize)
     : identity_(std::move(identity)), new_indexes_(*IndexesOf(columns, identity_)) {
   if (!marks.contains("seen")) {
@@ -37,8 +37,8 @@ SeenRows::SeenRows(const delta::Log& log, const Json& marks, const Columns& colu
         "a column is gone by which the rows at the mark were told apart, so they would be loaded "
         "twice. Rebuild the model with --full-refresh, and name a `key`.");
   }
-  const std::string path = table::StateFilePath(log, seen["file"]);
-  const std::string bytes = log.storage().ReadIfPresent(path).value_or("");
+  const std::string path = table::StateFilePath(table, seen["file"]);
+  const std::string bytes = table->storage().ReadIfPresent(path).value_or("");
   if (seen["digest"] != HashBytes(bytes).Hex()) {
     throw Error(
         "the state file {} is missing or damaged. Restore it from a backup, or rebuild the model "

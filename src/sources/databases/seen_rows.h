@@ -15,7 +15,7 @@ class SeenRows {
  public:
   // `identity` names the columns that tell rows apart from now on. If `must_recognize`, it throws
   // where earlier rows cannot be told any more.
-  SeenRows(const delta::Log& log, const Json& marks, const Columns& columns,
+  SeenRows(const lake::TablePtr& table, const Json& marks, const Columns& columns,
            std::vector<std::string> identity, bool must_recognize);
 
   // The columns by which the rows in these marks were told apart.

@@ -19,14 +19,14 @@ std::string PublicationName(const std::string& slot, const std::string& model) {
 
 }  // namespace
 
-SlotHolds::SlotHolds(engine::Engine& engine, std::string slot, const std::string& model)
-    : storage_(engine.storage()),
+SlotHolds::SlotHolds(engine::Session& session, std::string slot, const std::string& model)
+    : storage_(session.storage()),
       slot_(std::move(slot)),
       model_(Lower(model)),
-      folder_(storage::JoinPath(storage::JoinPath(SlotsFolder(engine), slot_), model_)) {}
+      folder_(storage::JoinPath(storage::JoinPath(SlotsFolder(session), slot_), model_)) {}
 
-std::string SlotHolds::SlotName(engine::Engine& engine, const std::string& database) {
-  return "silt_" + HashBytes(SlotsId(engine) + database).Hex().substr(0, 16);
+std::string SlotHolds::SlotName(engine::Session& session, const std::string& database) {
+  return "silt_" + HashBytes(SlotsId(session) + database).Hex().substr(0, 16);
 }
 
 std::string SlotHolds::publication() const {

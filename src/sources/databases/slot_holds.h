@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "engine/engine.h"
+#include "engine/session.h"
 
 namespace silt::sources::databases {
 
@@ -20,9 +20,9 @@ class SlotHolds {
     std::string epoch;
   };
 
-  SlotHolds(engine::Engine& engine, std::string slot, const std::string& model);
+  SlotHolds(engine::Session& session, std::string slot, const std::string& model);
   // A slot's name is unique in its whole server, and says nothing of where the warehouse lies.
-  static std::string SlotName(engine::Engine& engine, const std::string& database);
+  static std::string SlotName(engine::Session& session, const std::string& database);
 
   const std::string& slot() const { return slot_; }
   // The model's own.

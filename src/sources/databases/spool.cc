@@ -8,7 +8,7 @@
 
 #include "base/ids.h"
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/databases/values.h"
 
 namespace silt::sources::databases {
@@ -26,7 +26,7 @@ class LineProducer final : public engine::RowProducer {
   LineProducer(std::shared_ptr<Spool> spool, const Columns& columns, std::string origin)
       : spool_(std::move(spool)), origin_(std::move(origin)) {
     for (const Column& column : columns) {
-      if (delta::FindField(schema_, column.name) == nullptr) {
+      if (schema::FindField(schema_, column.name) == nullptr) {
         schema_.push_back({column.name, column.type});
         places_.push_back(column.is_read ? std::optional(field_count_) : std::nullopt);
       } else if (column.is_read) {
@@ -39,9 +39,9 @@ class LineProducer final : public engine::RowProducer {
     }
   }
 
-  const delta::Schema& schema() const override { return schema_; }
-  delta::Field hidden_column() const override {
-    return {"__silt_nothing", {delta::TypeId::kBoolean}};
+  const schema::Schema& schema() const override { return schema_; }
+  schema::Field hidden_column() const override {
+    return {"__silt_nothing", {schema::TypeId::kBoolean}};
   }
   int64_t EstimateRows() const override { return 1'000'000; }
   std::unique_ptr<engine::RowPass> StartPass(bool /*with_hidden*/) override {
@@ -81,7 +81,7 @@ class LineProducer final : public engine::RowProducer {
 
    private:
     void WriteRow(std::vector<engine::ColumnWriter>& columns, size_t row) {
-      const delta::Schema& schema = pass_.producer.schema_;
+      const schema::Schema& schema = pass_.producer.schema_;
       if (fields_.size() < pass_.producer.field_count_) {
         throw TransientError("the columns of {} changed while it was read", pass_.producer.origin_);
       }
@@ -95,7 +95,7 @@ class LineProducer final : public engine::RowProducer {
               "type in the source, as in types ({0} {4}).",
               schema[i].name, pass_.producer.origin_, ToText(Excerpt(Unescape(field, buffer_))),
               engine::SqlType(schema[i].type),
-              schema[i].type.id == delta::TypeId::kString ? "BLOB" : "VARCHAR");
+              schema[i].type.id == schema::TypeId::kString ? "BLOB" : "VARCHAR");
         }
       }
     }
@@ -109,15 +109,15 @@ class LineProducer final : public engine::RowProducer {
 
   std::shared_ptr<Spool> spool_;
   std::string origin_;
-  delta::Schema schema_;
+  schema::Schema schema_;
   std::vector<std::optional<size_t>> places_;  // Of each column's field, if it is read.
   size_t field_count_ = 0;
 };
 
 }  // namespace
 
-Spool::Spool(engine::Engine& engine, Fetch fetch)
-    : folder_(engine.ScratchFolder()), fetch_(std::move(fetch)) {}
+Spool::Spool(engine::Session& session, Fetch fetch)
+    : folder_(session.ScratchFolder()), fetch_(std::move(fetch)) {}
 
 Spool::~Spool() {
   if (file_ >= 0) {
@@ -210,10 +210,10 @@ int64_t Spool::Drain() {
   return line_count_;
 }
 
-engine::Relation OfferLines(engine::Engine& engine, std::shared_ptr<Spool> spool,
+engine::Relation OfferLines(engine::Session& session, std::shared_ptr<Spool> spool,
                             const Columns& columns, const std::string& origin) {
-  return engine.Produce(std::make_shared<LineProducer>(std::move(spool), columns, origin),
-                        "source");
+  return session.Produce(std::make_shared<LineProducer>(std::move(spool), columns, origin),
+                         "source");
 }
 
 }  // namespace silt::sources::databases

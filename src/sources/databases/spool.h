@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/engine.h"
+#include "engine/session.h"
 #include "sources/databases/lines.h"
 
 namespace silt::sources::databases {
@@ -19,7 +19,7 @@ class Spool {
   using Fetch = std::function<bool(std::string& block)>;
 
   // Without `fetch`, lines come from Add.
-  explicit Spool(engine::Engine& engine, Fetch fetch = nullptr);
+  explicit Spool(engine::Session& session, Fetch fetch = nullptr);
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
   ~Spool();
@@ -46,7 +46,7 @@ class Spool {
 };
 
 // The lines as a relation. `origin` names the table in errors.
-engine::Relation OfferLines(engine::Engine& engine, std::shared_ptr<Spool> spool,
+engine::Relation OfferLines(engine::Session& session, std::shared_ptr<Spool> spool,
                             const Columns& columns, const std::string& origin);
 
 }  // namespace silt::sources::databases

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/shared_library.h"
 #include "base/strings.h"
-#include "engine/definitions.h"
+#include "engine/sql/definitions.h"
 #include "sources/databases/client.h"
 #include "storage/path.h"
 
@@ -16,7 +16,7 @@
 namespace silt::sources::databases {
 namespace {
 
-using delta::TypeId;
+using schema::TypeId;
 
 const SharedLibrary& SqliteLibrary() {
   static const SharedLibrary kLibrary("libsqlite3.so.0");
@@ -24,7 +24,7 @@ const SharedLibrary& SqliteLibrary() {
 }
 
 // Nothing where the declaration leaves it to the values.
-std::optional<delta::DataType> DeclaredType(const std::string& declared) {
+std::optional<schema::DataType> DeclaredType(const std::string& declared) {
   const auto has = [&](const char* part) { return declared.find(part) != std::string::npos; };
   if ((has("DECIMAL") || has("NUMERIC")) && has("(")) {
     try {
@@ -47,7 +47,7 @@ std::optional<delta::DataType> DeclaredType(const std::string& declared) {
                                  {"DATETIME", TypeId::kTimestampNtz},
                                  {"DATE", TypeId::kDate}}) {
     if (has(part)) {
-      return delta::DataType{id};
+      return schema::DataType{id};
     }
   }
   return std::nullopt;
@@ -68,7 +68,7 @@ void SpellInstant(sqlite3_context* call, int /*count*/, sqlite3_value** values) 
 }
 
 // SQLite keeps a decimal as a double, so arithmetic leaves noise far below its last digit.
-std::string SpellReal(double value, const delta::DataType& type) {
+std::string SpellReal(double value, const schema::DataType& type) {
   if (type.id == TypeId::kDecimal) {
     const double units = value * std::pow(10.0, type.scale);
     const double noise = std::abs(units - std::round(units));
@@ -239,7 +239,7 @@ class Sqlite final : public Client {
             static_cast<size_t>(SQLITE(column_bytes)(statement.get(), index))};
   }
 
-  delta::DataType TypeOfValues(const std::string& column, const std::string& from) {
+  schema::DataType TypeOfValues(const std::string& column, const std::string& from) {
     const engine::Row row = Query(fmt::format(
         "SELECT group_concat(DISTINCT typeof({0})), max({0} NOT BETWEEN -9007199254740992 AND "
         "9007199254740992 AND typeof({0}) = 'integer') FROM {1} WHERE {0} IS NOT NULL",

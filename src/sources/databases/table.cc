@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/ids.h"
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/databases/table_options.h"
 
 namespace silt::sources {
@@ -21,19 +21,19 @@ class PlainFeed final : public Feed {
   bool Next() override { return !std::exchange(is_done_, true); }
 
   std::optional<engine::Relation> Rows() override {
-    client_ = options_.where.Connect(request_.engine, request_.warm);
+    client_ = options_.where.Connect(request_.session, request_.connection_cache);
     client_->BeginSnapshot();
     origin_ = options_.where.Describe(*client_, request_.bindings);
     const auto [coarse, exact] = options_.cursor
                                      ? IntervalConditions()
                                      : std::pair<std::string, std::string>("1 = 1", "true");
     spool_ = std::make_shared<Spool>(
-        request_.engine,
+        request_.session,
         client_->Stream(origin_.columns, fmt::format(" FROM {} WHERE {}", origin_.sql, coarse)));
     const engine::Relation lines =
-        OfferLines(request_.engine, spool_, origin_.columns, origin_.name);
-    return request_.engine.Name({fmt::format("FROM {} WHERE {}", lines.sql(), exact), {lines}},
-                                "source");
+        OfferLines(request_.session, spool_, origin_.columns, origin_.name);
+    return request_.session.Name({fmt::format("FROM {} WHERE {}", lines.sql(), exact), {lines}},
+                                 "source");
   }
 
   BatchEnd Finish(table::Change& /*change*/, table::Progress& /*progress*/) override {
@@ -42,7 +42,7 @@ class PlainFeed final : public Feed {
 
   std::string Close() override {
     if (client_) {
-      Park(client_, request_.warm);
+      Park(client_, request_.connection_cache);
     }
     return "all rows of " + origin_.name;
   }
@@ -53,9 +53,9 @@ class PlainFeed final : public Feed {
   std::pair<std::string, std::string> IntervalConditions() {
     const Column column = NamedColumns(*options_.cursor, origin_)[0];
     const bool is_sqlite = client_->product() == Client::Product::kSqlite;
-    const bool is_date = column.type.id == delta::TypeId::kDate;
+    const bool is_date = column.type.id == schema::TypeId::kDate;
     if (!is_date && !column.type.IsTimestamp() &&
-        !(is_sqlite && column.type.id == delta::TypeId::kString)) {
+        !(is_sqlite && column.type.id == schema::TypeId::kString)) {
       options_.cursor->place().Fail(fmt::format(
           "{} is {}, and must be a date or a timestamp to choose the rows of an interval",
           column.name, engine::SqlType(column.type)));
@@ -97,7 +97,7 @@ void RefuseOptions(const project::Clause& clause, std::initializer_list<std::str
 
 void ReadMarkOptions(const project::Clause& clause, const Consumer& consumer,
                      TableOptions& options) {
-  if (consumer.needs_whole_batches() || consumer.replaces_table) {
+  if (consumer.kind.needs_whole_batches() || consumer.kind.replaces_table()) {
     RefuseOptions(clause, {"cursor"},
                   "gives only new rows, so this kind would lose the others. Remove it, or choose "
                   "another kind.");
@@ -121,8 +121,8 @@ class TableSource final : public Source {
  public:
   TableSource(const project::Clause& clause, const Consumer& consumer)
       : options_{.where = {clause, consumer},
-                 .is_keyed = consumer.is_keyed,
-                 .may_read_again = consumer.is_keyed && !consumer.adds_up,
+                 .is_keyed = consumer.kind.is_keyed(),
+                 .may_read_again = consumer.kind.is_keyed() && !consumer.adds_up,
                  .uses_intervals = consumer.uses_intervals} {
     if (const project::Option* cursor = clause.Find("cursor")) {
       options_.cursor = *cursor;
@@ -143,8 +143,8 @@ class TableSource final : public Source {
       options_.cursor =
           consumer.time_column ? *consumer.time_column : clause.Require("cursor", "created_at");
     }
-    if (!consumer.uses_intervals && !consumer.is_keyed && !consumer.replaces_table &&
-        !consumer.replaces_groups) {
+    if (!consumer.uses_intervals && !consumer.kind.is_keyed() && !consumer.kind.replaces_table() &&
+        !consumer.kind.replaces_groups()) {
       clause.Require("cursor", "updated_at");
     }
     if (options_.cursor) {
@@ -155,7 +155,7 @@ class TableSource final : public Source {
 
   bool gives_change_rows() const override { return options_.reconcile_ms.has_value(); }
   bool takes_intervals() const override { return true; }
-  std::string Fingerprint(engine::Engine& /*engine*/) const override { return NewId(); }
+  std::string Fingerprint(engine::Session& /*session*/) const override { return NewId(); }
 
   std::vector<std::string> Risks() const override {
     if (!has_mark() || options_.reconcile_ms) {

@@ -6,7 +6,7 @@
 namespace silt::sources::databases {
 
 struct TableOptions {
-  Whereabouts where;
+  SourceTable where;
   std::optional<project::Option> cursor;
   std::optional<project::Option> key;
   std::optional<Lookback> lookback;

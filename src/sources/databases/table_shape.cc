@@ -17,7 +17,7 @@ std::optional<std::string> ChangedFact(const Json& marks, const Origin& origin) 
 }
 
 // The file of a table also changes when it is truncated or compacted.
-std::optional<std::string> ChangedColumn(const delta::Field& old, const Column& now,
+std::optional<std::string> ChangedColumn(const schema::Field& old, const Column& now,
                                          bool was_rewritten) {
   if (old.metadata.value("number", now.number) != now.number) {
     return fmt::format("the column {} was replaced", now.name);
@@ -33,49 +33,49 @@ std::optional<std::string> ChangedColumn(const delta::Field& old, const Column& 
 
 }  // namespace
 
-bool IsSameOrWider(const delta::DataType& old, const delta::DataType& now) {
-  return delta::SameType(old, now) ||
-         (old.IsNumber() && !now.IsFloating() && delta::IsWidening(old, now));
+bool IsSameOrWider(const schema::DataType& old, const schema::DataType& now) {
+  return schema::SameType(old, now) ||
+         (old.IsNumber() && !now.IsFloating() && schema::IsWidening(old, now));
 }
 
 void SaveShape(const Origin& origin, Json& marks) {
-  delta::Schema schema;
+  schema::Schema schema;
   for (const Column& column : origin.columns) {
     schema.push_back(
         {column.name, column.type, true, {{"number", column.number}, {"version", column.version}}});
   }
-  marks["columns"] = delta::SchemaToJson(schema);
+  marks["columns"] = schema::SchemaToJson(schema);
   marks["storage"] = origin.storage;
   marks["facts"] = origin.facts;
 }
 
-ShapeChange::ShapeChange(const Json& marks, const Origin& origin, engine::Engine& engine,
-                         const delta::Log& target) {
+ShapeChange::ShapeChange(const Json& marks, const Origin& origin, engine::Session& session,
+                         const lake::TablePtr& target) {
   if (!marks.contains("columns")) {
     return;
   }
-  const delta::Schema before = delta::SchemaFromJson(marks["columns"]);
+  const schema::Schema before = schema::SchemaFromJson(marks["columns"]);
   const std::vector<std::string> storage = marks.at("storage");
   // A partitioned table has no file of its own to tell by.
   const bool was_rewritten =
       !storage.empty() && !origin.storage.empty() &&
       (storage[0] != origin.storage[0] ||
        (origin.storage == std::vector<std::string>{"0"} && marks.contains("facts")));
-  for (const delta::Field& old : before) {
+  for (const schema::Field& old : before) {
     if (FindColumn(origin.columns, old.name) == nullptr) {
       dropped.push_back(old.name);
     }
   }
   cause = ChangedFact(marks, origin);
   for (const Column& column : ReadOnes(origin.columns)) {
-    if (const delta::Field* old = delta::FindField(before, column.name)) {
+    if (const schema::Field* old = schema::FindField(before, column.name)) {
       is_retyped |= !IsSameOrWider(old->type, column.type);
       cause = cause ? cause : ChangedColumn(*old, column, was_rewritten);
       continue;
     }
     added.push_back(column.name);
-    const delta::SnapshotPtr table = engine.warehouse().Pinned(target);
-    if (table && delta::FindField(table->schema(), column.name) != nullptr) {
+    const lake::SnapshotPtr snapshot = session.warehouse().Pinned(target);
+    if (snapshot && schema::FindField(snapshot->schema(), column.name) != nullptr) {
       revived.push_back(column.name);
       cause = fmt::format("the column {} was dropped and added again", column.name);
     } else if (!cause && (column.has_default || was_rewritten || !dropped.empty())) {

@@ -14,8 +14,8 @@ void SaveShape(const Origin& origin, Json& marks);
 // How a table differs from the shape in a source's marks, in the columns that are read.
 struct ShapeChange {
   // `target` is the model's table.
-  ShapeChange(const Json& marks, const Origin& origin, engine::Engine& engine,
-              const delta::Log& target);
+  ShapeChange(const Json& marks, const Origin& origin, engine::Session& session,
+              const lake::TablePtr& target);
 
   // Why rows may have changed with it, unless it is known to be harmless.
   std::optional<std::string> cause;
@@ -28,6 +28,6 @@ struct ShapeChange {
 };
 
 // Whether all values of `old` read the same in `now`.
-bool IsSameOrWider(const delta::DataType& old, const delta::DataType& now);
+bool IsSameOrWider(const schema::DataType& old, const schema::DataType& now);
 
 }  // namespace silt::sources::databases

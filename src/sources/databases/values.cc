@@ -11,8 +11,8 @@
 namespace silt::sources::databases {
 namespace {
 
-using delta::TypeId;
 using engine::ColumnWriter;
+using schema::TypeId;
 
 template <typename T>
 bool WriteNumber(ColumnWriter& column, size_t row, std::string_view text) {
@@ -22,7 +22,7 @@ bool WriteNumber(ColumnWriter& column, size_t row, std::string_view text) {
   return error == std::errc() && end == text.end();
 }
 
-bool WriteDecimal(ColumnWriter& column, size_t row, const delta::DataType& type,
+bool WriteDecimal(ColumnWriter& column, size_t row, const schema::DataType& type,
                   std::string_view text) {
   // Nearly always there are few digits, and just the scale's after the point.
   const bool is_negative = text.starts_with('-');
@@ -107,7 +107,7 @@ bool WriteBinary(ColumnWriter& column, size_t row, std::string_view text) {
 }
 
 // {1,NULL,"a \"b\""}, with one dimension that starts at 1.
-bool WriteArray(ColumnWriter& column, size_t row, const delta::DataType& type,
+bool WriteArray(ColumnWriter& column, size_t row, const schema::DataType& type,
                 std::string_view text) {
   if (!text.starts_with('{') || text.starts_with("{{") || !text.ends_with('}')) {
     return false;
@@ -134,7 +134,7 @@ bool WriteArray(ColumnWriter& column, size_t row, const delta::DataType& type,
 
 }  // namespace
 
-bool WriteValue(ColumnWriter& column, size_t row, const delta::DataType& type,
+bool WriteValue(ColumnWriter& column, size_t row, const schema::DataType& type,
                 std::string_view text) {
   switch (type.id) {
     case TypeId::kBoolean: {

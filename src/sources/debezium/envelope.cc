@@ -29,7 +29,7 @@ std::vector<std::string> FormsOf(const std::string& placeholder) {
 
 class EventParser final : public records::RecordParser {
  public:
-  EventParser(const Settings& settings, records::RowBuilder& builder, const delta::Schema& stated)
+  EventParser(const Settings& settings, records::RowBuilder& builder, const schema::Schema& stated)
       : settings_(settings),
         builder_(builder),
         rows_(records::MakeJsonParser(builder)),
@@ -204,12 +204,12 @@ class DebeziumEnvelope final : public records::Envelope {
  public:
   explicit DebeziumEnvelope(Settings settings) : settings_(std::move(settings)) {}
 
-  delta::Schema columns() const override { return EventColumns(); }
-  delta::Schema RowColumns(const delta::Schema& stated) const override {
+  schema::Schema columns() const override { return EventColumns(); }
+  schema::Schema RowColumns(const schema::Schema& stated) const override {
     return RowCodec(stated, {}, settings_).columns();
   }
   std::unique_ptr<records::RecordParser> NewParser(records::RowBuilder& builder,
-                                                   const delta::Schema& stated) const override {
+                                                   const schema::Schema& stated) const override {
     return std::make_unique<EventParser>(settings_, builder, stated);
   }
 

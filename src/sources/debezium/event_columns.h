@@ -1,6 +1,6 @@
 #pragma once
 
-#include "delta/schema.h"
+#include "schema/types.h"
 #include "table/upsert.h"
 
 namespace silt::sources::debezium {
@@ -10,9 +10,9 @@ inline constexpr const char* kTruncate = "truncate";
 inline constexpr const char* kTombstone = "tombstone";
 
 // What follows a row's own columns as events are read.
-inline delta::Schema EventColumns() {
-  const delta::DataType text{delta::TypeId::kString};
-  const delta::DataType number{delta::TypeId::kLong};
+inline schema::Schema EventColumns() {
+  const schema::DataType text{schema::TypeId::kString};
+  const schema::DataType number{schema::TypeId::kLong};
   return {{table::kChangeTypeColumn, text},
           // Event::position.
           {"__silt_logged", number},
@@ -22,7 +22,7 @@ inline delta::Schema EventColumns() {
           // Tells a repeat from another event at the same position.
           {"__silt_digest", number},
           // The columns whose values it leaves out, in lower case. NULL if its source never does.
-          {"__silt_lacks", delta::DataType::Array(text)},
+          {"__silt_lacks", schema::DataType::Array(text)},
           // Event::time_ms.
           {"__silt_ms", number}};
 }

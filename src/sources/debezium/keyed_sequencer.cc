@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/debezium/event_columns.h"
 #include "sources/debezium/sequencer.h"
 #include "sources/debezium/tombstones.h"
@@ -32,9 +32,9 @@ class KeyedSequencer final : public Sequencer {
         keys_(engine::QuoteNames(key_)),
         floor_(batch.memory.truncated_at) {
     Survey();
-    ranked_ = engine_.Materialize(Judged(Filled(Placed(WithEarlier(Fresh())))));
+    ranked_ = session_.Materialize(Judged(Filled(Placed(WithEarlier(Fresh())))));
     CheckLogGoesOn();
-    const engine::Row counts = engine_.Query(fmt::format(
+    const engine::Row counts = session_.Query(fmt::format(
         "SELECT count(*), count_if(__silt_is_new), count_if(__silt_is_unfilled) FROM {}",
         ranked_.sql()))[0];
     count = engine::IntegerOf(counts[0]);
@@ -60,7 +60,7 @@ class KeyedSequencer final : public Sequencer {
         "SELECT * EXCLUDE (__silt_batch), {}::BIGINT AS __silt_batch FROM {} WHERE __silt_is_new "
         "QUALIFY row_number() OVER (PARTITION BY {} ORDER BY __silt_at DESC) = 1 ORDER BY {}",
         table::NextBatch(change), ranked_.sql(), keys_, keys_);
-    const delta::Schema kept = StateColumns(may_lack_ ? Lackable() : delta::Schema());
+    const schema::Schema kept = StateColumns(may_lack_ ? Lackable() : schema::Schema());
     table::StateRows(change, memory.segments, StateColumns(Lackable()))
         .Add(table::StateRows::Storing(kept, newest),
              [&](const std::string& all, bool /*are_all*/) {
@@ -72,28 +72,28 @@ class KeyedSequencer final : public Sequencer {
   bool IsKey(const std::string& name) const { return ContainsIgnoreCase(key_, name); }
 
   // Only values of these types can be so large that a log leaves them out.
-  delta::Schema Lackable() const {
-    delta::Schema lackable;
-    std::ranges::copy_if(columns_, std::back_inserter(lackable), [&](const delta::Field& column) {
-      const delta::TypeId id = column.type.id;
-      return (id == delta::TypeId::kString || id == delta::TypeId::kBinary ||
+  schema::Schema Lackable() const {
+    schema::Schema lackable;
+    std::ranges::copy_if(columns_, std::back_inserter(lackable), [&](const schema::Field& column) {
+      const schema::TypeId id = column.type.id;
+      return (id == schema::TypeId::kString || id == schema::TypeId::kBinary ||
               column.type.IsNested()) &&
              !IsKey(column.name) && column.name != table::kRescuedColumn;
     });
     return lackable;
   }
 
-  delta::Schema StateColumns(delta::Schema values) const {
+  schema::Schema StateColumns(schema::Schema values) const {
     for (const std::string& name : key_) {
-      values.push_back(*delta::FindField(columns_, name));
+      values.push_back(*schema::FindField(columns_, name));
     }
     // __silt_copied is the position of the key's last snapshot.
     for (const char* name :
          {"__silt_at", "__silt_logged", "__silt_copied", "__silt_digest", "__silt_batch"}) {
-      values.push_back({name, {delta::TypeId::kLong}});
+      values.push_back({name, {schema::TypeId::kLong}});
     }
     for (const char* name : {"__silt_is_copy", "__silt_deletes"}) {
-      values.push_back({name, {delta::TypeId::kBoolean}});
+      values.push_back({name, {schema::TypeId::kBoolean}});
     }
     return values;
   }
@@ -105,7 +105,7 @@ class KeyedSequencer final : public Sequencer {
   }
 
   std::string State() const {
-    return table::StateRows::Read(engine_, batch_.target, batch_.memory.segments,
+    return table::StateRows::Read(session_, batch_.target, batch_.memory.segments,
                                   StateColumns(lacking_));
   }
 
@@ -115,20 +115,20 @@ class KeyedSequencer final : public Sequencer {
 
   void Survey() {
     for (const std::string& name : key_) {
-      if (delta::FindField(columns_, name) == nullptr) {
+      if (schema::FindField(columns_, name) == nullptr) {
         throw Error(
             "the kind's key is made from {}, which the events' rows do not have. Name the columns "
             "that identify them with the source's option key.",
             name);
       }
     }
-    table::RefuseRescuedKeys(engine_, engine::QuoteNames(key_), columns_, events_.sql());
+    table::RefuseRescuedKeys(session_, engine::QuoteNames(key_), columns_, events_.sql());
     if (batch_.settings.has_tombstones) {
       const Tombstones tombstones(batch_, events_, State());
       events_ = tombstones.events();
       awaited_ = tombstones.awaited();
     }
-    const engine::Row found = engine_.Query(fmt::format(
+    const engine::Row found = session_.Query(fmt::format(
         "SELECT max(__silt_logged) FILTER ({0} = '{1}'), count(__silt_lacks), count_if({0} = '{2}' "
         "AND {3}), to_json(list_distinct(flatten(list(DISTINCT __silt_lacks)))), "
         "max(__silt_logged), max(__silt_ms) FILTER (__silt_logged > {5}) FROM {4}",
@@ -145,9 +145,9 @@ class KeyedSequencer final : public Sequencer {
           Join(key_, ", "));
     }
     const Json names = Json::parse(found[3].value_or("[]"));
-    std::ranges::copy_if(columns_, std::back_inserter(lacking_), [&](const delta::Field& column) {
+    std::ranges::copy_if(columns_, std::back_inserter(lacking_), [&](const schema::Field& column) {
       return std::ranges::count(names, Json(Lower(column.name))) > 0 && !IsKey(column.name) &&
-             column.type.id != delta::TypeId::kVoid;
+             column.type.id != schema::TypeId::kVoid;
     });
   }
 
@@ -159,11 +159,12 @@ class KeyedSequencer final : public Sequencer {
     if (memory.latest_ms == 0) {
       return;
     }
-    const auto found = engine_.Query(fmt::format(
+    const auto found = session_.Query(fmt::format(
         "SELECT e.__silt_logged, s.__silt_at FROM {} e JOIN {} s ON {} WHERE e.__silt_ms > {} AND "
         "greatest(e.__silt_logged, e.__silt_after) < s.__silt_at AND e.__silt_logged IS NOT NULL "
         "LIMIT 1",
-        events_.sql(), earlier_.sql(), table::KeyCondition(engine_, key_, "e", "s", earlier_.sql()),
+        events_.sql(), earlier_.sql(),
+        table::KeyCondition(session_, key_, "e", "s", earlier_.sql()),
         memory.latest_ms + kClockSlackMillis));
     if (!found.empty()) {
       throw Error(
@@ -188,9 +189,9 @@ class KeyedSequencer final : public Sequencer {
   // A truncation deletes each key that has an earlier event. Later ones may have come before it,
   // through another partition. If none has, it also takes the rows that no event brought.
   std::string Truncated(const std::string& fresh) {
-    if (engine_.QueryInteger(fmt::format("SELECT count(*) FROM {} WHERE __silt_at > {}", State(),
-                                         last_truncation_)) == 0 &&
-        batch_.consumer.mirrors_source) {
+    if (session_.QueryInteger(fmt::format("SELECT count(*) FROM {} WHERE __silt_at > {}", State(),
+                                          last_truncation_)) == 0 &&
+        batch_.consumer.kind.mirrors_source()) {
       truncations = {last_truncation_};
     }
     return fmt::format(
@@ -206,46 +207,46 @@ class KeyedSequencer final : public Sequencer {
 
   std::string OfKeys(const std::string& stored, const char* join, const std::string& wanted) const {
     return fmt::format("FROM {} s {} JOIN {} k ON {}", stored, join, wanted,
-                       table::KeyCondition(engine_, key_, "s", "k", wanted));
+                       table::KeyCondition(session_, key_, "s", "k", wanted));
   }
 
   // With what is known of their keys, which has no change type.
   std::string WithEarlier(const std::string& fresh) {
     const std::string wanted = engine::Enclose(fresh);
-    earlier_ = engine_.Materialize(Newest(OfKeys(State(), "SEMI", wanted)));
+    earlier_ = session_.Materialize(Newest(OfKeys(State(), "SEMI", wanted)));
     return fmt::format("{} UNION ALL BY NAME SELECT *, -1 AS __silt_arrival FROM {} {}", fresh,
                        earlier_.sql(), Adopted(wanted));
   }
 
   // The table has the values of rows that it held before any event told of them.
   std::string Adopted(const std::string& fresh) {
-    const delta::SnapshotPtr table = lacking_.empty() || !batch_.consumer.mirrors_source
-                                         ? nullptr
-                                         : engine_.warehouse().Pinned(batch_.target);
+    const lake::SnapshotPtr table = lacking_.empty() || !batch_.consumer.kind.mirrors_source()
+                                        ? nullptr
+                                        : session_.warehouse().Pinned(batch_.target);
     const auto is_stored = [&](const std::string& name) {
-      const delta::Field* stored = delta::FindField(table->schema(), name);
+      const schema::Field* stored = schema::FindField(table->schema(), name);
       return stored != nullptr &&
-             delta::SameType(stored->type, delta::FindField(columns_, name)->type);
+             schema::SameType(stored->type, schema::FindField(columns_, name)->type);
     };
     if (!table || !std::ranges::all_of(key_, is_stored)) {
       return "";
     }
     // A value that is unavailable was not NULL, so a NULL here is one that was not kept.
     std::string is_whole = "true";
-    for (const delta::Field& column : lacking_) {
+    for (const schema::Field& column : lacking_) {
       is_whole += fmt::format(" AND {} IS NOT NULL", QuoteName(column.name));
     }
     const std::string known = fmt::format("(FROM {} WHERE {})", earlier_.sql(), is_whole);
     int64_t unknown_count = 0;
-    unknown_ = engine_.Materialize(fmt::format("SELECT DISTINCT {} {} WHERE len(__silt_lacks) > 0",
-                                               keys_, OfKeys(fresh, "ANTI", known)),
-                                   &unknown_count);
+    unknown_ = session_.Materialize(fmt::format("SELECT DISTINCT {} {} WHERE len(__silt_lacks) > 0",
+                                                keys_, OfKeys(fresh, "ANTI", known)),
+                                    &unknown_count);
     if (unknown_count == 0) {
       return "";
     }
     std::vector<std::string> names = key_;
-    std::ranges::copy_if(delta::FieldNames(lacking_), std::back_inserter(names), is_stored);
-    stored_ = engine_.Scan(engine::ScanSpec::Of(table));
+    std::ranges::copy_if(schema::FieldNames(lacking_), std::back_inserter(names), is_stored);
+    stored_ = session_.Scan(engine::ScanSpec::Of(table));
     return fmt::format(
         "UNION ALL BY NAME SELECT {}, -1 AS __silt_at, -1 AS __silt_arrival, true AS "
         "__silt_is_copy, false AS __silt_deletes {}",
@@ -311,13 +312,13 @@ class KeyedSequencer final : public Sequencer {
         "__silt_arrival < 0, {1} DESC, __silt_arrival DESC) = 1)) "
         "WHERE __silt_is_new OR ({3} AND __silt_at < __silt_last.rank.place AND "
         "coalesce(len(__silt_lacks), 0) = 0)",
-        keys_, kRank, filled, batch_.consumer.takes_late_events);
+        keys_, kRank, filled, batch_.consumer.kind.takes_late_events());
   }
 
   // Of a deleted row, an event may give made-up values beside the key.
   std::string ChangeRows() const {
     std::string values;
-    for (const delta::Field& column : columns_) {
+    for (const schema::Field& column : columns_) {
       const std::string name = QuoteName(column.name);
       values += IsKey(column.name)
                     ? name + ", "
@@ -338,7 +339,7 @@ class KeyedSequencer final : public Sequencer {
   int64_t latest_ms_ = 0;
   std::vector<std::string> awaited_;
   bool may_lack_ = false;
-  delta::Schema lacking_;  // The columns that some event of the batch lacks.
+  schema::Schema lacking_;  // The columns that some event of the batch lacks.
   bool has_news_ = false;
   engine::Relation earlier_;
   engine::Relation unknown_;

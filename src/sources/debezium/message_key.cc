@@ -12,7 +12,7 @@ MessageKey::MessageKey(const records::Tombstone& tombstone,
     return depth <= records::kMostNesting;
   };
   Json key = Json::parse(tombstone.key, is_shallow, false);
-  delta::Schema fields = tombstone.stated;
+  schema::Schema fields = tombstone.stated;
   if (key.is_object() && key.size() == 2 && key.contains("schema") && key.contains("payload")) {
     fields = key["schema"].is_object() ? ReadConnectSchema(ToText(key["schema"])) : fields;
     key = Json(key["payload"]);
@@ -28,10 +28,10 @@ MessageKey::MessageKey(const records::Tombstone& tombstone,
       kept[name] = value;
     }
   }
-  std::erase_if(fields, [&](const delta::Field& field) { return !kept.contains(field.name); });
+  std::erase_if(fields, [&](const schema::Field& field) { return !kept.contains(field.name); });
   if (kept.size() >= columns.size()) {
     row = ToText(kept);
-    event_fields = {{"before", delta::DataType::Struct(fields)}};
+    event_fields = {{"before", schema::DataType::Struct(fields)}};
   }
 }
 

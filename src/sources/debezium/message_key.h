@@ -16,7 +16,7 @@ struct MessageKey {
   // A JSON object. It is empty if the key is none, or lacks one of the columns.
   std::string row = "{}";
   // The types of an event with such a row, if they are stated.
-  delta::Schema event_fields;
+  schema::Schema event_fields;
   // The prefix, schema and name of its table, in a topic that has several.
   std::optional<std::string> table;
 };

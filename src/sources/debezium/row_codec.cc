@@ -11,9 +11,9 @@
 namespace silt::sources::debezium {
 namespace {
 
-using delta::DataType;
-using delta::TypeId;
 using records::kConnectNameKey;
+using schema::DataType;
+using schema::TypeId;
 
 constexpr const char* kDecimal = "org.apache.kafka.connect.data.Decimal";
 constexpr const char* kAnyDecimal = "io.debezium.data.VariableScaleDecimal";
@@ -27,7 +27,7 @@ struct Meaning {
   const char* unit = nullptr;  // Of a timestamp, or of a time of day if the type is text.
 };
 
-const Meaning* MeaningOf(const delta::Field& field) {
+const Meaning* MeaningOf(const schema::Field& field) {
   static const std::map<std::string, Meaning> kMeanings = {
       {kDate, {TypeId::kDate}},
       {"org.apache.kafka.connect.data.Date", {TypeId::kDate}},
@@ -50,12 +50,12 @@ const Meaning* MeaningOf(const delta::Field& field) {
   return found == kMeanings.end() ? nullptr : &found->second;
 }
 
-bool IsEncoded(const delta::Field& field) {
+bool IsEncoded(const schema::Field& field) {
   return MeaningOf(field) != nullptr || std::ranges::any_of(field.type.children, IsEncoded);
 }
 
 // A decimal that no DECIMAL can hold is exact text.
-delta::Field Decoded(delta::Field field) {
+schema::Field Decoded(schema::Field field) {
   const Meaning* meaning = MeaningOf(field);
   if (meaning == nullptr) {
     std::ranges::transform(field.type.children, field.type.children.begin(), Decoded);
@@ -65,7 +65,7 @@ delta::Field Decoded(delta::Field field) {
   return field;
 }
 
-delta::Field ConnectField(const Json& json, std::string name, int depth) {
+schema::Field ConnectField(const Json& json, std::string name, int depth) {
   static const std::map<std::string, TypeId> kTypes = {
       {"boolean", TypeId::kBoolean}, {"int8", TypeId::kByte},     {"int16", TypeId::kShort},
       {"int32", TypeId::kInteger},   {"int64", TypeId::kLong},    {"float", TypeId::kFloat},
@@ -76,7 +76,7 @@ delta::Field ConnectField(const Json& json, std::string name, int depth) {
     throw records::BadRecord("its schema is nested deeper than {} levels", records::kMostNesting);
   }
   const auto known = kTypes.find(json.value("type", ""));
-  delta::Field field{std::move(name), {known == kTypes.end() ? TypeId::kVoid : known->second}};
+  schema::Field field{std::move(name), {known == kTypes.end() ? TypeId::kVoid : known->second}};
   field.metadata[kConnectNameKey] = Member<std::string>(json, "name").value_or("");
   auto& children = field.type.children;
   if (field.type.id == TypeId::kStruct) {
@@ -117,7 +117,7 @@ std::string TimeOfDay(std::string_view unit, int64_t count) {
 
 }  // namespace
 
-delta::Schema ReadConnectSchema(std::string_view json) {
+schema::Schema ReadConnectSchema(std::string_view json) {
   try {
     return ConnectField(Json::parse(json), "", 0).type.children;
   } catch (const Json::exception& error) {
@@ -125,12 +125,12 @@ delta::Schema ReadConnectSchema(std::string_view json) {
   }
 }
 
-RowCodec::RowCodec(const delta::Schema& event, const std::vector<records::Hint>& hints,
+RowCodec::RowCodec(const schema::Schema& event, const std::vector<records::Hint>& hints,
                    const Settings& settings)
     : settings_(settings) {
-  const delta::Field* row = delta::FindField(event, "after");
-  row = row != nullptr ? row : delta::FindField(event, "before");
-  for (const delta::Field& field : row != nullptr ? row->type.children : delta::Schema()) {
+  const schema::Field* row = schema::FindField(event, "after");
+  row = row != nullptr ? row : schema::FindField(event, "before");
+  for (const schema::Field& field : row != nullptr ? row->type.children : schema::Schema()) {
     columns_.push_back(Decoded(field));
     if (IsEncoded(field)) {
       encoded_.push_back(field);
@@ -139,14 +139,14 @@ RowCodec::RowCodec(const delta::Schema& event, const std::vector<records::Hint>&
   for (const auto& [path, type] : hints) {
     const char* name = type.id == TypeId::kDecimal ? kHintedDecimal : kAnyDecimal;
     name = type.id == TypeId::kDate ? kDate : (type.IsTimestamp() ? kHintedTimestamp : name);
-    if (path.size() == 1 && delta::FindField(columns_, path[0]) == nullptr && !type.IsNested()) {
+    if (path.size() == 1 && schema::FindField(columns_, path[0]) == nullptr && !type.IsNested()) {
       encoded_.push_back({path[0], type, true, {{kConnectNameKey, name}}});
     }
   }
 }
 
 void RowCodec::Append(std::string_view column, std::string_view value, std::string& json) const {
-  const delta::Field* field = delta::FindField(encoded_, column);
+  const schema::Field* field = schema::FindField(encoded_, column);
   // Parsing would take digits from a long number, which is in its plain form already.
   const bool is_plain =
       field == nullptr || ((IsDigit(value[0]) || value[0] == '-') && !ParseInteger(value));
@@ -155,7 +155,7 @@ void RowCodec::Append(std::string_view column, std::string_view value, std::stri
 }
 
 // A value that is not in the expected form stays as it is, to be converted or rescued.
-std::string RowCodec::Decode(const delta::Field& field, const Json& value) const {
+std::string RowCodec::Decode(const schema::Field& field, const Json& value) const {
   const Meaning* meaning = MeaningOf(field);
   if (meaning == nullptr && value.is_array() && field.type.id == TypeId::kArray) {
     std::vector<std::string> elements;
@@ -167,8 +167,8 @@ std::string RowCodec::Decode(const delta::Field& field, const Json& value) const
   if (meaning == nullptr && value.is_object() && field.type.id == TypeId::kStruct) {
     std::vector<std::string> members;
     for (const auto& [name, member] : value.items()) {
-      const delta::Field* child = delta::FindField(field.type.children, name);
-      members.push_back(ToText(name) + ":" + Decode(child ? *child : delta::Field(), member));
+      const schema::Field* child = schema::FindField(field.type.children, name);
+      members.push_back(ToText(name) + ":" + Decode(child ? *child : schema::Field(), member));
     }
     return "{" + Join(members, ",") + "}";
   }
@@ -192,7 +192,7 @@ std::string RowCodec::Decode(const delta::Field& field, const Json& value) const
       value);
 }
 
-std::string RowCodec::DecodeDecimal(const delta::Field& field, const Json& value) const {
+std::string RowCodec::DecodeDecimal(const schema::Field& field, const Json& value) const {
   const std::string name = field.metadata[kConnectNameKey];
   const bool has_own_scale = value.is_object() && value.size() == 2 &&
                              value.value("scale", Json()).is_number_integer() &&
@@ -220,7 +220,7 @@ std::string RowCodec::DecodeDecimal(const delta::Field& field, const Json& value
 }
 
 // Milliseconds reach the year 2286 at the first bound, and microseconds 1979 at the second.
-std::string RowCodec::UnitOf(const delta::Field& field, int64_t count) const {
+std::string RowCodec::UnitOf(const schema::Field& field, int64_t count) const {
   const double size = std::abs(static_cast<double>(count));
   if (settings_.timestamp_unit) {
     return *settings_.timestamp_unit;

@@ -14,7 +14,7 @@ class Trail final : public Sequencer {
             ? ""
             : fmt::format("ANTI JOIN {} USING (__silt_logged, __silt_digest)",
                           table::StateRows::Read(batch.target, batch.memory.segments));
-    fresh_ = engine_.Materialize(
+    fresh_ = session_.Materialize(
         fmt::format("FROM {} {} QUALIFY __silt_logged IS NULL OR row_number() OVER (PARTITION BY "
                     "__silt_logged, __silt_digest ORDER BY __silt_arrival) = 1",
                     events_.sql(), seen),
@@ -43,13 +43,13 @@ class Trail final : public Sequencer {
       return 0;
     }
     const engine::Row row =
-        engine_.Query(fmt::format("SELECT max(__silt_logged), count_if({} = '{}') FROM {}",
-                                  table::kChangeTypeColumn, kTombstone, fresh_.sql()))[0];
+        session_.Query(fmt::format("SELECT max(__silt_logged), count_if({} = '{}') FROM {}",
+                                   table::kChangeTypeColumn, kTombstone, fresh_.sql()))[0];
     const int64_t earlier =
         engine::IntegerOf(row[1]) == 0 || batch.memory.segments.empty()
             ? 0
-            : engine_.QueryInteger("SELECT max(__silt_logged) FROM " +
-                                   table::StateRows::Read(batch.target, batch.memory.segments));
+            : session_.QueryInteger("SELECT max(__silt_logged) FROM " +
+                                    table::StateRows::Read(batch.target, batch.memory.segments));
     return std::max(engine::IntegerOf(row[0]), earlier) + 1;
   }
 
@@ -59,19 +59,19 @@ class Trail final : public Sequencer {
 }  // namespace
 
 Sequencer::Sequencer(const EventBatch& batch)
-    : engine_(batch.engine),
+    : session_(batch.session),
       has_metadata_(batch.consumer.reads_metadata),
-      columns_(engine_.Describe("FROM " + batch.events.sql())),
-      events_(engine_.Materialize(fmt::format(
+      columns_(session_.Describe("FROM " + batch.events.sql())),
+      events_(session_.Materialize(fmt::format(
           "SELECT *{} FROM {}", has_metadata_ ? ", _metadata" : "", batch.events.sql()))) {
   columns_.resize(columns_.size() - EventColumns().size());
 }
 
 void Sequencer::Offer(engine::Expansion query) {
-  delta::Schema offered = columns_;
-  offered.push_back({table::kChangeTypeColumn, {delta::TypeId::kString}});
-  offered.push_back({table::kSequenceColumn, {delta::TypeId::kLong}});
-  rows = engine_.AsSource(std::move(query), offered, has_metadata_);
+  schema::Schema offered = columns_;
+  offered.push_back({table::kChangeTypeColumn, {schema::TypeId::kString}});
+  offered.push_back({table::kSequenceColumn, {schema::TypeId::kLong}});
+  rows = session_.AsSource(std::move(query), offered, has_metadata_);
 }
 
 std::unique_ptr<Sequencer> SequenceTrail(const EventBatch& batch) {

@@ -20,8 +20,8 @@ struct Memory {
 };
 
 struct EventBatch {
-  engine::Engine& engine;
-  const delta::Log& target;
+  engine::Session& session;
+  const lake::TablePtr& target;
   const Settings& settings;
   const Consumer& consumer;
   const Memory& memory;
@@ -46,9 +46,9 @@ class Sequencer {
   // `query` gives `columns_` and the two of a change row, and _metadata if the events have it.
   void Offer(engine::Expansion query);
 
-  engine::Engine& engine_;
+  engine::Session& session_;
   bool has_metadata_;
-  delta::Schema columns_;  // The row's own.
+  schema::Schema columns_;  // The row's own.
   engine::Relation events_;
 };
 

@@ -22,8 +22,8 @@ std::optional<Settings> Settings::Read(const project::Clause& clause, const Cons
     return std::nullopt;
   }
   RefuseReplacing(clause, consumer);
-  Settings settings{.has_tombstones = clause.name() == "KAFKA"};
-  if (consumer.is_keyed) {
+  Settings settings;
+  if (consumer.kind.is_keyed()) {
     const project::Option* key = clause.Find("key");
     const project::Option* placeholder = clause.Find("unavailable_value");
     settings.key = key != nullptr ? key->Names() : consumer.key_origin;

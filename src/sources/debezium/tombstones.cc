@@ -1,7 +1,7 @@
 #include "sources/debezium/tombstones.h"
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/debezium/event_columns.h"
 #include "table/keys.h"
 
@@ -16,14 +16,14 @@ std::string HasType(const char* change_type) {
 
 Tombstones::Tombstones(const EventBatch& batch, engine::Relation events, std::string state)
     : batch_(batch),
-      engine_(batch.engine),
+      session_(batch.session),
       keys_(engine::QuoteNames(batch.settings.key)),
       state_(std::move(state)),
       given_(events),
       events_(std::move(events)) {
   const engine::Row counts =
-      engine_.Query(fmt::format("SELECT count_if({}), count_if({}) FROM {}", HasType(kTombstone),
-                                HasType(table::kDelete), given_.sql()))[0];
+      session_.Query(fmt::format("SELECT count_if({}), count_if({}) FROM {}", HasType(kTombstone),
+                                 HasType(table::kDelete), given_.sql()))[0];
   if (engine::IntegerOf(counts[0]) > 0) {
     CheckKeys();
     Resolve();
@@ -42,7 +42,7 @@ std::string Tombstones::KeyDigest() const {
 std::string Tombstones::History(const std::string& condition) const {
   const std::vector<std::string>& key = batch_.settings.key;
   const std::string wanted = fmt::format("(FROM {} WHERE {})", given_.sql(), condition);
-  const std::string is_wanted = table::KeyCondition(engine_, key, "s", "k", wanted);
+  const std::string is_wanted = table::KeyCondition(session_, key, "s", "k", wanted);
   return fmt::format(
       "SELECT *, max(__silt_logged) OVER w AS __silt_reached, lag(__silt_deletes) OVER w AS "
       "__silt_was_deleted, lag(__silt_arrival) OVER w AS __silt_previous, "
@@ -59,9 +59,9 @@ std::string Tombstones::History(const std::string& condition) const {
 // Before any row has been loaded, there is none to delete.
 void Tombstones::CheckKeys() const {
   if (!batch_.memory.segments.empty() &&
-      engine_.QueryInteger(fmt::format("SELECT count(*) FROM {} WHERE {} AND {} IS NULL",
-                                       given_.sql(), HasType(kTombstone),
-                                       ReplaceAll(keys_, "\", \"", "\" IS NULL AND \""))) > 0) {
+      session_.QueryInteger(fmt::format("SELECT count(*) FROM {} WHERE {} AND {} IS NULL",
+                                        given_.sql(), HasType(kTombstone),
+                                        ReplaceAll(keys_, "\", \"", "\" IS NULL AND \""))) > 0) {
     throw Error(
         "compaction has left only the tombstone of a deletion, and its key does not show {}, so "
         "the row cannot be found. Rebuild the model with --full-refresh, and use the source "
@@ -81,7 +81,7 @@ void Tombstones::Resolve() {
       batch_.memory.truncated_at, History(HasType(kTombstone)), HasType(kTombstone),
       ReplaceAll(keys_, "\", \"", "\" IS NULL AND \""),
       engine::QuoteText(ToText(batch_.memory.awaited)), KeyDigest());
-  events_ = engine_.Materialize(fmt::format(
+  events_ = session_.Materialize(fmt::format(
       "FROM {0} WHERE NOT {1} UNION ALL SELECT e.* REPLACE ('{2}' AS {3}, __silt_place AS "
       "__silt_logged, __silt_place AS __silt_after) FROM {0} e JOIN ({4}) t "
       "ON e.__silt_arrival = t.__silt_arrival",
@@ -91,7 +91,7 @@ void Tombstones::Resolve() {
 // A connector may repeat a deletion of a key that has come back since. If the batch ends between
 // that and its tombstone, the next one must not take the tombstone for a new deletion.
 void Tombstones::FindAwaited() {
-  for (const engine::Row& row : engine_.Query(fmt::format(
+  for (const engine::Row& row : session_.Query(fmt::format(
            "SELECT unnest({0}::JSON::VARCHAR[]) EXCEPT SELECT {1} FROM {2} UNION SELECT {1} FROM "
            "({3}) WHERE {4} AND __silt_next IS NULL AND __silt_logged < __silt_reached ORDER BY 1",
            engine::QuoteText(ToText(batch_.memory.awaited)), KeyDigest(), given_.sql(),

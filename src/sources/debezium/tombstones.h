@@ -25,7 +25,7 @@ class Tombstones {
   void FindAwaited();
 
   const EventBatch& batch_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   std::string keys_;
   std::string state_;
   engine::Relation given_;

@@ -8,14 +8,17 @@ namespace silt::sources::debezium {
 namespace {
 
 std::unique_ptr<Sequencer> Sequence(const EventBatch& batch) {
-  return batch.consumer.is_keyed ? SequenceByKey(batch) : SequenceTrail(batch);
+  return batch.consumer.kind.is_keyed() ? SequenceByKey(batch) : SequenceTrail(batch);
 }
 
 class EventFeed final : public Feed {
  public:
   EventFeed(const Source& source, FeedRequest request, const Settings& settings,
             const Consumer& consumer)
-      : engine_(request.engine), target_(request.target), settings_(settings), consumer_(consumer) {
+      : session_(request.session),
+        target_(request.target),
+        settings_(settings),
+        consumer_(consumer) {
     if (const auto marks = Member<Json>(request.progress.source, "envelope")) {
       memory_ = {marks->at("segments"), marks->at("truncated_at"),
                  marks->value("highest", int64_t{-1}), marks->value("latest_ms", int64_t{0}),
@@ -46,12 +49,12 @@ class EventFeed final : public Feed {
       return std::nullopt;
     }
     try {
-      batch_ = Sequence({engine_, target_, settings_, consumer_, memory_, *events});
+      batch_ = Sequence({session_, target_, settings_, consumer_, memory_, *events});
     } catch (const Error& error) {
       if (events_->is_tentative()) {
         return std::nullopt;
       }
-      if (dynamic_cast<const BatchRevised*>(&error) == nullptr && events_->LookCloser()) {
+      if (dynamic_cast<const BatchRevised*>(&error) == nullptr && events_->InferFromWholeBatch()) {
         throw BatchRevised("{}", error.what());
       }
       throw;
@@ -90,8 +93,8 @@ class EventFeed final : public Feed {
  private:
   std::string Key() const { return Lower(Join(settings_.key, ",")); }
 
-  engine::Engine& engine_;
-  delta::Log target_;
+  engine::Session& session_;
+  lake::TablePtr target_;
   const Settings& settings_;
   const Consumer& consumer_;
   Memory memory_;
@@ -107,30 +110,32 @@ class EventSource final : public Source {
         settings_(std::move(settings)),
         consumer_(std::move(consumer)) {}
 
+  SourceTraits traits() const override { return events_->traits(); }
   bool gives_change_rows() const override { return true; }
   bool quarantines() const override { return events_->quarantines(); }
-  std::optional<std::string> Signature(engine::Engine& engine, int64_t now_micros) const override {
-    return events_->Signature(engine, now_micros);
+  std::optional<std::string> Signature(engine::Session& session,
+                                       int64_t now_micros) const override {
+    return events_->Signature(session, now_micros);
   }
-  std::optional<std::string> WatchedFolder(engine::Engine& engine) const override {
-    return events_->WatchedFolder(engine);
+  std::optional<std::string> WatchedFolder(engine::Session& session) const override {
+    return events_->WatchedFolder(session);
   }
 
-  std::optional<engine::Relation> Sample(engine::Engine& engine,
+  std::optional<engine::Relation> Sample(engine::Session& session,
                                          const table::Progress& progress) const override {
-    const auto events = events_->Sample(engine, progress);
+    const auto events = events_->Sample(session, progress);
     if (!events) {
       return std::nullopt;
     }
-    const delta::Log none = engine.warehouse().LogOf({"delta", engine.ScratchFolder()});
-    return SequenceTrail({engine, none, settings_, consumer_, {}, *events})->rows;
+    const lake::TablePtr none = session.warehouse().TableAt(session.ScratchFolder());
+    return SequenceTrail({session, none, settings_, consumer_, {}, *events})->rows;
   }
 
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<EventFeed>(*events_, request, settings_, consumer_);
   }
-  std::vector<std::string> Drop(engine::Engine& engine) const override {
-    return events_->Drop(engine);
+  std::vector<std::string> Drop(engine::Session& session) const override {
+    return events_->Drop(session);
   }
 
  private:
@@ -144,6 +149,9 @@ class EventSource final : public Source {
 std::unique_ptr<Source> Unwrap(std::unique_ptr<Source> source, const project::Clause& clause,
                                const Consumer& consumer) {
   auto settings = Settings::Read(clause, consumer);
+  if (settings) {
+    settings->has_tombstones = source->traits().has_partitions;
+  }
   return settings ? std::make_unique<EventSource>(std::move(source), std::move(*settings), consumer)
                   : std::move(source);
 }

@@ -109,7 +109,8 @@ class Comparison {
     if (known == nullptr || is_next_turn || (known->flags & LoadedFile::kUnreadable) != 0 ||
         (!has_grown && IsExpired(*known))) {
       arrivals.to_load.push_back({std::string(path), info, format});
-    } else if (has_grown && !rules_.consumer.needs_whole_batches() && !LastLineGrew(path, *known)) {
+    } else if (has_grown && !rules_.consumer.kind.needs_whole_batches() &&
+               !LastLineGrew(path, *known)) {
       arrivals.to_load.push_back(
           {std::string(path), info, format, known->lines, known->size_bytes, known->digest});
     } else {
@@ -139,8 +140,8 @@ class Comparison {
       known.flags |= LoadedFile::kIgnored;
       arrivals.must_be_recorded = true;
       Record(file.path, file.info, known);
-    } else if (rules_.options.on_change || rules_.consumer.needs_whole_batches() ||
-               (rules_.consumer.is_keyed && !rules_.consumer.adds_up && !last_line_grew)) {
+    } else if (rules_.options.on_change || rules_.consumer.kind.needs_whole_batches() ||
+               (rules_.consumer.kind.is_keyed() && !rules_.consumer.adds_up && !last_line_grew)) {
       arrivals.to_load.push_back(std::move(file));
     } else {
       throw Error(

@@ -169,7 +169,7 @@ std::unique_ptr<RecordReader> OpenAvro(const ReadContext& context) {
   return std::make_unique<AvroReader>(context);
 }
 
-delta::Schema ReadAvroSchema(const Landing& landing, const InputFile& file) {
+schema::Schema ReadAvroSchema(const Landing& landing, const InputFile& file) {
   return AvroSchema(Container(landing, file).schema()).Columns();
 }
 

@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "base/strings.h"
-#include "engine/letter_case.h"
+#include "engine/sql/letter_case.h"
 
 namespace silt::sources::files {
 namespace {
@@ -66,7 +66,7 @@ bool BatchInput::Attempt(size_t index, SetAside& set_aside,
 void BatchInput::SetStrangersAside(NamesByFile names, SetAside& set_aside) const {
   constexpr size_t kMostShown = 5;
   std::erase_if(names, [&](const auto& file) { return set_aside.contains(file.first); });
-  std::vector<std::string> columns = delta::FieldNames(shape.ToSchema());
+  std::vector<std::string> columns = schema::FieldNames(shape.ToSchema());
   std::unordered_set<size_t> known;
   std::ranges::transform(columns, std::inserter(known, known.end()), NameKey);
   const size_t count = names.size();

@@ -25,7 +25,7 @@ using NamesByFile = std::map<size_t, std::vector<size_t>>;
 size_t NameKey(std::string_view name);
 
 struct BatchInput {
-  engine::Engine& engine;
+  engine::Session& session;
   const Landing& landing;
   const Options& options;
   std::vector<InputFile> files;
@@ -45,7 +45,7 @@ class Batch {
  public:
   virtual ~Batch() = default;
   virtual std::optional<engine::Relation> Rows() = 0;
-  virtual bool LookCloser() { return false; }
+  virtual bool InferFromWholeBatch() { return false; }
   virtual bool LeaveOutDamage() { return false; }
   virtual BatchOutcome Finish() = 0;
 };

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/letter_case.h"
+#include "engine/sql/letter_case.h"
 #include "sources/files/csv_syntax.h"
 #include "sources/files/input_file.h"
 #include "sources/files/text_stream.h"
@@ -30,7 +30,7 @@ bool IsPeriod(const std::string& cell) {
 class Reading {
  public:
   Reading(std::string_view text, size_t start, bool is_all, CsvSyntax syntax,
-          const Options& options, const delta::Schema& known, size_t least_width)
+          const Options& options, const schema::Schema& known, size_t least_width)
       : syntax_(syntax), known_(known) {
     constexpr size_t kSampleRows = 100;
     std::vector<std::string_view> cells;
@@ -183,7 +183,7 @@ class Reading {
   }
 
   CsvSyntax syntax_;
-  const delta::Schema& known_;
+  const schema::Schema& known_;
   std::vector<SampleRow> rows_;
   size_t header_ = 0;
 };
@@ -238,7 +238,7 @@ bool IsRule(std::string_view line) {
 }
 
 CsvDialect CsvDialect::Detect(std::string_view text, bool is_all, const Options& options,
-                              const delta::Schema& known_columns, size_t sheet_width) {
+                              const schema::Schema& known_columns, size_t sheet_width) {
   const bool is_sheet = sheet_width > 0;
   if (!is_sheet && !options.skip_lines && !options.has_header) {
     RefuseOtherFormat(text);

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/letter_case.h"
+#include "engine/sql/letter_case.h"
 #include "sources/files/csv_notes.h"
 #include "sources/files/record_reader.h"
 

@@ -49,7 +49,7 @@ struct CsvDialect {
 
   // From the start of the file's text. Throws FileError if the header cannot be told.
   static CsvDialect Detect(std::string_view text, bool is_all, const Options& options,
-                           const delta::Schema& known_columns, size_t sheet_width = 0);
+                           const schema::Schema& known_columns, size_t sheet_width = 0);
 };
 
 // Without stray spaces and byte-order marks.

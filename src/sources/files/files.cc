@@ -31,22 +31,23 @@ struct Delivery {
 class FilesFeed final : public Feed {
  public:
   FilesFeed(const FeedRequest& request, const Options& options, const Consumer& consumer)
-      : engine_(request.engine),
+      : session_(request.session),
         options_(options),
-        pattern_(engine_.storage(), engine_.warehouse().base_folder(), options.path),
-        landing_{engine_.storage(), pattern_.root(), engine_.warehouse().base_folder(),
-                 !consumer.reads_exports && !consumer.needs_whole_batches()},
+        pattern_(session_.storage(), session_.warehouse().base_folder(), options.path),
+        landing_{session_.storage(), pattern_.root(), session_.warehouse().base_folder(),
+                 !consumer.kind.reads_exports && !consumer.kind.needs_whole_batches()},
         root_digest_(RootDigest(landing_)),
         ledger_(request.target, request.progress.state_files),
         schema_(Member<Json>(request.progress.source, "schema").value_or(Json())),
         replaces_rows_(request.replaces_rows),
         is_first_(request.progress.id == 0),
         cleans_(options.cleaning != Cleaning::kOff && !request.is_trial),
+        is_staged_(request.is_staged),
         most_files_(request.takes_small_steps ? 1 : options.max_files_per_batch),
-        needs_whole_batches_(consumer.needs_whole_batches()),
+        needs_whole_batches_(consumer.kind.needs_whole_batches()),
         // With one file for each batch, a file is meant to hold all rows of its partitions.
-        shares_partitions_(consumer.replaces_groups && most_files_ != 1),
-        is_one_batch_(consumer.replaces_table ||
+        shares_partitions_(consumer.kind.replaces_groups() && most_files_ != 1),
+        is_one_batch_(consumer.kind.replaces_table() ||
                       (needs_whole_batches_ && !options.max_files_per_batch)),
         now_ms_(request.now_micros / 1000),
         loaded_ms_(now_ms_) {
@@ -58,8 +59,8 @@ class FilesFeed final : public Feed {
     }
     arrivals_ = FindArrivals(landing_, pattern_, ledger_,
                              {options, consumer, now_ms_, old_root != root_digest_});
-    if (!consumer.reads_exports && arrivals_.to_load.empty()) {
-      CheckFolderExists(request.target);
+    if (!consumer.kind.reads_exports && arrivals_.to_load.empty()) {
+      CheckFolderExists(request.published);
     }
   }
 
@@ -121,7 +122,7 @@ class FilesFeed final : public Feed {
   }
 
   std::optional<engine::Relation> Rows() override { return batch_->Rows(); }
-  bool LookCloser() override { return batch_->LookCloser(); }
+  bool InferFromWholeBatch() override { return batch_->InferFromWholeBatch(); }
   bool LeaveOutDamage() override { return batch_->LeaveOutDamage(); }
   bool is_tentative() const override { return part_count_ == 0; }
   bool has_companions() const override { return !companions_.empty(); }
@@ -170,7 +171,8 @@ class FilesFeed final : public Feed {
 
   std::string Close() override {
     std::string summary = loaded_count_ > 0 ? Counted(loaded_count_, "file") : Idle();
-    if (const int64_t cleaned = CleanAway(landing_, options_, arrivals_.to_clean)) {
+    if (const int64_t cleaned =
+            is_staged_() ? 0 : CleanAway(landing_, options_, arrivals_.to_clean)) {
       summary += fmt::format(", {} {}", FormatCount(cleaned),
                              options_.cleaning == Cleaning::kDelete ? "deleted" : "archived");
     }
@@ -214,7 +216,7 @@ class FilesFeed final : public Feed {
   }
 
   void MakeBatch() {
-    BatchInput input{engine_, landing_, options_, {}, Shape(options_, schema_)};
+    BatchInput input{session_, landing_, options_, {}, Shape(options_, schema_)};
     for (const Delivery& delivery : deliveries_) {
       std::ranges::copy(delivery.parts, std::back_inserter(input.files));
     }
@@ -259,7 +261,7 @@ class FilesFeed final : public Feed {
             what, storage::Relative(landing_.project_folder, folder));
       }
     };
-    refuse_inside(engine_.warehouse().root(), "warehouse");
+    refuse_inside(session_.warehouse().root(), "warehouse");
     if (options_.cleaning == Cleaning::kArchive) {
       refuse_inside(storage::Resolve(landing_.project_folder, options_.archive_path), "archive");
     }
@@ -267,11 +269,11 @@ class FilesFeed final : public Feed {
 
   // An unmounted disk must neither pass as nothing new nor empty the table. A single file may well
   // go, and so may all objects of a folder in a bucket.
-  void CheckFolderExists(const delta::Log& target) const {
+  void CheckFolderExists(const lake::TablePtr& target) const {
     storage::Storage& storage = landing_.storage;
     const auto has_rows = [&] {
-      const auto table = engine_.warehouse().Pinned(target);
-      return table && !table->files().empty();
+      const auto snapshot = session_.warehouse().Pinned(target);
+      return snapshot && !snapshot->files().empty();
     };
     const auto is_loaded_from_it = [](const auto& entry) { return !entry.first.starts_with('.'); };
     const bool is_gone =
@@ -291,8 +293,8 @@ class FilesFeed final : public Feed {
   }
 
   // The file that crosses the limit on bytes is the batch's last. Unless told otherwise, a table is
-  // replaced in one batch, so that no reader sees a part of it. Parquet files do not share a batch
-  // with others.
+  // rebuilt in one batch, so that its types are inferred from all files. Parquet files do not share
+  // a batch with others.
   std::vector<Delivery> TakeBatch() {
     constexpr int64_t kDefaultMostFiles = 1000;
     const int64_t most_files = most_files_.value_or(
@@ -339,7 +341,7 @@ class FilesFeed final : public Feed {
     return entry;
   }
 
-  engine::Engine& engine_;
+  engine::Session& session_;
   const Options& options_;
   storage::Pattern pattern_;
   Landing landing_;
@@ -349,6 +351,7 @@ class FilesFeed final : public Feed {
   bool replaces_rows_;
   bool is_first_;
   bool cleans_;
+  std::function<bool()> is_staged_;
   std::optional<int64_t> most_files_;
   bool needs_whole_batches_;
   bool shares_partitions_;
@@ -357,7 +360,7 @@ class FilesFeed final : public Feed {
   int64_t loaded_ms_;
   int64_t listed_ms_ = NowMillis();
   Arrivals arrivals_;
-  Unpacker unpacker_{engine_, landing_, options_, arrivals_.passed_over};
+  Unpacker unpacker_{session_, landing_, options_, arrivals_.passed_over};
   size_t next_file_ = 0;
   int64_t loaded_count_ = 0;
 
@@ -374,10 +377,11 @@ class Files final : public Source {
   Files(Options options, Consumer consumer)
       : options_(std::move(options)), consumer_(std::move(consumer)) {}
 
+  SourceTraits traits() const override { return {.reads_files = true, .runs_on_spark = true}; }
   bool quarantines() const override { return options_.quarantines; }
 
   std::vector<std::string> Risks() const override {
-    if (consumer_.deletes_missing && !options_.max_files_per_batch &&
+    if (consumer_.kind.deletes_missing && !options_.max_files_per_batch &&
         (!FormatOfName(options_.path) ||
          options_.path.find_first_of("*?[{") != std::string::npos)) {
       return {
@@ -385,8 +389,8 @@ class Files final : public Source {
           "deleted. Name one file or, if each file is a complete export, set max_files_per_batch "
           "1."};
     }
-    if (options_.on_change != OnChange::kReload || consumer_.is_keyed ||
-        consumer_.replaces_groups) {
+    if (options_.on_change != OnChange::kReload || consumer_.kind.is_keyed() ||
+        consumer_.kind.replaces_groups()) {
       return {};
     }
     return {
@@ -394,7 +398,7 @@ class Files final : public Source {
         "duplicates. Use kind INCREMENTAL_BY_UNIQUE_KEY."};
   }
 
-  std::optional<engine::Relation> Sample(engine::Engine& engine,
+  std::optional<engine::Relation> Sample(engine::Session& session,
                                          const table::Progress& progress) const override {
     const auto schema = Member<Json>(progress.source, "schema");
     if (!schema) {
@@ -405,28 +409,29 @@ class Files final : public Source {
       std::unique_ptr<Batch> batch;
       std::optional<engine::Relation> rows;
     };
-    const auto holder = std::make_shared<Holder>(Landing{engine.storage()});
+    const auto holder = std::make_shared<Holder>(Landing{session.storage()});
     holder->batch =
-        MakeRecordBatch({engine, holder->landing, options_, {}, Shape(options_, *schema)});
+        MakeRecordBatch({session, holder->landing, options_, {}, Shape(options_, *schema)});
     holder->rows = holder->batch->Rows();
     return holder->rows ? std::optional(engine::Relation(holder->rows->sql(), holder))
                         : std::nullopt;
   }
 
-  std::string Fingerprint(engine::Engine& engine) const override {
-    return storage::Pattern(engine.storage(), engine.warehouse().base_folder(), options_.path)
+  std::string Fingerprint(engine::Session& session) const override {
+    return storage::Pattern(session.storage(), session.warehouse().base_folder(), options_.path)
         .Fingerprint(IsFinishedName);
   }
 
   // Files that wait to be cleaned away are looked at ten times in their retention time.
-  std::optional<std::string> Signature(engine::Engine& engine, int64_t now_micros) const override {
-    const std::string files = Fingerprint(engine);
+  std::optional<std::string> Signature(engine::Session& session,
+                                       int64_t now_micros) const override {
+    const std::string files = Fingerprint(session);
     const bool waits = options_.cleaning != Cleaning::kOff && files != Digest().Hex();
     return files + std::to_string(waits ? now_micros / (1 + (100 * options_.retention_ms)) : 0);
   }
 
-  std::optional<std::string> WatchedFolder(engine::Engine& engine) const override {
-    return storage::Pattern(engine.storage(), engine.warehouse().base_folder(), options_.path)
+  std::optional<std::string> WatchedFolder(engine::Session& session) const override {
+    return storage::Pattern(session.storage(), session.warehouse().base_folder(), options_.path)
         .root();
   }
 

@@ -78,9 +78,9 @@ bool LoadedFile::Is(const storage::FileInfo& info) const {
   return inode_mark == other.inode_mark && (info.born_ns != 0 || time_mark == other.time_mark);
 }
 
-Ledger::Ledger(const delta::Log& log, const std::vector<std::string>& segment_names) {
+Ledger::Ledger(const lake::TablePtr& table, const std::vector<std::string>& segment_names) {
   for (const std::string& name : segment_names) {
-    Add(name, Unpack(log.storage(), table::StateFilePath(log, name)));
+    Add(name, Unpack(table->storage(), table::StateFilePath(table, name)));
   }
 }
 

@@ -52,7 +52,7 @@ class Ledger {
   using Entries = std::vector<std::pair<std::string, LoadedFile>>;
 
   // Throws if a segment is missing or damaged.
-  Ledger(const delta::Log& log, const std::vector<std::string>& segment_names);
+  Ledger(const lake::TablePtr& table, const std::vector<std::string>& segment_names);
 
   const LoadedFile* Find(std::string_view path) const;
   const std::unordered_map<std::string_view, LoadedFile>& all() const { return index_; }

@@ -77,7 +77,7 @@ void ReadCleaning(const project::Clause& clause, Options& options) {
 
 void RefuseIdleOptions(const project::Clause& clause, const Options& options,
                        const Consumer& consumer) {
-  if (consumer.replaces_table) {
+  if (consumer.kind.replaces_table()) {
     clause.Refuse({"max_files_per_batch", "max_bytes_per_batch", "on_change", "clean_source"},
                   "under a kind that reads all files each time");
   }
@@ -147,7 +147,7 @@ Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
   ReadCleaning(clause, options);
   ReadDialect(clause, options);
   RefuseIdleOptions(clause, options, consumer);
-  options.keeps_empty_rows = consumer.reads_exports && !consumer.holds_rows;
+  options.keeps_empty_rows = consumer.kind.reads_exports && !consumer.takes_whole_rows;
   options.envelope = debezium::ReadEnvelope(clause, consumer);
   return options;
 }

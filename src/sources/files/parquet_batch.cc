@@ -4,9 +4,9 @@
 #include <list>
 
 #include "base/strings.h"
-#include "engine/letter_case.h"
-#include "engine/quote.h"
-#include "engine/tokens.h"
+#include "engine/sql/letter_case.h"
+#include "engine/sql/quote.h"
+#include "engine/sql/tokens.h"
 #include "sources/files/batch.h"
 #include "sources/files/parquet_columns.h"
 #include "sources/records/row_builder.h"
@@ -15,29 +15,29 @@
 namespace silt::sources::files {
 namespace {
 
-using delta::DataType;
-using delta::TypeId;
 using records::Conventions;
 using records::kRescuedColumn;
 using records::RowBuilder;
+using schema::DataType;
+using schema::TypeId;
 
 // Whether every value of type `from` is one of type `to`.
 bool Converts(const DataType& from, const DataType& to, bool may_drop_fields) {
   if (from.IsNested() && from.id == to.id) {
-    return std::ranges::all_of(from.children, [&](const delta::Field& field) {
-      const delta::Field* kept = delta::FindField(to.children, field.name);
+    return std::ranges::all_of(from.children, [&](const schema::Field& field) {
+      const schema::Field* kept = schema::FindField(to.children, field.name);
       return kept != nullptr ? Converts(field.type, kept->type, may_drop_fields) : may_drop_fields;
     });
   }
-  const auto decimal = delta::CommonDecimal(from, to);
-  return from.id == TypeId::kVoid || delta::SameType(from, to) || delta::IsWidening(from, to) ||
-         (decimal && delta::SameType(*decimal, to)) ||
+  const auto decimal = schema::CommonDecimal(from, to);
+  return from.id == TypeId::kVoid || schema::SameType(from, to) || schema::IsWidening(from, to) ||
+         (decimal && schema::SameType(*decimal, to)) ||
          (to.IsTimestamp() && (from.IsTimestamp() || from.id == TypeId::kDate));
 }
 
 // to_json would pass a decimal through a double.
 DataType WithDecimalsAsText(DataType type) {
-  for (delta::Field& field : type.children) {
+  for (schema::Field& field : type.children) {
     field.type = WithDecimalsAsText(std::move(field.type));
   }
   return type.id == TypeId::kDecimal ? DataType{TypeId::kString} : type;
@@ -47,15 +47,15 @@ class ParquetBatch final : public Batch {
  public:
   explicit ParquetBatch(BatchInput input)
       : input_(std::move(input)),
-        engine_(input_.engine),
-        outcome_{{.shape = input_.shape, .rejects = std::make_shared<records::Rejects>(engine_)},
+        session_(input_.session),
+        outcome_{{.shape = input_.shape, .rejects = std::make_shared<records::Rejects>(session_)},
                  std::vector<FileOutcome>(input_.files.size())},
         columns_(input_.files.size()) {
     NamesByFile names;
     for (size_t i = 0; i < input_.files.size(); ++i) {
       input_.Attempt(i, set_aside_, [&] {
-        columns_[i] = ParquetColumns::Read(engine_, input_.landing, input_.files[i]);
-        for (const delta::Field& column : columns_[i].schema) {
+        columns_[i] = ParquetColumns::Read(session_, input_.landing, input_.files[i]);
+        for (const schema::Field& column : columns_[i].schema) {
           names[i].push_back(NameKey(column.name));
         }
       });
@@ -78,11 +78,11 @@ class ParquetBatch final : public Batch {
   }
 
   std::optional<engine::Relation> Rows() override {
-    const delta::Schema schema = outcome_.shape.ToSchema();
+    const schema::Schema schema = outcome_.shape.ToSchema();
     if (schema.empty()) {
       return std::nullopt;
     }
-    engine::ScanSpec spec{.log = engine_.warehouse().LogOf({"delta", input_.landing.root}),
+    engine::ScanSpec spec{.table = session_.warehouse().TableNamed({"delta", input_.landing.root}),
                           .schema = schema};
     spec.schema.push_back({kRescuedColumn, {TypeId::kString}});
     outcome_.rescued_rows = 0;
@@ -92,8 +92,8 @@ class ParquetBatch final : public Batch {
         AddFile(i, schema, spec);
       }
     }
-    const engine::Relation rows = engine_.Scan(std::move(spec), "source");
-    outcome_.rows = engine_.QueryInteger("SELECT count(*) FROM " + rows.sql());
+    const engine::Relation rows = session_.Scan(std::move(spec), "source");
+    outcome_.rows = session_.QueryInteger("SELECT count(*) FROM " + rows.sql());
     return rows;
   }
 
@@ -104,7 +104,7 @@ class ParquetBatch final : public Batch {
         continue;
       }
       outcome_.files[i].digest = file.stand_in ? Digest() : input_.landing.HashUnchanged(file);
-      delta::Schema present = columns_[i].schema;
+      schema::Schema present = columns_[i].schema;
       for (const auto& [name, value] : FolderValues(i)) {
         present.push_back({name});
       }
@@ -116,15 +116,15 @@ class ParquetBatch final : public Batch {
 
  private:
   std::string ReadSql(size_t index) const {
-    return engine::Engine::ReadParquet(columns_[index].location);
+    return engine::Session::ReadParquet(columns_[index].location);
   }
 
-  void NoteAbsences(const delta::Schema& known, const delta::Schema& present,
+  void NoteAbsences(const schema::Schema& known, const schema::Schema& present,
                     std::vector<std::string> path, const std::string& file) {
     path.emplace_back();
-    for (const delta::Field& field : known) {
+    for (const schema::Field& field : known) {
       path.back() = Lower(field.name);
-      const auto found = std::ranges::find_if(present, [&](const delta::Field& each) {
+      const auto found = std::ranges::find_if(present, [&](const schema::Field& each) {
         return engine::EqualsFolded(Trim(each.name), field.name);
       });
       if (found == present.end()) {
@@ -137,7 +137,7 @@ class ParquetBatch final : public Batch {
 
   void Decode(size_t index) {
     try {
-      engine_.Query(fmt::format("SELECT max(hash(*COLUMNS(*))) FROM {}", ReadSql(index)));
+      session_.Query(fmt::format("SELECT max(hash(*COLUMNS(*))) FROM {}", ReadSql(index)));
     } catch (const engine::SqlError& error) {
       throw FileError("its Parquet data cannot be decoded ({})", error.what());
     }
@@ -174,7 +174,7 @@ class ParquetBatch final : public Batch {
     auto values = input_.files[index].FolderValues();
     std::erase_if(values, [&](const auto& value) {
       return set_aside_.contains(index) ||
-             delta::FindField(columns_[index].schema, value.first) != nullptr;
+             schema::FindField(columns_[index].schema, value.first) != nullptr;
     });
     return values;
   }
@@ -184,7 +184,7 @@ class ParquetBatch final : public Batch {
     std::vector<std::string> outputs;
     std::vector<std::string> rescued;
 
-    void Keep(const std::string& value, const delta::Field& column) {
+    void Keep(const std::string& value, const schema::Field& column) {
       outputs.push_back(value + " AS " + engine::QuoteName(column.name));
     }
     void Rescue(const std::string& name, const std::string& value, const DataType& type,
@@ -197,9 +197,9 @@ class ParquetBatch final : public Batch {
 
   // A value fits if it comes back from the column's type unchanged.
   void Convert(const std::string& name, const std::string& value, const DataType& type,
-               const std::string& own_type, const delta::Schema& schema,
+               const std::string& own_type, const schema::Schema& schema,
                Conversion& conversion) const {
-    const delta::Field* column = engine::FindFolded(schema, name);
+    const schema::Field* column = engine::FindFolded(schema, name);
     const bool may_drop = input_.options.evolution == records::Evolution::kNone;
     const bool has_nanoseconds = own_type.find("TIMESTAMP_NS") != std::string::npos;
     if (column == nullptr) {
@@ -221,28 +221,28 @@ class ParquetBatch final : public Batch {
     }
   }
 
-  void AddFile(size_t index, const delta::Schema& schema, engine::ScanSpec& spec) {
+  void AddFile(size_t index, const schema::Schema& schema, engine::ScanSpec& spec) {
     const InputFile& file = input_.files[index];
-    delta::FileAction action{.path = storage::PercentEncode(file.path, "/"),
-                             .size_bytes = file.info.size_bytes,
-                             .timestamp_ms = file.info.modified_ms()};
+    schema::DataFile action{.path = storage::PercentEncode(file.path, "/"),
+                            .size_bytes = file.info.size_bytes,
+                            .timestamp_ms = file.info.modified_ms()};
     Conversion conversion;
     const ParquetColumns& columns = columns_[index];
     for (size_t i = 0; i < columns.schema.size(); ++i) {
-      const delta::Field& column = columns.schema[i];
+      const schema::Field& column = columns.schema[i];
       Convert(std::string(Trim(column.name)), "f." + engine::QuoteName(column.name), column.type,
               columns.own_types[i], schema, conversion);
-      const delta::Field* kept = delta::FindField(schema, column.name);
+      const schema::Field* kept = schema::FindField(schema, column.name);
       spec.has_foreign_types |=
           kept != nullptr && engine::SqlType(kept->type) != columns.own_types[i];
     }
     bool needs_stand_in =
         !conversion.rescued.empty() || std::ranges::any_of(columns.schema, [&](const auto& column) {
-          return delta::FindField(schema, column.name) !=
+          return schema::FindField(schema, column.name) !=
                  engine::FindFolded(schema, Trim(column.name));
         });
     for (const auto& [name, value] : FolderValues(index)) {
-      const delta::Field* column = delta::FindField(schema, name);
+      const schema::Field* column = schema::FindField(schema, name);
       if (column != nullptr && (!value || Takes(*column, *value))) {
         action.partition_values[column->name] = value;
       } else if (value) {
@@ -251,11 +251,10 @@ class ParquetBatch final : public Batch {
       }
     }
     const std::string copy = columns.copy ? columns.location : "";
-    spec.Add(std::move(action)).stand_in =
-        needs_stand_in ? WriteStandIn(index, std::move(conversion)) : copy;
+    spec.Add(std::move(action)).stand_in = needs_stand_in ? WriteStandIn(index, conversion) : copy;
   }
 
-  static bool Takes(const delta::Field& column, const std::string& value) {
+  static bool Takes(const schema::Field& column, const std::string& value) {
     const auto time = ParseIsoTime(value);
     switch (column.type.id) {
       case TypeId::kString:
@@ -270,7 +269,7 @@ class ParquetBatch final : public Batch {
   }
 
   std::string WriteStandIn(size_t index, Conversion conversion) {
-    const std::string path = stand_ins_.emplace_back(engine_).path();
+    const std::string path = stand_ins_.emplace_back(session_).path();
     // Patching drops the names whose value is NULL.
     const std::string rescued =
         fmt::format("json_merge_patch('{{}}', json_object({}))", Join(conversion.rescued, ", "));
@@ -279,15 +278,15 @@ class ParquetBatch final : public Batch {
                     "json_object('_file_path', {1}))::VARCHAR END AS {2}",
                     rescued, engine::QuoteText(input_.landing.Locate(input_.files[index].path)),
                     kRescuedColumn));
-    engine_.WriteParquet(
+    session_.WriteParquet(
         fmt::format("SELECT {} FROM {} f", Join(conversion.outputs, ", "), ReadSql(index)), path);
-    outcome_.rescued_rows += engine_.QueryInteger(
-        fmt::format("SELECT count({}) FROM {}", kRescuedColumn, engine::Engine::ReadParquet(path)));
+    outcome_.rescued_rows += session_.QueryInteger(fmt::format(
+        "SELECT count({}) FROM {}", kRescuedColumn, engine::Session::ReadParquet(path)));
     return path;
   }
 
   BatchInput input_;
-  engine::Engine& engine_;
+  engine::Session& session_;
   BatchOutcome outcome_;
   std::vector<ParquetColumns> columns_;
   std::list<ScratchFile> stand_ins_;

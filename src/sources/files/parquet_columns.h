@@ -14,11 +14,12 @@ struct ParquetColumns {
   std::shared_ptr<const ScratchFile> copy;  // If that is the location.
   // A decimal of over 38 digits is text. Fields that may have large integers say so in their
   // metadata.
-  delta::Schema schema;
+  schema::Schema schema;
   std::vector<std::string> own_types;  // As DuckDB reads them.
 
   // Throws FileError.
-  static ParquetColumns Read(engine::Engine& engine, const Landing& landing, const InputFile& file);
+  static ParquetColumns Read(engine::Session& session, const Landing& landing,
+                             const InputFile& file);
 };
 
 }  // namespace silt::sources::files

@@ -31,7 +31,7 @@ class FileReading final : public records::Reading {
   };
 
   FileReading(const BatchInput& input, Findings& findings, Purpose purpose,
-              delta::Schema known_columns)
+              schema::Schema known_columns)
       : input_(input),
         findings_(findings),
         purpose_(purpose),
@@ -130,7 +130,7 @@ class FileReading final : public records::Reading {
   const BatchInput& input_;
   Findings& findings_;
   Purpose purpose_;
-  const delta::Schema known_columns_;
+  const schema::Schema known_columns_;
   std::atomic<int64_t> bytes_read_ = 0;
 
   std::mutex mutex_;
@@ -267,7 +267,7 @@ class RecordBatch final : public Batch, records::Input {
     std::optional<engine::Relation> rows = batch_->Rows();
     return LeaveOutStrangers() ? Rows() : rows;
   }
-  bool LookCloser() override { return batch_->LookCloser(); }
+  bool InferFromWholeBatch() override { return batch_->InferFromWholeBatch(); }
 
   BatchOutcome Finish() override {
     BatchOutcome outcome{batch_->Finish()};
@@ -281,9 +281,9 @@ class RecordBatch final : public Batch, records::Input {
 
  private:
   int64_t size_bytes() const override { return input_.size_bytes(); }
-  delta::Field metadata_column() const override { return engine::MetadataColumn(); }
+  schema::Field metadata_column() const override { return engine::MetadataColumn(); }
   std::unique_ptr<records::Reading> Start(Purpose purpose,
-                                          const delta::Schema& known_columns) override {
+                                          const schema::Schema& known_columns) override {
     return std::make_unique<FileReading>(input_, findings_, purpose, known_columns);
   }
 
@@ -300,7 +300,7 @@ class RecordBatch final : public Batch, records::Input {
   void StartOver() {
     Shape shape = WithStatedTypes();
     set_aside_count_ = findings_.set_aside.size();
-    batch_ = std::make_unique<records::Batch>(input_.engine, static_cast<records::Input&>(*this),
+    batch_ = std::make_unique<records::Batch>(input_.session, static_cast<records::Input&>(*this),
                                               std::move(shape));
   }
 

@@ -39,7 +39,7 @@ struct ReadContext {
   const Landing& landing;
   const InputFile& file;
   const Options& options;
-  const delta::Schema& known_columns;
+  const schema::Schema& known_columns;
 };
 
 // Its calls throw FileError for what spoils the whole file.
@@ -111,6 +111,6 @@ std::unique_ptr<RecordReader> OpenAvro(const ReadContext& context);
 std::unique_ptr<RecordReader> OpenCsv(const ReadContext& context);
 std::unique_ptr<RecordReader> OpenJson(const ReadContext& context);
 // The types that an Avro file states. A union of several is void.
-delta::Schema ReadAvroSchema(const Landing& landing, const InputFile& file);
+schema::Schema ReadAvroSchema(const Landing& landing, const InputFile& file);
 
 }  // namespace silt::sources::files

@@ -19,8 +19,8 @@ void Allowance::Spend(size_t bytes) {
   }
 }
 
-ScratchFile::ScratchFile(engine::Engine& engine)
-    : storage_(engine.storage()), path_(storage::JoinPath(engine.ScratchFolder(), NewId())) {}
+ScratchFile::ScratchFile(engine::Session& session)
+    : storage_(session.storage()), path_(storage::JoinPath(session.ScratchFolder(), NewId())) {}
 
 ScratchFile::~ScratchFile() {
   try {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/engine.h"
+#include "engine/session.h"
 
 namespace silt::sources::files {
 
@@ -22,7 +22,7 @@ class Allowance {
 // A file on the local disk that is read in place of another, and removed with this object.
 class ScratchFile {
  public:
-  explicit ScratchFile(engine::Engine& engine);
+  explicit ScratchFile(engine::Session& session);
   ScratchFile(const ScratchFile&) = delete;
   ScratchFile& operator=(const ScratchFile&) = delete;
   ~ScratchFile();

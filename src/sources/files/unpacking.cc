@@ -39,7 +39,7 @@ void Unpacker::AddParts(InputFile file, int depth, Allowance& allowance,
   std::vector<InputFile> members;
   const bool is_sound = NoteFault(file, [&] {
     if (file.format == Format::kWorkbook) {
-      ConvertWorkbook(engine_, *landing_.Open(file), options_, allowance, file);
+      ConvertWorkbook(session_, *landing_.Open(file), options_, allowance, file);
     } else if (file.format == Format::kArchive) {
       members = MembersOf(file, depth, allowance);
     }
@@ -75,7 +75,7 @@ std::vector<InputFile> Unpacker::MembersOf(const InputFile& file, int depth, All
       passed_over_.insert(member.path);
       continue;
     }
-    const auto copy = std::make_shared<ScratchFile>(engine_);
+    const auto copy = std::make_shared<ScratchFile>(session_);
     allowance.Spend(kLeastBytes);
     for (std::string piece; archive.Append(piece, 16 * kLeastBytes); piece.clear()) {
       allowance.Spend(piece.size());
@@ -93,7 +93,7 @@ std::vector<InputFile> Unpacker::MembersOf(const InputFile& file, int depth, All
   return members;
 }
 
-void Unpacker::ConvertXml(std::vector<InputFile>& files, const delta::Schema& known_columns) {
+void Unpacker::ConvertXml(std::vector<InputFile>& files, const schema::Schema& known_columns) {
   XmlRows rows(landing_, options_, known_columns);
   auto documents =
       files | std::views::filter([](const InputFile& file) { return file.format == Format::kXml; });
@@ -102,7 +102,7 @@ void Unpacker::ConvertXml(std::vector<InputFile>& files, const delta::Schema& kn
   }
   for (InputFile& file : documents) {
     NoteFault(file, [&] {
-      const auto json = std::make_shared<ScratchFile>(engine_);
+      const auto json = std::make_shared<ScratchFile>(session_);
       rows.Convert(file, *json);
       file.stand_in = json;
     });

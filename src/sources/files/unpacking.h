@@ -12,20 +12,20 @@ namespace silt::sources::files {
 class Unpacker {
  public:
   // `passed_over` gets the paths of the members that are no data.
-  Unpacker(engine::Engine& engine, const Landing& landing, const Options& options,
+  Unpacker(engine::Session& session, const Landing& landing, const Options& options,
            std::set<std::string>& passed_over)
-      : engine_(engine), landing_(landing), options_(options), passed_over_(passed_over) {}
+      : session_(session), landing_(landing), options_(options), passed_over_(passed_over) {}
 
   // The members of an archive, a workbook with its stand-in, or else the file as it is.
   std::vector<InputFile> PartsOf(const InputFile& file);
   // Gives a batch's XML files their stand-ins.
-  void ConvertXml(std::vector<InputFile>& files, const delta::Schema& known_columns);
+  void ConvertXml(std::vector<InputFile>& files, const schema::Schema& known_columns);
 
  private:
   void AddParts(InputFile file, int depth, Allowance& allowance, std::vector<InputFile>& parts);
   std::vector<InputFile> MembersOf(const InputFile& file, int depth, Allowance& allowance);
 
-  engine::Engine& engine_;
+  engine::Session& session_;
   const Landing& landing_;
   const Options& options_;
   std::set<std::string>& passed_over_;

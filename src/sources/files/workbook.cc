@@ -294,7 +294,7 @@ std::vector<Workbook::Sheet> Chosen(std::vector<Workbook::Sheet> sheets,
 
 }  // namespace
 
-void ConvertWorkbook(engine::Engine& engine, const storage::ReadableFile& bytes,
+void ConvertWorkbook(engine::Session& session, const storage::ReadableFile& bytes,
                      const Options& options, Allowance& allowance, InputFile& file) {
   if (bytes.ReadString(0, std::min<int64_t>(4, bytes.info().size_bytes)) == "\xD0\xCF\x11\xE0") {
     throw FileError("it has a password, or Excel's old format. Save it as .xlsx without one");
@@ -303,7 +303,7 @@ void ConvertWorkbook(engine::Engine& engine, const storage::ReadableFile& bytes,
   workbook.context.has_decimal_comma = options.decimal_comma == true;
   std::optional<std::string> filled;
   for (const Workbook::Sheet& sheet : Chosen(workbook.sheets, options.sheet)) {
-    const auto csv = std::make_shared<ScratchFile>(engine);
+    const auto csv = std::make_shared<ScratchFile>(session);
     csv->Append(kByteOrderMark);
     SheetConverter converter(workbook.context, allowance, *csv);
     workbook.Parse(sheet.part, converter);

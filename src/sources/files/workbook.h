@@ -5,7 +5,7 @@
 namespace silt::sources::files {
 
 // Gives an Excel workbook the stand-in of its sheet as CSV. Throws FileError.
-void ConvertWorkbook(engine::Engine& engine, const storage::ReadableFile& bytes,
+void ConvertWorkbook(engine::Session& session, const storage::ReadableFile& bytes,
                      const Options& options, Allowance& allowance, InputFile& file);
 
 }  // namespace silt::sources::files

@@ -10,14 +10,14 @@ namespace {
 
 using Layout = XmlRows::Layout;
 
-Layout LayoutOf(const delta::DataType& type) {
-  if (type.id == delta::TypeId::kArray) {
+Layout LayoutOf(const schema::DataType& type) {
+  if (type.id == schema::TypeId::kArray) {
     Layout layout = LayoutOf(type.children[0].type);
     layout.is_list = true;
     return layout;
   }
   Layout layout{.is_object = type.IsNested()};
-  for (const delta::Field& field : type.children) {
+  for (const schema::Field& field : type.children) {
     layout.children[Lower(field.name)] = LayoutOf(field.type);
   }
   return layout;
@@ -169,10 +169,11 @@ class RowCollector final : public XmlParser {
 
 }  // namespace
 
-XmlRows::XmlRows(const Landing& landing, const Options& options, const delta::Schema& known_columns)
+XmlRows::XmlRows(const Landing& landing, const Options& options,
+                 const schema::Schema& known_columns)
     : landing_(landing),
       options_(options),
-      layout_(LayoutOf(delta::DataType::Struct(known_columns))) {}
+      layout_(LayoutOf(schema::DataType::Struct(known_columns))) {}
 
 void XmlRows::Survey(const InputFile& file) {
   Read(file, nullptr);

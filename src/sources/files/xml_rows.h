@@ -18,7 +18,7 @@ class XmlRows {
     std::map<std::string, Layout, std::less<>> children;  // By name in lower case.
   };
 
-  XmlRows(const Landing& landing, const Options& options, const delta::Schema& known_columns);
+  XmlRows(const Landing& landing, const Options& options, const schema::Schema& known_columns);
 
   // All files of a batch are surveyed before one is converted. Both throw FileError.
   void Survey(const InputFile& file);

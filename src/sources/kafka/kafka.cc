@@ -12,8 +12,8 @@ namespace silt::sources {
 namespace kafka {
 namespace {
 
-struct Session {
-  explicit Session(const Options& options)
+struct Link {
+  explicit Link(const Options& options)
       : client(options.connection.Resolve(), options.topic, options.group) {
     if (options.registry) {
       registry.emplace(options.registry->Resolve());
@@ -25,9 +25,9 @@ struct Session {
   bool has_warned = false;
 };
 
-std::shared_ptr<Session> OpenSession(const Options& options, Warm* warm) {
-  auto session = TakeWarm<Session>(warm);
-  return session ? session : std::make_shared<Session>(options);
+std::shared_ptr<Link> OpenLink(const Options& options, ConnectionCache* connection_cache) {
+  auto link = TakeCached<Link>(connection_cache);
+  return link ? link : std::make_shared<Link>(options);
 }
 
 class TopicFeed final : public Feed {
@@ -35,9 +35,9 @@ class TopicFeed final : public Feed {
   TopicFeed(const Options& options, const FeedRequest& request)
       : options_(options),
         request_(request),
-        session_(OpenSession(options, request.warm)),
-        topic_(session_->client.Describe()),
-        position_(options, request, session_->client, topic_),
+        link_(OpenLink(options, request.connection_cache)),
+        topic_(link_->client.Describe()),
+        position_(options, request, link_->client, topic_),
         committed_(position_.next),
         schema_(Member<Json>(request.progress.source, "schema").value_or(Json())) {}
 
@@ -81,15 +81,15 @@ class TopicFeed final : public Feed {
     }
     Fetch();
     records::Shape shape(options_, schema_);
-    if (session_->registry) {
-      messages_->Resolve(*session_->registry, shape);
+    if (link_->registry) {
+      messages_->Resolve(*link_->registry, shape);
     }
-    batch_.emplace(request_.engine, *messages_, std::move(shape));
+    batch_.emplace(request_.session, *messages_, std::move(shape));
     return true;
   }
 
   std::optional<engine::Relation> Rows() override { return batch_->Rows(); }
-  bool LookCloser() override { return batch_->LookCloser(); }
+  bool InferFromWholeBatch() override { return batch_->InferFromWholeBatch(); }
   bool is_tentative() const override { return is_tentative_; }
 
   std::map<int64_t, bool> partitions() const override {
@@ -118,25 +118,25 @@ class TopicFeed final : public Feed {
     batch_.reset();
     messages_.reset();
     if (!request_.is_trial) {
-      session_->client.Commit(committed_);
+      link_->client.Commit(committed_);
     }
   }
 
   std::string Close() override {
-    Client& client = session_->client;
+    Client& client = link_->client;
     if (is_assigned_) {
       client.Assign({});
     }
     if (has_table_ && !request_.is_trial) {
       client.Commit(committed_);
       const auto fault = client.AwaitCommit();
-      if (fault && !std::exchange(session_->has_warned, true)) {
+      if (fault && !std::exchange(link_->has_warned, true)) {
         Warn(fmt::format("the rows are committed, but the group {} could not be told so: {}",
                          options_.group, *fault));
       }
     }
-    if (request_.warm != nullptr) {
-      *request_.warm = session_;
+    if (request_.connection_cache != nullptr) {
+      *request_.connection_cache = link_;
     }
     return Summary(loaded_count_) +
            (position_.lost.empty() ? "" : "; skipped " + Join(position_.lost, "; "));
@@ -160,16 +160,16 @@ class TopicFeed final : public Feed {
       return;
     }
     if (!std::exchange(is_assigned_, true)) {
-      session_->client.Assign(Behind());
+      link_->client.Assign(Behind());
     }
     const int64_t most_bytes = options_.max_bytes_per_batch.value_or(
-        std::min(128 * kMebibyte, request_.engine.memory_limit_bytes() / 4));
+        std::min(128 * kMebibyte, request_.session.memory_limit_bytes() / 4));
     const int64_t first_count = messages_->count();
     const int64_t first_bytes = messages_->size_bytes();
     int64_t wanted = 1;
     while (wanted > 0 && !Behind().empty()) {
-      session_->client.Poll(wanted, position_.next,
-                            [&](const Message& message) { messages_->Add(message); });
+      link_->client.Poll(wanted, position_.next,
+                         [&](const Message& message) { messages_->Add(message); });
       const int64_t count = messages_->count() - first_count;
       const int64_t bytes = messages_->size_bytes() - first_bytes;
       wanted = options_.max_messages_per_batch - count;
@@ -182,7 +182,7 @@ class TopicFeed final : public Feed {
 
   const Options& options_;
   FeedRequest request_;
-  std::shared_ptr<Session> session_;
+  std::shared_ptr<Link> link_;
   Topic topic_;
   Position position_;
   Offsets committed_;
@@ -202,26 +202,28 @@ class Kafka final : public Source {
   Kafka(const project::Clause& clause, const Consumer& consumer)
       : options_(Options::Read(clause, consumer)), model_(consumer.model) {}
 
+  SourceTraits traits() const override { return {.has_partitions = true}; }
   bool quarantines() const override { return options_.quarantines; }
 
-  std::optional<engine::Relation> Sample(engine::Engine& engine,
+  std::optional<engine::Relation> Sample(engine::Session& session,
                                          const table::Progress& progress) const override {
     const auto schema = Member<Json>(progress.source, "schema");
     if (!schema) {
       return std::nullopt;
     }
     const auto none = std::make_shared<Messages>(options_);
-    const auto rows = records::Batch(engine, *none, records::Shape(options_, *schema)).Rows();
-    return engine::Relation(rows->sql(),
-                            std::make_shared<std::pair<Warm, engine::Relation>>(none, *rows));
+    const auto rows = records::Batch(session, *none, records::Shape(options_, *schema)).Rows();
+    return engine::Relation(
+        rows->sql(), std::make_shared<std::pair<ConnectionCache, engine::Relation>>(none, *rows));
   }
 
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<TopicFeed>(options_, request);
   }
 
-  std::vector<std::string> Drop(engine::Engine& engine) const override {
-    engine.storage().Remove(Position::StartPath(engine.warehouse().LogOf(Split(model_, '.'))));
+  std::vector<std::string> Drop(engine::Session& session) const override {
+    session.storage().Remove(
+        Position::StartPath(session.warehouse().TableNamed(Split(model_, '.'))));
     return {};
   }
 
@@ -234,7 +236,10 @@ class Kafka final : public Source {
 }  // namespace kafka
 
 std::unique_ptr<Source> MakeKafka(const project::Clause& clause, const Consumer& consumer) {
-  return debezium::Unwrap(std::make_unique<kafka::Kafka>(clause, consumer), clause, consumer);
+  // A watermark follows each partition.
+  Consumer reader = consumer;
+  reader.reads_metadata = consumer.reads_metadata || consumer.kind.has_watermark();
+  return debezium::Unwrap(std::make_unique<kafka::Kafka>(clause, reader), clause, reader);
 }
 
 }  // namespace silt::sources

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "base/strings.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/records/utf8.h"
 
 namespace silt::sources::kafka {
@@ -54,13 +54,13 @@ class AvroParser final : public records::RecordParser {
 };
 
 // The first of `fields`, at any depth, whose values its column cannot hold, with both types.
-std::optional<std::string> Misfit(const delta::Schema& fields, const records::Column& parent) {
-  for (const delta::Field& field : fields) {
+std::optional<std::string> Misfit(const schema::Schema& fields, const records::Column& parent) {
+  for (const schema::Field& field : fields) {
     const auto column = std::ranges::find_if(parent.children, [&](const records::Column& child) {
       return EqualsIgnoreCase(child.name, field.name);
     });
-    const delta::DataType& type = field.type;
-    if (column == parent.children.end() || column->is_hinted || type.id == delta::TypeId::kVoid) {
+    const schema::DataType& type = field.type;
+    if (column == parent.children.end() || column->is_hinted || type.id == schema::TypeId::kVoid) {
       continue;
     }
     if (type.IsNested() && type.id == column->type.id) {
@@ -68,7 +68,7 @@ std::optional<std::string> Misfit(const delta::Schema& fields, const records::Co
         return field.name + "." + *misfit;
       }
     } else if (type.IsNested() || column->type.IsNested() ||
-               !(delta::SameType(type, column->type) || delta::IsWidening(type, column->type) ||
+               !(schema::SameType(type, column->type) || schema::IsWidening(type, column->type) ||
                  (type.IsTimestamp() && column->type.IsTimestamp()))) {
       return fmt::format("{} the type {}, and the column is {}", field.name, engine::SqlType(type),
                          column->type.IsNested() ? "nested" : engine::SqlType(column->type));
@@ -292,8 +292,8 @@ void Messages::Resolve(Registry& registry, records::Shape& shape) {
       continue;
     }
     const std::string place = fmt::format("{}{}", Place(use.partition), use.offset);
-    const delta::Schema stated = use.schema->Columns();
-    const delta::Schema columns =
+    const schema::Schema stated = use.schema->Columns();
+    const schema::Schema columns =
         options_.envelope ? options_.envelope->RowColumns(stated) : stated;
     shape.Declare(columns, id, place);
     // So the types of an earlier schema hold for a later one, also within a batch.
@@ -309,17 +309,17 @@ void Messages::Resolve(Registry& registry, records::Shape& shape) {
   }
 }
 
-delta::Field Messages::metadata_column() const {
-  using delta::TypeId;
-  return {"_metadata", delta::DataType::Struct({{"topic", {TypeId::kString}},
-                                                {"partition", {TypeId::kInteger}},
-                                                {"offset", {TypeId::kLong}},
-                                                {"key", {TypeId::kString}},
-                                                {"timestamp", {TypeId::kTimestamp}}})};
+schema::Field Messages::metadata_column() const {
+  using schema::TypeId;
+  return {"_metadata", schema::DataType::Struct({{"topic", {TypeId::kString}},
+                                                 {"partition", {TypeId::kInteger}},
+                                                 {"offset", {TypeId::kLong}},
+                                                 {"key", {TypeId::kString}},
+                                                 {"timestamp", {TypeId::kTimestamp}}})};
 }
 
 std::unique_ptr<records::Reading> Messages::Start(records::Purpose purpose,
-                                                  const delta::Schema& /*known_columns*/) {
+                                                  const schema::Schema& /*known_columns*/) {
   return std::make_unique<Pass>(*this, purpose == records::Purpose::kSample
                                            ? std::min<size_t>(blocks_.size(), 1)
                                            : blocks_.size());

@@ -23,9 +23,9 @@ class Messages final : public records::Input {
   void Resolve(Registry& registry, records::Shape& shape);
 
   int64_t size_bytes() const override { return size_bytes_; }
-  delta::Field metadata_column() const override;
+  schema::Field metadata_column() const override;
   std::unique_ptr<records::Reading> Start(records::Purpose purpose,
-                                          const delta::Schema& known_columns) override;
+                                          const schema::Schema& known_columns) override;
 
  private:
   class Pass;

@@ -53,7 +53,7 @@ Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
                      debezium::WithOptionNames({"connection", "topic", "format", "schema_registry",
                                                 "starting_offsets", "group_id", "on_data_loss",
                                                 "max_messages_per_batch", "max_bytes_per_batch"}));
-  if (consumer.replaces_table || consumer.needs_whole_batches()) {
+  if (consumer.kind.replaces_table() || consumer.kind.needs_whole_batches()) {
     clause.place().Fail(
         "KAFKA gives the new messages in batches that end anywhere, and this kind would take each "
         "for all rows. Load them with kind APPEND, and select from that in another model.");
@@ -75,7 +75,7 @@ Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
   if (options.format == Format::kText) {
     clause.Refuse({"infer_types", "schema_hints", "schema_evolution", "date_order", "envelope"},
                   "on text");
-    options.hints = {{{"value"}, {delta::TypeId::kString}}};
+    options.hints = {{{"value"}, {schema::TypeId::kString}}};
   }
   if (const project::Option* start = clause.Find("starting_offsets")) {
     options.start = ReadStart(*start, options.topic);

@@ -82,7 +82,7 @@ void Position::Begin(Client& client, const FeedRequest& request) {
   const bool is_earliest = !start.time_ms && start.offsets.empty() && !start.is_latest;
   if ((is_earliest && !request.replaces_rows) || start.is_latest ||
       std::ranges::count(std::views::values(start.offsets), -1) > 0) {
-    const Json kept = Json::parse(target_.storage().ReadIfPresent(StartPath(target_)).value_or(""),
+    const Json kept = Json::parse(target_->storage().ReadIfPresent(StartPath(target_)).value_or(""),
                                   nullptr, false);
     is_start_new_ = !kept.is_object() || kept.value("topic", "") != options_.topic ||
                     kept.value("topic_id", "") != topic_.id ||
@@ -96,16 +96,16 @@ void Position::Begin(Client& client, const FeedRequest& request) {
   next = start_;
 }
 
-std::string Position::StartPath(const delta::Log& log) {
-  return storage::JoinPath(log.root(), "_silt/kafka-start.json");
+std::string Position::StartPath(const lake::TablePtr& table) {
+  return storage::JoinPath(table->root(), "_silt/kafka-start.json");
 }
 
 void Position::KeepStart() const {
   if (is_start_new_) {
     Json kept = Marks();
     kept["is_earliest"] = is_earliest_;
-    target_.storage().Remove(StartPath(target_));
-    target_.storage().PutIfAbsent(StartPath(target_), ToText(kept));
+    target_->storage().Remove(StartPath(target_));
+    target_->storage().PutIfAbsent(StartPath(target_), ToText(kept));
   }
 }
 

@@ -26,14 +26,14 @@ class Position {
   // Whether messages that have been read are gone since.
   bool HasOutlivedMessages() const;
 
-  static std::string StartPath(const delta::Log& log);
+  static std::string StartPath(const lake::TablePtr& table);
 
  private:
   void Begin(Client& client, const FeedRequest& request);
 
   const Options& options_;
   const Topic& topic_;
-  delta::Log target_;
+  lake::TablePtr target_;
   Offsets start_;
   bool is_earliest_ = false;
   bool is_start_new_ = false;

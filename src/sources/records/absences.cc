@@ -11,7 +11,7 @@ void Absences::Watch(const Column& parent, std::vector<std::string> path, const 
     if (options.watched.contains(path.back())) {
       watched_.emplace_back(&column, &by_part_[{*part_, path}]);
     }
-    if (column.type.id == delta::TypeId::kStruct) {
+    if (column.type.id == schema::TypeId::kStruct) {
       Watch(column, path, options);
     }
   }

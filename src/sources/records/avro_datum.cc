@@ -13,8 +13,8 @@
 namespace silt::sources::records {
 namespace {
 
-using delta::DataType;
-using delta::TypeId;
+using schema::DataType;
+using schema::TypeId;
 
 // Bytes that are no UTF-8 are left in, to be refused as a bad record.
 void AppendString(std::string_view text, std::string& json) {
@@ -158,7 +158,7 @@ const AvroSchema::Node* AvroSchema::ReadComplex(const Json& json, std::string sp
   return &node;
 }
 
-delta::Schema AvroSchema::Columns() const {
+schema::Schema AvroSchema::Columns() const {
   std::vector<const Node*> open;
   return TypeOf(*root_, open).children;
 }

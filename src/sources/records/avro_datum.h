@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "delta/schema.h"
+#include "schema/types.h"
 
 // Avro's schemas and binary encoding. Values become JSON, so that they are fitted to columns, and
 // rescued, just as JSON's are. All faults throw Unreadable.
@@ -42,7 +42,7 @@ class AvroSchema {
 
   // A record's fields, or else one column named value. Unions of several types, and types that hold
   // themselves, are void.
-  delta::Schema Columns() const;
+  schema::Schema Columns() const;
   // Appends the next datum as a JSON object with those columns, on one line.
   void AppendJson(AvroInput& input, std::string& json) const;
 
@@ -77,7 +77,7 @@ class AvroSchema {
   const Node* Read(const Json& json, const std::string& space, int depth);
   const Node* ReadComplex(const Json& json, std::string space, int depth);
   static std::string ConnectName(const Node& node);
-  static delta::DataType TypeOf(const Node& node, std::vector<const Node*>& open);
+  static schema::DataType TypeOf(const Node& node, std::vector<const Node*>& open);
   static void Append(const Node& node, AvroInput& input, std::string& json, size_t limit,
                      int depth);
   static void AppendScalar(const Node& node, AvroInput& input, std::string& json);

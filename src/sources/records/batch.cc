@@ -10,16 +10,16 @@ namespace silt::sources::records {
 // @source under one guess of the shape.
 class Batch::Offer final : public engine::RowProducer {
  public:
-  Offer(engine::Engine& engine, Input& input, Shape shape)
-      : engine_(engine), input_(input), shape_(std::move(shape)), schema_(shape_.ToSchema()) {
-    schema_.push_back({kRescuedColumn, {delta::TypeId::kString}});
+  Offer(engine::Session& session, Input& input, Shape shape)
+      : session_(session), input_(input), shape_(std::move(shape)), schema_(shape_.ToSchema()) {
+    schema_.push_back({kRescuedColumn, {schema::TypeId::kString}});
     if (const auto& envelope = shape_.options().envelope) {
       std::ranges::copy(envelope->columns(), std::back_inserter(schema_));
     }
   }
 
-  const delta::Schema& schema() const override { return schema_; }
-  delta::Field hidden_column() const override { return input_.metadata_column(); }
+  const schema::Schema& schema() const override { return schema_; }
+  schema::Field hidden_column() const override { return input_.metadata_column(); }
   int64_t EstimateRows() const override {
     return 1 + (input_.size_bytes() / (12 * std::ssize(schema_)));
   }
@@ -50,13 +50,13 @@ class Batch::Offer final : public engine::RowProducer {
 
   Pass& NewPass() {
     const std::scoped_lock lock(mutex_);
-    return passes_.emplace_back(engine_, input_, shape_, Purpose::kRead);
+    return passes_.emplace_back(session_, input_, shape_, Purpose::kRead);
   }
 
-  engine::Engine& engine_;
+  engine::Session& session_;
   Input& input_;
   Shape shape_;
-  delta::Schema schema_;
+  schema::Schema schema_;
   std::mutex mutex_;
   std::list<Pass> passes_;
 };
@@ -73,14 +73,14 @@ std::optional<engine::Relation> Batch::Rows() {
   if (!has_learned_ && (shape_.ToSchema().empty() || Shape(shape_).SettleWeakValues())) {
     Learn(Purpose::kLearn);
   }
-  offer_ = std::make_shared<Offer>(engine_, input_, shape_);
+  offer_ = std::make_shared<Offer>(session_, input_, shape_);
   if (shape_.ToSchema().empty() && !has_rescued_) {
     return std::nullopt;
   }
-  return engine_.Produce(offer_, "source");
+  return session_.Produce(offer_, "source");
 }
 
-bool Batch::LookCloser() {
+bool Batch::InferFromWholeBatch() {
   if (has_learned_) {
     return false;
   }
@@ -91,11 +91,11 @@ bool Batch::LookCloser() {
 }
 
 Outcome Batch::Finish() {
-  return offer_ ? offer_->Conclude() : Offer(engine_, input_, shape_).Conclude();
+  return offer_ ? offer_->Conclude() : Offer(session_, input_, shape_).Conclude();
 }
 
 void Batch::Learn(Purpose purpose) {
-  Pass pass(engine_, input_, shape_, purpose);
+  Pass pass(session_, input_, shape_, purpose);
   pass.RunDry();
   Outcome outcome = pass.Conclude();
   shape_ = std::move(outcome.shape);

@@ -13,11 +13,11 @@ namespace silt::sources::records {
 class Batch {
  public:
   // `shape` is as the batches before have left it. `input` must outlive the rows.
-  Batch(engine::Engine& engine, Input& input, Shape shape)
-      : engine_(engine), input_(input), shape_(std::move(shape)) {}
+  Batch(engine::Session& session, Input& input, Shape shape)
+      : session_(session), input_(input), shape_(std::move(shape)) {}
 
   std::optional<engine::Relation> Rows();
-  bool LookCloser();
+  bool InferFromWholeBatch();
   Outcome Finish();
 
  private:
@@ -25,7 +25,7 @@ class Batch {
 
   void Learn(Purpose purpose);
 
-  engine::Engine& engine_;
+  engine::Session& session_;
   Input& input_;
   Shape shape_;
   bool has_learned_ = false;

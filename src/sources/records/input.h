@@ -53,8 +53,8 @@ class Input {
  public:
   virtual ~Input() = default;
   virtual int64_t size_bytes() const = 0;
-  virtual delta::Field metadata_column() const = 0;
-  virtual std::unique_ptr<Reading> Start(Purpose purpose, const delta::Schema& known_columns) = 0;
+  virtual schema::Field metadata_column() const = 0;
+  virtual std::unique_ptr<Reading> Start(Purpose purpose, const schema::Schema& known_columns) = 0;
 };
 
 }  // namespace silt::sources::records

@@ -9,8 +9,8 @@ namespace silt::sources::records {
 namespace {
 
 namespace ondemand = simdjson::ondemand;
-using delta::TypeId;
 using ondemand::json_type;
+using schema::TypeId;
 
 // The names that lead to a value, for _rescued_data. They are spelled out only when needed.
 struct Trail {

@@ -181,15 +181,15 @@ bool IsMissingMark(std::string_view text) {
          (ContainsIgnoreCase(kMarks, text) || (text.starts_with('#') && text.ends_with('!')));
 }
 
-delta::DataType TypeOfNumber(std::string_view plain) {
+schema::DataType TypeOfNumber(std::string_view plain) {
   if (ParseInteger(plain)) {
-    return {delta::TypeId::kLong};
+    return {schema::TypeId::kLong};
   }
   if (AllDigits(plain.substr(plain.starts_with('-') ? 1 : 0))) {
-    return ToUnscaled(plain, 38, 0) ? delta::DataType::Decimal(38, 0)
-                                    : delta::DataType{delta::TypeId::kString};
+    return ToUnscaled(plain, 38, 0) ? schema::DataType::Decimal(38, 0)
+                                    : schema::DataType{schema::TypeId::kString};
   }
-  return {ToDouble(plain) ? delta::TypeId::kDouble : delta::TypeId::kString};
+  return {ToDouble(plain) ? schema::TypeId::kDouble : schema::TypeId::kString};
 }
 
 std::optional<__int128> ToUnscaled(std::string_view plain, int precision, int scale) {

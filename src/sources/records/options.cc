@@ -1,7 +1,7 @@
 #include "sources/records/options.h"
 
 #include "base/strings.h"
-#include "engine/definitions.h"
+#include "engine/sql/definitions.h"
 
 namespace silt::sources::records {
 namespace {
@@ -23,7 +23,7 @@ std::vector<Hint> ReadHints(const project::Option& option) {
 
 void Options::ReadShared(const project::Clause& clause, const Consumer& consumer,
                          std::vector<std::string> others) {
-  if (consumer.is_keyed || consumer.replaces_groups) {
+  if (consumer.kind.is_keyed() || consumer.kind.replaces_groups()) {
     watched = consumer.columns.named;
     std::ranges::transform(consumer.key_origin, std::inserter(watched, watched.end()), Lower);
   }

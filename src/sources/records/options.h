@@ -17,7 +17,7 @@ enum class DateOrder : uint8_t { kDayFirst, kMonthFirst, kYearFirst };
 
 struct Hint {
   std::vector<std::string> path;  // Through fields, "element", "key" and "value".
-  delta::DataType type;
+  schema::DataType type;
 };
 
 class Envelope;

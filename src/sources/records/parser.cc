@@ -10,7 +10,7 @@ class TextParser final : public RecordParser {
   explicit TextParser(RowBuilder& builder)
       : builder_(builder), index_(builder.FieldIndex(builder.shape().root(), "value")) {
     if (index_) {
-      builder.Expect(builder.shape().root().children[*index_], delta::TypeId::kString);
+      builder.Expect(builder.shape().root().children[*index_], schema::TypeId::kString);
       builder.shape().root().children[*index_].last_header = builder.part();
     }
   }
@@ -29,7 +29,7 @@ class TextParser final : public RecordParser {
 
 }  // namespace
 
-std::unique_ptr<RecordParser> MakeParser(RowBuilder& builder, const delta::Schema& stated) {
+std::unique_ptr<RecordParser> MakeParser(RowBuilder& builder, const schema::Schema& stated) {
   const auto& envelope = builder.shape().options().envelope;
   return envelope ? envelope->NewParser(builder, stated) : MakeJsonParser(builder);
 }

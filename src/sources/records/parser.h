@@ -16,8 +16,8 @@ inline constexpr int kMostNesting = 64;
 // A message of a topic that has no value.
 struct Tombstone {
   std::string_view topic;
-  std::string key;       // As JSON, if it can be had so.
-  delta::Schema stated;  // The key's types, if its format states them.
+  std::string key;        // As JSON, if it can be had so.
+  schema::Schema stated;  // The key's types, if its format states them.
   bool follows_gap = false;
   bool follows_own_key = false;  // Whether the record just before it has the same key.
 };
@@ -43,16 +43,16 @@ class Envelope {
  public:
   virtual ~Envelope() = default;
   // Those that follow a row's own.
-  virtual delta::Schema columns() const = 0;
+  virtual schema::Schema columns() const = 0;
   // The columns of the rows within records of these types.
-  virtual delta::Schema RowColumns(const delta::Schema& stated) const = 0;
+  virtual schema::Schema RowColumns(const schema::Schema& stated) const = 0;
   virtual std::unique_ptr<RecordParser> NewParser(RowBuilder& builder,
-                                                  const delta::Schema& stated) const = 0;
+                                                  const schema::Schema& stated) const = 0;
 };
 
 // For JSON objects, in the envelope of the builder's options if they have one. `stated` are the
 // records' types, if their format states them.
-std::unique_ptr<RecordParser> MakeParser(RowBuilder& builder, const delta::Schema& stated = {});
+std::unique_ptr<RecordParser> MakeParser(RowBuilder& builder, const schema::Schema& stated = {});
 // With `has_cells`, a string's type is told from its text, as in CSV.
 std::unique_ptr<RecordParser> MakeJsonParser(RowBuilder& builder, bool has_cells = false);
 // Each record is a row with the one column `value`.

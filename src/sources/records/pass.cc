@@ -98,14 +98,14 @@ class Pass::Reader final : public engine::RowReader {
   int64_t rescued_rows_ = 0;
 };
 
-Pass::Pass(engine::Engine& engine, Input& input, const Shape& shape, Purpose purpose)
-    : engine_(engine),
+Pass::Pass(engine::Session& session, Input& input, const Shape& shape, Purpose purpose)
+    : session_(session),
       purpose_(purpose),
       size_bytes_(input.size_bytes()),
       start_shape_(shape),
       known_columns_(shape.ToSchema()),
       reading_(input.Start(purpose, known_columns_)),
-      outcome_{.shape = shape, .rejects = std::make_shared<Rejects>(engine)} {}
+      outcome_{.shape = shape, .rejects = std::make_shared<Rejects>(session)} {}
 
 std::unique_ptr<engine::RowReader> Pass::NewReader() {
   return std::make_unique<Reader>(*this);
@@ -123,9 +123,10 @@ void Pass::RunDry() {
   };
   // Little is read on one thread, so that the first fault in it is the one reported.
   constexpr int64_t kBytesPerThread = 1 << 20;
-  const int64_t threads = purpose_ == Purpose::kSample
-                              ? 1
-                              : std::min<int64_t>(engine_.threads(), size_bytes_ / kBytesPerThread);
+  const int64_t threads =
+      purpose_ == Purpose::kSample
+          ? 1
+          : std::min<int64_t>(session_.threads(), size_bytes_ / kBytesPerThread);
   std::vector<std::future<void>> helpers;
   while (std::ssize(helpers) + 1 < threads) {
     helpers.push_back(std::async(std::launch::async, read_all));

@@ -28,7 +28,7 @@ struct Outcome {
 // Turns one reading of the records into rows.
 class Pass {
  public:
-  Pass(engine::Engine& engine, Input& input, const Shape& shape, Purpose purpose);
+  Pass(engine::Session& session, Input& input, const Shape& shape, Purpose purpose);
 
   // Its Fill takes the shape's columns, kRescuedColumn, the envelope's and optionally _metadata, or
   // else no columns.
@@ -44,11 +44,11 @@ class Pass {
  private:
   class Reader;
 
-  engine::Engine& engine_;
+  engine::Session& session_;
   Purpose purpose_;
   int64_t size_bytes_;
   const Shape start_shape_;
-  const delta::Schema known_columns_;
+  const schema::Schema known_columns_;
   std::unique_ptr<Reading> reading_;
   std::atomic<bool> is_abandoned_ = false;
 

@@ -1,15 +1,15 @@
 #include "sources/records/rejects.h"
 
 #include "base/ids.h"
-#include "engine/quote.h"
+#include "engine/sql/quote.h"
 #include "sources/records/utf8.h"
 #include "storage/path.h"
 
 namespace silt::sources::records {
 
-Rejects::Rejects(engine::Engine& engine)
-    : storage_(engine.storage()),
-      path_(storage::JoinPath(engine.ScratchFolder(), NewId() + ".json")) {}
+Rejects::Rejects(engine::Session& session)
+    : storage_(session.storage()),
+      path_(storage::JoinPath(session.ScratchFolder(), NewId() + ".json")) {}
 
 Rejects::~Rejects() {
   try {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/engine.h"
+#include "engine/session.h"
 
 namespace silt::sources::records {
 
@@ -13,7 +13,7 @@ namespace silt::sources::records {
 // table. Threads may share it.
 class Rejects {
  public:
-  explicit Rejects(engine::Engine& engine);
+  explicit Rejects(engine::Session& session);
   Rejects(const Rejects&) = delete;
   Rejects& operator=(const Rejects&) = delete;
   ~Rejects();

@@ -9,8 +9,8 @@
 namespace silt::sources::records {
 namespace {
 
-using delta::DataType;
-using delta::TypeId;
+using schema::DataType;
+using schema::TypeId;
 
 constexpr int64_t kLargestExactInteger = int64_t{1} << 53;
 
@@ -116,7 +116,7 @@ void RowBuilder::RestartRecord() {
   BeginRecord(line_, columns_, row_);
 }
 
-void RowBuilder::Declare(const delta::Schema& fields) {
+void RowBuilder::Declare(const schema::Schema& fields) {
   const Json before = shape_.Save();
   shape_.Declare(fields, file_index_, Place());
   if (shape_.Save() != before) {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/nested_json_writer.h"
-#include "engine/row_producer.h"
+#include "engine/scan/row_producer.h"
 #include "sources/records/faults.h"
 #include "sources/records/shape.h"
 #include "sources/records/spelling.h"
@@ -46,7 +46,7 @@ class RowBuilder {
   void Validate();
 
   // For types that the records themselves state.
-  void Declare(const delta::Schema& fields);
+  void Declare(const schema::Schema& fields);
   // The index of the field among the struct's children, or nothing if the schema leaves it out.
   std::optional<size_t> FieldIndex(Column& parent, std::string_view name);
   Slot TopSlot(size_t index) {
@@ -70,7 +70,7 @@ class RowBuilder {
   // Of a key=value folder. The record's own value for the column comes first.
   void PutFolderValue(const std::string& name, const std::optional<std::string>& value);
   // Readies the column for an object or an array. It may turn out a map, or text.
-  void Expect(Column& column, delta::TypeId nested);
+  void Expect(Column& column, schema::TypeId nested);
 
   // `is_unknown_field` is for a value that FieldIndex found no place for.
   void Rescue(const std::vector<std::string>& path, std::string_view json,
@@ -85,7 +85,7 @@ class RowBuilder {
   Fit Convert(const Slot& slot, std::string_view text, Origin origin);
   Fit ConvertNumber(const Slot& slot, std::string_view text, Origin origin);
   Fit ConvertMoment(const Slot& slot, std::string_view text);
-  delta::DataType Classify(Column& column, std::string_view text, Origin origin) const;
+  schema::DataType Classify(Column& column, std::string_view text, Origin origin) const;
   void NoteWeakValue(Column& column) const;
   void Revise() const;
   void RefuseAmbiguous(const Column& column, std::string_view text, std::string_view remedy) const;

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "engine/letter_case.h"
+#include "engine/sql/letter_case.h"
 
 namespace silt::sources::records {
 namespace {
 
-using delta::DataType;
-using delta::TypeId;
+using schema::DataType;
+using schema::TypeId;
 
 DataType Flat(DataType type) {
   type.children.clear();
@@ -56,7 +56,7 @@ void SetType(Column& column, DataType type) {
 void Settle(Column& column, const DataType& type, bool is_hint) {
   SetType(column, column.settled = Flat(type));
   column.is_hinted = is_hint;
-  for (const delta::Field& field : type.children) {
+  for (const schema::Field& field : type.children) {
     Column* child = FindChild(column, field.name);
     if (child == nullptr) {
       child = &column.children.emplace_back(field.name);
@@ -71,10 +71,10 @@ void Settle(Column& column, const DataType& type, bool is_hint) {
 
 // The type that holds every value of both, if there is one.
 std::optional<DataType> Common(const DataType& a, const DataType& b, bool has_large_integers) {
-  if (b.id == TypeId::kVoid || delta::SameType(a, b) || delta::IsWidening(b, a)) {
+  if (b.id == TypeId::kVoid || schema::SameType(a, b) || schema::IsWidening(b, a)) {
     return a;
   }
-  if (a.id == TypeId::kVoid || delta::IsWidening(a, b)) {
+  if (a.id == TypeId::kVoid || schema::IsWidening(a, b)) {
     return b;
   }
   const auto is_time = [](const DataType& type) {
@@ -87,7 +87,7 @@ std::optional<DataType> Common(const DataType& a, const DataType& b, bool has_la
       !has_large_integers) {
     return DataType{TypeId::kDouble};
   }
-  return delta::CommonDecimal(a, b);
+  return schema::CommonDecimal(a, b);
 }
 
 // An array's or map's evidence stands in the nearest struct field, which alone has metadata.
@@ -140,7 +140,8 @@ bool IsFieldName(std::string_view name) {
 
 Shape::Shape(const Options& options, const Json& stored)
     : options_(&options), is_first_batch_(stored.is_null()) {
-  Settle(root_, DataType::Struct(is_first_batch_ ? delta::Schema() : delta::SchemaFromJson(stored)),
+  Settle(root_,
+         DataType::Struct(is_first_batch_ ? schema::Schema() : schema::SchemaFromJson(stored)),
          false);
   SpreadLargeIntegers(root_);
   for (const Hint& hint : options.hints) {
@@ -166,12 +167,12 @@ void Shape::ApplyHint(const Hint& hint) {
   Settle(*column, hint.type, true);
 }
 
-delta::Schema Shape::ToSchema() const {
+schema::Schema Shape::ToSchema() const {
   return TypeOf(root_).children;
 }
 
 Json Shape::Save() const {
-  return delta::SchemaToJson(ToSchema());
+  return schema::SchemaToJson(ToSchema());
 }
 
 bool Shape::SettleWeakValues() {
@@ -256,18 +257,18 @@ bool Shape::Observe(Column& column, const DataType& type) const {
     column.seen.insert(position, type);
   }
   DataType resolved = Resolve(column);
-  const bool changes = !delta::SameType(resolved, column.type);
+  const bool changes = !schema::SameType(resolved, column.type);
   SetType(column, std::move(resolved));
   return changes;
 }
 
-void Shape::Declare(const delta::Schema& fields, size_t file_index, std::string_view place) {
+void Shape::Declare(const schema::Schema& fields, size_t file_index, std::string_view place) {
   DeclareIn(root_, fields, file_index, place);
 }
 
-void Shape::DeclareIn(Column& parent, const delta::Schema& fields, size_t file_index,
+void Shape::DeclareIn(Column& parent, const schema::Schema& fields, size_t file_index,
                       std::string_view place) {
-  for (const delta::Field& field : fields) {
+  for (const schema::Field& field : fields) {
     const auto index =
         Admit(parent, field.name, {file_index, 0, &field - fields.data()}, place).index;
     if (!index || field.type.id == TypeId::kVoid) {

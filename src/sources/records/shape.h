@@ -25,14 +25,14 @@ using Sighting = std::tuple<size_t, int64_t, int64_t>;
 // A column, or a field, element, key or value within one. Types here have no children of their own.
 struct Column {
   std::string name;
-  delta::DataType type;
+  schema::DataType type;
   std::vector<Column> children;
 
   // Its type from earlier batches or from a hint, which only widening can change.
-  delta::DataType settled;
+  schema::DataType settled;
   bool is_hinted = false;
   // The types of the values that did not fit when they were met.
-  std::vector<delta::DataType> seen;
+  std::vector<schema::DataType> seen;
   // Whether files state its type, so that their values add no evidence.
   bool is_declared = false;
   bool has_large_integers = false;  // Beyond what a double holds exactly.
@@ -50,7 +50,7 @@ struct Column {
   std::optional<size_t> last_header;
 
   // Whether a value in another form than its own, such as "5" or 5.0 for 5, is converted for it.
-  bool is_lenient() const { return settled.id != delta::TypeId::kVoid || is_declared; }
+  bool is_lenient() const { return settled.id != schema::TypeId::kVoid || is_declared; }
 };
 
 // Whether a column or a field can have this name. The values of others are rescued.
@@ -64,7 +64,7 @@ class Shape {
   Column& root() { return root_; }
   const Options& options() const { return *options_; }
   // Without kRescuedColumn. A column that has been only NULL so far is void.
-  delta::Schema ToSchema() const;
+  schema::Schema ToSchema() const;
   Json Save() const;
   bool is_first_batch() const { return is_first_batch_; }
   // Makes text of the columns that have had only weak values. Returns whether there were any.
@@ -80,18 +80,18 @@ class Shape {
   Lookup Admit(Column& parent, std::string_view name, const Sighting& sighting,
                std::string_view place);
   // Adds the evidence of a value. Returns whether the column's type has changed.
-  bool Observe(Column& column, const delta::DataType& type) const;
+  bool Observe(Column& column, const schema::DataType& type) const;
   // Adds the evidence of a file that states its types.
-  void Declare(const delta::Schema& fields, size_t file_index, std::string_view place);
+  void Declare(const schema::Schema& fields, size_t file_index, std::string_view place);
   // Adds the evidence that a copy of this shape has gathered.
   void Merge(const Shape& other);
 
  private:
   void ApplyHint(const Hint& hint);
-  void DeclareIn(Column& parent, const delta::Schema& fields, size_t file_index,
+  void DeclareIn(Column& parent, const schema::Schema& fields, size_t file_index,
                  std::string_view place);
   void MergeInto(Column& column, const Column& other) const;
-  delta::DataType Resolve(const Column& column) const;
+  schema::DataType Resolve(const Column& column) const;
   bool SettleWeakValuesIn(Column& column) const;
 
   const Options* options_;

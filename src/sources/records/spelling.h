@@ -58,7 +58,7 @@ struct Number {
 // Without `conventions`, it takes only a decimal point and no grouping.
 std::optional<Number> ReadNumber(std::string_view text, const Conventions* conventions);
 // The narrowest of long, decimal(38,0), double and string that keeps the number's value.
-delta::DataType TypeOfNumber(std::string_view plain);
+schema::DataType TypeOfNumber(std::string_view plain);
 // Each gives nothing if a digit would be lost.
 std::optional<__int128> ToUnscaled(std::string_view plain, int precision, int scale);
 std::optional<double> ToDouble(std::string_view plain);

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/database.h"
+#include "lake/catalog.h"
+
+// This is the only header of the Delta format that other layers may include.
+namespace silt::lake {
+
+// `database` reads and writes the checkpoints, and must outlive the result.
+std::unique_ptr<Format> MakeDeltaFormat(engine::Database& database);
+
+}  // namespace silt::lake

@@ -1,0 +1,262 @@
+#include "engine/analysis/column_origin.h"
+
+#include "base/strings.h"
+#include "duckdb/function/scalar/struct_utils.hpp"
+#include "duckdb/planner/column_binding_map.hpp"
+#include "duckdb/planner/expression/list.hpp"
+#include "duckdb/planner/expression_iterator.hpp"
+#include "duckdb/planner/logical_operator_visitor.hpp"
+#include "duckdb/planner/operator/logical_aggregate.hpp"
+#include "duckdb/planner/operator/logical_cte.hpp"
+#include "duckdb/planner/operator/logical_cteref.hpp"
+#include "duckdb/planner/operator/logical_get.hpp"
+#include "engine/scan/table_entry.h"
+
+namespace silt::engine {
+namespace {
+
+class OriginTracer {
+ public:
+  std::vector<ColumnOrigin> Run(duckdb::LogicalOperator& plan) {
+    Visit(plan);
+    std::vector<ColumnOrigin> origins;
+    for (Flow output : OutputsOf(plan)) {
+      AddLookups(output);
+      ColumnOrigin& origin = origins.emplace_back();
+      origin.is_looked_up = !output.tables.empty();
+      for (const auto& [path, state] : output.values) {
+        origin.values.insert({path, state == State::kSpelled});
+      }
+    }
+    return origins;
+  }
+
+ private:
+  using Type = duckdb::LogicalOperatorType;
+  using Class = duckdb::ExpressionClass;
+
+  enum class State : uint8_t {
+    kItself,    // It is the value, so a field of it is that of the source.
+    kComputed,  // Its type still follows that of the value.
+    kCast,
+    kSpelled,
+  };
+
+  struct Flow {
+    std::set<std::pair<std::vector<std::string>, State>> values;
+    std::set<const duckdb::LogicalOperator*> tables;  // The scans of other tables.
+
+    void Add(const Flow& other) {
+      values.insert(other.values.begin(), other.values.end());
+      tables.insert(other.tables.begin(), other.tables.end());
+    }
+    // Moves on the values that have not come as far.
+    Flow Advanced(State state) const {
+      Flow next{.tables = tables};
+      for (const auto& [path, old] : values) {
+        next.values.emplace(path, old < State::kCast ? std::max(old, state) : old);
+      }
+      return next;
+    }
+    Flow Into(const std::string& step) const {
+      Flow next{.tables = tables};
+      for (auto [path, state] : values) {
+        if (state == State::kItself) {
+          path.push_back(step);
+        }
+        next.values.emplace(std::move(path), state);
+      }
+      return next;
+    }
+  };
+
+  // A value of another table depends on the conditions that choose its row.
+  void AddLookups(Flow& output) const {
+    for (size_t known = 0; std::exchange(known, output.tables.size()) < output.tables.size();) {
+      for (const Flow& condition : conditions_) {
+        const auto is_read = [&](const auto* table) { return output.tables.contains(table); };
+        if (std::ranges::any_of(condition.tables, is_read)) {
+          output.Add(condition.Advanced(State::kCast));
+        }
+      }
+    }
+  }
+
+  std::vector<Flow> OutputsOf(duckdb::LogicalOperator& step) {
+    std::vector<Flow> outputs;
+    for (const duckdb::ColumnBinding& binding : step.GetColumnBindings()) {
+      outputs.push_back(flows_[binding]);
+    }
+    return outputs;
+  }
+
+  Flow OfCall(const duckdb::BoundFunctionExpression& call, const Flow& arguments) {
+    const std::string name = Lower(call.Function().GetName().GetIdentifierName());
+    if (duckdb::idx_t index = 0; duckdb::TryGetStructExtractChildIndex(call, index)) {
+      const duckdb::LogicalType& type = call.GetChildren()[0]->GetReturnType();
+      return arguments.Into(
+          Lower(duckdb::StructType::GetChildName(type, index).GetIdentifierName()));
+    }
+    if (ContainsIgnoreCase({"list_extract", "array_extract", "map_extract_value"}, name) &&
+        call.GetChildren()[0]->GetReturnType().IsNested()) {
+      Flow element = Of(*call.GetChildren()[0]).Into(SourceValue::kAnyElement);
+      element.Add(Of(*call.GetChildren()[1]).Advanced(State::kCast));
+      return element;
+    }
+    const duckdb::LogicalType& type = call.GetReturnType();
+    if (type.InternalType() == duckdb::PhysicalType::VARCHAR || name == "hash") {
+      return arguments.Advanced(State::kSpelled);
+    }
+    if (type.id() == duckdb::LogicalTypeId::BOOLEAN) {
+      return arguments.Advanced(State::kCast);
+    }
+    if (duckdb::BoundCastExpression::IsCast(call)) {
+      return type.IsNested() ? arguments : arguments.Advanced(State::kCast);
+    }
+    return arguments.Advanced(State::kComputed);
+  }
+
+  Flow Of(const duckdb::Expression& expression) {
+    if (expression.GetExpressionClass() == Class::BOUND_COLUMN_REF) {
+      return flows_[expression.Cast<duckdb::BoundColumnRefExpression>().Binding()];
+    }
+    Flow flow;
+    duckdb::ExpressionIterator::EnumerateChildren(
+        expression, [&](const duckdb::Expression& child) { flow.Add(Of(child)); });
+    switch (expression.GetExpressionClass()) {
+      case Class::BOUND_FUNCTION:
+        return OfCall(expression.Cast<duckdb::BoundFunctionExpression>(), flow);
+      case Class::BOUND_UNNEST:
+        return flow.Into(SourceValue::kAnyElement);
+      case Class::BOUND_SUBQUERY: {
+        auto& plan = *expression.Cast<duckdb::BoundSubqueryExpression>().Subquery().plan;
+        flow.tables.merge(Visit(plan).tables);
+        std::ranges::for_each(OutputsOf(plan), std::bind_front(&Flow::Add, &flow));
+        conditions_.push_back(flow);
+        return flow;
+      }
+      default:
+        return flow;
+    }
+  }
+
+  static bool IsSourceScan(const duckdb::LogicalGet& scan) {
+    const auto table = scan.GetTable();
+    return table && table->name == "source" &&
+           table->ParentSchema().name.GetIdentifierName().starts_with(kRelationSchemaPrefix);
+  }
+
+  void AddCondition(const duckdb::Expression& test) {
+    if (test.GetExpressionType() == duckdb::ExpressionType::CONJUNCTION_AND) {
+      duckdb::ExpressionIterator::EnumerateChildren(
+          test, [this](const duckdb::Expression& part) { AddCondition(part); });
+    } else {
+      conditions_.push_back(Of(test));
+    }
+  }
+
+  // The flows of the columns that the step adds to, or gives in place of, those of its input.
+  std::vector<Flow> OwnColumns(duckdb::LogicalOperator& step, Flow& scans) {
+    std::vector<Flow> columns;
+    if (step.type == Type::LOGICAL_AGGREGATE_AND_GROUP_BY) {
+      for (const auto& group : step.Cast<duckdb::LogicalAggregate>().groups) {
+        columns.push_back(Of(*group));
+      }
+    }
+    switch (step.type) {
+      case Type::LOGICAL_AGGREGATE_AND_GROUP_BY:
+      case Type::LOGICAL_PROJECTION:
+      case Type::LOGICAL_UNNEST:
+      case Type::LOGICAL_WINDOW:
+        for (const auto& expression : step.expressions) {
+          columns.push_back(Of(*expression));
+        }
+        break;
+      case Type::LOGICAL_UNION:
+      case Type::LOGICAL_EXCEPT:
+      case Type::LOGICAL_INTERSECT:
+      case Type::LOGICAL_RECURSIVE_CTE:
+        for (const auto& child : step.children) {
+          const std::vector<Flow> branch = OutputsOf(*child);
+          columns.resize(std::max(columns.size(), branch.size()));
+          for (size_t i = 0; i < branch.size(); ++i) {
+            columns[i].Add(branch[i]);
+          }
+        }
+        break;
+      case Type::LOGICAL_CTE_REF:
+        return common_tables_[step.Cast<duckdb::LogicalCTERef>().cte_index.index];
+      case Type::LOGICAL_GET: {
+        const auto& scan = step.Cast<duckdb::LogicalGet>();
+        if (!step.children.empty()) {
+          const bool unnests = scan.function.GetName() == "unnest";
+          for (const Flow& argument : OutputsOf(*step.children[0])) {
+            scans.Add(unnests ? argument.Into(SourceValue::kAnyElement)
+                              : argument.Advanced(State::kComputed));
+          }
+        } else if (IsSourceScan(scan)) {
+          for (const duckdb::ColumnIndex& column : scan.GetColumnIds()) {
+            const std::string name = Lower(scan.GetColumnName(column).GetIdentifierName());
+            columns.emplace_back().values.emplace(std::vector<std::string>{name}, State::kItself);
+          }
+        } else {
+          scans.tables.insert(&step);
+        }
+        break;
+      }
+      case Type::LOGICAL_EXPRESSION_GET:
+        scans.tables.insert(&step);
+        break;
+      case Type::LOGICAL_FILTER:
+        for (const auto& test : step.expressions) {
+          AddCondition(*test);
+        }
+        break;
+      case Type::LOGICAL_ORDER_BY:
+      case Type::LOGICAL_DISTINCT:
+        break;
+      default: {
+        Flow condition;
+        duckdb::LogicalOperatorVisitor::EnumerateExpressions(
+            step, [&](const auto* expression) { condition.Add(Of(**expression)); });
+        conditions_.push_back(condition);
+        scans.Add(condition);
+      }
+    }
+    return columns;
+  }
+
+  // Returns the scans of other tables below the step.
+  Flow Visit(duckdb::LogicalOperator& step) {
+    Flow below;
+    for (const auto& child : step.children) {
+      below.Add(Visit(*child));
+      if (step.type == Type::LOGICAL_MATERIALIZED_CTE && &child == step.children.data()) {
+        common_tables_[step.Cast<duckdb::LogicalCTE>().table_index.index] = OutputsOf(*child);
+      }
+    }
+    const std::vector<Flow> own = OwnColumns(step, below);
+    size_t next = 0;
+    for (const duckdb::ColumnBinding& binding : step.GetColumnBindings()) {
+      if (!flows_.contains(binding)) {
+        flows_[binding] = next < own.size() ? own[next++] : below;
+      }
+    }
+    return {.tables = below.tables};
+  }
+
+  duckdb::column_binding_map_t<Flow> flows_;
+  std::map<duckdb::idx_t, std::vector<Flow>> common_tables_;
+  std::vector<Flow> conditions_;
+};
+
+}  // namespace
+
+std::vector<ColumnOrigin> TraceColumns(Client& client, std::string_view query) {
+  std::vector<ColumnOrigin> origins;
+  client.Bind(query,
+              [&](duckdb::BoundStatement& bound) { origins = OriginTracer().Run(*bound.plan); });
+  return origins;
+}
+
+}  // namespace silt::engine

@@ -1,0 +1,59 @@
+#include "engine/scan/column_fit.h"
+
+#include "base/strings.h"
+#include "duckdb/parser/expression/constant_expression.hpp"
+#include "engine/sql/quote.h"
+#include "engine/types.h"
+
+namespace silt::engine {
+
+const FileColumn* FindStored(const schema::Field& field, const duckdb::vector<FileColumn>& stored,
+                             schema::ColumnMapping mapping) {
+  const bool by_id = mapping == schema::ColumnMapping::kId && schema::ColumnId(field) &&
+                     !stored.empty() && !stored.front().identifier.IsNull();
+  const std::string name = schema::PhysicalName(field, mapping);
+  const auto found = std::ranges::find_if(stored, [&](const FileColumn& column) {
+    return by_id ? !column.identifier.IsNull() &&
+                       column.GetIdentifierFieldId() == schema::ColumnId(field)
+                 : column.name == name;
+  });
+  return found == stored.end() ? nullptr : &*found;
+}
+
+FileColumn Fitted(const schema::Field& field, const FileColumn* stored, const ScanSpec& spec) {
+  const schema::ColumnMapping mapping = spec.mapping;
+  FileColumn column(field.name, ToDuckDbType(field.type));
+  column.identifier =
+      duckdb::Value(stored != nullptr ? stored->name.GetIdentifierName() : "\x01 absent");
+  column.default_expression = duckdb::ConstantExpression::FromValue(duckdb::Value(column.type));
+  if (stored == nullptr || stored->type.id() != column.type.id() ||
+      !field.type.Contains(schema::TypeId::kStruct)) {
+    return column;
+  }
+  const auto& parts =
+      field.type.id == schema::TypeId::kMap ? stored->children[0].children : stored->children;
+  for (size_t i = 0; i < field.type.children.size(); ++i) {
+    const schema::Field& child = field.type.children[i];
+    const bool by_position = field.type.id != schema::TypeId::kStruct;
+    const FileColumn* part = by_position ? &parts[i] : FindStored(child, parts, mapping);
+    // Text stands in for a field that holds only NULLs, until its type is known. DuckDB's matching
+    // refuses that change. Its plain cast takes it, and fails on other text, but knows no mapping.
+    if (part != nullptr && part->type == duckdb::LogicalType::VARCHAR && child.type.IsNested()) {
+      if (by_position || mapping == schema::ColumnMapping::kNone) {
+        column.children.clear();
+        return column;
+      }
+      if (!spec.may_predate_types) {
+        throw Error(
+            "a data file of {} holds text in the field {}.{}, which is {} in the table. Have the "
+            "program that wrote it write the rows again.",
+            spec.table->root(), field.name, child.name, SqlType(child.type));
+      }
+      part = nullptr;
+    }
+    column.children.push_back(Fitted(child, part, spec));
+  }
+  return column;
+}
+
+}  // namespace silt::engine

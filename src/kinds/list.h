@@ -1,0 +1,15 @@
+// The kinds: the name that a model gives, and the function that makes it. Whoever includes this
+// defines the macro, so it has no include guard.
+SILT_KIND("APPEND", MakeAppend)
+SILT_KIND("APPLY_CHANGES", MakeApplyChanges)
+SILT_KIND("FULL", MakeFull)
+SILT_KIND("INCREMENTAL_BY_PARTITION", MakePartition)
+SILT_KIND("INCREMENTAL_BY_TIME_RANGE", MakeTimeRange)
+SILT_KIND("INCREMENTAL_BY_UNIQUE_KEY", MakeUniqueKey)
+SILT_KIND("MATERIALIZED_VIEW", MakeMaterializedView)
+SILT_KIND("SCD_TYPE_2", MakeScd2)
+SILT_KIND("SCD_TYPE_2_BY_COLUMN", MakeScd2)
+SILT_KIND("SCD_TYPE_2_BY_TIME", MakeScd2)
+SILT_KIND("SEED", MakeSeed)
+SILT_KIND("VIEW", MakeView)
+SILT_KIND("WINDOWED", MakeWindowed)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "lake/table.h"
+
+// When a table's commits were made.
+namespace silt::lake {
+
+// The time, in milliseconds, of the oldest commit after `version` that is still kept.
+std::optional<int64_t> TimeOfCommitAfter(const Snapshot& latest, int64_t version);
+
+// The version that was current at `micros`. Throws if the time lies before the oldest commit kept.
+int64_t VersionAtOrBefore(const Snapshot& latest, int64_t micros);
+// The same, for time travel: as in Spark, it also throws for a time after the newest commit.
+int64_t VersionAt(const Snapshot& latest, int64_t micros);
+// The first version made at or after `micros`, which may be the next to come.
+int64_t VersionAtOrAfter(const Snapshot& latest, int64_t micros);
+
+}  // namespace silt::lake

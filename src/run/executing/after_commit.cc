@@ -1,0 +1,70 @@
+#include "run/executing/after_commit.h"
+
+#include "base/hash.h"
+#include "run/notes.h"
+#include "run/planning/intervals.h"
+#include "statements/executor.h"
+
+namespace silt::run {
+
+void RunStatements(Workspace& workspace, const Step& step, const project::Bindings& bindings) {
+  if (!step.model.statements.empty()) {
+    workspace.ForgetRunPins();
+  }
+  statements::Executor executor(workspace.session());
+  for (const project::Piece& piece : step.model.statements) {
+    try {
+      // An @IF may have left nothing of it.
+      const std::string sql = project::ExpandBatchMacros(piece.text, bindings);
+      for (const std::string_view statement : engine::SplitStatements(sql)) {
+        if (const statements::Outcome outcome = executor.Execute(statement); outcome.query) {
+          workspace.session().Execute(*outcome.query);
+        }
+      }
+    } catch (const Error& error) {
+      throw PlacedError(
+          "{}: {}\nThe model's rows are committed. The statements after its query run again with "
+          "the next run.",
+          piece.place.ToString(), error.what());
+    }
+  }
+}
+
+int64_t VersionAfterStatements(Workspace& workspace, const Step& step,
+                               const table::Progress& progress) {
+  const Json noted = step.model.statements.empty()
+                         ? Json()
+                         : Note(workspace, step.model.name, "statements").Read();
+  return noted.is_array() && noted.size() == 3 && noted[0] == progress.id ? noted[2].get<int64_t>()
+                                                                          : -1;
+}
+
+void RunOwedStatements(Workspace& workspace, const Step& step, const table::Progress& progress) {
+  if (step.model.statements.empty() || progress.id == 0) {
+    return;
+  }
+  const Note note(workspace, step.model.name, "statements");
+  const ScheduleState state = ScheduleState::FromJson(progress.schedule);
+  std::string text;
+  for (const project::Piece& piece : step.model.statements) {
+    text += piece.text;
+  }
+  Json done = {progress.id, HashBytes(text).Hex()};
+  const Json noted = note.Read();
+  if ((noted.size() >= 2 && noted.is_array() && noted[0] == done[0] && noted[1] == done[1]) ||
+      (step.uses_intervals() && state.last.empty())) {
+    return;
+  }
+  project::Bindings bindings = step.model.Bind(state.ran_micros.value_or(workspace.NowMicros()));
+  bindings.is_incremental = progress.batch() > 1 && !step.kind->traits().replaces_table();
+  if (step.uses_intervals()) {
+    bindings.interval = state.last.ranges()[0];
+  }
+  RunStatements(workspace, step, bindings);
+  const lake::TablePtr table = workspace.session().warehouse().TableNamed(step.model.name);
+  done.push_back(table->LatestVersion().value_or(-1));
+  note.Write(done);
+  workspace.session().warehouse().Refresh();
+}
+
+}  // namespace silt::run

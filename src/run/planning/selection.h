@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/planning/run_options.h"
+#include "run/workspace.h"
+
+namespace silt::run {
+
+struct RunRequest {
+  std::vector<std::string> selectors;  // None for all models.
+  bool full_refresh = false;
+  bool compares = false;
+  std::optional<Window> window;
+  // Whether the selected models redo the window, and their dependants follow.
+  bool is_backfill = false;
+  // native or spark, in place of the models' own.
+  std::optional<std::string> engine;
+};
+
+struct Selected {
+  size_t index = 0;  // Among the pipeline's steps.
+  RunOptions options;
+};
+
+// The models that the request reaches, each after those that it reads. Throws UsageError if it has
+// no meaning for them.
+std::vector<Selected> Select(const Pipeline& pipeline, const project::Graph& graph,
+                             const RunRequest& request);
+
+}  // namespace silt::run
