@@ -11,9 +11,12 @@ build_in() {
 sanitize() {
   case ${1:-} in
     address)
+      need_python
       configure build/address -DCMAKE_BUILD_TYPE=None -DSILT_SANITIZE=address,undefined
-      build_in build/address unit_tests
+      build_in build/address unit_tests silt
       build/address/unit_tests --gtest_brief=1
+      SILT_PROGRAM=$root/build/address/silt pytest --quiet --numprocesses "$(nproc)" \
+        tests/scenarios -k "pipeline/ or views/ or operations/" "${@:2}"
       ;;
     thread)
       need_python
@@ -23,7 +26,7 @@ sanitize() {
       TSAN_OPTIONS+=" suppressions=$root/tools/tsan-suppressions.txt"
       build/thread/unit_tests --gtest_brief=1
       SILT_PROGRAM=$root/build/thread/silt pytest --quiet "${@:2}" \
-        tests/program/test_{concurrency,continuous,serve,threads}.py
+        tests/program/test_{concurrency,continuous,parallel_models,serve,threads}.py
       ;;
     *)
       usage >&2

@@ -6,6 +6,7 @@ import os
 import pty
 import select
 import subprocess
+import time
 from decimal import Decimal
 
 import pytest
@@ -39,8 +40,11 @@ class Terminal:
 
     def expect(self, text):
         """Reads on until silt has shown the text."""
+        deadline = time.monotonic() + 60
         while text.encode() not in self.unread:
-            assert select.select([self.descriptor], [], [], 60)[0], f"no {text} in {self.unread}"
+            left = deadline - time.monotonic()
+            is_ready = left > 0 and select.select([self.descriptor], [], [], left)[0]
+            assert is_ready, f"no {text} in {self.unread}"
             self.unread += os.read(self.descriptor, 4096)
         self.unread = self.unread.partition(text.encode())[2]
 
@@ -94,7 +98,7 @@ def test_help_of_a_command_has_its_options_and_an_example(project, command, word
         ("run --memory-limit lots", "2GB"),
         ("run --project nowhere", "nowhere"),
         ("sql --format xml", "csv"),
-        ("sql --output rows.xlsx", ".parquet"),
+        ("sql --output rows.ods", ".parquet"),
         ("sql -f absent.sql", "absent.sql"),
     ],
 )
@@ -125,7 +129,7 @@ def test_run_prints_a_line_for_each_model_and_errors_apart(project):
     project.write("models/a.sql", "MODEL (name t.a, kind FULL); FROM range(1234)")
     project.write("models/b.sql", "MODEL (name t.b, kind FULL); SELECT error('broken') AS x")
     done = project.silt("run", code=1)
-    lines = done.stdout.splitlines()
+    lines = sorted(done.stdout.splitlines())
     assert [line.split()[:2] for line in lines] == [["t.a", "changed"], ["t.b", "failed"]]
     assert "1,234 inserted" in lines[0]
     assert done.stderr == "error: t.b: models/b.sql:1: broken\n"
@@ -281,7 +285,8 @@ def test_ctrl_c_ends_the_statement_but_not_the_shell(project):
 def test_run_shows_a_progress_bar_and_can_be_interrupted(project):
     project.write("models/a.sql", f"MODEL (name t.slow, kind FULL); {ENDLESS_QUERY}")
     with terminal(project, "run") as screen:
-        screen.expect("t.slow [")
+        screen.expect("t.slow ")
+        screen.expect("[")
         screen.expect("%")
         screen.type("\x03")
         assert screen.process.wait(60) != 0

@@ -67,6 +67,6 @@ def test_a_killed_rebuild_is_never_seen_and_goes_on_where_it_was(project):
         process.wait()
     rows = "SELECT count(*), count(DISTINCT id), min(id) FROM m"
     assert project.rows(rows) == [[str(files), str(files), "0"]]
-    assert json.loads(project.silt("run", "--json").stdout)["rows_read"] <= files - 12
+    assert json.loads(project.silt("run", "--json").stdout)[0]["rows_read"] <= files - 12
     assert project.rows(rows) == [[str(files), str(files), "100"]]
     assert project.rows("SELECT max(version) FROM (DESCRIBE HISTORY m)") == [["1"]]

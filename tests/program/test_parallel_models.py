@@ -31,8 +31,8 @@ def test_layers_of_models_give_what_they_give_one_after_the_other(project):
     project.write("models/total.sql", f"MODEL (name gold.total, kind MATERIALIZED_VIEW); {total}")
     for v in (1, 2):
         project.write(f"in/{v}.json", "".join(f'{{"id": {i}, "v": {v}}}\n' for i in range(v * 5)))
-        rows = project.silt("run", "--threads", 4, "--json").stdout.splitlines()
-        assert len({json.loads(row)["model"] for row in rows}) == len(rows) == 14
+        rows = json.loads(project.silt("run", "--threads", 4, "--json").stdout)
+        assert len({row["model"] for row in rows}) == len(rows) == 14
         assert project.rows("FROM gold.total") == [[str(30 * v), str(30 * v * v)]]
     assert project.rows("SELECT count(*), count(DISTINCT run_id) FROM silt.runs") == [["28", "2"]]
 
@@ -88,7 +88,7 @@ def test_status_answers_while_a_source_hangs(project, silent_server):
     project.write("in/2.json", '{"id": 2}\n')
     done = project.silt("status", code=None)
     assert "does not answer" in done.stdout + done.stderr
-    assert "1 new file" in done.stdout
+    assert "1 file (10 bytes)" in done.stdout
 
 
 def test_a_killed_run_names_each_model_that_was_at_work(project):

@@ -92,4 +92,5 @@ class Disk:
             shutil.rmtree(path)
         path.unlink(missing_ok=True)
         if file != "none":
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.hardlink_to(self.journal / file)

@@ -3,9 +3,10 @@
 // too.
 //
 //   FAULTY_ROOT     the folder
-//   FAULTY_JOURNAL  another one, which gets the file `calls` and a link to each file that is
-//   touched FAULTY_KIND     crash, full, refused, reply_lost or stall FAULTY_AT       the number of
-//   the call FAULTY_LOCKS    if set, every run gets every model's lock, as when a lease is lost
+//   FAULTY_JOURNAL  another one, which gets the file `calls` and a link to each touched file
+//   FAULTY_KIND     crash, full, refused, reply_lost or stall
+//   FAULTY_AT       the number of the call
+//   FAULTY_LOCKS    if set, every run gets every model's lock, as when a lease is lost
 //
 // disk.py reads the journal, to work out what a power failure could undo.
 
@@ -154,6 +155,11 @@ int renameat2(int from_folder, const char* from, int to_folder, const char* to,
 
 int unlink(const char* path) noexcept {
   return Intercept({"name", path, false}, SYS_unlink, path);
+}
+
+int unlinkat(int folder, const char* name, int flags) noexcept {
+  const std::string path = folder == AT_FDCWD ? name : PathOf(folder) + "/" + name;
+  return Intercept({"name", path, false}, SYS_unlinkat, folder, name, flags);
 }
 
 ssize_t write(int descriptor, const void* bytes, size_t size) {

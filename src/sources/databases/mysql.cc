@@ -2,6 +2,7 @@
 
 #include <mariadb/mysql.h>
 
+#include <mutex>
 #include <thread>
 
 #include "base/hash.h"
@@ -31,6 +32,36 @@ MysqlType TypeOfField(const MYSQL_FIELD& field) {
   const int marks = (field.decimals > 0 ? 1 : 0) + (is_unsigned ? 0 : 1);
   return {static_cast<uint8_t>(field.type), is_unsigned, static_cast<int>(field.length) - marks,
           static_cast<int>(field.decimals), field.charsetnr};
+}
+
+// One for each server, so that one that hangs holds up no other.
+std::mutex& TurnToAsk(const project::Address& address) {
+  static std::mutex mutex;
+  static std::map<std::string, std::mutex> turns;
+  std::string server;
+  for (const auto& [key, value] : address.parts) {
+    server += ContainsIgnoreCase({"host", "port", "socket"}, key) ? value + ":" : "";
+  }
+  const std::scoped_lock lock(mutex);
+  return turns[server];
+}
+
+// A thread that is in a read-only transaction has ended its earlier ones, and will add no row.
+std::vector<std::string> IdsOfWriters(const std::vector<engine::Row>& transactions,
+                                      const std::vector<engine::Row>& threads) {
+  std::vector<std::string> ids;
+  for (const engine::Row& transaction : transactions) {
+    if (transaction[2] != "1") {
+      ids.push_back(*transaction[1]);
+    }
+  }
+  for (const engine::Row& thread : threads) {
+    const auto is_its = [&](const engine::Row& row) { return row[1]->starts_with(*thread[0]); };
+    if (std::ranges::none_of(transactions, is_its)) {
+      ids.push_back(*thread[0]);
+    }
+  }
+  return ids;
 }
 
 }  // namespace
@@ -318,7 +349,7 @@ std::vector<std::vector<std::string>> Mysql::UniqueKeysOf(const Origin& origin) 
 
 // A statement takes its time and its ids before InnoDB knows of it, so running statements count
 // too. The server renews its list of transactions only when no one has asked for a tenth of a
-// second. It is new if it shows the very statement that asks.
+// second, so models take turns to ask. It is new if it shows the very statement that asks.
 std::optional<std::vector<std::string>> Mysql::OpenTransactions() {
   constexpr unsigned kLacksPrivilege = 1227;
   constexpr int kTries = 8;
@@ -327,6 +358,7 @@ std::optional<std::vector<std::string>> Mysql::OpenTransactions() {
       "WHERE id <> CONNECTION_ID() AND (user = 'system user' OR "
       "command IN ('Query', 'Execute', 'Connect'))");
   const auto applies_log = [](const engine::Row& thread) { return thread[1] == "1"; };
+  const std::scoped_lock turn(TurnToAsk(address_));
   for (int attempt = 0; attempt < kTries && std::ranges::none_of(threads, applies_log); ++attempt) {
     std::this_thread::sleep_for(
         std::chrono::milliseconds(attempt == 0 ? 0 : 105 + (RandomBits() % 50)));
@@ -334,10 +366,10 @@ std::optional<std::vector<std::string>> Mysql::OpenTransactions() {
     BeginSnapshot();
     try {
       open = Query(fmt::format(
-          "SELECT trx_query LIKE '%{:x}%', trx_mysql_thread_id = CONNECTION_ID(), "
-          "IF(trx_mysql_thread_id = 0, 'prepared', CONCAT(trx_mysql_thread_id, '/', trx_started)) "
-          "FROM information_schema.innodb_trx WHERE trx_mysql_thread_id <> 0 OR trx_rows_modified "
-          "> 0",
+          "SELECT trx_query LIKE '%{:x}%' AND trx_mysql_thread_id = CONNECTION_ID(), "
+          "IF(trx_mysql_thread_id = 0, 'prepared', CONCAT(trx_mysql_thread_id, '/', trx_started)), "
+          "trx_is_read_only FROM information_schema.innodb_trx "
+          "WHERE trx_mysql_thread_id <> 0 OR trx_rows_modified > 0",
           RandomBits()));
     } catch (const MysqlError& error) {
       if (error.number != kLacksPrivilege) {
@@ -346,17 +378,9 @@ std::optional<std::vector<std::string>> Mysql::OpenTransactions() {
       attempt = kTries;
     }
     Send("ROLLBACK");
-    if (std::erase_if(open, [](const auto& row) { return row[0] == "1" && row[1] == "1"; }) == 0) {
-      continue;
+    if (std::ranges::any_of(open, [](const auto& row) { return row[0] == "1"; })) {
+      return IdsOfWriters(open, threads);
     }
-    std::vector<std::string> ids;
-    std::ranges::transform(open, std::back_inserter(ids), [](const auto& row) { return *row[2]; });
-    for (const engine::Row& thread : threads) {
-      if (std::ranges::none_of(ids, [&](const auto& id) { return id.starts_with(*thread[0]); })) {
-        ids.push_back(*thread[0]);
-      }
-    }
-    return ids;
   }
   return std::nullopt;
 }

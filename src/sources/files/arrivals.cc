@@ -63,9 +63,12 @@ class Comparison {
     if (known == nullptr || known->is_passed_on()) {
       return nullptr;
     }
+    // An entry without marks does not say whether its file was cleaned away. That is sure only if
+    // there is no retention time.
     const bool is_later = known->is_identified()
                               ? (known->flags & LoadedFile::kCleaned) != 0 && !known->Is(info)
-                              : IsExpired(*known) && known->stamp != info.stamp &&
+                              : IsExpired(*known) && rules_.options.retention_ms == 0 &&
+                                    known->stamp != info.stamp &&
                                     info.modified_ms() > known->loaded_ms;
     return is_later ? nullptr : known;
   }
