@@ -19,6 +19,11 @@ struct Step {
   // Whether rows of the source that a join turns away wait for their match.
   bool waits = false;
 
+  // How many intervals make a batch, if that is fixed. A model that reads its own table takes one.
+  std::optional<int64_t> batch_size() const {
+    const std::optional<int64_t> size = kind->traits().batch_size;
+    return model.self_line ? size.value_or(1) : size;
+  }
   bool is_view() const { return !kind->traits().stores_rows(); }
   bool uses_intervals() const {
     return kind->traits().replaces_intervals() || model.uses_interval_macros();

@@ -12,6 +12,7 @@
 #include "lake/table.h"
 #include "storage/path.h"
 #include "table/change.h"
+#include "table/evolution.h"
 #include "table/upsert.h"
 
 namespace silt::table {
@@ -128,6 +129,31 @@ void CheckColumnsLast(const lake::Snapshot& snapshot, int64_t version, const lak
   }
 }
 
+// Rows that were taken out are read under the newest types. A value that those round would not be
+// found by a reader that holds it as it was at `seen`.
+void CheckValuesLast(engine::Session& session, const lake::Snapshot& latest, int64_t seen) {
+  const lake::SnapshotPtr before = latest.table()->At(seen);
+  for (const schema::Field& old : before->schema()) {
+    const schema::Field* now = schema::FindField(latest.schema(), old.name);
+    if (now == nullptr || now->type.id == TypeId::kString || Holds(now->type, old.type)) {
+      continue;
+    }
+    engine::ScanSpec spec = engine::ScanSpec::Of(before);
+    RequireFiles(spec);
+    const engine::Relation rows = session.Scan(std::move(spec));
+    if (!session
+             .Query(fmt::format(
+                 "SELECT 1 FROM {0} WHERE TRY_CAST(TRY_CAST({1} AS {2}) AS {3}) IS DISTINCT FROM "
+                 "{1} LIMIT 1",
+                 rows.sql(), engine::QuoteName(old.name), engine::SqlType(now->type),
+                 engine::SqlType(old.type)))
+             .empty()) {
+      throw lake::HistoryGoneError(
+          "its column {} has got a type that does not hold its earlier values.", old.name);
+    }
+  }
+}
+
 // The table's layout with _change_type, which a change-data file stores, and _commit_version.
 engine::ScanSpec ChangeLayout(const lake::Snapshot& snapshot) {
   for (const char* name : {kChangeTypeColumn, kVersionColumn}) {
@@ -218,9 +244,11 @@ std::optional<engine::Expansion> ChangeRows(engine::Session& session,
                                             const lake::SnapshotPtr& latest, int64_t first) {
   engine::ScanSpec certain = ChangeLayout(*latest);
   engine::ScanSpec rewritten = certain;
+  bool may_be_retyped = false;
   for (int64_t version = first; version <= latest->version(); ++version) {
     const lake::Commit commit = latest->table()->ReadCommit(version);
     CheckColumnsLast(*latest, version, commit);
+    may_be_retyped = may_be_retyped || (commit.metadata && !commit.removes.empty());
     std::vector<Piece> pieces = PiecesOf(*latest, version, commit);
     const auto has_whole_file = [&](const char* type) {
       return std::ranges::any_of(pieces, [&](const Piece& piece) {
@@ -234,6 +262,9 @@ std::optional<engine::Expansion> ChangeRows(engine::Session& session,
   }
   if (certain.files.empty() && rewritten.files.empty()) {
     return std::nullopt;
+  }
+  if (may_be_retyped && first > 0) {
+    CheckValuesLast(session, *latest, first - 1);
   }
   RequireFiles(certain);
   RequireFiles(rewritten);

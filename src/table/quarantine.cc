@@ -1,9 +1,12 @@
 #include "table/quarantine.h"
 
+#include "lake/history.h"
+#include "table/changes.h"
 #include "table/constraints.h"
 #include "table/edit.h"
 #include "table/progress.h"
 #include "table/rebuild.h"
+#include "table/restore.h"
 #include "table/upkeep.h"
 
 namespace silt::table {
@@ -30,6 +33,27 @@ void DeleteVoidRows(Change& side, int64_t committed) {
     DeleteWhere(side, "quarantine", fmt::format("batch NOT BETWEEN {} AND {}", first, committed));
     side.transaction().SetAppVersion(kQuarantineAppId, committed);
   }
+}
+
+// Brings back the rows that it had after that batch, since a rebuild may have taken them away.
+// Returns false if no version that far back is left.
+bool RestoreAsOf(Change& side, int64_t batch) {
+  try {
+    for (int64_t version = side.base()->version(); version >= 0; --version) {
+      const int64_t mark = side.table()->TransactionVersion(kQuarantineAppId, version).value_or(0);
+      if (mark >= 0 && mark <= batch) {
+        if (version < side.base()->version()) {
+          const lake::SnapshotPtr earlier = side.table()->At(version);
+          RequireFiles(engine::ScanSpec::Of(earlier));
+          Restore(side, earlier);
+        }
+        return true;
+      }
+    }
+  } catch (const lake::HistoryGoneError&) {
+    return false;
+  }
+  return false;
 }
 
 }  // namespace
@@ -104,10 +128,17 @@ void SettleQuarantine(engine::Session& session, const lake::TablePtr& table, int
 
 void RewindQuarantine(engine::Session& session, const lake::TablePtr& table, int64_t batch) {
   Change side(session, QuarantineOf(session, table));
-  const int64_t rows =
-      side.base() ? DeleteWhere(side, "quarantine", fmt::format("batch > {}", batch)) : 0;
-  if (rows > 0) {
-    side.Commit({.name = "DELETE", .metrics = {{"numDeletedRows", rows}}});
+  if (!side.base()) {
+    return;
+  }
+  const char* operation = "RESTORE";
+  if (!RestoreAsOf(side, batch)) {
+    operation = "DELETE";
+    DeleteWhere(side, "quarantine", fmt::format("batch > {}", batch));
+  }
+  if (!side.empty()) {
+    side.transaction().SetAppVersion(kQuarantineAppId, LastCommittedBatch(table));
+    side.Commit({.name = operation});
   }
 }
 

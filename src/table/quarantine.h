@@ -37,7 +37,7 @@ void RetireQuarantine(engine::Session& session, const lake::TablePtr& staged);
 // batch of a run, and after one that starts over.
 void SettleQuarantine(engine::Session& session, const lake::TablePtr& table, int64_t batch);
 
-// Deletes what the batches after this one rejected, if the model has a quarantine table.
+// Gives the model's quarantine table, if it has one, the rows that it had after this batch.
 void RewindQuarantine(engine::Session& session, const lake::TablePtr& table, int64_t batch);
 
 }  // namespace silt::table

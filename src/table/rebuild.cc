@@ -1,5 +1,6 @@
 #include "table/rebuild.h"
 
+#include "base/hash.h"
 #include "base/ids.h"
 #include "storage/path.h"
 #include "table/changes.h"
@@ -7,6 +8,15 @@
 
 namespace silt::table {
 namespace {
+
+// Version 0 of a staged log has these `txn` actions. The first holds a digest of the model's
+// definition. The second is there if the rebuild takes the place of an unfinished one.
+constexpr const char* kDefinitionAppId = "silt-definition";
+constexpr const char* kOwedAppId = "silt-owed";
+
+int64_t AsVersion(std::string_view definition) {
+  return static_cast<int64_t>(HashBytes(definition).low >> 1U);
+}
 
 std::string RebuildsFolder(const lake::Table& table) {
   return storage::JoinPath(table.root(), "_silt/rebuild");
@@ -64,31 +74,44 @@ std::vector<lake::TablePtr> ListRebuilds(const lake::TablePtr& table) {
 }
 
 UnfinishedRebuild FindRebuild(engine::Session& session, const lake::TablePtr& table,
-                              const std::vector<lake::TablePtr>& rebuilds) {
+                              const std::vector<lake::TablePtr>& rebuilds,
+                              std::string_view definition) {
   for (const lake::TablePtr& staged : rebuilds) {
     const lake::SnapshotPtr live = session.warehouse().Pinned(table);
     const lake::SnapshotPtr start = StartOf(*staged);
     const lake::SnapshotPtr latest = ReadStaged([&] { return session.warehouse().Pinned(staged); });
-    if (live && start && latest && ProgressId(*start) == ProgressId(*live) &&
-        ProgressId(*latest) != ProgressId(*live)) {
-      return {staged, IsDefinedAlike(*start, *live) && HasAllFiles(latest)};
+    if (!live || !start || !latest || ProgressId(*start) != ProgressId(*live)) {
+      continue;
+    }
+    const bool has_batch = ProgressId(*latest) != ProgressId(*live);
+    if (has_batch || start->TransactionVersion(kOwedAppId)) {
+      return {staged, has_batch &&
+                          start->TransactionVersion(kDefinitionAppId) == AsVersion(definition) &&
+                          IsDefinedAlike(*start, *live) && HasAllFiles(latest)};
     }
   }
   return {};
 }
 
-lake::TablePtr BeginRebuild(engine::Session& session, const lake::TablePtr& table) {
+lake::TablePtr BeginRebuild(engine::Session& session, const lake::TablePtr& table,
+                            std::string_view definition, bool is_owed) {
   const lake::SnapshotPtr live = session.warehouse().Pinned(table);
   if (!live) {
     throw lake::ConflictError("{} was dropped before its rebuild began", table->root());
   }
-  // A table that silt cannot write to is refused now, and not after all of the work.
-  table->Begin(live);
+  // A table whose rows silt cannot replace is refused now, and not after all of the work.
+  if (const auto probe = table->Begin(live); !live->files().empty()) {
+    probe->Remove(live->files().front(), true);
+  }
   const lake::TablePtr staged =
       table->WithLogIn(storage::JoinPath(RebuildsFolder(*table), NewId()));
   const auto transaction = staged->Begin(nullptr);
   transaction->CopyDefinition(*live);
   transaction->SetAppVersion(kProgressAppId, ProgressId(*live));
+  transaction->SetAppVersion(kDefinitionAppId, AsVersion(definition));
+  if (is_owed) {
+    transaction->SetAppVersion(kOwedAppId, 1);
+  }
   session.warehouse().Pin(transaction->Commit({.name = "CREATE TABLE"}, nullptr));
   return staged;
 }

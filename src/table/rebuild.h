@@ -19,15 +19,20 @@ std::vector<lake::TablePtr> ListRebuilds(const lake::TablePtr& table);
 
 struct UnfinishedRebuild {
   lake::TablePtr staged;  // Null if there is no such rebuild.
-  // False if the table has been altered since the rebuild began, or if a staged file is gone.
+  // False if the table or the definition has changed since the rebuild began, or if a staged file
+  // is gone.
   bool can_go_on = false;
 };
-// The rebuild that has staged a batch since a model last committed to the table. It writes nothing.
+// The rebuild that is owed: it, or one whose place it took, has staged a batch since a model last
+// committed to the table. It writes nothing.
 UnfinishedRebuild FindRebuild(engine::Session& session, const lake::TablePtr& table,
-                              const std::vector<lake::TablePtr>& rebuilds);
+                              const std::vector<lake::TablePtr>& rebuilds,
+                              std::string_view definition);
 
-// Starts a rebuild, as a table with the same definition and no rows.
-lake::TablePtr BeginRebuild(engine::Session& session, const lake::TablePtr& table);
+// Starts a rebuild, as a table with the same metadata and no rows. `definition` stands for all that
+// decides its rows.
+lake::TablePtr BeginRebuild(engine::Session& session, const lake::TablePtr& table,
+                            std::string_view definition, bool is_owed);
 // The number of the rebuild's first batch.
 int64_t FirstBatchOf(const lake::Table& staged);
 

@@ -142,6 +142,15 @@ def test_edits_are_followed_and_a_mistake_leaves_the_last_good_project_running(p
         land(project, "2.json", 2)
         running.await_line("t.b", "t.a changed")
         assert project.rows("FROM t.b") == [["3"]]
+        project.write("models/b.sql", "MODEL (name t.b, kind FULL); SELECT sum(idd) AS n FROM t.a")
+        running.await_line("The project runs on as it was")
+        model = project.folder / "models/t.a.sql"
+        good = model.read_text()
+        project.write("models/b.sql", "MODEL (name t.b, kind FULL); SELECT sum(id) AS n FROM t.a")
+        model.write_text(good.replace("*", "abss(id) AS id"))
+        running.await_line("t.a.sql", "abss")
+        running.await_line("The project runs on as it was")
+        model.write_text(good)
         project.write("models/b.sql", "MODEL (name t.b, kind FULL); SELECT max(id) AS n FROM t.a")
         running.await_line("t.b", "its definition changed")
     assert project.rows("FROM t.b") == [["2"]]

@@ -4,7 +4,7 @@ import json
 import socket
 
 import pytest
-from harness import Running, wait_for
+from harness import ENDLESS, Running, wait_for
 
 FILES = "FILES (path 'in')"
 
@@ -108,3 +108,14 @@ def test_a_killed_run_names_each_model_that_was_at_work(project):
         process.wait()
     failed = [["a", "failed"], ["b", "failed"]]
     assert project.rows("SELECT model, status FROM silt.runs ORDER BY model") == failed
+
+
+def test_rounds_go_on_beside_a_long_query(project):
+    project.write("models/long.sql", f"MODEL (name t.long, kind FULL); {ENDLESS}")
+    project.mirror("t.good", FILES, "APPEND")
+    project.write("in/1.json", '{"id": 1}\n')
+    with project.continuously("--threads", "2") as running:
+        running.await_line("t.good", "1 inserted")
+        project.write("next", '{"id": 2}\n').rename(project.folder / "in/2.json")
+        running.await_line("t.good", "1 inserted")
+        assert "t.long" not in running.output()

@@ -75,6 +75,8 @@ def selecting(expressions):
 @pytest.fixture(scope="module")
 def engines(spark, tmp_path_factory):
     duck = duckdb.connect(config={"autoinstall_known_extensions": False})
+    # As silt has them.
+    duck.execute("SET error_on_division_by_zero = false; SET lambda_syntax = 'ENABLE_SINGLE_ARROW'")
     path = tmp_path_factory.mktemp("rows") / "t.parquet"
     duck.execute(f"SET TimeZone = 'UTC'; CREATE TABLE t AS {ROWS}; COPY t TO '{path}'")
     spark.read.parquet(str(path)).createOrReplaceTempView("silt_input_0")

@@ -251,9 +251,12 @@ class ProjectCheck {
         stand_ins_.push_back(session_.Scan({.table = table, .schema = columns}));
       }
     } catch (const engine::SqlError& error) {
-      // A source or a file may yet bring what is missing.
-      if (reports && is_known && !step_->source && model.facts.files.empty() &&
-          !model.facts.has_hidden_input) {
+      // A source or a file may yet bring a column that is missing, but no function.
+      const bool may_change =
+          step_->source || !model.facts.files.empty() || model.facts.has_hidden_input;
+      if (reports && is_known &&
+          (!may_change ||
+           std::string_view(error.what()).find("Function with name") != std::string_view::npos)) {
         Add(true, model.query_line + error.LineIn(model.query, "@").value_or(1) - 1, error.what());
       }
     } catch (const UsageError& error) {

@@ -58,9 +58,19 @@ void RunOwedStatements(Workspace& workspace, const Step& step, const table::Prog
   project::Bindings bindings = step.model.Bind(state.ran_micros.value_or(workspace.NowMicros()));
   bindings.is_incremental = progress.batch() > 1 && !step.kind->traits().replaces_table();
   if (step.uses_intervals()) {
-    bindings.interval = state.last.ranges()[0];
+    // They are owed for several batches once a rebuild has been published.
+    const int64_t batch_size = step.batch_size().value_or(INT64_MAX);
+    for (TimeRange rest : state.last.ranges()) {
+      while (!rest.empty()) {
+        const int64_t end =
+            step.model.schedule.Step(rest.start_micros, batch_size, rest.end_micros);
+        bindings.interval = TimeRange{std::exchange(rest.start_micros, end), end};
+        RunStatements(workspace, step, bindings);
+      }
+    }
+  } else {
+    RunStatements(workspace, step, bindings);
   }
-  RunStatements(workspace, step, bindings);
   const lake::TablePtr table = workspace.session().warehouse().TableNamed(step.model.name);
   done.push_back(table->LatestVersion().value_or(-1));
   note.Write(done);

@@ -100,7 +100,8 @@ void BatchRunner::CheckState() const {
 }
 
 void BatchRunner::SettleQuarantine() const {
-  if ((step_.quarantines() || step_.waits) && !options_.trial) {
+  // A rebuild that is left behind may have rejected rows under an earlier definition.
+  if ((step_.quarantines() || step_.waits || !agenda_.rebuilds.empty()) && !options_.trial) {
     table::SettleQuarantine(session_, agenda_.table, agenda_.progress.batch());
   }
 }
@@ -118,7 +119,7 @@ void BatchRunner::PublishRebuild() {
   if (step_.quarantines() || step_.waits) {
     table::RetireQuarantine(session_, agenda_.table);
   }
-  // The statements after the query have been held back, and now run once for all intervals.
+  // The statements after the query have been held back, and are now owed for all intervals.
   table::Progress next = agenda_.progress;
   if (ScheduleState state = ScheduleState::FromJson(next.schedule); !state.last.empty()) {
     state.last = state.last.Union(state.done);

@@ -4,10 +4,31 @@
 #include <thread>
 
 #include "base/log.h"
+#include "run/checking/check.h"
 
 namespace silt::run {
 
 using namespace std::chrono_literals;
+
+namespace {
+
+// A model that was at fault before the edit must not keep the others from being edited.
+void RefuseNewMistakes(Workspace& edited, Workspace& running,
+                       const std::vector<std::string>& selectors) {
+  std::vector<Finding> mistakes = CheckProject(edited, selectors);
+  std::erase_if(mistakes, std::not_fn(&Finding::is_error));
+  if (mistakes.empty()) {
+    return;
+  }
+  for (const Finding& old : CheckProject(running, selectors)) {
+    std::erase_if(mistakes, [&](const Finding& f) { return old.is_error && f.model == old.model; });
+  }
+  if (!mistakes.empty()) {
+    throw UsageError("{}: {}", mistakes[0].model, mistakes[0].message);
+  }
+}
+
+}  // namespace
 
 ContinuousRun::ContinuousRun(std::shared_ptr<storage::Storage> storage, WorkspaceOptions options,
                              ObserverMaker make_observer, RunRequest request,
@@ -58,6 +79,7 @@ void ContinuousRun::FollowEdits() {
     fingerprint_ = edited;
     auto workspace = std::make_unique<Workspace>(storage_, options_);
     Select(workspace->pipeline(), workspace->CheckedGraph(), request_);
+    RefuseNewMistakes(*workspace, *versions_.back().workspace, request_.selectors);
     if (Fingerprint() == edited) {
       Adopt(std::move(workspace));
       Log("info", "the project was edited, and runs as it is now");

@@ -88,7 +88,10 @@ class ModelRun {
 
   void PrepareStaging() {
     if (agenda_.begins_staging()) {
-      agenda_.table = table::BeginRebuild(session_, agenda_.published);
+      agenda_.table =
+          table::BeginRebuild(session_, agenda_.published, DefinitionWithViews(workspace_, step_),
+                              agenda_.owes_rebuild);
+      result_.is_staged = agenda_.owes_rebuild;
     }
     for (const lake::TablePtr& rebuild : agenda_.rebuilds) {
       if (rebuild != agenda_.table) {

@@ -8,6 +8,12 @@
 #include "sources/databases/abandoned_holds.h"
 
 namespace silt::run {
+namespace {
+
+// In a round, a model then starts no further batch, and one that is under way is not waited for.
+constexpr std::chrono::seconds kLongestTurn(5);
+
+}  // namespace
 
 Runner::Runner(Workspace& workspace, const RunRequest& request, RunObserver& observer)
     : workspace_(workspace),
@@ -47,7 +53,7 @@ std::vector<ModelResult> Runner::Run(const Round* round) {
   TendSlots();
   for (bool waits = false;; waits = true) {
     Collect(waits);
-    const bool has_awaited = CarryHungModels();
+    const bool has_awaited = CarrySlowModels();
     const int64_t events_before = events_;
     StartWhatIsReady();
     if (!has_awaited && events_ == events_before) {
@@ -144,8 +150,6 @@ void Runner::StartWhatIsReady() {
 void Runner::Start(size_t position, const Outcome& of_inputs) {
   RunOptions options = selection_[position].options;
   if (round_ != nullptr) {
-    // So that a model with a long backlog does not hold up its dependants, or the next round.
-    constexpr std::chrono::seconds kLongestTurn(5);
     options.should_yield = [&is_stopping = round_->is_stopping,
                             end = Workers::Clock::now() + kLongestTurn] {
       return is_stopping || Workers::Clock::now() > end;
@@ -157,6 +161,7 @@ void Runner::Start(size_t position, const Outcome& of_inputs) {
   state.at_start = state.turn->result();
   state.of_inputs = of_inputs;
   state.started_at = ++events_;
+  state.awaited_until = Workers::Clock::now() + kLongestTurn;
   observer_.Started(state.at_start.model, state.turn->session());
   workers_.Start(
       position, [turn = state.turn.get()] { turn->Take(); },
@@ -206,7 +211,7 @@ void Runner::Report(size_t position, ModelResult result) {
   results_[position] = std::move(result);
 }
 
-bool Runner::CarryHungModels() {
+bool Runner::CarrySlowModels() {
   constexpr std::chrono::seconds kHungAfter(1);
   bool has_awaited = false;
   for (size_t position = 0; position < states_.size(); ++position) {
@@ -214,7 +219,9 @@ bool Runner::CarryHungModels() {
     if (!state.turn) {
       continue;
     }
-    if (round_ != nullptr && !state.is_carried && workers_.IdleTime(position) >= kHungAfter) {
+    if (round_ != nullptr && !state.is_carried &&
+        (workers_.IdleTime(position) >= kHungAfter ||
+         Workers::Clock::now() >= state.awaited_until + kHungAfter)) {
       state.is_carried = true;
       journal_.MarkOnce(state.at_start);
     }

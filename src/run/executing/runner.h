@@ -42,8 +42,8 @@ class Runner {
   Runner(Workspace& workspace, const RunRequest& request, RunObserver& observer);
 
   // Gives the results in the order of the selection. A round leaves out the models that rest, and
-  // their dependants. It does not wait for a model that hangs: that goes on, and the round in which
-  // it ends gives its result.
+  // their dependants. It does not wait for a model that hangs or takes long: that goes on, and the
+  // round in which it ends gives its result.
   std::vector<ModelResult> Run(const Round* round = nullptr);
   // For a runner that will have no further round. It closes the connections of its models, reports
   // those that have ended meanwhile, and returns the names of those that are still running.
@@ -63,6 +63,7 @@ class Runner {
   struct ModelState {
     std::unique_ptr<Turn> turn;  // While the model is running.
     ModelResult at_start;
+    Workers::Clock::time_point awaited_until;
     std::atomic<bool> is_carried = false;  // Whether a round has stopped waiting for that turn.
     Outcome of_inputs;                     // As it was when the turn began.
     std::optional<Outcome> outcome;        // Once the model is done with for this run.
@@ -86,7 +87,7 @@ class Runner {
   void Collect(bool waits);
   void Report(size_t position, ModelResult result);
   // Returns whether the run must wait for any of the running models.
-  bool CarryHungModels();
+  bool CarrySlowModels();
   void TendSlots();
   std::vector<ModelResult> EndRun();
 

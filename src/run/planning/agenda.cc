@@ -87,28 +87,27 @@ void Agenda::TakeUpRebuild() {
     return;
   }
   rebuilds = table::ListRebuilds(published);
-  if (options_.rebuild_reason) {
+  if (rebuilds.empty()) {
     return;
   }
-  const auto [staged, can_go_on] = table::FindRebuild(workspace_.session(), published, rebuilds);
-  if (!staged) {
+  const auto [staged, can_go_on] = table::FindRebuild(workspace_.session(), published, rebuilds,
+                                                      DefinitionWithViews(workspace_, step_));
+  owes_rebuild = staged != nullptr;
+  if (!owes_rebuild || options_.rebuild_reason) {
     return;
   }
-  const int64_t staged_version = workspace_.session().warehouse().Pinned(staged)->version();
-  const Json parts = table::ReadProgress(staged, staged_version).value().parts;
-  const bool is_edited = !parts.is_null() && parts != Json(step_.model.parts);
   const bool is_own = options_.unfinished == Unfinished::kContinue;
   const bool is_ordinary = options_.role == RunOptions::Role::kRun && !options_.window;
   if (!is_own) {
     options_.role = RunOptions::Role::kRun;
     options_.window.reset();
   }
-  if (!can_go_on || is_edited || (!is_own && !is_ordinary)) {
+  if (!can_go_on || (!is_own && !is_ordinary)) {
     options_.rebuild_reason = "its unfinished rebuild starts over";
     return;
   }
   table = staged;
-  version = staged_version;
+  version = workspace_.session().warehouse().Pinned(staged)->version();
   options_.unfinished = Unfinished::kContinue;
   reasons.emplace_back("its unfinished rebuild goes on");
 }
@@ -168,10 +167,8 @@ void Agenda::CheckMayAdopt(std::string_view cause) const {
       !workspace_.session().warehouse().Pinned(table)->files().empty()) {
     throw Error(
         "the table has rows that this model did not load as it is defined now{}, and appending "
-        "could "
-        "repeat them. Replace them with --full-refresh, or keep them by adding physical_properties "
-        "({} = "
-        "true).",
+        "could repeat them. Replace them with --full-refresh, or keep them by adding "
+        "physical_properties ({} = true).",
         cause, kAdoptProperty);
   }
 }

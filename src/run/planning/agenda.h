@@ -33,6 +33,7 @@ class Agenda {
   // Where batches are committed: the published table, or the staged one of a rebuild.
   lake::TablePtr table;
   std::vector<lake::TablePtr> rebuilds;  // All that have been left behind, stale ones too.
+  bool owes_rebuild = false;             // Whether one of them is unfinished.
   std::optional<int64_t> version;
   // What the next batch starts from. A table that starts over has none.
   table::Progress progress;

@@ -16,18 +16,29 @@ std::optional<lake::Cursor> CursorIn(const Json& marks, const std::string& key) 
 
 }  // namespace
 
+std::string DefinitionWithViews(Workspace& workspace, const Step& step) {
+  std::string digests = step.model.digest;
+  for (const engine::TableUse& input : step.model.facts.tables) {
+    const Step* other =
+        workspace.pipeline().Find(workspace.session().warehouse().Resolve(input.name));
+    if (other != nullptr && other->is_view()) {
+      digests += DefinitionWithViews(workspace, *other);
+    }
+  }
+  return digests;
+}
+
 Inputs::Inputs(Workspace& workspace, const Step& step) : workspace_(workspace) {
   Add(step);
   if (step.source) {
     files_ += step.source->Fingerprint(workspace.session());
   }
-  definition_ = HashBytes(definition_).Hex();
+  definition_ = HashBytes(DefinitionWithViews(workspace, step)).Hex();
   files_ = HashBytes(files_).Hex();
 }
 
 void Inputs::Add(const Step& step) {
   engine::Session& session = workspace_.session();
-  definition_ += step.model.digest;
   has_hidden_input_ = has_hidden_input_ || step.model.facts.has_hidden_input;
   clock_ = clock_ ? clock_ : step.model.facts.clock;
   reads_time_of_day_ |= step.model.facts.reads_time_of_day;

@@ -8,6 +8,9 @@
 
 namespace silt::run {
 
+// The digests of the model's definition and of those of the views that it reads.
+std::string DefinitionWithViews(Workspace& workspace, const Step& step);
+
 // All that a model's query reads, through views too. A model without an incremental source runs
 // when any of it has changed.
 class Inputs {

@@ -80,9 +80,9 @@ IntervalPlan::IntervalPlan(const Step& step, ScheduleState state, const RunOptio
   }
   state_.first_micros = life_.start_micros;
   state_.cut = CutOf(step);
+  traits_.batch_size = step.batch_size();
   // Its rows for an interval may rest on those before.
   if (step.model.self_line) {
-    traits_.batch_size = traits_.batch_size.value_or(1);
     traits_.redo = traits_.redo == project::Redo::kRepeatsRows
                        ? traits_.redo
                        : project::Redo::kOverwritesLaterRows;
