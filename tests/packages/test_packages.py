@@ -80,7 +80,10 @@ def unpacked(tmp_path_factory):
 def test_the_archive(unpacked, tmp_path):
     (tmp_path / "silt").symlink_to(unpacked / "bin/silt")
     try_example(tmp_path / "silt", tmp_path)
-    assert "DuckDB (MIT), and the libraries within it" in (unpacked / "THIRD-PARTY-NOTICES").read_text()
+    assert (
+        "DuckDB (MIT), and the libraries within it"
+        in (unpacked / "THIRD-PARTY-NOTICES").read_text()
+    )
     for file in unpacked.rglob("*"):
         assert file.is_dir() or bytes(ROOT / ".dev") not in file.read_bytes(), file
 

@@ -188,6 +188,26 @@ void BatchRunner::KeepCompanionsRows(sources::Feed& feed, kinds::Rows& rows) {
   }
 }
 
+project::Bindings BatchRunner::BindingsFor(const std::optional<TimeRange>& interval,
+                                           bool has_table) const {
+  const auto trial_micros = options_.trial ? options_.trial->now_micros : std::nullopt;
+  project::Bindings bindings = step_.model.Bind(trial_micros.value_or(workspace_.NowMicros()));
+  bindings.interval = interval;
+  bindings.is_incremental = has_table;
+  return bindings;
+}
+
+// Returns the columns that the table has so far.
+std::optional<schema::Schema> BatchRunner::PrepareWriter(BatchWriter& writer,
+                                                         const kinds::Rows& rows, bool has_table) {
+  writer.Prepare(rows);
+  if (writer.replaces_rows() && has_table) {
+    agenda_.reasons.emplace_back(kOtherColumns);
+  }
+  const lake::SnapshotPtr snapshot = session_.warehouse().Pinned(agenda_.table);
+  return snapshot ? std::optional(snapshot->schema()) : std::nullopt;
+}
+
 void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& interval,
                            Violations& violations) {
   const std::string definition = agenda_.inputs ? agenda_.inputs->definition() : step_.model.digest;
@@ -196,11 +216,7 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
   // Before the query reads, so that a later rewrite upstream is not taken for seen.
   agenda_.upstream_changes();
   BatchWriter writer(workspace_, step_, agenda_.table, agenda_.replaces_rows, is_edited);
-  project::Bindings bindings =
-      step_.model.Bind(options_.trial && options_.trial->now_micros ? *options_.trial->now_micros
-                                                                    : workspace_.NowMicros());
-  bindings.interval = interval;
-  bindings.is_incremental = has_table;
+  project::Bindings bindings = BindingsFor(interval, has_table);
   session_.SetClock(bindings.now_micros);
   // To some kinds, a batch without rows says that all rows are gone.
   const auto source = feed.is_tentative() && has_table ? std::nullopt : feed.Rows();
@@ -223,13 +239,7 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
     next.key_types = keys->CheckTypes(starts_over ? Json() : next.key_types);
     rows->delegate = job.get();
     Screen(*rows, screened, violations);
-    if (const auto snapshot = session_.warehouse().Pinned(agenda_.table)) {
-      old_columns = snapshot->schema();
-    }
-    writer.Prepare(*rows);
-    if (writer.replaces_rows() && has_table) {
-      agenda_.reasons.emplace_back(kOtherColumns);
-    }
+    old_columns = PrepareWriter(writer, *rows, has_table);
   }
 
   table::Change change(session_, agenda_.table);

@@ -33,6 +33,9 @@ class BatchRunner {
                                   const project::Bindings& bindings,
                                   const engine::Relation& source) const;
   void KeepCompanionsRows(sources::Feed& feed, kinds::Rows& rows);
+  project::Bindings BindingsFor(const std::optional<TimeRange>& interval, bool has_table) const;
+  std::optional<schema::Schema> PrepareWriter(BatchWriter& writer, const kinds::Rows& rows,
+                                              bool has_table);
   void TryBatch(sources::Feed& feed, const std::optional<TimeRange>& interval,
                 Violations& violations);
   ModelResult Tally(sources::BatchCounts source, int64_t refused, const table::RowCounts& rows,
