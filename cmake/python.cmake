@@ -39,7 +39,9 @@ endfunction()
 # nanobind has the stable ABI from Python 3.12 on. Older lines need a module each, which only
 # packages have.
 silt_extension(silt_core .abi3.so ${CMAKE_PREFIX_PATH}/include/python3.12 Py_LIMITED_API=0x030C0000)
-add_dependencies(silt silt_core)
+if(NOT SILT_SANITIZE)
+  add_dependencies(silt silt_core)
+endif()
 foreach(minor IN ITEMS 10 11)
   silt_extension(silt_core_3${minor} .cpython-3${minor}-x86_64-linux-gnu.so
     ${CMAKE_PREFIX_PATH}/../python3.${minor}/include/python3.${minor})

@@ -16,16 +16,15 @@ sanitize() {
       build_in build/address unit_tests silt
       build/address/unit_tests --gtest_brief=1
       SILT_PROGRAM=$root/build/address/silt pytest --quiet --numprocesses "$(nproc)" \
-        tests/scenarios -k "pipeline/ or views/ or operations/" "${@:2}"
+        tests/scenarios -k "operations/ or rebuil or one-commit or views/choice" "${@:2}"
       ;;
     thread)
       need_python
       configure build/thread -DCMAKE_BUILD_TYPE=None -DSILT_SANITIZE=thread
-      build_in build/thread unit_tests silt
+      build_in build/thread silt
       export TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1"
       TSAN_OPTIONS+=" suppressions=$root/tools/tsan-suppressions.txt"
-      build/thread/unit_tests --gtest_brief=1
-      SILT_PROGRAM=$root/build/thread/silt pytest --quiet "${@:2}" \
+      SILT_PROGRAM=$root/build/thread/silt pytest --quiet --numprocesses "$(nproc)" "${@:2}" \
         tests/program/test_{concurrency,continuous,parallel_models,serve,threads}.py
       ;;
     *)

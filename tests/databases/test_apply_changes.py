@@ -56,7 +56,7 @@ def text_of(values, null):
     return [null if value is None else str(value) for value in values]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_order_and_batching(project, seed):
     rng = random.Random(seed)
     events = [

@@ -29,6 +29,7 @@ def transaction(rng, serials):
 
 
 @SERVERS
+@pytest.mark.slow
 def test_tables_equal_the_source_after_kills_and_restarts(project, product):
     durable = ["sync-binlog=1", "innodb-flush-log-at-trx-commit=1"] if product is Mysql else []
     with product(*durable) as server:

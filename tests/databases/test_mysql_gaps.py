@@ -74,6 +74,7 @@ def test_cascades_that_innodb_keeps_to_itself(project):
         ]
 
 
+@pytest.mark.slow
 def test_a_server_that_filters_its_log_or_goes_back(project):
     with Mysql() as server:
         following = Following(project, server.new_database(), PLAIN)

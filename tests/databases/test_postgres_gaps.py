@@ -135,6 +135,7 @@ def test_a_lost_slot_is_an_error_until_a_comparison_is_asked_for(project, postgr
 
 @pytest.mark.parametrize("filler", [0, 50_000])
 @pytest.mark.parametrize("last_run", ["changes", "snapshot"])
+@pytest.mark.slow
 def test_a_server_that_went_back(project, filler, last_run):
     with Postgres() as server:
         following = Following(project, server.new_database(), PLAIN)

@@ -80,6 +80,7 @@ def draw(rng, statements, n):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("product", [Postgres, Mysql])
+@pytest.mark.slow
 def test_copies_equal_the_source(project, product, seed):
     rng = random.Random(seed)
     with product() as server:

@@ -1,6 +1,9 @@
 """SNAPSHOT compares more rows than fit in memory."""
 
+import pytest
 
+
+@pytest.mark.slow
 def test_larger_than_the_memory_limit(project):
     project.mirror("t.s", "SNAPSHOT (path 'export.parquet', key id)")
     digest = "SELECT count(*), sum(hash(id, a, b)) FROM "

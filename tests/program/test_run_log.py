@@ -5,6 +5,7 @@ import json
 import shutil
 import sys
 
+import pytest
 from harness import ENDLESS, wait_for
 
 WAITING_MODEL = """import os, time, silt
@@ -60,6 +61,7 @@ def test_the_later_of_two_overlapping_runs_counts(project):
     assert states(project) == ["ok", "failed"]
 
 
+@pytest.mark.slow
 def test_it_stays_bounded_and_keeps_its_totals(project):
     project.write("models/a.sql", "MODEL (name a, kind FULL); SELECT 1 AS n")
     (real,) = json.loads(project.silt("run", "--json").stdout)

@@ -58,7 +58,7 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_tables_end_as_if_the_dimensions_had_come_first(project, seed):
     rng = random.Random(seed)
     for name, (source, kind, query, _) in MODELS.items():

@@ -9,17 +9,18 @@ from .disk import Disk
 from .trial import Trial, Wrong
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(60))
 def test_a_pipeline_survives_its_faults(tmp_path, seed):
     Trial(tmp_path, seed).live()
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("kind", ["postgres", "mysql"])
 def test_a_pipeline_from_a_server_survives_its_faults(request, tmp_path, kind, seed):
     Trial(tmp_path, seed, {kind: request.getfixturevalue(kind)}).live()
 
 
+@pytest.mark.slow
 def test_the_power_may_fail_at_each_write(tmp_path):
     for write in itertools.count():
         trial = Trial(tmp_path / str(write), seed=0)

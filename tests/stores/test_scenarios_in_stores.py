@@ -17,10 +17,11 @@ def needs_disk(path):
 
 
 def cases():
-    """The stores differ only in single requests, so they take turns, but for races and kills."""
-    turns = itertools.cycle(STORES)
+    """The stores differ from the disk and each other only in single requests. So the three take
+    turns, but for races, kills and rebuilds."""
+    turns = itertools.cycle([*([store] for store in STORES), []])
     for path in itertools.filterfalse(needs_disk, SCENARIOS):
-        for store in STORES if re.search("concurrent|kill", path.name) else [next(turns)]:
+        for store in STORES if re.search("concurrent|kill|rebuil", path.name) else next(turns):
             yield pytest.param(store, path, id=f"{store}-{name_of(path)}")
 
 

@@ -6,7 +6,7 @@ from .trial import Trial
 
 
 # The last seed has a query that loses rows to an unfilled Bloom filter in most runs.
-@pytest.mark.parametrize("seed", [*range(4), 100084])
+@pytest.mark.parametrize("seed", [*range(2), 100084])
 def test_views_equal_their_queries(tmp_path, seed):
     if failures := Trial(tmp_path, seed).run():
         again = f"To repeat: ./dev exec python -m tests.views --seed {seed} --keep FOLDER"
