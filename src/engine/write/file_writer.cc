@@ -4,6 +4,7 @@
 #include "engine/write/file_writer.h"
 
 #include <list>
+#include <thread>
 
 #include "base/clock.h"
 #include "base/ids.h"
@@ -203,7 +204,7 @@ class FileWriteJob {
 namespace {
 
 // One thread's rows that do not yet fill a row group. All are of one partition.
-class RowBuffer final : public duckdb::LocalFunctionData {
+class RowBuffer {
  public:
   explicit RowBuffer(FileWriteJob& job)
       : job_(job), partition_(job.spec().partition_columns.size()), statistics_(job.spec()) {
@@ -287,16 +288,52 @@ class RowBuffer final : public duckdb::LocalFunctionData {
   std::optional<duckdb::ColumnDataAppendState> append_state_;
 };
 
+// DuckDB hands rows over a few thousand at a time, and keeps nothing for a thread in between. A
+// thread gets the buffer that it had last if that is idle, so that adjacent rows stay together. An
+// ordered write has one thread at a time, and so one buffer.
+class RowBuffers final : public duckdb::GlobalFunctionData {
+ public:
+  explicit RowBuffers(FileWriteJob& job) : job_(job) {}
+
+  void Add(ClientContext& context, const ColumnDataCollection& rows) {
+    std::unique_ptr<RowBuffer> buffer = Borrow();
+    for (DataChunk& chunk : rows.Chunks()) {
+      buffer->Add(context, chunk);
+    }
+    const std::scoped_lock lock(mutex_);
+    idle_.emplace(std::this_thread::get_id(), std::move(buffer));
+  }
+
+  void Finish(ClientContext& context) {
+    for (const auto& [thread, buffer] : idle_) {
+      buffer->Flush(context);
+    }
+    job_.Finish(context);
+  }
+
+ private:
+  std::unique_ptr<RowBuffer> Borrow() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) {
+      return std::make_unique<RowBuffer>(job_);
+    }
+    const auto own = idle_.find(std::this_thread::get_id());
+    return std::move(idle_.extract(own != idle_.end() ? own : idle_.begin()).mapped());
+  }
+
+  FileWriteJob& job_;
+  std::mutex mutex_;
+  std::multimap<std::thread::id, std::unique_ptr<RowBuffer>> idle_;
+};
+
 struct WriteBinding final : duckdb::TableFunctionData {
   explicit WriteBinding(FileWriteJob& running) : job(running) {}
   FileWriteJob& job;
 };
 
 duckdb::CopyFunction MakeFormat(const char* name) {
-  using duckdb::ExecutionContext;
   using duckdb::FunctionData;
   using Global = duckdb::GlobalFunctionData;
-  using Local = duckdb::LocalFunctionData;
   duckdb::CopyFunction format(name);
   format.copy_to_bind =
       [](ClientContext& context, duckdb::CopyFunctionBindInput& /*input*/,
@@ -309,22 +346,21 @@ duckdb::CopyFunction MakeFormat(const char* name) {
     job->Bind(context);
     return duckdb::make_uniq<WriteBinding>(*job);
   };
-  format.copy_to_initialize_global = [](ClientContext& /*context*/, FunctionData& /*data*/,
-                                        const std::string& /*path*/) {
-    return duckdb::make_uniq<Global>();
+  format.copy_to_initialize_global = [](ClientContext& /*context*/, FunctionData& data,
+                                        const std::string& /*path*/) -> duckdb::unique_ptr<Global> {
+    return duckdb::make_uniq<RowBuffers>(data.Cast<WriteBinding>().job);
   };
-  format.copy_to_initialize_local = [](ExecutionContext& /*context*/,
-                                       FunctionData& data) -> duckdb::unique_ptr<Local> {
-    return duckdb::make_uniq<RowBuffer>(data.Cast<WriteBinding>().job);
+  // Only this step runs on all threads at once, so it does the writing too.
+  format.prepare_batch = [](ClientContext& context, FunctionData& /*data*/, Global& global,
+                            duckdb::unique_ptr<ColumnDataCollection> rows) {
+    global.Cast<RowBuffers>().Add(context, *rows);
+    rows.reset();
+    return duckdb::make_uniq<duckdb::PreparedBatchData>();
   };
-  format.copy_to_sink = [](ExecutionContext& context, FunctionData& /*data*/, Global& /*global*/,
-                           Local& local, DataChunk& input) {
-    local.Cast<RowBuffer>().Add(context.client, input);
-  };
-  format.copy_to_combine = [](ExecutionContext& context, FunctionData& /*data*/, Global& /*global*/,
-                              Local& local) { local.Cast<RowBuffer>().Flush(context.client); };
-  format.copy_to_finalize = [](ClientContext& context, FunctionData& data, Global& /*global*/) {
-    data.Cast<WriteBinding>().job.Finish(context);
+  format.flush_batch = [](ClientContext& /*context*/, FunctionData& /*data*/, Global& /*global*/,
+                          duckdb::PreparedBatchData& /*batch*/) {};
+  format.copy_to_finalize = [](ClientContext& context, FunctionData& /*data*/, Global& global) {
+    global.Cast<RowBuffers>().Finish(context);
   };
   return format;
 }
