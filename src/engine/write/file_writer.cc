@@ -288,42 +288,37 @@ class RowBuffer {
   std::optional<duckdb::ColumnDataAppendState> append_state_;
 };
 
-// DuckDB hands rows over a few thousand at a time, and keeps nothing for a thread in between. A
-// thread gets the buffer that it had last if that is idle, so that adjacent rows stay together. An
-// ordered write has one thread at a time, and so one buffer.
+// DuckDB hands rows over a few thousand at a time, and keeps nothing for a thread in between. Each
+// thread has a buffer of its own, so that adjacent rows stay together. An ordered write has one
+// thread at a time, and one buffer.
 class RowBuffers final : public duckdb::GlobalFunctionData {
  public:
   explicit RowBuffers(FileWriteJob& job) : job_(job) {}
 
   void Add(ClientContext& context, const ColumnDataCollection& rows) {
-    std::unique_ptr<RowBuffer> buffer = Borrow();
+    RowBuffer& buffer = OwnBuffer();
     for (DataChunk& chunk : rows.Chunks()) {
-      buffer->Add(context, chunk);
+      buffer.Add(context, chunk);
     }
-    const std::scoped_lock lock(mutex_);
-    idle_.emplace(std::this_thread::get_id(), std::move(buffer));
   }
 
   void Finish(ClientContext& context) {
-    for (const auto& [thread, buffer] : idle_) {
-      buffer->Flush(context);
+    for (auto& [thread, buffer] : buffers_) {
+      buffer.Flush(context);
     }
     job_.Finish(context);
   }
 
  private:
-  std::unique_ptr<RowBuffer> Borrow() {
+  RowBuffer& OwnBuffer() {
+    const auto owner = job_.spec().keeps_order ? std::thread::id() : std::this_thread::get_id();
     const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) {
-      return std::make_unique<RowBuffer>(job_);
-    }
-    const auto own = idle_.find(std::this_thread::get_id());
-    return std::move(idle_.extract(own != idle_.end() ? own : idle_.begin()).mapped());
+    return buffers_.try_emplace(owner, job_).first->second;
   }
 
   FileWriteJob& job_;
   std::mutex mutex_;
-  std::multimap<std::thread::id, std::unique_ptr<RowBuffer>> idle_;
+  std::map<std::thread::id, RowBuffer> buffers_;
 };
 
 struct WriteBinding final : duckdb::TableFunctionData {
