@@ -10,6 +10,7 @@ from benchmarks import (
     files,
     growth,
     kafka,
+    keys,
     log,
     parallel,
     pipeline,
@@ -23,6 +24,9 @@ from benchmarks.measure import ROOT, Bench
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "pipeline": pipeline.three_layers,
     "upsert": upsert.scattered,
+    "uuid": keys.upserts,
+    "uuid-huge": keys.upserts_into_huge,
+    "uuid-view": keys.join_view,
     "larger": growth.larger_table,
     "aged": growth.scan_after_upserts,
     "idle": growth.idle_models,

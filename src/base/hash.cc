@@ -11,8 +11,8 @@ std::string Digest::Hex() const {
   return fmt::format("{:016x}{:016x}", high, low);
 }
 
-Digest HashBytes(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+Digest HashBytes(std::string_view bytes, uint64_t seed) {
+  const XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.data(), bytes.size(), seed);
   return {.low = hash.low64, .high = hash.high64};
 }
 

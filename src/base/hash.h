@@ -18,7 +18,7 @@ struct Digest {
   std::string Hex() const;
 };
 
-Digest HashBytes(std::string_view bytes);
+Digest HashBytes(std::string_view bytes, uint64_t seed = 0);
 
 // Gives the digest of HashBytes for bytes that come in pieces.
 class Hasher {

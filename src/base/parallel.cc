@@ -7,8 +7,7 @@
 
 namespace silt {
 
-void ForEachAtOnce(size_t count, const std::function<void(size_t index)>& work) {
-  constexpr size_t kMostAtOnce = 8;
+void ForEachAtOnce(size_t count, const std::function<void(size_t index)>& work, size_t most_at_once) {
   std::atomic<size_t> next = 0;
   const auto take_turns = [&] {
     try {
@@ -21,7 +20,7 @@ void ForEachAtOnce(size_t count, const std::function<void(size_t index)>& work) 
     }
   };
   std::vector<std::future<void>> helpers;
-  for (size_t i = 1; i < std::min(count, kMostAtOnce); ++i) {
+  for (size_t i = 1; i < std::min(count, most_at_once); ++i) {
     helpers.push_back(std::async(std::launch::async, take_turns));
   }
   take_turns();

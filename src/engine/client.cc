@@ -69,6 +69,7 @@ Client::~Client() {
   // What refers to DuckDB must go before it, and it may end with this connection.
   const auto instance = connection_ ? connection_->context->db : nullptr;
   warehouse_.Refresh();
+  index_use = {};
   connection_.reset();
   statement_objects_.clear();
   schemas.clear();

@@ -13,6 +13,7 @@
 #include "duckdb.hpp"
 #include "duckdb/main/settings.hpp"
 #include "duckdb/planner/bound_statement.hpp"
+#include "engine/index/policy.h"
 #include "engine/session.h"
 
 namespace silt::engine {
@@ -110,6 +111,7 @@ class Client {
   std::map<std::string, std::shared_ptr<void>> schemas;
   std::mutex schemas_mutex;
   std::map<std::string, FunctionFacts> known_functions;
+  IndexUse index_use;
   FileWriteJob* write_job = nullptr;
   // While it is set, it is told each file that DuckDB has finished writing, with its digest.
   std::function<void(const std::string& location, const Digest& digest)> on_file_written;

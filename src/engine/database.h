@@ -78,6 +78,8 @@ class Database {
   // The limit as it is now. DuckDB must be open.
   int64_t memory_limit_bytes() const { return memory_limit_bytes_; }
   int batches_under_way() const { return batches_; }
+  // Held while indexes are built.
+  std::mutex& index_mutex() { return index_mutex_; }
 
   // Makes every later statement of every session fail, and likely those under way. Calling it again
   // makes sure.
@@ -105,6 +107,7 @@ class Database {
   int early_spillers_ = 0;
   std::atomic<bool> has_overlapped_ = false;  // Whether two batches have been under way at once.
 
+  std::mutex index_mutex_;
   std::mutex clients_mutex_;
   std::set<Client*> clients_;  // Those that are connected.
   std::atomic<bool> is_cancelled_ = false;

@@ -8,6 +8,7 @@
 #include "duckdb/common/vector_operations/binary_executor.hpp"
 #include "duckdb/common/vector_operations/ternary_executor.hpp"
 #include "duckdb/function/scalar_macro_function.hpp"
+#include "engine/index/shape.h"
 
 namespace silt::engine {
 namespace {
@@ -39,6 +40,16 @@ void WriteDecimalText(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*s
       arguments.data[0], arguments.data[1], result, [&](duckdb::string_t bytes, int16_t scale) {
         return duckdb::StringVector::AddString(
             result, DecimalText({bytes.GetData(), bytes.GetSize()}, scale));
+      });
+}
+
+void HashHalf(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/,
+              duckdb::Vector& result) {
+  duckdb::TernaryExecutor::Execute<duckdb::string_t, int64_t, bool, int64_t>(
+      arguments.data[0], arguments.data[1], arguments.data[2], result,
+      [](duckdb::string_t bytes, int64_t seed, bool is_upper) {
+        const Digest digest = HashBytes({bytes.GetData(), bytes.GetSize()}, seed);
+        return static_cast<int64_t>(is_upper ? digest.high : digest.low);
       });
 }
 
@@ -81,6 +92,9 @@ void RegisterScalarFunctions(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(duckdb::ScalarFunction(kDecimalTextFunction,
                                                  {LogicalType::BLOB, LogicalType::SMALLINT},
                                                  LogicalType::VARCHAR, WriteDecimalText));
+  loader.RegisterFunction(duckdb::ScalarFunction(
+      kHashFunction, {LogicalType::BLOB, LogicalType::BIGINT, LogicalType::BOOLEAN},
+      LogicalType::BIGINT, HashHalf));
 }
 
 FunctionFacts DescribeFunction(Client& client, const std::string& name) {

@@ -111,6 +111,8 @@ class Session {
   Database& database() const;
   storage::Storage& storage() const;
   Warehouse& warehouse() const;
+  // For the engine's own parts.
+  Client& client() const { return *client_; }
 
   void Execute(std::string_view sql);
   // For small results.

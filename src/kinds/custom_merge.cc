@@ -89,7 +89,7 @@ table::RowCounts CustomMerge::Run(table::Change& change, const table::UpsertRule
   const schema::Schema& schema = change.schema();
   const std::string filter =
       engine::Enclose(project::ExpandBatchMacros(filter_.value_or("true"), bindings));
-  table::MergeSpec spec{.target_alias = "target", .source_alias = "source"};
+  table::MergeSpec spec{.target_alias = "target", .source_alias = "source", .recurs = true};
   spec.source_query = fmt::format(
       "SELECT {}, {} AS __silt_delete FROM {} b", batch.Outputs("b", schema::FieldNames(schema)),
       rule.has_deletes() && batch.size() > 0 ? "b.is_delete" : "false", batch.sql());

@@ -43,14 +43,15 @@ class VersionWriter {
     const table::RowsByFile closed =
         session_.CollectRows("SELECT __silt_at_file, __silt_at_row FROM " + closings.sql());
     change_.Supersede(closed);
-    const engine::Relation old_rows = change_.RowsAt(closed);
+    const std::vector<std::string> names = schema::FieldNames(change_.schema());
+    const engine::Relation old_rows = engine::Fetch(session_, change_.FilesAt(closed), names);
     const std::string updated = fmt::format(
-        "SELECT t.* REPLACE (c.__silt_until AS {}) FROM {} t JOIN {} c "
-        "ON t.{} = c.__silt_at_file AND t.{} = c.__silt_at_row",
-        QuoteName(rule_.valid_to), old_rows.sql(), closings.sql(), engine::kFileColumn,
+        "SELECT * EXCLUDE (__silt_until) REPLACE (__silt_until AS {}) FROM (SELECT {}, c.__silt_until FROM {} t JOIN {} c "
+        "ON t.{} = c.__silt_at_file AND t.{} = c.__silt_at_row)",
+        QuoteName(rule_.valid_to), table::QualifiedNames("t", names), old_rows.sql(), closings.sql(), engine::kFileColumn,
         engine::kRowColumn);
     const std::string inserted = fmt::format(
-        "SELECT {} FROM {}", engine::QuoteNames(schema::FieldNames(change_.schema())), added.sql());
+        "SELECT {} FROM {}", engine::QuoteNames(names), added.sql());
     const int64_t written =
         change_.Append({.inserted = {inserted}, .updated = {updated}}, {.sort_by = {keys_}});
     const table::RowCounts counts{written - table::CountRows(closed), table::CountRows(closed)};
@@ -150,12 +151,18 @@ class VersionWriter {
         names.push_back(name);
       }
     }
+    const engine::Relation candidates =
+        change_.RowsWithKeys({.keys = rule_.keys,
+                              .wanted = fmt::format("SELECT {} FROM {}", keys_, batch_keys_.sql()),
+                              .wanted_count = row_count_,
+                              .columns = names,
+                              .copies_all = true});
     stored_ = session_.Materialize(fmt::format(
         "SELECT {0}, t.{1} AS __silt_at_file, t.{2} AS __silt_at_row, k.__silt_gone, "
         "{3} IS NULL AS __silt_open FROM {4} t JOIN {5} k ON {6} "
         "QUALIFY row_number() OVER (PARTITION BY {7} ORDER BY {3} DESC NULLS FIRST, {8} DESC) = 1",
         table::QualifiedNames("t", names), engine::kFileColumn, engine::kRowColumn,
-        QuoteColumn("t", rule_.valid_to), change_.Rows().sql(), batch_keys_.sql(),
+        QuoteColumn("t", rule_.valid_to), candidates.sql(), batch_keys_.sql(),
         table::KeyCondition(session_, rule_.keys, "t", "k", batch_keys_.sql()),
         table::QualifiedNames("t", rule_.keys), QuoteColumn("t", rule_.valid_from)));
   }
@@ -236,8 +243,8 @@ class VersionWriter {
   std::string now_;
   std::string keys_;
   engine::Relation versions_;
-  // With __silt_gone, for those whose last change row is a deletion.
   int64_t row_count_ = 0;
+  // With __silt_gone, for those whose last change row is a deletion.
   engine::Relation batch_keys_;
   engine::Relation stored_;
   engine::Relation all_rows_;

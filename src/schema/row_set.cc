@@ -55,6 +55,16 @@ int64_t RowSet::size() const {
   return static_cast<int64_t>(roaring64_bitmap_get_cardinality(bitmap_.get()));
 }
 
+bool RowSet::Contains(uint64_t row) const {
+  return roaring64_bitmap_contains(bitmap_.get(), row);
+}
+
+std::vector<uint64_t> RowSet::Members() const {
+  std::vector<uint64_t> rows(size());
+  roaring64_bitmap_to_uint64_array(bitmap_.get(), rows.data());
+  return rows;
+}
+
 size_t RowSet::Select(uint64_t first, size_t count, uint32_t* offsets) const {
   const std::unique_ptr<roaring64_iterator_t, void (*)(roaring64_iterator_t*)> cursor(
       roaring64_iterator_create(bitmap_.get()), roaring64_iterator_free);

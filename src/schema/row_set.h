@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 struct roaring64_bitmap_s;
 
@@ -30,6 +31,9 @@ class RowSet {
 
   int64_t size() const;
   bool empty() const { return size() == 0; }
+  bool Contains(uint64_t row) const;
+  // In ascending order.
+  std::vector<uint64_t> Members() const;
 
   // Writes to `offsets` the members of [first, first + count) as distances from `first`, in order,
   // and returns how many there are.

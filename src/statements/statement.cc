@@ -86,13 +86,13 @@ Outcome Summary(const std::vector<std::pair<std::string, int64_t>>& counts) {
 }
 
 void CommitIfChanged(table::Change& change, lake::Operation operation) {
-  if (change.empty()) {
-    return;
+  if (!change.empty()) {
+    change.Commit(std::move(operation));
+    if (lake::Flag(change.metadata(), lake::property::kAutoCompact)) {
+      table::CompactIfDue(change.session(), change.table(), {});
+    }
   }
-  change.Commit(std::move(operation));
-  if (lake::Flag(change.metadata(), lake::property::kAutoCompact)) {
-    table::CompactIfDue(change.session(), change.table(), {});
-  }
+  engine::BuildDueIndexes(change.session());
 }
 
 lake::Properties PredicateParameter(const std::optional<std::string>& condition) {

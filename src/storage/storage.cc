@@ -10,6 +10,38 @@ std::string ReadableFile::ReadString(int64_t offset, size_t size) const {
   return bytes;
 }
 
+std::vector<std::string_view> ReadableFile::ReadRanges(std::span<const ByteRange> ranges,
+                                                       std::string& buffer) const {
+  std::vector<ByteRange> runs;
+  std::vector<ByteRange> places;
+  int64_t total = 0;
+  for (const ByteRange& range : ranges) {
+    int64_t gap = runs.empty() ? -1 : range.offset - runs.back().offset - runs.back().size;
+    if (gap < 0 || gap > GapBytes()) {
+      runs.push_back({range.offset, 0});
+      gap = 0;
+    }
+    runs.back().size += gap + range.size;
+    places.push_back({total + gap, range.size});
+    total += gap + range.size;
+  }
+  buffer.resize(std::max<size_t>(buffer.size(), total));
+  ReadRuns(runs, buffer.data());
+  std::vector<std::string_view> pieces;
+  pieces.reserve(places.size());
+  for (const ByteRange& place : places) {
+    pieces.push_back(std::string_view(buffer).substr(place.offset, place.size));
+  }
+  return pieces;
+}
+
+void ReadableFile::ReadRuns(std::span<const ByteRange> runs, char* buffer) const {
+  for (const ByteRange& run : runs) {
+    Read(run.offset, buffer, run.size);
+    buffer += run.size;
+  }
+}
+
 std::string Storage::ReadAll(const std::string& path) {
   const auto file = Open(path);
   return file->ReadString(0, file->info().size_bytes);

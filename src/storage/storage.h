@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,11 @@ struct FileInfo {
   int64_t modified_ms() const { return modified_ns / 1'000'000; }
 };
 
+struct ByteRange {
+  int64_t offset = 0;
+  int64_t size = 0;
+};
+
 // An open file. Several threads may read it at once.
 class ReadableFile {
  public:
@@ -49,6 +55,15 @@ class ReadableFile {
   std::string ReadString(int64_t offset, size_t size) const;
   // The digest of its first so many bytes.
   Digest Hash(int64_t size_bytes) const;
+  // Reads ranges that ascend, in as few calls as pays. The results point into `buffer`.
+  std::vector<std::string_view> ReadRanges(std::span<const ByteRange> ranges,
+                                           std::string& buffer) const;
+
+ protected:
+  // How many bytes between two ranges are cheaper to read than to skip.
+  virtual int64_t GapBytes() const { return 4096; }
+  // Reads the ranges into `buffer`, one after the other, and nothing beyond them.
+  virtual void ReadRuns(std::span<const ByteRange> runs, char* buffer) const;
 };
 
 // A new file, written by one thread at a time. Until Finish returns, a crash or destruction may

@@ -161,7 +161,15 @@ engine::Relation Change::Rows() const {
   return RowsExcept({});
 }
 
+engine::Relation Change::RowsWithKeys(const engine::Lookup& lookup) const {
+  return engine::Locate(session_, BaseFilesExcept({}), lookup);
+}
+
 engine::Relation Change::RowsAt(const RowsByFile& rows) const {
+  return session_.Scan(FilesAt(rows));
+}
+
+engine::ScanSpec Change::FilesAt(const RowsByFile& rows) const {
   engine::ScanSpec spec = BaseFiles();
   const auto none = std::make_shared<schema::RowSet>();
   for (engine::ScanFile& file : spec.files) {
@@ -170,7 +178,7 @@ engine::Relation Change::RowsAt(const RowsByFile& rows) const {
   for (const auto& [index, positions] : rows) {
     spec.files[index].only_rows = std::make_shared<schema::RowSet>(positions);
   }
-  return session_.Scan(std::move(spec));
+  return spec;
 }
 
 engine::Relation Change::RowsExcept(const RowsByFile& rows) const {
@@ -186,21 +194,21 @@ engine::ScanSpec Change::BaseFilesExcept(const RowsByFile& rows) const {
   return spec;
 }
 
-engine::Relation Change::WithWrittenFiles(engine::ScanSpec spec) const {
+engine::ScanSpec Change::WithWrittenFiles(engine::ScanSpec spec) const {
   for (const auto& [file, change_type] : written_) {
     spec.Add(file);
   }
-  return session_.Scan(std::move(spec));
+  return spec;
 }
 
 engine::Relation Change::WrittenRows() const {
-  return WithWrittenFiles(Layout());
+  return session_.Scan(WithWrittenFiles(Layout()));
 }
 
-engine::Relation Change::RowsAfter() const {
+engine::Relation Change::RowsAfter(const engine::Lookup& lookup) const {
   RowsByFile gone = deleted_;
   Merge(gone, superseded_);
-  return WithWrittenFiles(BaseFilesExcept(gone));
+  return engine::Locate(session_, WithWrittenFiles(BaseFilesExcept(gone)), lookup);
 }
 
 void Change::ClusterBy(const std::vector<std::string>& columns) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/session.h"
+#include "engine/index/locate.h"
 #include "lake/transaction.h"
 
 namespace silt::table {
@@ -89,10 +89,15 @@ class Change {
   engine::Relation Rows() const;
   engine::Relation RowsAt(const RowsByFile& rows) const;
   engine::Relation RowsExcept(const RowsByFile& rows) const;
+  // At least those of them that have the wanted keys, as engine::Locate gives them.
+  engine::Relation RowsWithKeys(const engine::Lookup& lookup) const;
+  // What RowsAt scans, for engine::Fetch.
+  engine::ScanSpec FilesAt(const RowsByFile& rows) const;
 
-  // The rows written so far, and the table as it would be if it were committed now.
+  // The rows written so far, and the table as it would be if it were committed now. With a
+  // lookup, that may leave out the rows of other keys.
   engine::Relation WrittenRows() const;
-  engine::Relation RowsAfter() const;
+  engine::Relation RowsAfter(const engine::Lookup& lookup = {}) const;
 
   // Has Append sort by these columns, whatever order it is asked for.
   void ClusterBy(const std::vector<std::string>& columns);
@@ -120,7 +125,7 @@ class Change {
   engine::ScanSpec Layout() const;
   engine::ScanSpec BaseFiles() const;
   engine::ScanSpec BaseFilesExcept(const RowsByFile& rows) const;
-  engine::Relation WithWrittenFiles(engine::ScanSpec spec) const;
+  engine::ScanSpec WithWrittenFiles(engine::ScanSpec spec) const;
   std::vector<schema::DataFile> Write(const std::string& query, const RowOrder& order,
                                       bool is_change_data = false);
   int64_t AddFiles(std::vector<schema::DataFile> files, bool data_change);

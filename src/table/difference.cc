@@ -46,10 +46,15 @@ RowsByFile Difference::FindRemoved() const {
   if (count == 0) {
     return {};
   }
+  const engine::Relation stored = change_->RowsWithKeys(
+      {.keys = names_,
+       .wanted = fmt::format("SELECT {} FROM {}", engine::QuoteNames(names_), removed.sql()),
+       .wanted_count = count,
+       .copies_all = true});
   const RowsByFile found = session.CollectRows(
       fmt::format("SELECT t.{}, t.{} FROM {} t JOIN {} r ON {} "
                   "QUALIFY row_number() OVER (PARTITION BY r.__silt_id) <= -r.{}",
-                  engine::kFileColumn, engine::kRowColumn, change_->Rows().sql(), removed.sql(),
+                  engine::kFileColumn, engine::kRowColumn, stored.sql(), removed.sql(),
                   KeyCondition(session, names_, "t", "r", removed.sql()), kWeightColumn));
   if (CountRows(found) !=
       session.QueryInteger(fmt::format("SELECT -sum({}) FROM {}", kWeightColumn, removed.sql()))) {

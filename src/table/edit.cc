@@ -5,6 +5,7 @@
 
 #include "base/strings.h"
 #include "engine/sql/quote.h"
+#include "table/condition_keys.h"
 #include "table/constraints.h"
 
 namespace silt::table {
@@ -29,6 +30,15 @@ std::string WithField(const std::string& current, const schema::DataType& type,
         " := " + (&field == &assigned ? WithField(old, field.type, path.subspan(1), value) : old));
   }
   return fmt::format("struct_pack({})", Join(fields, ", "));
+}
+
+RowsByFile RowsWhere(const Change& change, const std::string& alias,
+                     const std::optional<std::string>& condition) {
+  if (!condition || !change.has_rows() || !engine::MayHaveIndex(engine::ScanSpec::Of(change.base()))) {
+    return FindRows(change.session(), change.Rows(), alias, condition);
+  }
+  const KeyedCondition keyed = FindKeys(change.session(), change.schema(), alias, *condition);
+  return FindRows(change.session(), change.RowsWithKeys(keyed.lookup), alias, keyed.condition);
 }
 
 }  // namespace
@@ -87,7 +97,7 @@ int64_t UpdateWhere(Change& change, const std::string& alias,
                     const std::vector<Assignment>& assignments,
                     const std::optional<std::string>& condition) {
   const auto values = AssignedValues(change.schema(), alias, assignments, true);
-  const RowsByFile found = FindRows(change.session(), change.Rows(), alias, condition);
+  const RowsByFile found = RowsWhere(change, alias, condition);
   const engine::Relation old_rows = change.RowsAt(found);
   change.Supersede(found);
   return change.Append(
@@ -100,7 +110,7 @@ int64_t DeleteWhere(Change& change, const std::string& alias,
   if (!condition) {
     return change.ReplaceAll(change.metadata());
   }
-  const RowsByFile found = FindRows(change.session(), change.Rows(), alias, condition);
+  const RowsByFile found = RowsWhere(change, alias, condition);
   change.Delete(found);
   return CountRows(found);
 }

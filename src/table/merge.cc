@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "engine/sql/quote.h"
 #include "engine/sql/tokens.h"
+#include "table/condition_keys.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
 
@@ -92,13 +93,30 @@ class Merger {
     return cases.empty() ? "-1" : fmt::format("CASE{} ELSE -1 END", cases);
   }
 
+  // At least the rows that may match, with the columns that decide what becomes of them.
+  engine::Relation Candidates() const {
+    engine::Lookup lookup{.wanted_count = counts_.source_rows,
+                          .columns = ColumnsReadBy(change_.schema(), spec_.target_alias,
+                                                   {spec_.condition, FirstClause(When::kMatched)}),
+                          .copies_all = spec_.recurs,
+                          .recurs = spec_.recurs};
+    std::vector<std::string> wanted;
+    for (const auto& [stored, given] : JoinKeys(spec_.condition, change_.schema(), spec_.target_alias,
+                                                source_columns_, spec_.source_alias)) {
+      lookup.keys.push_back(stored);
+      wanted.push_back(given);
+    }
+    lookup.wanted = fmt::format("SELECT {} FROM {}", engine::QuoteNames(wanted), source_);
+    return change_.RowsWithKeys(lookup);
+  }
+
   // An inner join, so that a condition on the target alone only decides what matches.
   void FindPairs() {
     pairs_ = session_.Materialize(fmt::format(
         "SELECT {} AS __silt_pair_file, {} AS __silt_pair_row, {} AS __silt_pair_source, "
         "{} AS __silt_clause FROM {}{} JOIN {} ON {}",
         engine::kFileColumn, engine::kRowColumn, source_id_, FirstClause(When::kMatched),
-        change_.Rows().sql(), as_target_, source_, engine::Enclose(spec_.condition)));
+        Candidates().sql(), as_target_, source_, engine::Enclose(spec_.condition)));
     // Rows that are deleted whatever their match says are deleted once, however many match.
     const auto first = std::ranges::find(spec_.clauses, When::kMatched, &MergeClause::when);
     if (first == spec_.clauses.end() || (first->action == Action::kDelete && !first->condition)) {

@@ -29,6 +29,8 @@ struct MergeSpec {
   std::vector<MergeClause> clauses;
   // Whether columns and fields that the clauses bring are added to the table.
   bool evolves_schema = false;
+  // Whether it is a model's, which comes with every batch and so is worth a larger index.
+  bool recurs = false;
 };
 
 struct MergeCounts : RowCounts {

@@ -19,12 +19,20 @@ class Matcher {
  public:
   Matcher(Change& change, const UpsertRule& rule, const UpsertBatch& batch)
       : change_(change), session_(change.session()), rule_(rule), batch_(batch) {
+    const engine::Relation stored =
+        rule.deletes_missing
+            ? change.Rows()
+            : change.RowsWithKeys({.keys = rule.keys,
+                                   .wanted = fmt::format("SELECT {} FROM {} b", batch.Outputs("b", rule.keys), batch.sql()),
+                                   .wanted_count = batch.size(),
+                                   .columns = rule.order_by,
+                                   .copies_all = true});
     // The WHERE passes all rows. DuckDB hands the scan a Bloom filter of the keys, which is much
     // cheaper than probing, only if the join's small side is filtered.
     matches_ = session_.Materialize(fmt::format(
         "SELECT t.{} AS file, t.{} AS position, b.rowid AS id, ({})::UTINYINT AS verdict "
         "FROM {} t JOIN {} b ON {} WHERE b.rowid % 1 = 0",
-        engine::kFileColumn, engine::kRowColumn, FirstVerdict(), change.Rows().sql(), batch.sql(),
+        engine::kFileColumn, engine::kRowColumn, FirstVerdict(), stored.sql(), batch.sql(),
         SameKey()));
     CheckStoredKeys();
     Decide();
@@ -130,15 +138,35 @@ class Matcher {
     return best;
   }
 
+  void ReplaceWhere(const engine::Relation& stored, const std::string& condition) {
+    session_.Execute(
+        fmt::format("UPDATE {} SET verdict = {} WHERE rowid IN (SELECT m.rowid {} AND ({}))", sql(),
+                    int{kReplace}, Pairs(stored), condition));
+  }
+
+  // Returns false if the rows are cheaper to compare column by column.
+  bool DecideByDigests(const RowsByFile& undecided, const std::vector<std::string>& columns) {
+    const auto digests = engine::FetchDigests(session_, change_.FilesAt(undecided), columns);
+    if (!digests) {
+      return false;
+    }
+    std::vector<std::string> values;
+    for (const std::string& name : columns) {
+      values.push_back(engine::Cast(batch_.Column("b", name), RequireColumn(change_.schema(), name).type));
+    }
+    ReplaceWhere(*digests, fmt::format("t.{} <> {}", engine::kDigestColumn, engine::RowDigestSql(values)));
+    return true;
+  }
+
   void Decide() {
     constexpr int64_t kRowsWorthSampling = 2000;
     std::vector<std::string> columns = schema::FieldNames(change_.schema());
     std::erase_if(columns, [&](const std::string& name) {
       return ContainsIgnoreCase(rule_.keys, name) || ContainsIgnoreCase(rule_.order_by, name);
     });
-    while (!columns.empty()) {
+    for (bool is_first = true; !columns.empty(); is_first = false) {
       const RowsByFile undecided = RowsWith(kUndecided);
-      if (undecided.empty()) {
+      if (undecided.empty() || (is_first && DecideByDigests(undecided, columns))) {
         return;
       }
       std::vector<std::string> compared = columns;
@@ -147,10 +175,7 @@ class Matcher {
           compared = {*telling};
         }
       }
-      const engine::Relation stored = change_.RowsAt(undecided);
-      session_.Execute(
-          fmt::format("UPDATE {} SET verdict = {} WHERE rowid IN (SELECT m.rowid {} AND ({}))",
-                      sql(), int{kReplace}, Pairs(stored), Join(Differences(compared), " OR ")));
+      ReplaceWhere(change_.RowsAt(undecided), Join(Differences(compared), " OR "));
       std::erase_if(columns, [&](const auto& name) { return ContainsIgnoreCase(compared, name); });
     }
   }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/clock.h"
+#include "engine/index/locate.h"
 #include "lake/history.h"
 #include "lake/table.h"
 #include "storage/path.h"
@@ -95,7 +96,15 @@ std::vector<std::string> FindGarbage(engine::Session& session, const lake::Snaps
     }
   };
   table->storage().Walk(table->root(), {.wants = wants, .visit = visit, .follows_links = false});
+  // An index holds values of its files, so it goes before them.
+  std::set<std::string, std::less<>> names;
+  for (const std::string& path : garbage) {
+    names.emplace(storage::NameOf(path));
+  }
+  std::vector<std::string> indexes = engine::IndexesOfFiles(session, *table, names);
   std::ranges::sort(garbage);
+  std::ranges::sort(indexes);
+  garbage.insert(garbage.begin(), indexes.begin(), indexes.end());
   return garbage;
 }
 

@@ -90,11 +90,12 @@ std::string Evaluator::BranchOutputs(const Node& node, size_t index) {
 
 std::string Evaluator::ScanRows(const Node& node, engine::ScanSpec spec, const Keys& keys) {
   std::vector<std::string> outputs;
+  std::vector<std::string> columns;
   for (const ColumnId column : node.outputs) {
-    outputs.push_back(engine::QuoteName(node.fields.at(column)) + " AS " + NameOf(column));
+    outputs.push_back(engine::QuoteName(columns.emplace_back(node.fields.at(column))) + " AS " + NameOf(column));
   }
   return scratch_.Matching(fmt::format("SELECT {} FROM {}", Join(outputs, ", "),
-                                       scratch_.Scan(std::move(spec), node.fields, keys)),
+                                       scratch_.Scan(std::move(spec), node.fields, keys, columns)),
                            keys);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "base/units.h"
+#include "engine/index/locate.h"
 #include "engine/sql/quote.h"
 
 namespace silt::views {
@@ -76,12 +77,19 @@ const engine::ValueRanges& Scratch::RangesOf(const Held& rows, ColumnId column) 
 }
 
 std::string Scratch::Scan(engine::ScanSpec spec, const std::map<ColumnId, std::string>& fields,
-                          const Keys& keys) {
+                          const Keys& keys, const std::vector<std::string>& columns) {
+  if (keys.parts.empty()) {
+    return relations_.emplace_back(engine::Fetch(session_, std::move(spec), columns)).sql();
+  }
+  engine::Lookup lookup{.wanted_count = keys.rows.count, .columns = columns, .copies_all = true};
+  Columns held_columns;
   int64_t bytes = 0;
   for (const engine::ScanFile& file : spec.files) {
     bytes += file.action->size_bytes;
   }
   for (const Keys::Part& part : keys.parts) {
+    lookup.keys.push_back(fields.at(part.column));
+    held_columns.push_back(part.held);
     const ColumnType& type = plan_.types.at(part.column);
     const ColumnType& held = plan_.types.at(part.held);
     const bool is_ordered = (type.stored.IsInteger() && held.stored.IsInteger()) ||
@@ -93,7 +101,8 @@ std::string Scratch::Scan(engine::ScanSpec spec, const std::map<ColumnId, std::s
       }
     }
   }
-  return relations_.emplace_back(session_.Scan(std::move(spec))).sql();
+  lookup.wanted = fmt::format("SELECT {} FROM {}", ListOf(held_columns), keys.rows.sql);
+  return relations_.emplace_back(engine::Locate(session_, std::move(spec), lookup)).sql();
 }
 
 std::string Scratch::Matching(const std::string& query, const Keys& keys) {

@@ -39,10 +39,10 @@ class Scratch {
 
   engine::Session& session() const { return session_; }
   Held Hold(const std::string& query);
-  // What to write after FROM. `fields` names the spec's columns for the plan's, and the scan skips
-  // what lies far from the keys.
+  // What to write after FROM, to read `columns` of the spec by name. It may leave out rows that the
+  // keys do not ask for. `fields` names the spec's columns for the keys'.
   std::string Scan(engine::ScanSpec spec, const std::map<ColumnId, std::string>& fields,
-                   const Keys& keys);
+                   const Keys& keys, const std::vector<std::string>& columns);
   // The rows of `query` that the keys ask for.
   std::string Matching(const std::string& query, const Keys& keys);
   // The same for a query that gives only rows which `applied`, a part of the keys, asks for.

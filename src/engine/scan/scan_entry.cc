@@ -34,11 +34,14 @@ constexpr const char* kOrdinalOption = "silt_ordinal";
 
 class RowFilter final : public duckdb::DeleteFilter {
  public:
-  RowFilter(std::shared_ptr<const schema::RowSet> rows, bool keeps)
-      : rows_(std::move(rows)), keeps_(keeps) {}
+  RowFilter(std::shared_ptr<const schema::RowSet> rows, bool keeps, std::atomic<int64_t>* scanned)
+      : rows_(std::move(rows)), keeps_(keeps), scanned_(scanned) {}
 
   // Threads that scan different row groups of the file call this at once.
   idx_t Filter(duckdb::row_t first, idx_t count, duckdb::SelectionVector& selection) override {
+    if (scanned_ != nullptr) {
+      *scanned_ += static_cast<int64_t>(count);
+    }
     selection.Initialize(STANDARD_VECTOR_SIZE);
     if (keeps_) {
       return rows_->Select(first, count, selection.data());
@@ -59,6 +62,7 @@ class RowFilter final : public duckdb::DeleteFilter {
  private:
   std::shared_ptr<const schema::RowSet> rows_;
   bool keeps_;
+  std::atomic<int64_t>* scanned_;  // May be null.
 };
 
 class FileList final : public MultiFileList {
@@ -186,7 +190,7 @@ class Reader final : public MultiFileReader {
     duckdb::vector<FileColumn> columns = table_columns;
     auto file_filters = filters ? filters->Copy() : nullptr;
     entry_.client().Guard([&] {
-      reader.deletion_filter = MakeRowFilter(file);
+      reader.deletion_filter = MakeRowFilter(ordinal);
       for (size_t i = 0; i < column_ids.size(); ++i) {
         const duckdb::column_t id = column_ids[i].GetPrimaryIndex();
         if (id == kMetadataColumnId) {
@@ -229,18 +233,20 @@ class Reader final : public MultiFileReader {
     }
   }
 
-  duckdb::unique_ptr<duckdb::DeleteFilter> MakeRowFilter(const ScanFile& file) const {
+  duckdb::unique_ptr<duckdb::DeleteFilter> MakeRowFilter(size_t ordinal) const {
+    const ScanFile& file = spec_.files[ordinal];
+    std::atomic<int64_t>* scanned = spec_.rows_scanned ? &spec_.rows_scanned->at(ordinal) : nullptr;
     if (file.only_rows) {
-      return duckdb::make_uniq<RowFilter>(file.only_rows, true);
+      return duckdb::make_uniq<RowFilter>(file.only_rows, true, scanned);
     }
-    if (!file.action->deletion_vector && !file.without_rows) {
+    if (!file.action->deletion_vector && !file.without_rows && scanned == nullptr) {
       return nullptr;
     }
     auto dropped = std::make_shared<schema::RowSet>(spec_.table->ReadDeletedRows(*file.action));
     if (file.without_rows) {
       *dropped |= *file.without_rows;
     }
-    return duckdb::make_uniq<RowFilter>(std::move(dropped), false);
+    return duckdb::make_uniq<RowFilter>(std::move(dropped), false, scanned);
   }
 
   // Returns whether the file stores the column exactly as the table has it.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <string>
@@ -46,6 +47,8 @@ struct ScanSpec {
   bool has_foreign_types = false;
   // By column. Files and row groups with no value in these ranges may be skipped.
   std::map<std::string, ValueRanges> wanted_ranges;
+  // If set, scans count here, for each file, the rows of the row groups that they could not skip.
+  std::shared_ptr<std::vector<std::atomic<int64_t>>> rows_scanned;
 
   // The table's layout, with no files yet.
   static ScanSpec LayoutOf(const lake::Snapshot& snapshot);

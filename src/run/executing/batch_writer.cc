@@ -278,6 +278,7 @@ void BatchWriter::Settle(bool has_written) {
         session_, table_,
         model_.clustered_by.empty() ? step_.kind->key_columns() : model_.clustered_by);
   }
+  engine::BuildDueIndexes(session_);
 }
 
 // The table's properties and constraints outlast its rows.

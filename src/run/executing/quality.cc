@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "engine/sql/quote.h"
+#include "table/condition_keys.h"
 #include "table/keys.h"
 
 namespace silt::run {
@@ -42,17 +43,23 @@ engine::Expansion AuditedRows(const Step& step, const project::Audit& audit,
   if (audit.is_by_row || (step.kind->traits().replaces_intervals() && !is_grain)) {
     return {"FROM " + written.sql(), {written}};
   }
-  const engine::Relation all = change.RowsAfter();
   const std::string condition = is_grain ? step.kind->current_condition() : "true";
   const auto is_stored = [&](const std::string& name) {
     return schema::FindField(change.schema(), name) != nullptr;
   };
   if (audit.group_columns.empty() || !change.has_rows() ||
       !std::ranges::all_of(audit.group_columns, is_stored)) {
+    const engine::Relation all = change.RowsAfter();
     return {fmt::format("FROM {} WHERE {}", all.sql(), condition), {all}};
   }
-  const engine::Relation keys = session.Materialize(fmt::format(
-      "SELECT DISTINCT {} FROM {}", engine::QuoteNames(audit.group_columns), written.sql()));
+  engine::Lookup lookup{.keys = audit.group_columns,
+                        .columns = is_grain ? table::ColumnsReadBy(change.schema(), "", {condition})
+                                            : std::nullopt};
+  const engine::Relation keys = session.Materialize(
+      fmt::format("SELECT DISTINCT {} FROM {}", engine::QuoteNames(audit.group_columns), written.sql()),
+      &lookup.wanted_count);
+  lookup.wanted = "FROM " + keys.sql();
+  const engine::Relation all = change.RowsAfter(lookup);
   return {fmt::format("FROM {} t SEMI JOIN {} k ON {} WHERE {}", all.sql(), keys.sql(),
                       table::KeyCondition(session, audit.group_columns, "t", "k", keys.sql()),
                       condition),

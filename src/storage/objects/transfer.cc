@@ -56,6 +56,20 @@ class ObjectReader final : public ReadableFile {
     window_ = std::move(window);
   }
 
+ protected:
+  int64_t GapBytes() const override { return kLeastFetchBytes / 2; }
+
+  void ReadRuns(std::span<const ByteRange> runs, char* buffer) const override {
+    constexpr size_t kMostRequests = 16;
+    std::vector<char*> targets;
+    for (const ByteRange& run : runs) {
+      targets.push_back(std::exchange(buffer, buffer + run.size));
+    }
+    ForEachAtOnce(
+        runs.size(), [&](size_t i) { Fetch(runs[i].offset, targets[i], runs[i].size); },
+        kMostRequests);
+  }
+
  private:
   static constexpr int64_t kLeastFetchBytes = kMebibyte / 4;
   static constexpr int64_t kPieceBytes = 8 * kMebibyte;
