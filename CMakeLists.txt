@@ -138,8 +138,9 @@ endfunction()
 silt_embed(cli ${CMAKE_SOURCE_DIR}/examples/payments silt.yaml */*.sql */*.json)
 silt_embed(web ${CMAKE_SOURCE_DIR}/src/web/page *)
 
-# Not optimized: it only reads the command line, and optimizing CLI11 takes half a minute.
+# Of each template that several files use, the linker keeps the first copy, so this must be optimized too.
 add_executable(silt src/cli/main.cc)
+target_compile_options(silt PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(silt PRIVATE silt_cli CLI11::CLI11)
 add_dependencies(silt silt_s3 silt_azure)
 

@@ -23,11 +23,14 @@ from benchmarks.measure import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "pipeline": pipeline.three_layers,
+    "first-build": pipeline.first_build,
     "upsert": upsert.scattered,
     "uuid": keys.upserts,
     "uuid-huge": keys.upserts_into_huge,
     "uuid-view": keys.join_view,
     "larger": growth.larger_table,
+    "history": growth.long_history,
+    "appended": growth.growing_file,
     "aged": growth.scan_after_upserts,
     "idle": growth.idle_models,
     "parallel": parallel.small_upserts,

@@ -1,9 +1,12 @@
 """What must stay cheap as tables, histories and projects grow."""
 
+import os
+import statistics
+from collections.abc import Callable
 from functools import partial
 
 from benchmarks.data import COLUMNS, payments, recent_ids, scattered_ids
-from benchmarks.measure import Bench, Contender, duckdb, report, silt
+from benchmarks.measure import Bench, Contender, Cost, duckdb, report, silt
 from benchmarks.spark import available_now
 
 # Two threads run out of memory in less.
@@ -112,3 +115,59 @@ def beyond_memory(bench: Bench) -> None:
         ratio = cost.peak_mb / limit
         report("times the limit", ratio, "at most 1.5", ratio <= 1.5)
     check_upserts(bench, "big", "'for_big/0.parquet'")
+
+
+def one_more(bench: Bench, sizes: dict[str, int], arrive: Callable[[str, int], None]) -> None:
+    """Loads each model, and times its runs after one small arrival each."""
+    costs: dict[str, list[Cost]] = {name: [] for name in sizes}
+    for name in sizes:
+        bench.run(silt("run", name))
+    for step in range(3 * bench.repeats):
+        for name, each in costs.items():
+            arrive(name, step)
+            os.sync()
+            each.append(bench.run(silt("run", name)))
+    small, large = (statistics.median(cost.seconds for cost in each) for each in costs.values())
+    print(f"  {small:.3f} s against {large:.3f} s")
+    report("times as long", large / small, "at most 1.5", large <= 1.5 * small)
+
+
+def long_history(bench: Bench) -> None:
+    """one more event under scd_type 2, for a key with 20,000 and with 200,000"""
+    sizes = {"small": bench.scaled(20_000), "large": bench.scaled(200_000)}
+    bench.write("silt.yaml", "name: bench\n")
+
+    def event(n: int) -> str:
+        return f'{{"id": 1, "seq": {n}, "price": {n * 7}}}\n'
+
+    for name, count in sizes.items():
+        kind = "APPLY_CHANGES (keys id, sequence_by seq, scd_type 2)"
+        header = f"MODEL (name {name}, source FILES (path 'for_{name}'), kind {kind});"
+        bench.write(f"models/{name}.sql", f"{header} SELECT id, seq, price FROM @source")
+        bench.write(f"for_{name}/first.json", "".join(map(event, range(count))))
+    one_more(
+        bench, sizes, lambda name, n: bench.write(f"for_{name}/{n}.json", event(sizes[name] + n))
+    )
+    for name in sizes:
+        ends = "seq AS __START_AT, lead(seq) OVER (ORDER BY seq) AS __END_AT"
+        expected = f"(SELECT *, {ends} FROM 'for_{name}/*.json')"
+        bench.check_equal("id, price, __START_AT, __END_AT", [name, expected])
+
+
+def growing_file(bench: Bench) -> None:
+    """a line appended to a file of 80 MB, and to one of 800 MB"""
+    sizes = {"small": bench.scaled(800_000), "large": bench.scaled(8_000_000)}
+    bench.write("silt.yaml", "name: bench\n")
+    for name, lines in sizes.items():
+        header = f"MODEL (name {name}, source FILES (path '{name}.json'), kind APPEND);"
+        bench.write(f"models/{name}.sql", f"{header} SELECT id, text FROM @source")
+        rows = f"SELECT id, repeat(md5(id::VARCHAR), 3)[:77] AS text FROM range({lines}) r(id)"
+        bench.run(duckdb(f"COPY ({rows}) TO '{name}.json'"))
+
+    def append(name: str, step: int) -> None:
+        with (bench.folder / f"{name}.json").open("a") as file:
+            file.write(f'{{"id": {-1 - step}, "text": "more"}}\n')
+
+    one_more(bench, sizes, append)
+    for name in sizes:
+        bench.check_equal("id, text", [name, f"'{name}.json'"])

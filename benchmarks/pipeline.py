@@ -18,7 +18,17 @@ OFFLINE = {
 # All changes come after the first load, so that a peer can tell them by their time.
 DAYS_LATER = 400
 # The share of the keys that changes, and the share of a full build's time to be saved.
-CASES = {"nothing new": (0, 99.7), "1% of recent keys": (1, 96), "10% of recent keys": (10, 85)}
+CASES = {"nothing new": (0, 99.7), "1% of recent keys": (1, 96), "10% of recent keys": (10, 90)}
+IN_DUCKDB = """
+ATTACH 'peer.duckdb'; USE peer;
+CREATE TABLE bronze AS FROM 'landing/*.parquet';
+CREATE TABLE silver AS
+    FROM bronze QUALIFY row_number() OVER (PARTITION BY id ORDER BY updated_at DESC) = 1;
+CREATE TABLE gold AS
+    SELECT created_at::DATE AS day, status, count(*) AS payments,
+           sum(amount::DECIMAL(12, 2)) AS revenue
+    FROM silver GROUP BY ALL;
+CHECKPOINT"""
 
 
 def commands(now: str) -> dict[str, Command]:
@@ -73,3 +83,27 @@ def three_layers(bench: Bench) -> None:
         seconds = race(bench, bench.folder / "built", "2026-01-01" if percent else "2024-12-01")
         saved = 100 * (1 - seconds / full)
         report("percent of silt's full build saved", saved, f"at least {target}", saved >= target)
+
+
+def first_build(bench: Bench) -> None:
+    """the same three layers from nothing, beside DuckDB doing that in its own file"""
+    rows = bench.scaled(20_000_000)
+    bench.write("silt.yaml", "name: bench\n")
+    base = payments(f"range({rows})")
+    bench.run(duckdb(f"COPY ({base}) TO 'landing' (FORMAT parquet, FILE_SIZE_BYTES '128MB')"))
+    shutil.copytree(PROJECTS / "silt", bench.folder / "silt")
+    database = bench.folder / "peer.duckdb"
+    ours, theirs = bench.compare(
+        {
+            "silt": Contender(
+                ["env", "--chdir", "silt", *silt("run")], partial(bench.remove, "silt/warehouse")
+            ),
+            "DuckDB": Contender(duckdb(IN_DUCKDB), partial(database.unlink, missing_ok=True)),
+        }
+    ).values()
+    for table, columns in [("silver", COLUMNS), ("gold", "day, status, payments, revenue")]:
+        bench.run(duckdb(f"ATTACH 'peer.duckdb'; COPY peer.{table} TO 'peer.parquet'"))
+        bench.check_equal(columns, [f"delta.`silt/warehouse/lake/{table}`", "'peer.parquet'"])
+    speedup = theirs.seconds / ours.seconds
+    report("times faster", speedup, "at least 1.2", speedup >= 1.2)
+    report("silt's memory in MB", ours.peak_mb, "under 1000", ours.peak_mb < 1000)

@@ -74,7 +74,7 @@ def scattered(bench: Bench) -> None:
     bench.check_equal(COLUMNS, ["t.payments", *peers])
     ours = costs.pop("silt")
     speedup = min(cost.seconds for cost in costs.values()) / ours.seconds
-    report("times faster than the fastest peer", speedup, "at least 10", speedup >= 10)
+    report("times faster than the fastest peer", speedup, "at least 15", speedup >= 15)
     report("silt's memory in MB", ours.peak_mb, "under 500", ours.peak_mb < 500)
 
 

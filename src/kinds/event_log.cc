@@ -71,7 +71,7 @@ class EventApplier {
     if (event_count_ == 0 && !rows_.is_comparison) {
       return {};
     }
-    const engine::Relation all = session_.Materialize(WithEarlier());
+    const engine::Relation all = WithEarlier();
     const std::string query = rule_.keeps_versions ? Versions(all.sql()) : Current(all.sql());
     table::UpsertRule upsert{.keys = rule_.keys,
                              .delete_when = "__silt_deletes",
@@ -227,17 +227,44 @@ class EventApplier {
     }
   }
 
-  // The batch's events and the earlier ones of their keys.
-  std::string WithEarlier() const {
+  engine::Lookup KeysOfEvents() const {
+    return {.keys = rule_.keys,
+            .wanted = fmt::format("SELECT {} FROM {}", keys_, events_.sql()),
+            .wanted_count = event_count_,
+            .columns = std::vector<std::string>{kStartColumn},
+            .copies_all = true};
+  }
+
+  // For each key of the batch, __silt_since is the start of the last version that begins before its
+  // events. They cannot change the versions before that one.
+  engine::Relation LastUntouchedStarts() const {
+    const engine::Relation versions = change_.RowsWithKeys(KeysOfEvents());
+    return session_.Materialize(fmt::format(
+        "WITH k AS (SELECT {0}, min(__silt_at) AS __silt_at FROM {1} GROUP BY ALL) "
+        "SELECT {0}, max(__silt_since) AS __silt_since FROM (SELECT {2}, t.{3} AS __silt_since "
+        "FROM {4} t JOIN k ON {5} AND t.{3} < k.__silt_at UNION ALL SELECT {0}, NULL FROM k) "
+        "GROUP BY ALL",
+        keys_, events_.sql(), table::QualifiedNames("k", rule_.keys), kStartColumn, versions.sql(),
+        table::KeyCondition(session_, rule_.keys, "t", "k", events_.sql())));
+  }
+
+  // The batch's events, and those earlier ones of their keys that bear on the result.
+  engine::Relation WithEarlier() const {
     const std::string fresh =
         fmt::format("SELECT *, true AS __silt_is_fresh FROM {}", events_.sql());
     if (log_.empty()) {
-      return fresh;
+      return session_.Materialize(fresh);
     }
-    const std::string earlier =
-        fmt::format("FROM {} e SEMI JOIN {} k ON {}", log_.sql(), events_.sql(),
-                    table::KeyCondition(session_, rule_.keys, "e", "k", events_.sql()));
-    return fmt::format("{} UNION ALL SELECT *, false FROM ({})", fresh, Typed(earlier));
+    // Where NULLs are ignored, a value may come from an event of any age.
+    const bool is_bounded = rule_.keeps_versions && !rule_.ignores_nulls;
+    const engine::Relation wanted = is_bounded ? LastUntouchedStarts() : events_;
+    const engine::Relation logged = log_.WithKeys(KeysOfEvents());
+    const std::string earlier = fmt::format(
+        "FROM {} e SEMI JOIN {} k ON {} {}", logged.sql(), wanted.sql(),
+        table::KeyCondition(session_, rule_.keys, "e", "k", events_.sql()),
+        is_bounded ? "AND (k.__silt_since IS NULL OR e.__silt_at >= k.__silt_since)" : "");
+    return session_.Materialize(
+        fmt::format("{} UNION ALL SELECT *, false FROM ({})", fresh, Typed(earlier)));
   }
 
   // With each event's values filled in from those since its key's last deletion, if NULLs are

@@ -38,6 +38,8 @@ struct Rows {
   project::Bindings bindings;
   // Whether all are inserts, and a kind may try to take their keys for distinct.
   bool seem_distinct = false;
+  // Whether a pass over just their keys costs little, as it does where they come from a table.
+  bool have_cheap_keys = false;
   // The values of _sequence at which all rows were deleted, in order.
   std::vector<int64_t> truncations;
   // Whether these are all rows that there are. A kind with a row for each key then makes its table

@@ -1,6 +1,7 @@
 #include "kinds/scd2_batch.h"
 
 #include "base/strings.h"
+#include "engine/sql/comparable.h"
 #include "engine/sql/quote.h"
 #include "table/constraints.h"
 #include "table/keys.h"
@@ -36,6 +37,7 @@ class VersionWriter {
 
   table::RowCounts Run() {
     rows_.are_changes ? ReadChangeRows() : ReadPlainRows();
+    NumberVersions();
     CheckDates();
     ReadStored();
     const engine::Relation added = session_.Materialize(NewVersions());
@@ -51,7 +53,9 @@ class VersionWriter {
         QuoteName(rule_.valid_to), table::QualifiedNames("t", names), old_rows.sql(), closings.sql(), engine::kFileColumn,
         engine::kRowColumn);
     const std::string inserted = fmt::format(
-        "SELECT {} FROM {}", engine::QuoteNames(names), added.sql());
+        "SELECT {} FROM (SELECT v.*, a.{}, a.{} FROM {} v JOIN {} a ON v.{} = a.__silt_id)",
+        engine::QuoteNames(names), QuoteName(rule_.valid_from), QuoteName(rule_.valid_to),
+        versions_.sql(), added.sql(), version_id_);
     const int64_t written =
         change_.Append({.inserted = {inserted}, .updated = {updated}}, {.sort_by = {keys_}});
     const table::RowCounts counts{written - table::CountRows(closed), table::CountRows(closed)};
@@ -72,14 +76,15 @@ class VersionWriter {
 
   void ReadPlainRows() {
     versions_ = session_.Materialize(
-        "SELECT *, count(*) AS __silt_copies FROM " +
-        engine::Enclose(table::RowsAsStored(change_, columns_, rows_.columns, rows_.query)) +
-        " GROUP BY ALL");
-    row_count_ = session_.QueryInteger("SELECT sum(__silt_copies) FROM " + versions_.sql());
-    session_.Execute(fmt::format("ALTER TABLE {} DROP __silt_copies", versions_.sql()));
+        table::RowsAsStored(change_, columns_, rows_.columns, rows_.query), &row_count_);
     table::ReportNulls(session_, rule_.keys, versions_.sql(), rows_.on_null);
+    int64_t key_count = 0;
     batch_keys_ = session_.Materialize(
-        fmt::format("SELECT DISTINCT {}, false AS __silt_gone FROM {}", keys_, versions_.sql()));
+        fmt::format("SELECT DISTINCT {}, false AS __silt_gone FROM {}", keys_, versions_.sql()), &key_count);
+    if (key_count == row_count_) {
+      return;
+    }
+    versions_ = session_.Materialize("SELECT DISTINCT * FROM " + versions_.sql());
     const auto tie = session_.ShowRows(
         fmt::format("SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1 ORDER BY ALL",
                     VersionKey(), versions_.sql()),
@@ -115,6 +120,30 @@ class VersionWriter {
         fmt::format("SELECT {} FROM {} WHERE {} QUALIFY {} AND NOT __silt_gone",
                     engine::QuoteNames(schema::FieldNames(columns_)), changes.sql(),
                     is_dated() ? "NOT __silt_gone" : "true", last_by(VersionKey())));
+  }
+
+  // A column of the user's may hide `rowid`.
+  void NumberVersions() {
+    if (schema::FindField(columns_, version_id_) != nullptr) {
+      version_id_ = "__silt_id";
+      versions_ = session_.Materialize(
+          fmt::format("SELECT *, row_number() OVER () AS __silt_id FROM {}", versions_.sql()));
+    }
+  }
+
+  // What decides about a row, in few columns however wide the table is: the key, the date, and in
+  // __silt_values bytes that are equal just where the compared columns are.
+  std::string DecidingColumns(std::string_view alias) const {
+    std::vector<std::string> names = rule_.keys;
+    if (is_dated() && !ContainsIgnoreCase(names, rule_.updated_at)) {
+      names.push_back(rule_.updated_at);
+    }
+    std::vector<std::string> values = {"true"};
+    for (const std::string& name : Compared()) {
+      values.push_back(engine::Cast(QuoteColumn(alias, name), schema::FindField(columns_, name)->type));
+    }
+    return fmt::format("{}, {} AS __silt_values", table::QualifiedNames(alias, names),
+                       engine::ComparableBytesSql(values));
   }
 
   void CheckDates() const {
@@ -161,7 +190,7 @@ class VersionWriter {
         "SELECT {0}, t.{1} AS __silt_at_file, t.{2} AS __silt_at_row, k.__silt_gone, "
         "{3} IS NULL AS __silt_open FROM {4} t JOIN {5} k ON {6} "
         "QUALIFY row_number() OVER (PARTITION BY {7} ORDER BY {3} DESC NULLS FIRST, {8} DESC) = 1",
-        table::QualifiedNames("t", names), engine::kFileColumn, engine::kRowColumn,
+        DecidingColumns("t") + ", " + table::QualifiedNames("t", {rule_.valid_from, rule_.valid_to}), engine::kFileColumn, engine::kRowColumn,
         QuoteColumn("t", rule_.valid_to), candidates.sql(), batch_keys_.sql(),
         table::KeyCondition(session_, rule_.keys, "t", "k", batch_keys_.sql()),
         table::QualifiedNames("t", rule_.keys), QuoteColumn("t", rule_.valid_from)));
@@ -169,14 +198,10 @@ class VersionWriter {
 
   // Over the batch's version v and the stored s, in the window w of v's key.
   std::string IsNewVersion() const {
-    std::string from_previous = rule_.compares_columns ? "false" : "true";
-    std::string from_stored = from_previous + " OR s.__silt_open IS NOT TRUE";
-    for (const std::string& name : Compared()) {
-      const std::string value = QuoteColumn("v", name);
-      from_stored += fmt::format(" OR {} IS DISTINCT FROM {}", value, QuoteColumn("s", name));
-      from_previous += fmt::format(" OR {0} IS DISTINCT FROM lag({0}) OVER w", value);
-    }
-    return fmt::format("if(row_number() OVER w = 1, {}, {})", from_stored, from_previous);
+    return rule_.compares_columns
+               ? "if(row_number() OVER w = 1, s.__silt_open IS NOT TRUE OR v.__silt_values <> s.__silt_values, "
+                 "v.__silt_values <> lag(v.__silt_values) OVER w)"
+               : "row_number() OVER w > 0";
   }
 
   // A key that was closed comes back with the batch's newest row, however old that is.
@@ -195,12 +220,12 @@ class VersionWriter {
         fmt::format("PARTITION BY {} ORDER BY {}", table::QualifiedNames("v", rule_.keys),
                     is_dated() ? TimeOf("v") : "v.__silt_is_newest");
     const std::string changed = fmt::format(
-        "SELECT v.*, {0} AS __silt_at, s.__silt_open IS NULL AS __silt_is_new_key "
+        "SELECT v.* EXCLUDE (__silt_values), {0} AS __silt_at, s.__silt_open IS NULL AS __silt_is_new_key "
         "FROM (SELECT *, {1} = max({1}) OVER (PARTITION BY {2}) AS __silt_is_newest FROM {3} v) v "
         "LEFT JOIN {4} s ON {5} WHERE {6} WINDOW w AS ({7}) QUALIFY {8}",
         engine::Cast(fmt::format("greatest({}, s.{}, s.{})", TimeOf("v"), valid_from, valid_to),
                      time_type_),
-        TimeOf("v"), keys_, versions_.sql(), stored_.sql(), table::SameKey(rule_.keys, "v", "s"),
+        TimeOf("v"), keys_, fmt::format("(SELECT {}, v.{} AS __silt_id FROM {} v)", DecidingColumns("v"), version_id_, versions_.sql()), stored_.sql(), table::SameKey(rule_.keys, "v", "s"),
         IsNotOld(), window, IsNewVersion());
     const bool from_epoch =
         rule_.new_keys_from_epoch || (rule_.first_load_from_epoch && !change_.has_rows());
@@ -243,6 +268,7 @@ class VersionWriter {
   std::string now_;
   std::string keys_;
   engine::Relation versions_;
+  std::string version_id_ = "rowid";
   int64_t row_count_ = 0;
   // With __silt_gone, for those whose last change row is a deletion.
   engine::Relation batch_keys_;

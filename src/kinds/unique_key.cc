@@ -73,6 +73,11 @@ class UniqueKey final : public Kind {
     if (rows.seem_distinct && !change.has_rows() && is_plain) {
       return Stream(change, rows);
     }
+    if (rows.have_cheap_keys && !change.has_rows() && is_plain) {
+      if (const auto counts = StreamIfDistinct(change, rows)) {
+        return *counts;
+      }
+    }
     if (rule.delete_when) {
       rule.delete_when = project::ExpandBatchMacros(*rule.delete_when, rows.bindings);
     }
@@ -139,6 +144,37 @@ class UniqueKey final : public Kind {
       throw NotDistinct("the rows share keys");
     }
     return {.inserted = count};
+  }
+
+  // The same after a look at the keys, for rows that are too many to hold and sort cheaply.
+  std::optional<table::RowCounts> StreamIfDistinct(table::Change& change, const Rows& rows) const {
+    constexpr int64_t kLeastRows = 1'000'000;
+    engine::Session& session = change.session();
+    const std::string keys = engine::QuoteNames(rule_.keys);
+    std::string is_plain = "true";
+    for (const auto* names : {&rule_.keys, &rule_.order_by}) {
+      for (const std::string& name : *names) {
+        is_plain += " AND " + engine::QuoteName(name) + " IS NOT NULL";
+      }
+    }
+    if (rows.are_changes) {
+      is_plain += fmt::format(" AND {} = {}", table::kChangeTypeColumn, engine::QuoteText(table::kInsert));
+    }
+    const std::string summary = fmt::format("count(*), sum(hash({}))", keys);
+    const std::string from = "FROM " + engine::Enclose(rows.query);
+    const engine::Row given = session.Query(fmt::format("SELECT {}, bool_and({}) {}", summary, is_plain, from))[0];
+    const int64_t count = engine::IntegerOf(given[0]);
+    if (count < kLeastRows || given[2] != "true" ||
+        session.QueryInteger(fmt::format("SELECT count(*) FROM (SELECT DISTINCT {} {})", keys, from)) != count) {
+      return std::nullopt;
+    }
+    session.warehouse().RecordRead(*change.table(), lake::AnyFile);
+    AppendRows(change, rows);
+    const engine::Relation written = change.WrittenRows();
+    if (session.Query(fmt::format("SELECT {}, true FROM {}", summary, written.sql()))[0] != given) {
+      throw NotDistinct("the keys that were written are not those that were looked at");
+    }
+    return table::RowCounts{.inserted = count};
   }
 
   const char* BatchDependence() const {

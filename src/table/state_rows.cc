@@ -55,6 +55,33 @@ std::string StateRows::Read(engine::Session& session, const lake::TablePtr& tabl
   return "(" + (parts.empty() ? select({}, "WHERE false") : Join(parts, " UNION ALL ")) + ")";
 }
 
+engine::Relation StateRows::WithKeys(engine::Lookup lookup) const {
+  engine::Session& session = change_.session();
+  engine::ScanSpec spec{.table = change_.table()};
+  for (size_t i = 0; i < segments_.size(); ++i) {
+    spec.Add({.path = segments_[i], .size_bytes = SizeOf(i)}).stand_in =
+        StateFilePath(change_.table(), segments_[i]);
+  }
+  if (!engine::MayHaveIndex(spec)) {
+    return {sql(), nullptr};
+  }
+  // A scan would cast a segment of older types in its own way.
+  const auto types_of = [&](size_t i) {
+    const schema::Schema stored = session.Describe("FROM " + Read(change_.table(), {&segments_[i], 1}));
+    return schema::DataType::Struct(stored);
+  };
+  spec.schema = columns_.empty() ? types_of(0).children : columns_;
+  for (size_t i = columns_.empty() ? 1 : 0; i < segments_.size(); ++i) {
+    if (!schema::SameType(types_of(i), schema::DataType::Struct(spec.schema))) {
+      return {sql(), nullptr};
+    }
+  }
+  lookup.columns = schema::FieldNames(spec.schema);
+  lookup.copies_all = true;
+  const auto rows = std::make_shared<engine::Relation>(engine::Locate(session, std::move(spec), lookup));
+  return {fmt::format("(SELECT {} FROM {})", engine::QuoteNames(*lookup.columns), rows->sql()), rows};
+}
+
 std::string StateRows::Storing(const schema::Schema& columns, const std::string& query) {
   std::vector<std::string> outputs;
   for (const schema::Field& column : Storable(columns)) {

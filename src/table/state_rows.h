@@ -25,6 +25,8 @@ class StateRows {
   bool empty() const { return segments_.empty(); }
   // What to write after FROM, unless it is empty. Throws if a segment is missing.
   std::string sql() const { return Read(0); }
+  // At least the rows with the wanted keys, for a query that selects `*`. It must not be empty.
+  engine::Relation WithKeys(engine::Lookup lookup) const;
   static std::string Read(const lake::TablePtr& table, std::span<const std::string> segments);
   // There need be no segment.
   static std::string Read(engine::Session& session, const lake::TablePtr& table,

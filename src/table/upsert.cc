@@ -19,14 +19,7 @@ class Matcher {
  public:
   Matcher(Change& change, const UpsertRule& rule, const UpsertBatch& batch)
       : change_(change), session_(change.session()), rule_(rule), batch_(batch) {
-    const engine::Relation stored =
-        rule.deletes_missing
-            ? change.Rows()
-            : change.RowsWithKeys({.keys = rule.keys,
-                                   .wanted = fmt::format("SELECT {} FROM {} b", batch.Outputs("b", rule.keys), batch.sql()),
-                                   .wanted_count = batch.size(),
-                                   .columns = rule.order_by,
-                                   .copies_all = true});
+    const engine::Relation stored = rule.deletes_missing ? change.Rows() : change.RowsWithKeys(batch.KeyLookup());
     // The WHERE passes all rows. DuckDB hands the scan a Bloom filter of the keys, which is much
     // cheaper than probing, only if the join's small side is filtered.
     matches_ = session_.Materialize(fmt::format(

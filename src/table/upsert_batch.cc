@@ -97,8 +97,9 @@ void UpsertBatch::ApplyTombstones(Change& change, std::vector<std::string>& segm
   }
   StateRows tombstones(change, segments, columns);
   if (!tombstones.empty()) {
+    const engine::Relation candidates = tombstones.WithKeys(KeyLookup());
     rows_ = session_.Materialize(
-        fmt::format("FROM {} r ANTI JOIN {} d ON {} AND {} > {}", sql(), tombstones.sql(),
+        fmt::format("FROM {} r ANTI JOIN {} d ON {} AND {} > {}", sql(), candidates.sql(),
                     Join(same_key, " AND "), SortKey(order), SortKey(Columns("r", rule_.order_by))),
         &size_);
   }
@@ -111,6 +112,14 @@ void UpsertBatch::ApplyTombstones(Change& change, std::vector<std::string>& segm
           engine::QuoteNames(rule_.keys), SortKey(order));
     });
   }
+}
+
+engine::Lookup UpsertBatch::KeyLookup() const {
+  return {.keys = rule_.keys,
+          .wanted = fmt::format("SELECT {} FROM {} b", Outputs("b", rule_.keys), sql()),
+          .wanted_count = size_,
+          .columns = rule_.order_by,
+          .copies_all = true};
 }
 
 bool UpsertBatch::HasNullIn(const std::string& key) const {

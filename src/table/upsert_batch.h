@@ -24,6 +24,8 @@ class UpsertBatch {
   std::string Column(std::string_view alias, std::string_view name) const;
   // These columns for a SELECT list, under the table's names.
   std::string Outputs(std::string_view alias, const std::vector<std::string>& names) const;
+  // For the stored rows of its keys, with their order_by.
+  engine::Lookup KeyLookup() const;
   bool HasNullIn(const std::string& key) const;
   // As "id = 7", for the first row that these clauses of a SELECT leave.
   std::string ShowKey(std::string_view clauses) const;

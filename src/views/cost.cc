@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/index/locate.h"
 #include "views/estimates.h"
 
 namespace silt::views {
@@ -21,7 +22,8 @@ class WorkEstimator {
     const double share = shares_[plan_.root];
     full_.read += values;
     full_.held += 2 * values;
-    incremental_.read += share > 0 ? values : 0;
+    const double changed = std::min(share, 1.0) * view_rows;
+    incremental_.read += share > 0 ? LookedUpValues(changed, changed, view_rows, Width(*plan_.root), 1) : 0;
     incremental_.held += 2 * values * std::min(share, 1.0);
     Work build = full_;
     build.held += state_values_;
@@ -100,6 +102,38 @@ class WorkEstimator {
     return is_reached ? by_key.value_or(1) : 0;
   }
 
+  // What it takes to find the `hits` rows that have these keys, among `rows` with `width` values, if
+  // a scan would read this share of them.
+  static double LookedUpValues(double keys, double hits, double rows, double width, double share) {
+    constexpr double kValuesPerProbe = 400;
+    constexpr double kValuesPerFoundValue = 8;
+    const double scanned = share * rows * width;
+    return engine::IndexPays(keys, share * rows)
+               ? std::min(scanned, (keys * kValuesPerProbe) + (hits * width * kValuesPerFoundValue))
+               : scanned;
+  }
+
+  // The same for the rows of `partner` that the other inputs' changes reach.
+  double ValuesReached(const Node& join, const Node& partner) {
+    const Estimate own = Of(partner);
+    const double rows = own.rows / own.kept;
+    double keys = 0;
+    double hits = 0;
+    bool has_key = false;
+    for (const Node* other : join.inputs) {
+      if (other != &partner) {
+        keys += shares_[other] * Of(*other).rows;
+        hits += shares_[other] * rows;
+      }
+    }
+    for (const KeyPair& key : join.keys) {
+      has_key = has_key || partner.Offers({key.left}) || partner.Offers({key.right});
+    }
+    const double share = ShareReached(join, partner);
+    return has_key ? LookedUpValues(keys, std::max(keys, hits), rows, StoredValues(partner) / rows, share)
+                   : share * StoredValues(partner);
+  }
+
   // Returns the share of its rows that change.
   double VisitJoin(const Node& node) {
     std::vector<const Node*> steps(node.inputs.begin(), node.inputs.end());
@@ -110,7 +144,7 @@ class WorkEstimator {
     double rows = 0;
     for (const Node* input : steps) {
       const Estimate estimate = Of(*input);
-      incremental_.read += ShareReached(node, *input) * StoredValues(*input);
+      incremental_.read += ValuesReached(node, *input);
       incremental_.held += ChangedValues(*input);
       full_.joined += estimate.rows * Width(*input);
       share = std::max(share, shares_[input]);
@@ -138,17 +172,19 @@ class WorkEstimator {
     const bool merges = node.kind == Node::Kind::kAggregate &&
                         std::ranges::count(node.calls, Call::Merge::kNever, &Call::merge) == 0;
     const double values = estimate.rows * Width(input);
+    const double groups = touched * estimate.rows / std::max(estimate.rows_per_key, 1.0);
     if (plan_.HasState(node)) {
       const double state = Of(node).rows * Width(node);
       state_values_ += state;
       full_.grouped += state;
-      incremental_.read += share > 0 ? state * pruned : 0;
+      incremental_.read += share > 0 ? LookedUpValues(groups, groups, Of(node).rows, Width(node), pruned) : 0;
       incremental_.joined += share * values;
       incremental_.held += 5 * touched * state;
     }
     if (!merges && share > 0) {
       const double passes = node.kind == Node::Kind::kWindow && &node != plan_.keyed_window ? 2 : 1;
-      incremental_.read += passes * pruned * StoredValues(input);
+      incremental_.read += passes * LookedUpValues(groups, touched * estimate.rows, estimate.rows,
+                                               StoredValues(input) / estimate.rows, pruned);
       incremental_.held += passes * touched * values;
     }
     (merges ? full_.joined : full_.held) += values;
@@ -231,12 +267,14 @@ double Timings::Seconds(Way way, const Forecast& forecast) const {
     return record_.is_object() ? record_.value(KeyOfWay(known), Json()) : Json();
   };
   const Way other = way == Way::kFull ? Way::kIncremental : Way::kFull;
-  const Json samples = samples_of(way).empty() ? samples_of(Way::kBuild) : samples_of(way);
+  Json samples = samples_of(way).empty() ? samples_of(Way::kBuild) : samples_of(way);
   if (samples.empty() || (samples_of(way).empty() && samples_of(other).empty())) {
     return wanted;
   }
+  // Of two that are alike, the later counts.
+  std::ranges::reverse(samples.get_ref<Json::array_t&>());
   const Json nearest = std::ranges::min(samples, {}, [&](const Json& sample) {
-    return std::abs(std::log(sample[0].get<double>() / wanted));
+    return std::round(std::abs(std::log(sample[0].get<double>() / wanted)));
   });
   return wanted * nearest[1].get<double>() / nearest[0].get<double>();
 }
@@ -245,8 +283,11 @@ void Timings::Add(Way way, const Forecast& forecast, double seconds) {
   // Shorter times, and those of next to no work, are mostly the fixed cost of statements and of the
   // storage.
   constexpr double kLeastSeconds = 0.25;
-  constexpr double kLeastForecast = 0.002;
+  constexpr double kLeastForecast = 0.02;
   constexpr size_t kMostSamples = 8;
+  if (way != Way::kIncremental) {
+    DoubtIncremental();
+  }
   if (seconds < kLeastSeconds || SecondsOf(way, forecast) < kLeastForecast) {
     return;
   }
@@ -254,6 +295,18 @@ void Timings::Add(Way way, const Forecast& forecast, double seconds) {
   samples.push_back({SecondsOf(way, forecast), seconds});
   if (samples.size() > kMostSamples) {
     samples.erase(0);
+  }
+}
+
+// Following is not timed while it is not chosen, so one slow refresh would rule it out for good. With
+// each recomputation, what it took beyond its forecast counts for less.
+void Timings::DoubtIncremental() {
+  constexpr double kFading = 0.8;
+  if (record_.is_object() && record_.contains(KeyOfWay(Way::kIncremental))) {
+    for (Json& sample : record_[KeyOfWay(Way::kIncremental)]) {
+      const double seconds = sample[1];
+      sample[1] = std::max(kFading * seconds, std::min(seconds, sample[0].get<double>()));
+    }
   }
 }
 

@@ -39,6 +39,8 @@ class Timings {
   void Add(Way way, const Forecast& forecast, double seconds);
 
  private:
+  void DoubtIncremental();
+
   Json& record_;
 };
 

@@ -57,6 +57,9 @@ class Decision {
     return HashBytes(plan->Fingerprint() + request_.definition).Hex();
   }
 
+  // The way whose forecast this refresh's time is to correct.
+  Way timed_way() const { return stands_for_full_ ? Way::kFull : way; }
+
   Way way = Way::kFull;
   std::string reason;
   std::optional<Plan> plan;
@@ -122,6 +125,12 @@ class Decision {
     if (request_.mode == Mode::kAuto && !is_cheaper) {
       reason = fmt::format("recomputed, as that is cheaper than following {} among {}", changed,
                            FormatCount(std::llround(work.input_rows)));
+      // Without its state, the next small change would cost another recomputation.
+      constexpr double kMostCostOfState = 1.2;
+      if (plan->NeedsOwnBuild() && work.build.Seconds() <= kMostCostOfState * work.full.Seconds()) {
+        way = Way::kBuild;
+        stands_for_full_ = true;
+      }
     } else if (marks_.value("has_state", false) || !plan->NeedsOwnBuild()) {
       way = Way::kIncremental;
       reason = "from " + changed;
@@ -132,6 +141,7 @@ class Decision {
 
   const Request& request_;
   Json marks_;
+  bool stands_for_full_ = false;
 };
 
 class Refresher {
@@ -157,9 +167,11 @@ class Refresher {
                     {"inputs", decision_.inputs->Marks()},
                     {"now", request_.now_micros},
                     {"has_state", decision_.way != Way::kFull}});
-      Timings(marks["timings"])
-          .Add(decision_.way, decision_.work,
-               std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+      // A refresh that lacked its indexes says nothing of the next.
+      if (!engine::AreIndexesDue(session_)) {
+        const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+        Timings(marks["timings"]).Add(decision_.timed_way(), decision_.work, taken.count());
+      }
     }
     marks["base_version"] = change_.base() ? change_.base()->version() : -1;
     return {decision_.way == Way::kIncremental, decision_.reason};

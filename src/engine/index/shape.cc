@@ -2,17 +2,13 @@
 
 #include "base/strings.h"
 #include "engine/index/locate.h"
+#include "engine/sql/comparable.h"
 #include "engine/sql/quote.h"
 
 namespace silt::engine {
 namespace {
 
-// The bytes are equal just where SQL takes the values to be not distinct.
-std::string ComparableBytesSql(const std::vector<std::string>& values) {
-  return fmt::format("create_sort_key({}, 'ASC NULLS LAST')", Join(values, ", 'ASC NULLS LAST', "));
-}
-
-// DuckDB may spell those bytes otherwise in its next version.
+// DuckDB may spell the bytes that are hashed otherwise in its next version.
 std::string ColumnsId(const ScanSpec& spec, const std::vector<std::string>& names, bool is_digest) {
   constexpr int kIndexFormat = 1;
   constexpr size_t kDigits = 24;

@@ -8,6 +8,7 @@
 #include "duckdb/planner/tableref/bound_at_clause.hpp"
 #include "engine/client.h"
 #include "engine/scan/read_only_catalog.h"
+#include "engine/scan/stacked_views.h"
 #include "engine/scan/table_entry.h"
 #include "engine/sql/dialect.h"
 #include "engine/sql/parse.h"
@@ -80,7 +81,7 @@ class Schema final : public ReadOnlySchema {
         return MakeScanEntry(client_, *this, entry_name, *spec);
       }
       if (const auto* query = std::get_if<std::string>(source)) {
-        return MakeView(entry_name, *query);
+        return MakeView(entry_name, ParseOneQuery(client_.Respell(*query)));
       }
       if (const auto* held = std::get_if<std::shared_ptr<const HeldRows>>(source)) {
         return MakeHeldEntry(client_, *this, entry_name, *held);
@@ -119,9 +120,9 @@ class Schema final : public ReadOnlySchema {
                : nullptr;
   }
 
-  std::shared_ptr<CatalogEntry> MakeView(const std::string& view_name, const std::string& query) {
+  std::shared_ptr<CatalogEntry> MakeView(const std::string& view_name, duckdb::unique_ptr<duckdb::SelectStatement> query) {
     duckdb::CreateViewInfo info(*this, duckdb::Identifier(view_name));
-    info.query = ParseOneQuery(client_.Respell(query));
+    info.query = std::move(query);
     return std::make_shared<duckdb::ViewCatalogEntry>(catalog, *this, info);
   }
 
@@ -131,7 +132,7 @@ class Schema final : public ReadOnlySchema {
       if (at != nullptr) {
         throw Error("{} is a view, which has no versions", DisplayName(table));
       }
-      return MakeView(table.back(), *query);
+      return MakeView(table.back(), ParseView(client_, *query));
     }
     if (!IsPathName(table) && NameFault(table)) {
       return nullptr;

@@ -13,6 +13,7 @@
 #include "table/evolution.h"
 #include "table/file_digests.h"
 #include "table/upsert.h"
+#include "run/planning/through_views.h"
 
 namespace silt::run {
 namespace {
@@ -148,15 +149,15 @@ class Verifier {
     const auto is_aggregate = [&](const std::string& name) {
       return session_.LookUpFunction(name).kind >= engine::FunctionFacts::Kind::kAggregate;
     };
-    const auto is_such_view = [&](const engine::TableUse& use) {
-      const Step* other = workspace_.pipeline().Find(use.name);
-      return other != nullptr && other->is_view() && Aggregates(*other);
-    };
-    const engine::QueryFacts& facts = step.model.facts;
-    return !facts.gatherings.empty() || step.model.function ||
-           step.model.kind.Find("when_matched") != nullptr ||
-           std::ranges::any_of(facts.functions, is_aggregate) ||
-           std::ranges::any_of(facts.tables, is_such_view);
+    bool aggregates = false;
+    ThroughViews(workspace_.pipeline(), step, [&](const Step& each) {
+      const engine::QueryFacts& facts = each.model.facts;
+      aggregates = aggregates || !facts.gatherings.empty() || each.model.function ||
+                   each.model.kind.Find("when_matched") != nullptr ||
+                   std::ranges::any_of(facts.functions, is_aggregate);
+      return "";
+    });
+    return aggregates;
   }
 
   // Such sums depend on their order. This takes out the pairs of a missing and an extra row that

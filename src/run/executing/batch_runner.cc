@@ -48,16 +48,18 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
   constexpr int kMostRevisions = 8;
   CheckState();
   const int64_t progress_before = agenda_.progress.id;
+  // A keyed kind holds its batch, and the first has all the rows that there are.
+  const bool holds_first_load = step_.kind->traits().is_keyed() && (!agenda_.version || agenda_.replaces_rows);
   bool spills_always = false;
   own_partitions_ = {};
   for (int revision = 0;; ++revision) {
-    const bool spills_early = may_spill_early_ && feed.has_unbounded_batches();
+    const bool spills_early = may_spill_early_ && (feed.has_unbounded_batches() || holds_first_load);
     Violations violations;
     try {
       const std::shared_ptr<void> batch = session_.database().BeginBatch(spills_early);
       const std::shared_ptr<void> mode = spills_always ? session_.SpillAlways() : nullptr;
       TryBatch(feed, interval, violations);
-      return;
+      break;
     } catch (const PlacedError&) {
       result_.Add({.violations = violations});
       throw;
@@ -90,6 +92,7 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
       }
     }
   }
+  engine::BuildDueIndexes(session_);
 }
 
 void BatchRunner::CheckState() const {
@@ -144,6 +147,8 @@ std::optional<kinds::Rows> BatchRunner::Bind(sources::Feed& feed, const BatchWri
   try {
     kinds::Rows rows = writer.Bind(bindings, source, agenda_.progress.kind, feed.partitions());
     rows.seem_distinct = may_be_distinct_ && feed.is_whole_table();
+    rows.have_cheap_keys = may_be_distinct_ && step_.source && !step_.source->inputs().empty() &&
+                           step_.model.facts.tables.empty();
     if (const auto key = feed.partial_key(); rows.are_changes && !key.empty()) {
       // Also where there are none, so that a key that will not do is refused from the start.
       const std::string with_removals = WithRemovals(step_, rows, key);

@@ -10,6 +10,7 @@
 #include "table/keys.h"
 #include "table/rescued.h"
 #include "table/upkeep.h"
+#include "run/planning/through_views.h"
 
 namespace silt::run {
 namespace {
@@ -32,14 +33,8 @@ void KeepIdentities(schema::Schema& fields, const schema::Schema& old_fields) {
   }
 }
 
-std::string MacrosOf(const Pipeline& pipeline, const project::Model& model) {
-  std::string digests = model.parts.at("macros");
-  for (const engine::TableUse& input : model.facts.tables) {
-    if (const Step* step = pipeline.Find(input.name); step != nullptr && step->is_view()) {
-      digests += MacrosOf(pipeline, step->model);
-    }
-  }
-  return digests;
+std::string MacrosOf(const Pipeline& pipeline, const Step& step) {
+  return ThroughViews(pipeline, step, [](const Step& each) { return each.model.parts.at("macros"); });
 }
 
 }  // namespace
@@ -113,7 +108,7 @@ kinds::Rows BatchWriter::Bind(const project::Bindings& bindings) const {
                    .are_changes = step_.source && step_.source->gives_change_rows() &&
                                   step_.kind->traits().is_keyed(),
                    .bindings = bindings,
-                   .macros = MacrosOf(workspace_.pipeline(), model_)};
+                   .macros = MacrosOf(workspace_.pipeline(), step_)};
   try {
     rows.columns = session_.Describe(rows.query);
   } catch (const engine::MissingTableError& error) {
@@ -278,7 +273,6 @@ void BatchWriter::Settle(bool has_written) {
         session_, table_,
         model_.clustered_by.empty() ? step_.kind->key_columns() : model_.clustered_by);
   }
-  engine::BuildDueIndexes(session_);
 }
 
 // The table's properties and constraints outlast its rows.

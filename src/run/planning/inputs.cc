@@ -6,6 +6,7 @@
 #include "lake/history.h"
 #include "storage/pattern.h"
 #include "table/quarantine.h"
+#include "run/planning/through_views.h"
 
 namespace silt::run {
 namespace {
@@ -14,22 +15,21 @@ std::optional<lake::Cursor> CursorIn(const Json& marks, const std::string& key) 
   return lake::Cursor::FromJson(marks.is_object() ? marks["tables"].value(key, Json()) : Json());
 }
 
+std::string ThroughResolvedViews(Workspace& workspace, const Step& step,
+                                 const std::function<std::string(const Step&)>& part_of) {
+  return ThroughViews(workspace.pipeline(), step, part_of, [&](const engine::TableName& name) {
+    return workspace.session().warehouse().Resolve(name);
+  });
+}
+
 }  // namespace
 
 std::string DefinitionWithViews(Workspace& workspace, const Step& step) {
-  std::string digests = step.model.digest;
-  for (const engine::TableUse& input : step.model.facts.tables) {
-    const Step* other =
-        workspace.pipeline().Find(workspace.session().warehouse().Resolve(input.name));
-    if (other != nullptr && other->is_view()) {
-      digests += DefinitionWithViews(workspace, *other);
-    }
-  }
-  return digests;
+  return ThroughResolvedViews(workspace, step, [](const Step& each) { return each.model.digest; });
 }
 
 Inputs::Inputs(Workspace& workspace, const Step& step) : workspace_(workspace) {
-  Add(step);
+  files_ = ThroughResolvedViews(workspace, step, std::bind_front(&Inputs::Add, this));
   if (step.source) {
     files_ += step.source->Fingerprint(workspace.session());
   }
@@ -37,7 +37,8 @@ Inputs::Inputs(Workspace& workspace, const Step& step) : workspace_(workspace) {
   files_ = HashBytes(files_).Hex();
 }
 
-void Inputs::Add(const Step& step) {
+std::string Inputs::Add(const Step& step) {
+  std::string files;
   engine::Session& session = workspace_.session();
   has_hidden_input_ = has_hidden_input_ || step.model.facts.has_hidden_input;
   clock_ = clock_ ? clock_ : step.model.facts.clock;
@@ -45,20 +46,22 @@ void Inputs::Add(const Step& step) {
   randomness_ = randomness_ ? randomness_ : step.model.facts.randomness;
   for (const std::string& path : step.model.facts.files) {
     patterns_.push_back(path);
-    files_ += storage::Pattern(session.storage(), session.warehouse().base_folder(), path)
+    files += storage::Pattern(session.storage(), session.warehouse().base_folder(), path)
                   .Fingerprint([](std::string_view /*name*/) { return true; });
   }
   for (engine::TableUse input : step.model.facts.tables) {
     input.name = session.warehouse().Resolve(input.name);
     const Step* other = workspace_.pipeline().Find(input.name);
     if (other != nullptr && other->is_view()) {
-      Add(*other);
-    } else if (other != nullptr || session.warehouse().HasTable(input.name)) {
+      continue;
+    }
+    if (other != nullptr || session.warehouse().HasTable(input.name)) {
       tables_[engine::StoredName(input.name)] = input.name;
     } else {
       has_hidden_input_ = true;
     }
   }
+  return files;
 }
 
 std::optional<std::string> Inputs::ChangeSince(const Json& marks) const {

@@ -40,7 +40,8 @@ class Inputs {
   Json Marks() const;
 
  private:
-  void Add(const Step& step);
+  // Takes in what the step itself reads, and returns the fingerprint of its files.
+  std::string Add(const Step& step);
 
   Workspace& workspace_;
   std::string definition_;

@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "storage/path.h"
 #include "storage/pattern.h"
+#include "run/planning/through_views.h"
 
 namespace silt::run {
 namespace {
@@ -42,7 +43,7 @@ struct Survey {
 };
 
 // Returns false if the query reads something whose changes a listing does not show.
-bool AddQuery(Workspace& workspace, const Step& step, Survey& survey) {
+bool AddOwnQuery(Workspace& workspace, const Step& step, Survey& survey) {
   engine::Session& session = workspace.session();
   const engine::QueryFacts& facts = step.model.facts;
   survey.text += step.model.digest;
@@ -56,11 +57,20 @@ bool AddQuery(Workspace& workspace, const Step& step, Survey& survey) {
     survey.text += storage::Pattern(session.storage(), session.warehouse().base_folder(), path)
                        .Fingerprint([](std::string_view /*name*/) { return true; });
   }
-  return std::ranges::all_of(facts.tables, [&](const engine::TableUse& input) {
+  for (const engine::TableUse& input : facts.tables) {
     survey.tables.insert(input.name);
-    const Step* view = workspace.pipeline().Find(input.name);
-    return view == nullptr || !view->is_view() || AddQuery(workspace, *view, survey);
+  }
+  return true;
+}
+
+// The same with the views that it reads.
+bool AddQuery(Workspace& workspace, const Step& step, Survey& survey) {
+  bool is_seen = true;
+  ThroughViews(workspace.pipeline(), step, [&](const Step& each) {
+    is_seen = is_seen && AddOwnQuery(workspace, each, survey);
+    return "";
   });
+  return is_seen;
 }
 
 }  // namespace

@@ -2,18 +2,25 @@
 
 #include "base/strings.h"
 #include "run/planning/intervals.h"
+#include "run/planning/through_views.h"
 
 namespace silt::run {
 namespace {
 
 void CollectParents(const Pipeline& pipeline, const std::vector<engine::TableUse>& inputs,
                     std::set<const Step*>& parents) {
-  for (const engine::TableUse& input : inputs) {
-    const Step* parent = pipeline.Find(input.name);
-    if (parent != nullptr && parent->is_view()) {
-      CollectParents(pipeline, parent->model.facts.tables, parents);
-    } else if (parent != nullptr) {
+  const auto collect = [&](const engine::TableUse& input) {
+    if (const Step* parent = pipeline.Find(input.name); parent != nullptr && !parent->is_view()) {
       parents.insert(parent);
+    }
+  };
+  for (const engine::TableUse& input : inputs) {
+    collect(input);
+    if (const Step* view = pipeline.Find(input.name); view != nullptr && view->is_view()) {
+      ThroughViews(pipeline, *view, [&](const Step& each) {
+        std::ranges::for_each(each.model.facts.tables, collect);
+        return "";
+      });
     }
   }
 }

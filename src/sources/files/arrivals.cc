@@ -94,7 +94,9 @@ class Comparison {
   }
 
   void Examine(std::string_view path, const storage::FileInfo& info, const LoadedFile* known) {
-    const bool starts_alike = known != nullptr && StartsAs(path, info, *known);
+    const auto digest = known != nullptr ? landing_.HashIfStartsAs(path, info.size_bytes, known->size_bytes, known->digest)
+                                         : std::nullopt;
+    const bool starts_alike = digest.has_value();
     if (starts_alike && info.size_bytes == known->size_bytes) {
       Keep(path, info, *known, true);
       return;
@@ -115,16 +117,10 @@ class Comparison {
     } else if (has_grown && !rules_.consumer.kind.needs_whole_batches() &&
                !LastLineGrew(path, *known)) {
       arrivals.to_load.push_back(
-          {std::string(path), info, format, known->lines, known->size_bytes, known->digest});
+          {std::string(path), info, format, known->lines, known->size_bytes, *digest, (known->flags & LoadedFile::kEndsWhole) != 0});
     } else {
       HandleRewritten({std::string(path), info, format}, *known, has_grown);
     }
-  }
-
-  bool StartsAs(std::string_view path, const storage::FileInfo& info,
-                const LoadedFile& known) const {
-    return info.size_bytes >= known.size_bytes &&
-           landing_.Hash(path, known.size_bytes) == known.digest;
   }
 
   bool LastLineGrew(std::string_view path, const LoadedFile& known) const {

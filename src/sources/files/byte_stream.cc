@@ -143,6 +143,16 @@ ByteStream::ByteStream(const Landing& landing, const InputFile& file)
   }
 }
 
+bool ByteStream::SkipLoaded() {
+  if (!input_.can_skip_loaded || offset_ >= input_.bytes_loaded || decompressor_ || unpacker_ ||
+      input_.stand_in || file_->ReadString(input_.bytes_loaded - 1, 1) != "\n") {
+    return false;
+  }
+  offset_ = input_.bytes_loaded;
+  has_skipped_ = true;
+  return true;
+}
+
 void ByteStream::AppendUnpacked(std::string& output, size_t size) {
   const size_t start = output.size();
   unpacker_->Append(output, size);

@@ -32,8 +32,11 @@ class ByteStream {
 
   // Appends about `size` bytes, and fewer only at the end. Returns false if there were none.
   bool Append(std::string& output, size_t size);
+  // Goes on behind the lines that earlier batches have loaded, if they lie ahead and that can be
+  // done. Returns whether it did.
+  bool SkipLoaded();
   // Of the file's own bytes, once all have been read.
-  Digest digest() const { return hasher_.digest(); }
+  Digest digest() const { return has_skipped_ ? input_.digest_listed : hasher_.digest(); }
   int64_t bytes_read() const { return offset_; }
 
  private:
@@ -47,6 +50,7 @@ class ByteStream {
   int64_t size_bytes_;
   int64_t offset_ = 0;
   Hasher hasher_;
+  bool has_skipped_ = false;
   std::unique_ptr<Decompressor> decompressor_;
   std::unique_ptr<ArchiveReader> unpacker_;
   Allowance allowance_;

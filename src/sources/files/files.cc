@@ -332,6 +332,7 @@ class FilesFeed final : public Feed {
                      .lines = read.lines,
                      .loaded_ms = loaded_ms_};
     entry.flags |= read.ends_open ? LoadedFile::kEndsOpen : 0;
+    entry.flags |= read.ends_whole ? LoadedFile::kEndsWhole : 0;
     if (read.is_unreadable) {
       entry.flags |= LoadedFile::kUnreadable;
     } else if (cleans_ && options_.retention_ms == 0) {

@@ -34,6 +34,28 @@ Digest Landing::Hash(std::string_view path, int64_t size_bytes) const {
   return storage.Open(Locate(path))->Hash(size_bytes);
 }
 
+std::optional<Digest> Landing::HashIfStartsAs(std::string_view path, int64_t size_bytes,
+                                              int64_t start_bytes, const Digest& start) const {
+  // So small a piece is still in the processor's cache when it is hashed.
+  constexpr int64_t kPieceBytes = 1 << 18;
+  if (size_bytes < start_bytes) {
+    return std::nullopt;
+  }
+  const auto file = storage.Open(Locate(path));
+  Hasher hasher;
+  std::string piece;
+  int64_t offset = 0;
+  const auto digest_to = [&](int64_t end) {
+    for (; offset < end; offset += std::ssize(piece)) {
+      piece.resize(std::min(kPieceBytes, end - offset));
+      file->Read(offset, piece.data(), piece.size());
+      hasher.Add(piece);
+    }
+    return hasher.digest();
+  };
+  return digest_to(start_bytes) == start ? std::optional(digest_to(size_bytes)) : std::nullopt;
+}
+
 std::unique_ptr<storage::ReadableFile> Landing::Open(const InputFile& file) const {
   if (file.stand_in) {
     return storage.Open(file.stand_in->path());
@@ -43,7 +65,7 @@ std::unique_ptr<storage::ReadableFile> Landing::Open(const InputFile& file) cons
   // An object cannot grow, so it can only have been replaced.
   const auto has_only_grown = [&] {
     return files_may_grow && !storage::IsUrl(root) && now.inode == file.info.inode &&
-           (file.bytes_loaded == 0 || Hash(file.path, file.bytes_loaded) == file.digest_loaded);
+           (file.bytes_loaded == 0 || Hash(file.path, file.info.size_bytes) == file.digest_listed);
   };
   if (now.size_bytes < file.info.size_bytes ||
       (now.stamp != file.info.stamp && !has_only_grown())) {

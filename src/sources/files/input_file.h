@@ -23,7 +23,8 @@ struct InputFile {
   // What earlier batches have loaded, if the file has grown since.
   int64_t lines_loaded = 0;
   int64_t bytes_loaded = 0;
-  Digest digest_loaded;
+  Digest digest_listed;  // Of all its bytes, from the pass that found the loaded ones unchanged.
+  bool can_skip_loaded = false;  // See LoadedFile::kEndsWhole.
   // Whether it has been loaded before, and is only read again beside a file that has changed.
   bool is_companion = false;
 
@@ -45,6 +46,7 @@ struct FileOutcome {
   Digest digest;
   int64_t lines = 0;       // Those that need not be read again if the file grows.
   bool ends_open = false;  // Whether a row was loaded from a last line without a line break.
+  bool ends_whole = false;  // See LoadedFile::kEndsWhole.
   bool is_unreadable = false;
   bool has_vanished = false;
 };
@@ -61,6 +63,9 @@ struct Landing {
   std::string Show(std::string_view path) const;
   // Of the file's first `size_bytes`.
   Digest Hash(std::string_view path, int64_t size_bytes) const;
+  // The same in one pass, if its first `start_bytes` have the digest `start`.
+  std::optional<Digest> HashIfStartsAs(std::string_view path, int64_t size_bytes, int64_t start_bytes,
+                                       const Digest& start) const;
   // Fails unless the file still starts with the bytes that were listed, as far as can be told.
   std::unique_ptr<storage::ReadableFile> Open(const InputFile& file) const;
   // Of a file that has been read by other means than Open. Fails unless it is still as listed.

@@ -121,6 +121,8 @@ class JsonReader final : public TextReader {
     return start;
   }
 
+  bool can_resume() const override { return is_by_line_ && !slicer_; }
+
   bool TakeLongRecord(std::string& text, TextStream& stream) override {
     constexpr size_t kPieceBytes = 1 << 19;
     const size_t start = std::min(text.find_first_not_of(kBlanks), text.size());

@@ -23,6 +23,8 @@ struct LoadedFile {
   static constexpr uint8_t kPassedOn = 8;
   // It is cleaned away once this is committed.
   static constexpr uint8_t kCleaned = 16;
+  // Its lines account for all of its bytes, so if it grows, reading can go on behind them.
+  static constexpr uint8_t kEndsWhole = 32;
 
   int64_t size_bytes = 0;
   uint64_t stamp = 0;  // See storage::FileInfo.

@@ -199,7 +199,7 @@ class MoveFinder {
     loaded.size_bytes = piece.empty() ? file.info.size_bytes : 0;
     loaded.digest =
         has_line_grown && !piece.empty() ? Digest() : landing_.Hash(file.path, loaded.size_bytes);
-    loaded.flags &= ~LoadedFile::kEndsOpen;
+    loaded.flags &= ~(LoadedFile::kEndsOpen | LoadedFile::kEndsWhole);
     return loaded;
   }
 

@@ -123,6 +123,7 @@ class FileReading final : public records::Reading {
       outcome.lines = file.reader->lines();
     } else {
       outcome.ends_open = block.ends_open;
+      outcome.ends_whole = block.ends_whole;
     }
     return !file.is_done;
   }

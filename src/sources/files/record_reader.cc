@@ -27,6 +27,11 @@ bool TextReader::Next(Block& block) {
   if (is_at_end_) {
     return false;
   }
+  // The first block is read all the same, since it tells how the file is written.
+  if (conventions_ && !context_.needs_loaded_lines && can_resume() && stream_.SkipLoaded()) {
+    carried_.clear();
+    lines_ = context_.file.lines_loaded;
+  }
   block.records.clear();
   block.text = carried_;
   // Reading as much again keeps the cost of a long record in proportion to it.
@@ -45,6 +50,8 @@ bool TextReader::Next(Block& block) {
   carried_.assign(block.text, rest);
   block.ends_open = is_at_end_ && !block.records.empty() && rest == block.text.size() &&
                     !block.text.ends_with('\n') && !block.text.ends_with('\r');
+  block.ends_whole = is_at_end_ && rest == block.text.size() && can_resume() &&
+                     (block.records.empty() || block.records.back().offset + block.records.back().size < rest);
   block.text.resize(rest);
   if (carried_.size() > kMostRecordBytes && block.records.empty()) {
     is_at_end_ = false;
@@ -97,7 +104,9 @@ void TextReader::AddRecord(std::string_view text, size_t start, size_t end, int6
 }
 
 void TextReader::VisitAllValues(const Conventions::Visitor& visit) const {
-  const auto reader = OpenRecords(context_);
+  ReadContext whole = context_;
+  whole.needs_loaded_lines = true;
+  const auto reader = OpenRecords(whole);
   for (Block block; reader->Next(block);) {
     for (const Record& record : block.records) {
       VisitValues(block.TextOf(record), visit);

@@ -29,6 +29,8 @@ struct Block {
   std::string text;  // With room behind it for simdjson to read ahead.
   std::vector<Record> records;
   bool ends_open = false;  // Whether the file ends with the last record, and no line break.
+  // Whether the file ends with this block, and no record or footer is left open.
+  bool ends_whole = false;
 
   std::string_view TextOf(const Record& record) const {
     return {text.data() + record.offset, record.size};
@@ -40,6 +42,7 @@ struct ReadContext {
   const InputFile& file;
   const Options& options;
   const schema::Schema& known_columns;
+  bool needs_loaded_lines = false;
 };
 
 // Its calls throw FileError for what spoils the whole file.
@@ -78,6 +81,8 @@ class TextReader : public RecordReader {
                      std::vector<Record>& records);
   // Whether reading can go on at the next line after a record that is too long.
   virtual bool can_skip_record() const { return true; }
+  // Whether Cut carries nothing from one record to the next.
+  virtual bool can_resume() const { return true; }
   // Is offered a record that is too long, with its start in `text`. If it takes it, it draws the
   // rest from `stream`, leaves in `text` what follows the record, and counts its lines.
   virtual bool TakeLongRecord(std::string& /*text*/, TextStream& /*stream*/) { return false; }

@@ -65,6 +65,15 @@ bool TextStream::Append(std::string& output, size_t size) {
   return has_more;
 }
 
+bool TextStream::SkipLoaded() {
+  const int64_t before = bytes_.bytes_read();
+  if (decoder_ || ends_lines_with_cr_ != false || !bytes_.SkipLoaded()) {
+    return false;
+  }
+  position_ += bytes_.bytes_read() - before;
+  return true;
+}
+
 void TextStream::Begin(std::string& output, size_t start) {
   const std::string_view first = std::string_view(output).substr(start);
   RefuseBinary(first);

@@ -19,6 +19,8 @@ class TextStream {
 
   // Appends the text of about `size` bytes. Returns false at the end.
   bool Append(std::string& output, size_t size);
+  // See ByteStream::SkipLoaded.
+  bool SkipLoaded();
   // How much text it has given.
   int64_t position() const { return position_; }
   const ByteStream& bytes() const { return bytes_; }
