@@ -7,7 +7,8 @@
 
 namespace silt {
 
-void ForEachAtOnce(size_t count, const std::function<void(size_t index)>& work, size_t most_at_once) {
+void ForEachAtOnce(size_t count, const std::function<void(size_t index)>& work,
+                   size_t most_at_once) {
   std::atomic<size_t> next = 0;
   const auto take_turns = [&] {
     try {

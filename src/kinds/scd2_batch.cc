@@ -48,10 +48,11 @@ class VersionWriter {
     const std::vector<std::string> names = schema::FieldNames(change_.schema());
     const engine::Relation old_rows = engine::Fetch(session_, change_.FilesAt(closed), names);
     const std::string updated = fmt::format(
-        "SELECT * EXCLUDE (__silt_until) REPLACE (__silt_until AS {}) FROM (SELECT {}, c.__silt_until FROM {} t JOIN {} c "
+        "SELECT * EXCLUDE (__silt_until) REPLACE (__silt_until AS {}) FROM (SELECT {}, "
+        "c.__silt_until FROM {} t JOIN {} c "
         "ON t.{} = c.__silt_at_file AND t.{} = c.__silt_at_row)",
-        QuoteName(rule_.valid_to), table::QualifiedNames("t", names), old_rows.sql(), closings.sql(), engine::kFileColumn,
-        engine::kRowColumn);
+        QuoteName(rule_.valid_to), table::QualifiedNames("t", names), old_rows.sql(),
+        closings.sql(), engine::kFileColumn, engine::kRowColumn);
     const std::string inserted = fmt::format(
         "SELECT {} FROM (SELECT v.*, a.{}, a.{} FROM {} v JOIN {} a ON v.{} = a.__silt_id)",
         engine::QuoteNames(names), QuoteName(rule_.valid_from), QuoteName(rule_.valid_to),
@@ -80,7 +81,8 @@ class VersionWriter {
     table::ReportNulls(session_, rule_.keys, versions_.sql(), rows_.on_null);
     int64_t key_count = 0;
     batch_keys_ = session_.Materialize(
-        fmt::format("SELECT DISTINCT {}, false AS __silt_gone FROM {}", keys_, versions_.sql()), &key_count);
+        fmt::format("SELECT DISTINCT {}, false AS __silt_gone FROM {}", keys_, versions_.sql()),
+        &key_count);
     if (key_count == row_count_) {
       return;
     }
@@ -140,7 +142,8 @@ class VersionWriter {
     }
     std::vector<std::string> values = {"true"};
     for (const std::string& name : Compared()) {
-      values.push_back(engine::Cast(QuoteColumn(alias, name), schema::FindField(columns_, name)->type));
+      values.push_back(
+          engine::Cast(QuoteColumn(alias, name), schema::FindField(columns_, name)->type));
     }
     return fmt::format("{}, {} AS __silt_values", table::QualifiedNames(alias, names),
                        engine::ComparableBytesSql(values));
@@ -190,18 +193,19 @@ class VersionWriter {
         "SELECT {0}, t.{1} AS __silt_at_file, t.{2} AS __silt_at_row, k.__silt_gone, "
         "{3} IS NULL AS __silt_open FROM {4} t JOIN {5} k ON {6} "
         "QUALIFY row_number() OVER (PARTITION BY {7} ORDER BY {3} DESC NULLS FIRST, {8} DESC) = 1",
-        DecidingColumns("t") + ", " + table::QualifiedNames("t", {rule_.valid_from, rule_.valid_to}), engine::kFileColumn, engine::kRowColumn,
-        QuoteColumn("t", rule_.valid_to), candidates.sql(), batch_keys_.sql(),
-        table::KeyCondition(session_, rule_.keys, "t", "k", batch_keys_.sql()),
+        DecidingColumns("t") + ", " +
+            table::QualifiedNames("t", {rule_.valid_from, rule_.valid_to}),
+        engine::kFileColumn, engine::kRowColumn, QuoteColumn("t", rule_.valid_to), candidates.sql(),
+        batch_keys_.sql(), table::KeyCondition(session_, rule_.keys, "t", "k", batch_keys_.sql()),
         table::QualifiedNames("t", rule_.keys), QuoteColumn("t", rule_.valid_from)));
   }
 
   // Over the batch's version v and the stored s, in the window w of v's key.
   std::string IsNewVersion() const {
-    return rule_.compares_columns
-               ? "if(row_number() OVER w = 1, s.__silt_open IS NOT TRUE OR v.__silt_values <> s.__silt_values, "
-                 "v.__silt_values <> lag(v.__silt_values) OVER w)"
-               : "row_number() OVER w > 0";
+    return rule_.compares_columns ? "if(row_number() OVER w = 1, s.__silt_open IS NOT TRUE OR "
+                                    "v.__silt_values <> s.__silt_values, "
+                                    "v.__silt_values <> lag(v.__silt_values) OVER w)"
+                                  : "row_number() OVER w > 0";
   }
 
   // A key that was closed comes back with the batch's newest row, however old that is.
@@ -220,13 +224,16 @@ class VersionWriter {
         fmt::format("PARTITION BY {} ORDER BY {}", table::QualifiedNames("v", rule_.keys),
                     is_dated() ? TimeOf("v") : "v.__silt_is_newest");
     const std::string changed = fmt::format(
-        "SELECT v.* EXCLUDE (__silt_values), {0} AS __silt_at, s.__silt_open IS NULL AS __silt_is_new_key "
+        "SELECT v.* EXCLUDE (__silt_values), {0} AS __silt_at, s.__silt_open IS NULL AS "
+        "__silt_is_new_key "
         "FROM (SELECT *, {1} = max({1}) OVER (PARTITION BY {2}) AS __silt_is_newest FROM {3} v) v "
         "LEFT JOIN {4} s ON {5} WHERE {6} WINDOW w AS ({7}) QUALIFY {8}",
         engine::Cast(fmt::format("greatest({}, s.{}, s.{})", TimeOf("v"), valid_from, valid_to),
                      time_type_),
-        TimeOf("v"), keys_, fmt::format("(SELECT {}, v.{} AS __silt_id FROM {} v)", DecidingColumns("v"), version_id_, versions_.sql()), stored_.sql(), table::SameKey(rule_.keys, "v", "s"),
-        IsNotOld(), window, IsNewVersion());
+        TimeOf("v"), keys_,
+        fmt::format("(SELECT {}, v.{} AS __silt_id FROM {} v)", DecidingColumns("v"), version_id_,
+                    versions_.sql()),
+        stored_.sql(), table::SameKey(rule_.keys, "v", "s"), IsNotOld(), window, IsNewVersion());
     const bool from_epoch =
         rule_.new_keys_from_epoch || (rule_.first_load_from_epoch && !change_.has_rows());
     return fmt::format(

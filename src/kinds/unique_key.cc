@@ -158,14 +158,17 @@ class UniqueKey final : public Kind {
       }
     }
     if (rows.are_changes) {
-      is_plain += fmt::format(" AND {} = {}", table::kChangeTypeColumn, engine::QuoteText(table::kInsert));
+      is_plain +=
+          fmt::format(" AND {} = {}", table::kChangeTypeColumn, engine::QuoteText(table::kInsert));
     }
     const std::string summary = fmt::format("count(*), sum(hash({}))", keys);
     const std::string from = "FROM " + engine::Enclose(rows.query);
-    const engine::Row given = session.Query(fmt::format("SELECT {}, bool_and({}) {}", summary, is_plain, from))[0];
+    const engine::Row given =
+        session.Query(fmt::format("SELECT {}, bool_and({}) {}", summary, is_plain, from))[0];
     const int64_t count = engine::IntegerOf(given[0]);
     if (count < kLeastRows || given[2] != "true" ||
-        session.QueryInteger(fmt::format("SELECT count(*) FROM (SELECT DISTINCT {} {})", keys, from)) != count) {
+        session.QueryInteger(
+            fmt::format("SELECT count(*) FROM (SELECT DISTINCT {} {})", keys, from)) != count) {
       return std::nullopt;
     }
     session.warehouse().RecordRead(*change.table(), lake::AnyFile);

@@ -115,7 +115,8 @@ bool AreConstants(Tokens tokens) {
   });
 }
 
-// Returns whether the conjunct is `column IN (...)` with constants, or with a query that stands alone.
+// Returns whether the conjunct is `column IN (...)` with constants, or with a query that stands
+// alone.
 bool TakeKeysOfIn(engine::Session& session, Tokens conjunct, const schema::Schema& schema,
                   const std::string& alias, KeyedCondition& keyed) {
   const auto sides = Around(conjunct, {"IN"});

@@ -15,7 +15,8 @@ std::optional<std::vector<std::string>> ColumnsReadBy(const schema::Schema& sche
                                                       const std::string& alias,
                                                       const std::vector<std::string>& expressions);
 
-// Pairs of a column of the target and one of the source that MERGE's condition requires to be equal.
+// Pairs of a column of the target and one of the source that MERGE's condition requires to be
+// equal.
 std::vector<std::pair<std::string, std::string>> JoinKeys(const std::string& condition,
                                                           const schema::Schema& target,
                                                           const std::string& target_alias,

@@ -34,7 +34,8 @@ std::string WithField(const std::string& current, const schema::DataType& type,
 
 RowsByFile RowsWhere(const Change& change, const std::string& alias,
                      const std::optional<std::string>& condition) {
-  if (!condition || !change.has_rows() || !engine::MayHaveIndex(engine::ScanSpec::Of(change.base()))) {
+  if (!condition || !change.has_rows() ||
+      !engine::MayHaveIndex(engine::ScanSpec::Of(change.base()))) {
     return FindRows(change.session(), change.Rows(), alias, condition);
   }
   const KeyedCondition keyed = FindKeys(change.session(), change.schema(), alias, *condition);

@@ -9,6 +9,7 @@
 #include "lake/table.h"
 #include "table/progress.h"
 #include "table/rebuild.h"
+#include "table/vacuum.h"
 
 namespace silt::table {
 
@@ -30,8 +31,9 @@ void MaintainLog(engine::Session& session, const lake::SnapshotPtr& snapshot) {
     if (snapshot->ExpireHistory(oldest_needed)) {
       const int64_t retention_ms =
           lake::Number(snapshot->metadata(), lake::property::kLogRetention);
+      const int64_t cutoff_ms = NowMillis() - std::max(retention_ms, kMillisPerHour);
       for (const auto& path :
-           StaleProgressFiles(*snapshot, NowMillis() - std::max(retention_ms, kMillisPerHour))) {
+           WithIndexes(session, *table, StaleProgressFiles(*snapshot, cutoff_ms))) {
         table->storage().Remove(path);
       }
     }

@@ -101,8 +101,9 @@ class Merger {
                           .copies_all = spec_.recurs,
                           .recurs = spec_.recurs};
     std::vector<std::string> wanted;
-    for (const auto& [stored, given] : JoinKeys(spec_.condition, change_.schema(), spec_.target_alias,
-                                                source_columns_, spec_.source_alias)) {
+    for (const auto& [stored, given] :
+         JoinKeys(spec_.condition, change_.schema(), spec_.target_alias, source_columns_,
+                  spec_.source_alias)) {
       lookup.keys.push_back(stored);
       wanted.push_back(given);
     }

@@ -67,7 +67,8 @@ engine::Relation StateRows::WithKeys(engine::Lookup lookup) const {
   }
   // A scan would cast a segment of older types in its own way.
   const auto types_of = [&](size_t i) {
-    const schema::Schema stored = session.Describe("FROM " + Read(change_.table(), {&segments_[i], 1}));
+    const schema::Schema stored =
+        session.Describe("FROM " + Read(change_.table(), {&segments_[i], 1}));
     return schema::DataType::Struct(stored);
   };
   spec.schema = columns_.empty() ? types_of(0).children : columns_;
@@ -78,8 +79,10 @@ engine::Relation StateRows::WithKeys(engine::Lookup lookup) const {
   }
   lookup.columns = schema::FieldNames(spec.schema);
   lookup.copies_all = true;
-  const auto rows = std::make_shared<engine::Relation>(engine::Locate(session, std::move(spec), lookup));
-  return {fmt::format("(SELECT {} FROM {})", engine::QuoteNames(*lookup.columns), rows->sql()), rows};
+  const auto rows =
+      std::make_shared<engine::Relation>(engine::Locate(session, std::move(spec), lookup));
+  return {fmt::format("(SELECT {} FROM {})", engine::QuoteNames(*lookup.columns), rows->sql()),
+          rows};
 }
 
 std::string StateRows::Storing(const schema::Schema& columns, const std::string& query) {

@@ -19,7 +19,8 @@ class Matcher {
  public:
   Matcher(Change& change, const UpsertRule& rule, const UpsertBatch& batch)
       : change_(change), session_(change.session()), rule_(rule), batch_(batch) {
-    const engine::Relation stored = rule.deletes_missing ? change.Rows() : change.RowsWithKeys(batch.KeyLookup());
+    const engine::Relation stored =
+        rule.deletes_missing ? change.Rows() : change.RowsWithKeys(batch.KeyLookup());
     // The WHERE passes all rows. DuckDB hands the scan a Bloom filter of the keys, which is much
     // cheaper than probing, only if the join's small side is filtered.
     matches_ = session_.Materialize(fmt::format(
@@ -145,9 +146,11 @@ class Matcher {
     }
     std::vector<std::string> values;
     for (const std::string& name : columns) {
-      values.push_back(engine::Cast(batch_.Column("b", name), RequireColumn(change_.schema(), name).type));
+      values.push_back(
+          engine::Cast(batch_.Column("b", name), RequireColumn(change_.schema(), name).type));
     }
-    ReplaceWhere(*digests, fmt::format("t.{} <> {}", engine::kDigestColumn, engine::RowDigestSql(values)));
+    ReplaceWhere(*digests,
+                 fmt::format("t.{} <> {}", engine::kDigestColumn, engine::RowDigestSql(values)));
     return true;
   }
 

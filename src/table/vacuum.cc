@@ -96,16 +96,19 @@ std::vector<std::string> FindGarbage(engine::Session& session, const lake::Snaps
     }
   };
   table->storage().Walk(table->root(), {.wants = wants, .visit = visit, .follows_links = false});
-  // An index holds values of its files, so it goes before them.
+  return WithIndexes(session, *table, std::move(garbage));
+}
+
+std::vector<std::string> WithIndexes(engine::Session& session, const lake::Table& table,
+                                     std::vector<std::string> paths) {
   std::set<std::string, std::less<>> names;
-  for (const std::string& path : garbage) {
+  for (const std::string& path : paths) {
     names.emplace(storage::NameOf(path));
   }
-  std::vector<std::string> indexes = engine::IndexesOfFiles(session, *table, names);
-  std::ranges::sort(garbage);
-  std::ranges::sort(indexes);
-  garbage.insert(garbage.begin(), indexes.begin(), indexes.end());
-  return garbage;
+  std::vector<std::string> all = engine::IndexesOfFiles(session, table, names);
+  std::ranges::sort(paths);
+  all.insert(all.end(), paths.begin(), paths.end());
+  return all;
 }
 
 }  // namespace silt::table

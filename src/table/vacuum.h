@@ -18,4 +18,8 @@ inline constexpr const char* kStagingPrefix = "silt-staged-";
 std::vector<std::string> FindGarbage(engine::Session& session, const lake::SnapshotPtr& latest,
                                      int64_t retention_ms);
 
+// These files of the table, after the indexes that hold their values and so must go with them.
+std::vector<std::string> WithIndexes(engine::Session& session, const lake::Table& table,
+                                     std::vector<std::string> paths);
+
 }  // namespace silt::table

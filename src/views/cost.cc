@@ -23,7 +23,8 @@ class WorkEstimator {
     full_.read += values;
     full_.held += 2 * values;
     const double changed = std::min(share, 1.0) * view_rows;
-    incremental_.read += share > 0 ? LookedUpValues(changed, changed, view_rows, Width(*plan_.root), 1) : 0;
+    incremental_.read +=
+        share > 0 ? LookedUpValues(changed, changed, view_rows, Width(*plan_.root), 1) : 0;
     incremental_.held += 2 * values * std::min(share, 1.0);
     Work build = full_;
     build.held += state_values_;
@@ -102,8 +103,8 @@ class WorkEstimator {
     return is_reached ? by_key.value_or(1) : 0;
   }
 
-  // What it takes to find the `hits` rows that have these keys, among `rows` with `width` values, if
-  // a scan would read this share of them.
+  // What it takes to find the `hits` rows that have these keys, among `rows` with `width` values,
+  // if a scan would read this share of them.
   static double LookedUpValues(double keys, double hits, double rows, double width, double share) {
     constexpr double kValuesPerProbe = 400;
     constexpr double kValuesPerFoundValue = 8;
@@ -113,24 +114,48 @@ class WorkEstimator {
                : scanned;
   }
 
-  // The same for the rows of `partner` that the other inputs' changes reach.
+  // The share of the rows of `partner` that the changes of `changed` meet. That is their own share,
+  // unless they are too few to have so many partners.
+  double ShareMet(const Node& join, const Node& changed, const Node& partner) {
+    // Statistics do not tell how often a text repeats.
+    constexpr double kLeastRowsPerKey = 32;
+    Columns columns;
+    for (const KeyPair& key : join.keys) {
+      for (const auto& [ours, theirs] : {std::pair(key.left, key.right), {key.right, key.left}}) {
+        if (changed.Offers({ours}) && partner.Offers({theirs})) {
+          columns.push_back(theirs);
+        }
+      }
+    }
+    const double share = shares_[&changed];
+    if (share == 0 || columns.empty() || &changed == &partner) {
+      return share;
+    }
+    const Estimate estimate = EstimateRows(inputs_, partner, columns);
+    const Estimate own = Of(changed);
+    const double rows_per_key = std::max(estimate.rows_per_key / estimate.kept, kLeastRowsPerKey);
+    return share *
+           std::min(1.0, (own.rows / own.kept) * rows_per_key / (estimate.rows / estimate.kept));
+  }
+
+  // What it takes to find the rows of `partner` that the other inputs' changes reach.
   double ValuesReached(const Node& join, const Node& partner) {
     const Estimate own = Of(partner);
     const double rows = own.rows / own.kept;
     double keys = 0;
     double hits = 0;
-    bool has_key = false;
     for (const Node* other : join.inputs) {
       if (other != &partner) {
         keys += shares_[other] * Of(*other).rows;
-        hits += shares_[other] * rows;
+        hits += ShareMet(join, *other, partner) * rows;
       }
     }
-    for (const KeyPair& key : join.keys) {
-      has_key = has_key || partner.Offers({key.left}) || partner.Offers({key.right});
-    }
+    const bool has_key = std::ranges::any_of(join.keys, [&](const KeyPair& key) {
+      return partner.Offers({key.left}) || partner.Offers({key.right});
+    });
     const double share = ShareReached(join, partner);
-    return has_key ? LookedUpValues(keys, std::max(keys, hits), rows, StoredValues(partner) / rows, share)
+    return has_key ? LookedUpValues(keys, std::max(keys, hits), rows, StoredValues(partner) / rows,
+                                    share)
                    : share * StoredValues(partner);
   }
 
@@ -140,6 +165,10 @@ class WorkEstimator {
     std::ranges::sort(steps, {}, [&](const Node* input) {
       return std::pair(shares_[input] == 0, Of(*input).kept);
     });
+    const Node* largest = std::ranges::max(steps, {}, [&](const Node* input) {
+      const Estimate estimate = Of(*input);
+      return estimate.rows / estimate.kept;
+    });
     double share = 0;
     double rows = 0;
     for (const Node* input : steps) {
@@ -147,7 +176,7 @@ class WorkEstimator {
       incremental_.read += ValuesReached(node, *input);
       incremental_.held += ChangedValues(*input);
       full_.joined += estimate.rows * Width(*input);
-      share = std::max(share, shares_[input]);
+      share = std::max(share, ShareMet(node, *input, *largest));
       rows = std::max(rows, estimate.rows / estimate.kept);
     }
     for (const Node* input : steps) {
@@ -177,14 +206,15 @@ class WorkEstimator {
       const double state = Of(node).rows * Width(node);
       state_values_ += state;
       full_.grouped += state;
-      incremental_.read += share > 0 ? LookedUpValues(groups, groups, Of(node).rows, Width(node), pruned) : 0;
+      incremental_.read +=
+          share > 0 ? LookedUpValues(groups, groups, Of(node).rows, Width(node), pruned) : 0;
       incremental_.joined += share * values;
       incremental_.held += 5 * touched * state;
     }
     if (!merges && share > 0) {
       const double passes = node.kind == Node::Kind::kWindow && &node != plan_.keyed_window ? 2 : 1;
       incremental_.read += passes * LookedUpValues(groups, touched * estimate.rows, estimate.rows,
-                                               StoredValues(input) / estimate.rows, pruned);
+                                                   StoredValues(input) / estimate.rows, pruned);
       incremental_.held += passes * touched * values;
     }
     (merges ? full_.joined : full_.held) += values;
@@ -298,8 +328,8 @@ void Timings::Add(Way way, const Forecast& forecast, double seconds) {
   }
 }
 
-// Following is not timed while it is not chosen, so one slow refresh would rule it out for good. With
-// each recomputation, what it took beyond its forecast counts for less.
+// Following is not timed while it is not chosen, so one slow refresh would rule it out for good.
+// With each recomputation, what it took beyond its forecast counts for less.
 void Timings::DoubtIncremental() {
   constexpr double kFading = 0.8;
   if (record_.is_object() && record_.contains(KeyOfWay(Way::kIncremental))) {

@@ -92,7 +92,8 @@ std::string Evaluator::ScanRows(const Node& node, engine::ScanSpec spec, const K
   std::vector<std::string> outputs;
   std::vector<std::string> columns;
   for (const ColumnId column : node.outputs) {
-    outputs.push_back(engine::QuoteName(columns.emplace_back(node.fields.at(column))) + " AS " + NameOf(column));
+    outputs.push_back(engine::QuoteName(columns.emplace_back(node.fields.at(column))) + " AS " +
+                      NameOf(column));
   }
   return scratch_.Matching(fmt::format("SELECT {} FROM {}", Join(outputs, ", "),
                                        scratch_.Scan(std::move(spec), node.fields, keys, columns)),

@@ -63,7 +63,8 @@ std::string NodeStates::Read(const Node& node, When when, const Layout& layout,
       spec.Add({.path = name, .size_bytes = info->size_bytes}).stand_in = path;
     }
     return scratch_.Matching(
-        fmt::format("SELECT {} FROM {}", outputs, scratch_.Scan(std::move(spec), fields, keys, schema::FieldNames(empty.schema))),
+        fmt::format("SELECT {} FROM {}", outputs,
+                    scratch_.Scan(std::move(spec), fields, keys, schema::FieldNames(empty.schema))),
         keys);
   };
   const std::span<const std::string> segments =

@@ -45,6 +45,11 @@ class Trial:
         self.struck = Counter()  # The faults that a process lived to meet.
         # With more than one, models run side by side, and the seed no longer fixes their order.
         self.threads = 1 if seed % 3 == 0 else 2
+        # Its tables are too small for indexes, so these are forced. Their faults draw from a stream
+        # of their own.
+        self.index_chance = random.Random(f"indexes {seed}")
+        self.project.environment["SILT_INDEXES"] = "always" if seed % 2 else "auto"
+        self.old_indexes = {}
         self.make_pipeline()
 
     def make_pipeline(self):
@@ -143,6 +148,26 @@ class Trial:
             then = min(path.stat().st_mtime, time.time() - 7200)
             os.utime(path, (then, then))
 
+    def spoil_indexes(self):
+        """Indexes go missing, are cut short, get a wrong bit, or come back from earlier days."""
+        chance = self.index_chance
+        for path in sorted(self.project.folder.glob("warehouse/**/*.index")):
+            content = self.old_indexes.setdefault(path, path.read_bytes())
+            harm = chance.choice(["none", "none", "none", "loss", "cut", "bit"])
+            if harm == "none" or not content:
+                continue
+            at = chance.randrange(len(content))
+            self.struck["index"] += 1
+            self.story.append(f"{path.name} suffers a {harm} at {at}")
+            if harm == "loss":
+                path.unlink()
+            else:
+                flipped = bytes([content[at] ^ 1 << chance.randrange(8)]) + content[at + 1 :]
+                path.write_bytes(content[:at] + (flipped if harm == "bit" else b""))
+        for path, content in self.old_indexes.items():
+            if path.parent.exists() and chance.random() < 0.2:
+                path.write_bytes(content)
+
     def live(self):
         chance = self.chance
         can_rebuild = self.feeds.keeps_all and not any("SCD" in t.text for t in self.tables)
@@ -157,6 +182,7 @@ class Trial:
                 self.age_warehouse()
                 script = self.upkeep(chance.choice([[VACUUM], ["OPTIMIZE {}", VACUUM]]))
                 self.suffer(script, chance.choice(["none", "power", "full"]), self.random_write(1))
+            self.spoil_indexes()
         self.recover()
 
     def rebuild(self, fault, at):

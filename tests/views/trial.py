@@ -38,6 +38,8 @@ class Trial:
 
     def __init__(self, folder, seed, count=VIEWS_PER_SEED, recompute=False):
         self.project = Project(folder)
+        # The tables are too small for indexes, unless these are forced.
+        self.project.environment["SILT_INDEXES"] = "always" if seed % 2 else "auto"
         self.seed = seed
         self.recompute = recompute
         # A stream of its own, so that the changes do not depend on the queries.

@@ -1,5 +1,6 @@
 // A block is the number of its entries; for each lane its least value, a width, and the distances
-// from that value in so many bits; the heap; and padding, so that each value can be loaded as a word.
+// from that value in so many bits; the heap; and padding, so that each value can be loaded as a
+// word.
 
 #include "engine/index/block.h"
 

@@ -1,4 +1,5 @@
-// Builds the indexes that a session's lookups have lacked, and removes those that are of no more use.
+// Builds the indexes that a session's lookups have lacked, and removes those that are of no more
+// use.
 
 #include <unordered_map>
 #include <unordered_set>
@@ -56,14 +57,16 @@ class SegmentWriter {
     Result(session_.client(), sql, true).ForEachChunk([&](duckdb::DataChunk& chunk) {
       chunk.Flatten();
       for (size_t begin = 0; begin < chunk.size(); begin += kLeafEntries) {
-        AppendEntries(chunk, begin, std::min<size_t>(begin + kLeafEntries, chunk.size()), layout, leaf);
+        AppendEntries(chunk, begin, std::min<size_t>(begin + kLeafEntries, chunk.size()), layout,
+                      leaf);
         tree.AddLeaf(leaf);
         leaf.Clear();
       }
     });
     for (size_t i = 0; i < spec_.files.size(); ++i) {
       const schema::DataFile& file = *spec_.files[i].action;
-      label_.files.push_back({FileIdOf(file), std::string(storage::NameOf(spec_.table->Locate(file))),
+      label_.files.push_back({FileIdOf(file),
+                              std::string(storage::NameOf(spec_.table->Locate(file))),
                               spec_.rows_scanned->at(i)});
     }
     tree.Finish(label_.ToJson());
@@ -98,7 +101,10 @@ class SegmentWriter {
 class IndexBuilder {
  public:
   IndexBuilder(Session& session, const IndexWish& wish)
-      : session_(session), wish_(wish), current_(CurrentFiles(session, wish.spec)), shape_(wish.shape) {
+      : session_(session),
+        wish_(wish),
+        current_(CurrentFiles(session, wish.spec)),
+        shape_(wish.shape) {
     for (size_t i = 0; i < current_.files.size(); ++i) {
       ordinals_[FileIdOf(*current_.files[i].action)] = i;
     }
@@ -107,17 +113,21 @@ class IndexBuilder {
   // `later` may ask for more values under the same key.
   void Run(std::span<const IndexWish> later) {
     key_id_ = shape_.KeyIdIn(wish_.spec);
-    const auto is_gone = [&](const IndexValue& value) { return !IsCurrent(value, value.IdIn(wish_.spec)); };
+    const auto is_gone = [&](const IndexValue& value) {
+      return !IsCurrent(value, value.IdIn(wish_.spec));
+    };
     if (key_id_ != shape_.KeyIdIn(current_) || std::ranges::any_of(shape_.values, is_gone)) {
       return;
     }
     segments_ = OpenSegments(session_.storage(), wish_.folder, key_id_, &obsolete_);
     ChooseFiles();
-    if (chosen_.empty() || !(ChosenIndexMode() == IndexMode::kAlways || (IsSelective() && HasComeBefore()))) {
+    if (chosen_.empty() ||
+        !(ChosenIndexMode() == IndexMode::kAlways || (IsSelective() && HasComeBefore()))) {
       return;
     }
     for (const IndexWish& other : later) {
-      const bool is_alike = other.folder == wish_.folder && other.shape.KeyIdIn(other.spec) == key_id_;
+      const bool is_alike =
+          other.folder == wish_.folder && other.shape.KeyIdIn(other.spec) == key_id_;
       for (const IndexValue& value : is_alike ? other.shape.values : std::vector<IndexValue>()) {
         AddValue(value, value.IdIn(other.spec));
       }
@@ -147,9 +157,11 @@ class IndexBuilder {
     for (const auto& segment : segments_) {
       const SegmentLabel& label = segment->label;
       if (std::ranges::all_of(shape_.values, [&](const IndexValue& value) {
-            return std::ranges::count(label.values, value.IdIn(current_), &SegmentLabel::Value::id) > 0;
+            return std::ranges::count(label.values, value.IdIn(current_),
+                                      &SegmentLabel::Value::id) > 0;
           })) {
-        std::ranges::transform(label.files, std::inserter(indexed, indexed.end()), &SegmentLabel::File::id);
+        std::ranges::transform(label.files, std::inserter(indexed, indexed.end()),
+                               &SegmentLabel::File::id);
       }
     }
     for (const size_t due : wish_.DueFiles()) {
@@ -179,22 +191,24 @@ class IndexBuilder {
     sample.files = {{.action = current_.files[*chosen_.begin()].action,
                      .stand_in = current_.files[*chosen_.begin()].stand_in}};
     const Relation rows = session_.Scan(std::move(sample));
-    const Row counts = session_.Query(
-        fmt::format("SELECT count(*), approx_count_distinct(hash({0})) FROM (SELECT {0} FROM {1} LIMIT {2})",
-                    QuoteNames(shape_.keys), rows.sql(), kSampledRows))[0];
+    const Row counts = session_.Query(fmt::format(
+        "SELECT count(*), approx_count_distinct(hash({0})) FROM (SELECT {0} FROM {1} LIMIT {2})",
+        QuoteNames(shape_.keys), rows.sql(), kSampledRows))[0];
     const int64_t distinct = IntegerOf(counts[1]);
-    return distinct * kRowsPerProbe >= IntegerOf(counts[0]) || distinct >= wish_.probe_count * kRowsPerProbe;
+    return distinct * kRowsPerProbe >= IntegerOf(counts[0]) ||
+           distinct >= wish_.probe_count * kRowsPerProbe;
   }
 
-  // An empty file remembers the first time.
+  // A small file remembers the first time.
   bool HasComeBefore() const {
     return wish_.recurs || !segments_.empty() ||
-           !session_.storage().PutIfAbsent(storage::JoinPath(wish_.folder, key_id_ + ".wanted"), "");
+           !session_.storage().PutIfAbsent(storage::JoinPath(wish_.folder, key_id_ + ".wanted"),
+                                           NewId());
   }
 
   // A key has one index, with all the values that were ever asked of it. The new segment takes the
-  // place of those that it overlaps, that are mostly of files which have gone, or that are no larger
-  // than it. So there are few, and a row is indexed again only a few times.
+  // place of those that it overlaps, that are mostly of files which have gone, or that are no
+  // larger than it. So there are few, and a row is indexed again only a few times.
   void AbsorbSegments() {
     std::vector<std::pair<int64_t, const Segment*>> by_live_rows;
     for (const auto& segment : segments_) {
@@ -282,7 +296,8 @@ void BuildDueIndexes(Session& session) {
     for (const std::string& path : use.damaged) {
       session.storage().Remove(path);
     }
-    for (std::span<const IndexWish> wishes = use.wishes; !wishes.empty(); wishes = wishes.subspan(1)) {
+    for (std::span<const IndexWish> wishes = use.wishes; !wishes.empty();
+         wishes = wishes.subspan(1)) {
       IndexBuilder(session, wishes[0]).Run(wishes.subspan(1));
     }
   } catch (const Error& error) {
@@ -298,8 +313,9 @@ std::vector<std::string> IndexesOfFiles(Session& session, const lake::Table& tab
   for (const std::string& folder : std::set{IndexFolder(session.warehouse(), table, true),
                                             IndexFolder(session.warehouse(), table, false)}) {
     for (const auto& segment : OpenSegments(session.storage(), folder, "", &paths)) {
-      if (std::ranges::any_of(segment->label.files,
-                              [&](const SegmentLabel::File& file) { return names.contains(file.name); })) {
+      if (std::ranges::any_of(segment->label.files, [&](const SegmentLabel::File& file) {
+            return names.contains(file.name);
+          })) {
         paths.push_back(segment->path);
       }
     }

@@ -47,8 +47,9 @@ void ColumnLanes::Append(const duckdb::Vector& values, size_t begin, size_t end,
       AppendWords<string_t>(values, begin, end, lane, [&](const string_t& text) {
         return entries.AddBytes({text.GetData(), text.GetSize()});
       });
-      return AppendWords<string_t>(values, begin, end, entries.lanes[first_ + 2],
-                                   [](const string_t& text) -> int64_t { return static_cast<int64_t>(text.GetSize()); });
+      return AppendWords<string_t>(
+          values, begin, end, entries.lanes[first_ + 2],
+          [](const string_t& text) -> int64_t { return static_cast<int64_t>(text.GetSize()); });
     case 1:
       return AppendWords<int8_t>(values, begin, end, lane, same);
     case 2:

@@ -98,7 +98,8 @@ class Search {
     for (const IndexValue& value : wish_.shape.values) {
       const auto found =
           std::ranges::find(label.values, value.IdIn(wish_.spec), &SegmentLabel::Value::id);
-      if (found == label.values.end() || !schema::SameType(found->type, value.FieldIn(wish_.spec).type)) {
+      if (found == label.values.end() ||
+          !schema::SameType(found->type, value.FieldIn(wish_.spec).type)) {
         return std::nullopt;
       }
       positions.push_back(found - label.values.begin());
@@ -145,8 +146,8 @@ class Search {
     }
     probes->key_layout = LayOut(probes->key_columns, kCheckLane + 1);
     Entries& keys = probes->keys = Entries(probes->key_layout.back().end_lane());
-    const std::string sql = fmt::format("SELECT {}, * FROM ({})",
-                                        IndexShape::RankAndCheckSql(probes->key_columns, seed), wanted_);
+    const std::string sql = fmt::format(
+        "SELECT {}, * FROM ({})", IndexShape::RankAndCheckSql(probes->key_columns, seed), wanted_);
     Result(client_, sql, false).ForEachChunk([&](duckdb::DataChunk& chunk) {
       chunk.Flatten();
       AppendEntries(chunk, 0, chunk.size(), probes->key_layout, keys);
@@ -166,7 +167,8 @@ class Search {
     for (size_t file = 0; file < search.ordinals.size(); ++file) {
       for (const size_t ordinal : search.ordinals[file]) {
         for (const uint64_t row : wish_.spec.files[ordinal].only_rows->Members()) {
-          probes->sorted.push_back({static_cast<int64_t>((file * kRanksPerFile) + row), 0, ordinal});
+          probes->sorted.push_back(
+              {static_cast<int64_t>((file * kRanksPerFile) + row), 0, ordinal});
         }
       }
     }
@@ -219,7 +221,8 @@ class Search {
     }
     spec.rows_scanned = std::make_shared<std::vector<std::atomic<int64_t>>>(spec.files.size());
     for (size_t i = 0; i < spec.files.size() && !has_keys(); ++i) {
-      spec.rows_scanned->at(i) = spec.files[i].only_rows ? RowsOfGroups(*spec.files[i].only_rows) : 0;
+      spec.rows_scanned->at(i) =
+          spec.files[i].only_rows ? RowsOfGroups(*spec.files[i].only_rows) : 0;
     }
     rest.rows_scanned = has_keys() ? spec.rows_scanned : nullptr;
     client_.index_use.wishes.push_back(wish_);
@@ -234,8 +237,8 @@ class Search {
   Relation found_;
 };
 
-// For each key, whether SQL compares it with what is wanted just as the index does. A collation or a
-// cast of the stored value would make more values equal.
+// For each key, whether SQL compares it with what is wanted just as the index does. A collation or
+// a cast of the stored value would make more values equal.
 std::vector<bool> ComparesPlainly(Client& client, const ScanSpec& spec, const Lookup& lookup) {
   std::vector<bool> is_plain(lookup.keys.size());
   const bool has_collation =
@@ -281,13 +284,15 @@ std::optional<Relation> FetchValues(Session& session, const ScanSpec& spec,
   }
   int64_t scanned = 0;
   for (const ScanFile& file : spec.files) {
-    scanned += file.only_rows ? std::min(RowsOfGroups(*file.only_rows), StoredRowsOf(*file.action)) : 0;
+    scanned +=
+        file.only_rows ? std::min(RowsOfGroups(*file.only_rows), StoredRowsOf(*file.action)) : 0;
   }
   if (!IndexPays(static_cast<double>(count), static_cast<double>(scanned)) &&
       ChosenIndexMode() == IndexMode::kAuto) {
     return std::nullopt;
   }
-  return Search(session, spec, {.values = std::move(values)}, count, count * kRowsPerProbe).Values();
+  return Search(session, spec, {.values = std::move(values)}, count, count * kRowsPerProbe)
+      .Values();
 }
 
 }  // namespace
@@ -332,7 +337,8 @@ Relation Locate(Session& session, ScanSpec spec, const Lookup& lookup) {
 
 Relation Fetch(Session& session, ScanSpec spec, const std::vector<std::string>& columns) {
   const auto copies = CopiesOf(spec, columns, {});
-  const auto fetched = copies && !copies->empty() ? FetchValues(session, spec, *copies) : std::nullopt;
+  const auto fetched =
+      copies && !copies->empty() ? FetchValues(session, spec, *copies) : std::nullopt;
   return fetched ? *fetched : session.Scan(std::move(spec));
 }
 

@@ -24,8 +24,8 @@ struct Lookup {
   bool recurs = true;
 };
 
-// At least those rows of the scan that have a wanted key, so the caller still joins. It has the keys,
-// the columns, kFileColumn and kRowColumn, which must be read by name.
+// At least those rows of the scan that have a wanted key, so the caller still joins. It has the
+// keys, the columns, kFileColumn and kRowColumn, which must be read by name.
 Relation Locate(Session& session, ScanSpec spec, const Lookup& lookup);
 
 // The rows of the scan, whose files may have ScanFile::only_rows. It has these columns, kFileColumn
@@ -50,7 +50,8 @@ bool AreIndexesDue(Session& session);
 // Builds those indexes. It only warns of a failure.
 void BuildDueIndexes(Session& session);
 
-// The index files of the table that are damaged, or that hold rows of a file with one of these names.
+// The index files of the table that are damaged, or that hold rows of a file with one of these
+// names.
 std::vector<std::string> IndexesOfFiles(Session& session, const lake::Table& table,
                                         const std::set<std::string, std::less<>>& names);
 

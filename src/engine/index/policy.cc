@@ -23,7 +23,8 @@ IndexMode ChosenIndexMode() {
 
 int64_t StoredRowsOf(const schema::DataFile& file) {
   constexpr int64_t kAssumedRowBytes = 10;
-  return schema::Statistics::Parse(file.stats).row_count.value_or(file.size_bytes / kAssumedRowBytes);
+  return schema::Statistics::Parse(file.stats)
+      .row_count.value_or(file.size_bytes / kAssumedRowBytes);
 }
 
 bool MayHaveIndex(const ScanSpec& spec) {
@@ -49,7 +50,8 @@ std::vector<size_t> IndexWish::DueFiles() const {
   for (size_t i = 0; i < spec.files.size(); ++i) {
     // A file of which no row is asked for has an index already.
     const auto& only_rows = spec.files[i].only_rows;
-    if (const int64_t rows = spec.rows_scanned->at(i); rows > 0 && !(only_rows && only_rows->empty())) {
+    if (const int64_t rows = spec.rows_scanned->at(i);
+        rows > 0 && !(only_rows && only_rows->empty())) {
       files.push_back(i);
       scanned += rows;
     }

@@ -39,7 +39,7 @@ struct IndexWish {
 // What a session keeps from its lookups until it builds indexes.
 struct IndexUse {
   std::vector<IndexWish> wishes;
-  std::vector<std::string> damaged;  // The paths of segments.
+  std::vector<std::string> damaged;                                // The paths of segments.
   std::map<std::pair<std::string, std::string>, Segments> opened;  // By folder and key id.
 };
 

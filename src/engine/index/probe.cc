@@ -30,7 +30,8 @@ class ProbePass final : public RowPass {
       : spec_(spec), deleted_(spec.files.size()) {
     for (const SegmentSearch& search : searches) {
       std::vector<int64_t> ranks;
-      std::ranges::transform(search.probes->sorted, std::back_inserter(ranks), &Probes::Probe::rank);
+      std::ranges::transform(search.probes->sorted, std::back_inserter(ranks),
+                             &Probes::Probe::rank);
       AddSlices(search, ReadingSegment(*search.segment,
                                        [&] { return search.segment->tree.FindLeaves(ranks); }));
     }
@@ -38,7 +39,8 @@ class ProbePass final : public RowPass {
 
   std::unique_ptr<RowReader> NewReader() override;
   double FractionDone() const override {
-    return static_cast<double>(next_) / static_cast<double>(std::max<size_t>(next_, slices_.size()) + 1);
+    return static_cast<double>(next_) /
+           static_cast<double>(std::max<size_t>(next_, slices_.size()) + 1);
   }
 
   // Null at the end.
@@ -133,14 +135,15 @@ class ProbeReader final : public RowReader {
       return false;
     }
     ReadingSegment(*search_->segment, [&] {
-      block_.Parse(leaves_[next_leaf_++], layout_.empty() ? size_t{kFixedLanes} : layout_.back().end_lane());
+      block_.Parse(leaves_[next_leaf_++],
+                   layout_.empty() ? size_t{kFixedLanes} : layout_.back().end_lane());
     });
     hits_.clear();
     next_hit_ = 0;
     const auto& probes = search_->probes->sorted;
     const int64_t last_rank = block_.Get(kRankLane, block_.size() - 1);
-    for (auto probe = std::ranges::lower_bound(probes, block_.Get(kRankLane, 0), {},
-                                               &Probes::Probe::rank);
+    for (auto probe =
+             std::ranges::lower_bound(probes, block_.Get(kRankLane, 0), {}, &Probes::Probe::rank);
          probe != probes.end() && probe->rank <= last_rank; ++probe) {
       for (size_t entry = block_.LowerBound(kRankLane, probe->rank);
            entry < block_.size() && block_.Get(kRankLane, entry) == probe->rank; ++entry) {
@@ -202,7 +205,9 @@ class ProbeProducer final : public RowProducer {
   }
 
   const schema::Schema& schema() const override { return schema_; }
-  schema::Field hidden_column() const override { return {"__silt_nothing", {schema::TypeId::kBoolean}}; }
+  schema::Field hidden_column() const override {
+    return {"__silt_nothing", {schema::TypeId::kBoolean}};
+  }
   int64_t EstimateRows() const override { return std::ssize(searches_[0].probes->sorted); }
   std::unique_ptr<RowPass> StartPass(bool /*with_hidden*/) override {
     return std::make_unique<ProbePass>(spec_, searches_);

@@ -48,7 +48,9 @@ schema::Schema SegmentLabel::ValueColumns() const {
 }
 
 Segment::Segment(storage::Storage& storage, std::string location) try
-    : path(std::move(location)), tree(storage.Open(path)), label(SegmentLabel::FromJson(tree.label())) {
+    : path(std::move(location)),
+      tree(storage.Open(path)),
+      label(SegmentLabel::FromJson(tree.label())) {
 } catch (const Json::exception& error) {
   throw IndexFault("its footer is malformed: {}", error.what());
 }

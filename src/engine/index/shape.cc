@@ -9,10 +9,11 @@ namespace silt::engine {
 namespace {
 
 // DuckDB may spell the bytes that are hashed otherwise in its next version.
-std::string ColumnsId(const ScanSpec& spec, const std::vector<std::string>& names, bool is_digest) {
+std::string ColumnsId(const ScanSpec& spec, const std::vector<std::string>& names,
+                      std::string_view purpose) {
   constexpr int kIndexFormat = 1;
   constexpr size_t kDigits = 24;
-  Json parts = {kIndexFormat, Database::Version(), is_digest, static_cast<int>(spec.mapping)};
+  Json parts = {kIndexFormat, Database::Version(), purpose, static_cast<int>(spec.mapping)};
   for (const std::string& name : names) {
     const schema::Field* column = schema::FindField(spec.schema, name);
     if (column == nullptr) {
@@ -45,11 +46,13 @@ std::string IndexValue::Sql() const {
 }
 
 std::string IndexValue::IdIn(const ScanSpec& spec) const {
-  return ColumnsId(spec, columns, is_digest);
+  return ColumnsId(spec, columns, is_digest ? "digest" : "copy");
 }
 
 std::string IndexShape::KeyIdIn(const ScanSpec& spec) const {
-  return ColumnsId(spec, keys, false);
+  // A table keeps several lists of state files, each of which has an index of its own.
+  const bool is_state = !spec.files.empty() && !spec.files[0].stand_in.empty();
+  return ColumnsId(spec, keys, is_state ? spec.files[0].action->path : "");
 }
 
 std::string IndexShape::RankAndCheckSql(const schema::Schema& columns, int64_t seed) {

@@ -120,7 +120,8 @@ class Schema final : public ReadOnlySchema {
                : nullptr;
   }
 
-  std::shared_ptr<CatalogEntry> MakeView(const std::string& view_name, duckdb::unique_ptr<duckdb::SelectStatement> query) {
+  std::shared_ptr<CatalogEntry> MakeView(const std::string& view_name,
+                                         duckdb::unique_ptr<duckdb::SelectStatement> query) {
     duckdb::CreateViewInfo info(*this, duckdb::Identifier(view_name));
     info.query = std::move(query);
     return std::make_shared<duckdb::ViewCatalogEntry>(catalog, *this, info);

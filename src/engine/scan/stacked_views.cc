@@ -32,8 +32,9 @@ bool MustStayNamed(const std::vector<Token>& tokens, const TableName& name) {
     if (!tokens[i].IsName() || !EqualsIgnoreCase(tokens[i].Value(), name.back())) {
       continue;
     }
-    const bool may_define_cte = tokens[i + 1].Is("(") ||
-                                (tokens[i + 1].Is("AS") && tokens[i + 2].IsAny({"(", "NOT", "MATERIALIZED"}));
+    const bool may_define_cte =
+        tokens[i + 1].Is("(") ||
+        (tokens[i + 1].Is("AS") && tokens[i + 2].IsAny({"(", "NOT", "MATERIALIZED"}));
     if (tokens[i - 1].Is(".") ? tokens[i + 1].Is(".") : may_define_cte && name.size() == 1) {
       return true;
     }
@@ -84,7 +85,8 @@ class ViewStack {
     for (duckdb::BaseTableRef* table : tables) {
       TableName name = Spelled(table->GetQualifiedName().Path());
       std::erase(name, "");
-      if (const auto below = table->at_clause || MustStayNamed(tokens, name) ? std::nullopt : Find(name)) {
+      if (const auto below =
+              table->at_clause || MustStayNamed(tokens, name) ? std::nullopt : Find(name)) {
         view.reads.emplace_back(table, *below);
         view.uses += 1 + views_[*below].uses;
       }
@@ -96,7 +98,8 @@ class ViewStack {
   // Nothing for a table, and for a view that reads itself.
   std::optional<size_t> Find(const TableName& name) {
     const Warehouse& warehouse = client_.warehouse();
-    if (std::ranges::none_of(Spellings(name), [&](const auto& each) { return warehouse.HasView(each); })) {
+    if (std::ranges::none_of(Spellings(name),
+                             [&](const auto& each) { return warehouse.HasView(each); })) {
       return std::nullopt;
     }
     const TableName stored = warehouse.Resolve(name);

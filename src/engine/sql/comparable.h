@@ -11,7 +11,9 @@ namespace silt::engine {
 
 // SQL for a BLOB that is equal just where all of these values, of the same types, are not distinct.
 inline std::string ComparableBytesSql(const std::vector<std::string>& values) {
-  return fmt::format("create_sort_key({}, 'ASC NULLS LAST')", Join(values, ", 'ASC NULLS LAST', "));
+  // Without the text, short values would give a BIGINT.
+  return fmt::format("create_sort_key('', 'ASC NULLS LAST', {}, 'ASC NULLS LAST')",
+                     Join(values, ", 'ASC NULLS LAST', "));
 }
 
 }  // namespace silt::engine

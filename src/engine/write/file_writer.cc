@@ -16,6 +16,7 @@
 #include "engine/file_system.h"
 #include "engine/sql/quote.h"
 #include "engine/types.h"
+#include "engine/write/dictionary_limit.h"
 #include "engine/write/statistics_collector.h"
 #include "storage/path.h"
 
@@ -99,6 +100,11 @@ class FileWriteJob {
     parquet_ = &duckdb::Catalog::GetEntry<duckdb::CopyFunctionCatalogEntry>(
                     context, duckdb::QualifiedName(SYSTEM_CATALOG, DEFAULT_SCHEMA, "parquet"))
                     .function;
+    parquet_data_ = BindParquet(context, std::nullopt);
+  }
+
+  std::shared_ptr<duckdb::FunctionData> BindParquet(ClientContext& context,
+                                                    std::optional<int64_t> dictionary_limit) const {
     duckdb::vector<duckdb::Identifier> names;
     duckdb::vector<duckdb::LogicalType> types;
     for (const schema::Field& column : spec_.columns) {
@@ -110,17 +116,21 @@ class FileWriteJob {
     if (spec_.mapping != schema::ColumnMapping::kNone) {
       info.options["field_ids"] = {FieldIds(spec_.columns, spec_.mapping)};
     }
+    if (dictionary_limit) {
+      info.options["dictionary_size_limit"] = {Value::BIGINT(*dictionary_limit)};
+    }
     duckdb::CopyFunctionBindInput input(info);
-    parquet_data_ = parquet_->copy_to_bind(context, input, names, types);
+    return std::shared_ptr<duckdb::FunctionData>(
+        parquet_->copy_to_bind(context, input, names, types).release());
   }
 
   void WriteRowGroup(ClientContext& context, const Partition& partition,
                      duckdb::unique_ptr<ColumnDataCollection> rows,
                      StatisticsCollector& statistics) {
-    const auto file = Acquire(context, partition);
+    const auto file = Acquire(context, partition, *rows);
     const auto encoded =
-        parquet_->prepare_batch(context, *parquet_data_, *file->writer, std::move(rows));
-    parquet_->flush_batch(context, *parquet_data_, *file->writer, *encoded);
+        parquet_->prepare_batch(context, *file->settings, *file->writer, std::move(rows));
+    parquet_->flush_batch(context, *file->settings, *file->writer, *encoded);
 
     std::list<OpenFile> done;
     {
@@ -146,12 +156,14 @@ class FileWriteJob {
     Partition partition;
     std::string path;  // Below the table's root.
     StatisticsCollector statistics;
+    std::shared_ptr<duckdb::FunctionData> settings;
     duckdb::unique_ptr<duckdb::GlobalFunctionData> writer;
     int users = 0;
     bool is_full = false;
   };
 
-  std::list<OpenFile>::iterator Acquire(ClientContext& context, const Partition& partition) {
+  std::list<OpenFile>::iterator Acquire(ClientContext& context, const Partition& partition,
+                                        const ColumnDataCollection& rows) {
     const std::scoped_lock lock(mutex_);
     auto file = std::ranges::find_if(
         open_, [&](const OpenFile& open) { return !open.is_full && open.partition == partition; });
@@ -163,9 +175,11 @@ class FileWriteJob {
       path = storage::JoinPath(path, fmt::format("part-{}.parquet", NewId()));
       const std::string location = storage::JoinPath(spec_.table_root, path);
       spec_.on_create(location);
-      file = open_.insert(open_.end(), {partition, path, StatisticsCollector(spec_),
+      const auto limit = LowerDictionaryLimit(rows);
+      const auto settings = limit ? BindParquet(context, limit) : parquet_data_;
+      file = open_.insert(open_.end(), {partition, path, StatisticsCollector(spec_), settings,
                                         parquet_->copy_to_initialize_global(
-                                            context, *parquet_data_, ThroughStorage(location))});
+                                            context, *settings, ThroughStorage(location))});
     }
     ++file->users;
     return file;
@@ -174,7 +188,7 @@ class FileWriteJob {
   void Close(ClientContext& context, std::list<OpenFile>& files) {
     for (; !files.empty(); files.pop_front()) {
       OpenFile& file = files.front();
-      parquet_->copy_to_finalize(context, *parquet_data_, *file.writer);
+      parquet_->copy_to_finalize(context, *file.settings, *file.writer);
       const std::string location = storage::JoinPath(spec_.table_root, file.path);
       const auto stored = client_.Guard([&] { return client_.storage().Open(location)->info(); });
       schema::DataFile action{.path = storage::PercentEncode(file.path, "-_./="),
@@ -194,7 +208,7 @@ class FileWriteJob {
   const WriteSpec& spec_;
   int64_t row_group_bytes_ = 0;
   const duckdb::CopyFunction* parquet_ = nullptr;
-  duckdb::unique_ptr<duckdb::FunctionData> parquet_data_;
+  std::shared_ptr<duckdb::FunctionData> parquet_data_;
   std::mutex mutex_;
   std::list<OpenFile> open_;  // Oldest first.
   std::vector<schema::DataFile> finished_;

@@ -7,13 +7,13 @@
 #include "engine/sql/quote.h"
 #include "run/executing/model_run.h"
 #include "run/planning/agenda.h"
+#include "run/planning/through_views.h"
 #include "storage/path.h"
 #include "table/bags.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
 #include "table/file_digests.h"
 #include "table/upsert.h"
-#include "run/planning/through_views.h"
 
 namespace silt::run {
 namespace {

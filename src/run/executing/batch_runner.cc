@@ -49,11 +49,13 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
   CheckState();
   const int64_t progress_before = agenda_.progress.id;
   // A keyed kind holds its batch, and the first has all the rows that there are.
-  const bool holds_first_load = step_.kind->traits().is_keyed() && (!agenda_.version || agenda_.replaces_rows);
+  const bool holds_first_load =
+      step_.kind->traits().is_keyed() && (!agenda_.version || agenda_.replaces_rows);
   bool spills_always = false;
   own_partitions_ = {};
   for (int revision = 0;; ++revision) {
-    const bool spills_early = may_spill_early_ && (feed.has_unbounded_batches() || holds_first_load);
+    const bool spills_early =
+        may_spill_early_ && (feed.has_unbounded_batches() || holds_first_load);
     Violations violations;
     try {
       const std::shared_ptr<void> batch = session_.database().BeginBatch(spills_early);

@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "engine/sql/quote.h"
 #include "lake/properties.h"
+#include "run/planning/through_views.h"
 #include "schema/types.h"
 #include "table/change.h"
 #include "table/constraints.h"
@@ -10,7 +11,6 @@
 #include "table/keys.h"
 #include "table/rescued.h"
 #include "table/upkeep.h"
-#include "run/planning/through_views.h"
 
 namespace silt::run {
 namespace {
@@ -34,7 +34,8 @@ void KeepIdentities(schema::Schema& fields, const schema::Schema& old_fields) {
 }
 
 std::string MacrosOf(const Pipeline& pipeline, const Step& step) {
-  return ThroughViews(pipeline, step, [](const Step& each) { return each.model.parts.at("macros"); });
+  return ThroughViews(pipeline, step,
+                      [](const Step& each) { return each.model.parts.at("macros"); });
 }
 
 }  // namespace

@@ -52,12 +52,13 @@ engine::Expansion AuditedRows(const Step& step, const project::Audit& audit,
     const engine::Relation all = change.RowsAfter();
     return {fmt::format("FROM {} WHERE {}", all.sql(), condition), {all}};
   }
-  engine::Lookup lookup{.keys = audit.group_columns,
-                        .columns = is_grain ? table::ColumnsReadBy(change.schema(), "", {condition})
-                                            : std::nullopt};
-  const engine::Relation keys = session.Materialize(
-      fmt::format("SELECT DISTINCT {} FROM {}", engine::QuoteNames(audit.group_columns), written.sql()),
-      &lookup.wanted_count);
+  engine::Lookup lookup{
+      .keys = audit.group_columns,
+      .columns = is_grain ? table::ColumnsReadBy(change.schema(), "", {condition}) : std::nullopt};
+  const engine::Relation keys =
+      session.Materialize(fmt::format("SELECT DISTINCT {} FROM {}",
+                                      engine::QuoteNames(audit.group_columns), written.sql()),
+                          &lookup.wanted_count);
   lookup.wanted = "FROM " + keys.sql();
   const engine::Relation all = change.RowsAfter(lookup);
   return {fmt::format("FROM {} t SEMI JOIN {} k ON {} WHERE {}", all.sql(), keys.sql(),

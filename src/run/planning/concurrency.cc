@@ -16,7 +16,7 @@ namespace {
 struct Footprint {
   std::set<std::string> of_statements;
   std::set<std::string> of_query;  // With that of its own table.
-  std::set<const Step*> views;  // Those that the query reads.
+  std::set<const Step*> views;     // Those that the query reads.
   bool reads_anything = false;     // As a file does that a statement may have written.
 };
 
@@ -27,7 +27,8 @@ void AddQueryNames(const Pipeline& pipeline, const Step& step, Footprint& footpr
   for (const engine::TableUse& input : step.Inputs()) {
     footprint.reads_anything = footprint.reads_anything || engine::IsPathName(input.name);
     footprint.of_query.insert(Lower(input.name.back()));
-    if (const Step* view = pipeline.Find(input.name); view != nullptr && view->is_view() && footprint.views.insert(view).second) {
+    if (const Step* view = pipeline.Find(input.name);
+        view != nullptr && view->is_view() && footprint.views.insert(view).second) {
       AddQueryNames(pipeline, *view, footprint);
     }
   }

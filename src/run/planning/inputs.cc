@@ -4,9 +4,9 @@
 #include "base/strings.h"
 #include "lake/cursor.h"
 #include "lake/history.h"
+#include "run/planning/through_views.h"
 #include "storage/pattern.h"
 #include "table/quarantine.h"
-#include "run/planning/through_views.h"
 
 namespace silt::run {
 namespace {
@@ -47,7 +47,7 @@ std::string Inputs::Add(const Step& step) {
   for (const std::string& path : step.model.facts.files) {
     patterns_.push_back(path);
     files += storage::Pattern(session.storage(), session.warehouse().base_folder(), path)
-                  .Fingerprint([](std::string_view /*name*/) { return true; });
+                 .Fingerprint([](std::string_view /*name*/) { return true; });
   }
   for (engine::TableUse input : step.model.facts.tables) {
     input.name = session.warehouse().Resolve(input.name);

@@ -3,9 +3,9 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "base/version.h"
+#include "run/planning/through_views.h"
 #include "storage/path.h"
 #include "storage/pattern.h"
-#include "run/planning/through_views.h"
 
 namespace silt::run {
 namespace {

@@ -6,9 +6,10 @@
 
 namespace silt::run {
 
-std::string ThroughViews(const Pipeline& pipeline, const Step& step,
-                         const std::function<std::string(const Step&)>& part_of,
-                         const std::function<engine::TableName(const engine::TableName&)>& resolve) {
+std::string ThroughViews(
+    const Pipeline& pipeline, const Step& step,
+    const std::function<std::string(const Step&)>& part_of,
+    const std::function<engine::TableName(const engine::TableName&)>& resolve) {
   // A view's text doubles with each one below that is read twice, so a long one gives its digest.
   constexpr size_t kMostViewBytes = 1 << 18;
   std::map<const Step*, std::string> known;

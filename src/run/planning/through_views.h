@@ -11,7 +11,8 @@ namespace silt::run {
 // once for each model, so a stack of views takes time in proportion to their number. `resolve` may
 // give the name that a query's name stands for.
 std::string ThroughViews(
-    const Pipeline& pipeline, const Step& step, const std::function<std::string(const Step&)>& part_of,
+    const Pipeline& pipeline, const Step& step,
+    const std::function<std::string(const Step&)>& part_of,
     const std::function<engine::TableName(const engine::TableName&)>& resolve = std::identity());
 
 }  // namespace silt::run

@@ -94,7 +94,8 @@ class Comparison {
   }
 
   void Examine(std::string_view path, const storage::FileInfo& info, const LoadedFile* known) {
-    const auto digest = known != nullptr ? landing_.HashIfStartsAs(path, info.size_bytes, known->size_bytes, known->digest)
+    const auto digest = known != nullptr ? landing_.HashIfStartsAs(path, info.size_bytes,
+                                                                   known->size_bytes, known->digest)
                                          : std::nullopt;
     const bool starts_alike = digest.has_value();
     if (starts_alike && info.size_bytes == known->size_bytes) {
@@ -116,8 +117,8 @@ class Comparison {
       arrivals.to_load.push_back({std::string(path), info, format});
     } else if (has_grown && !rules_.consumer.kind.needs_whole_batches() &&
                !LastLineGrew(path, *known)) {
-      arrivals.to_load.push_back(
-          {std::string(path), info, format, known->lines, known->size_bytes, *digest, (known->flags & LoadedFile::kEndsWhole) != 0});
+      arrivals.to_load.push_back({std::string(path), info, format, known->lines, known->size_bytes,
+                                  *digest, (known->flags & LoadedFile::kEndsWhole) != 0});
     } else {
       HandleRewritten({std::string(path), info, format}, *known, has_grown);
     }

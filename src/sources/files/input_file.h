@@ -44,8 +44,8 @@ struct InputFile {
 // What reading a file has shown.
 struct FileOutcome {
   Digest digest;
-  int64_t lines = 0;       // Those that need not be read again if the file grows.
-  bool ends_open = false;  // Whether a row was loaded from a last line without a line break.
+  int64_t lines = 0;        // Those that need not be read again if the file grows.
+  bool ends_open = false;   // Whether a row was loaded from a last line without a line break.
   bool ends_whole = false;  // See LoadedFile::kEndsWhole.
   bool is_unreadable = false;
   bool has_vanished = false;
@@ -64,8 +64,8 @@ struct Landing {
   // Of the file's first `size_bytes`.
   Digest Hash(std::string_view path, int64_t size_bytes) const;
   // The same in one pass, if its first `start_bytes` have the digest `start`.
-  std::optional<Digest> HashIfStartsAs(std::string_view path, int64_t size_bytes, int64_t start_bytes,
-                                       const Digest& start) const;
+  std::optional<Digest> HashIfStartsAs(std::string_view path, int64_t size_bytes,
+                                       int64_t start_bytes, const Digest& start) const;
   // Fails unless the file still starts with the bytes that were listed, as far as can be told.
   std::unique_ptr<storage::ReadableFile> Open(const InputFile& file) const;
   // Of a file that has been read by other means than Open. Fails unless it is still as listed.

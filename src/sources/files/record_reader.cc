@@ -50,8 +50,9 @@ bool TextReader::Next(Block& block) {
   carried_.assign(block.text, rest);
   block.ends_open = is_at_end_ && !block.records.empty() && rest == block.text.size() &&
                     !block.text.ends_with('\n') && !block.text.ends_with('\r');
-  block.ends_whole = is_at_end_ && rest == block.text.size() && can_resume() &&
-                     (block.records.empty() || block.records.back().offset + block.records.back().size < rest);
+  block.ends_whole =
+      is_at_end_ && rest == block.text.size() && can_resume() &&
+      (block.records.empty() || block.records.back().offset + block.records.back().size < rest);
   block.text.resize(rest);
   if (carried_.size() > kMostRecordBytes && block.records.empty()) {
     is_at_end_ = false;
