@@ -131,10 +131,10 @@ bool TakeKeysOfIn(engine::Session& session, Tokens conjunct, const schema::Schem
     if (session.Describe(query).size() != 1) {
       return false;
     }
+    keyed.keys = session.Materialize("FROM " + engine::Enclose(query), &keyed.lookup.wanted_count);
   } catch (const engine::SqlError&) {
     return false;  // It refers to the table's row, or the statement will report its fault.
   }
-  keyed.keys = session.Materialize("FROM " + engine::Enclose(query), &keyed.lookup.wanted_count);
   keyed.lookup.keys = {column->name};
   keyed.lookup.wanted = "FROM " + keyed.keys.sql();
   if (IsQuery(*list)) {

@@ -98,6 +98,7 @@ def test_statements_get_an_index_the_second_time_and_vacuum_takes_it(project):
     assert not indexes(project.folder)
 
 
+@pytest.mark.slow
 def test_a_table_outside_the_warehouse_is_not_written_for_being_read(project):
     create_large(project, "delta.`outside`")
     project.silt("sql", f"CREATE TABLE picks AS {some_keys(0)}")
@@ -169,7 +170,9 @@ def random_statements(chance, key):
         yield "FROM t ORDER BY ALL"
 
 
-@pytest.mark.parametrize("key", KEYS)
+@pytest.mark.parametrize(
+    "key", [*KEYS[:3], *(pytest.param(k, marks=pytest.mark.slow) for k in KEYS[3:])]
+)
 def test_random_statements_give_the_same_with_indexes_and_without(tmp_path, key):
     script = ";\n".join(random_statements(random.Random(key), key))
     printed = {}

@@ -26,16 +26,36 @@ void CollectTables(duckdb::QueryNode& node, std::set<duckdb::BaseTableRef*>& tab
       });
 }
 
-// Whether the name may also be a CTE's, or qualifies a column together with its schema.
-bool MustStayNamed(const std::vector<Token>& tokens, const TableName& name) {
-  for (size_t i = 1; i + 2 < tokens.size(); ++i) {
+TableName NameOfTable(const duckdb::BaseTableRef& table) {
+  TableName name = Spelled(table.GetQualifiedName().Path());
+  std::erase(name, "");
+  return name;
+}
+
+// Whether the query needs the table under its own name, since that may also be a CTE's, or since
+// only its schema tells it from another table or from a column.
+bool MustStayNamed(const duckdb::BaseTableRef& table, const std::set<duckdb::BaseTableRef*>& tables,
+                   const std::vector<Token>& tokens) {
+  const TableName name = NameOfTable(table);
+  int qualified_tables = 0;
+  for (const duckdb::BaseTableRef* other : tables) {
+    if (const TableName theirs = NameOfTable(*other);
+        EqualsIgnoreCase(theirs.back(), name.back())) {
+      qualified_tables += theirs.size() > 1 ? 1 : 0;
+      if (table.alias.empty() && other->alias.empty() && theirs != name) {
+        return true;
+      }
+    }
+  }
+  for (size_t i = 1; i + 1 < tokens.size(); ++i) {
     if (!tokens[i].IsName() || !EqualsIgnoreCase(tokens[i].Value(), name.back())) {
       continue;
     }
     const bool may_define_cte =
         tokens[i + 1].Is("(") ||
         (tokens[i + 1].Is("AS") && tokens[i + 2].IsAny({"(", "NOT", "MATERIALIZED"}));
-    if (tokens[i - 1].Is(".") ? tokens[i + 1].Is(".") : may_define_cte && name.size() == 1) {
+    if (tokens[i - 1].Is(".") ? table.alias.empty() && --qualified_tables < 0
+                              : may_define_cte && name.size() == 1) {
       return true;
     }
   }
@@ -47,17 +67,24 @@ class ViewStack {
   explicit ViewStack(Client& client) : client_(client) {}
 
   duckdb::unique_ptr<duckdb::SelectStatement> Parse(const std::string& query) {
-    // Below this, it is worth more that filters reach each use.
-    constexpr double kMostUses = 32;
+    // A CTE that is read twice is computed whole, before the filters of its readers. So views are
+    // shared only where planning would take long, and then only those that are deep themselves.
+    constexpr double kMostUses = 128;
+    constexpr double kMostUsesInUnshared = 8;
     View& top = views_[Add(query)];
     if (top.uses <= kMostUses) {
       return std::move(top.statement);
     }
     auto whole = ParseOneQuery("FROM " + CteName(views_.size() - 1));
     for (size_t i = 0; i < views_.size(); ++i) {
+      if (views_[i].uses <= kMostUsesInUnshared) {
+        continue;
+      }
       for (const auto& [table, below] : views_[i].reads) {
-        table->alias = table->alias.empty() ? table->Table() : table->alias;
-        table->SetQualifiedName(duckdb::QualifiedName(duckdb::Identifier(CteName(below))));
+        if (views_[below].uses > kMostUsesInUnshared) {
+          table->alias = table->alias.empty() ? table->Table() : table->alias;
+          table->SetQualifiedName(duckdb::QualifiedName(duckdb::Identifier(CteName(below))));
+        }
       }
       auto cte = duckdb::make_uniq<duckdb::CommonTableExpressionInfo>();
       cte->query_node = std::move(views_[i].statement->node);
@@ -83,10 +110,8 @@ class ViewStack {
     CollectTables(*view.statement->node, tables);
     const std::vector<Token> tokens = Tokenize(sql);
     for (duckdb::BaseTableRef* table : tables) {
-      TableName name = Spelled(table->GetQualifiedName().Path());
-      std::erase(name, "");
-      if (const auto below =
-              table->at_clause || MustStayNamed(tokens, name) ? std::nullopt : Find(name)) {
+      const auto below = table->at_clause ? std::nullopt : Find(NameOfTable(*table));
+      if (below && !MustStayNamed(*table, tables, tokens)) {
         view.reads.emplace_back(table, *below);
         view.uses += 1 + views_[*below].uses;
       }

@@ -212,14 +212,14 @@ std::vector<InputFile> FindCompanions(const Landing& landing, const Ledger& ledg
   for (const InputFile& file : changed) {
     paths.insert(file.path);
     if (const LoadedFile* loaded = ledger.Find(file.path);
-        loaded != nullptr && loaded->flags <= LoadedFile::kEndsOpen) {
+        loaded != nullptr && loaded->has_its_rows()) {
       batches.insert(loaded->loaded_ms);
     }
   }
   std::vector<InputFile> companions;
   for (const auto& [path, loaded] : ledger.all()) {
     if (!batches.contains(loaded.loaded_ms) || paths.contains(path) || path.starts_with('.') ||
-        loaded.flags > LoadedFile::kEndsOpen) {
+        !loaded.has_its_rows()) {
       continue;
     }
     if (const auto info = landing.storage.Stat(landing.Locate(path));

@@ -208,6 +208,21 @@ class CsvReader final : public TextReader {
     return first.offset;
   }
 
+  // A quote may yet be closed, and a footer may begin with a line that is no full row.
+  bool IsSettled(const Block& last) const override {
+    CsvSyntax syntax = dialect_.syntax;
+    syntax.has_lone_returns = CsvSyntax::HasLoneReturn(last.text);
+    const auto is_open = [&](const Record& record) {
+      return syntax.FindEnd(last.text, record.offset, false) == std::string_view::npos;
+    };
+    std::vector<std::string_view> cells;
+    std::string unquoted;
+    return !last.records.empty() && std::ranges::none_of(last.records, is_open) &&
+           syntax.SplitCells(last.TextOf(last.records.back()), cells, unquoted) == nullptr &&
+           cells.size() == dialect_.columns.size() &&
+           std::ranges::count_if(cells, std::not_fn(IsBlank)) > 1;
+  }
+
   char delimiter() const override { return dialect_.syntax.delimiter; }
 
   void VisitValues(std::string_view record, const Conventions::Visitor& visit) const override {

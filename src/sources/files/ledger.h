@@ -37,6 +37,10 @@ struct LoadedFile {
   uint32_t inode_mark = 0;
 
   bool is_passed_on() const { return (flags & kPassedOn) != 0; }
+  // Whether the file in this place is what its rows were loaded from.
+  bool has_its_rows() const {
+    return (flags & (kUnreadable | kIgnored | kPassedOn | kCleaned)) == 0;
+  }
   // Takes the marks by which the file is known under another name: digests of its inode with the
   // time when that was made, and of the time when it was written.
   void Identify(const storage::FileInfo& info);

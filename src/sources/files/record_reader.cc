@@ -51,7 +51,7 @@ bool TextReader::Next(Block& block) {
   block.ends_open = is_at_end_ && !block.records.empty() && rest == block.text.size() &&
                     !block.text.ends_with('\n') && !block.text.ends_with('\r');
   block.ends_whole =
-      is_at_end_ && rest == block.text.size() && can_resume() &&
+      is_at_end_ && rest == block.text.size() && can_resume() && IsSettled(block) &&
       (block.records.empty() || block.records.back().offset + block.records.back().size < rest);
   block.text.resize(rest);
   if (carried_.size() > kMostRecordBytes && block.records.empty()) {

@@ -83,6 +83,9 @@ class TextReader : public RecordReader {
   virtual bool can_skip_record() const { return true; }
   // Whether Cut carries nothing from one record to the next.
   virtual bool can_resume() const { return true; }
+  // Whether nothing that is appended can change what the file's last block was cut into, or needs
+  // it.
+  virtual bool IsSettled(const Block& /*last*/) const { return true; }
   // Is offered a record that is too long, with its start in `text`. If it takes it, it draws the
   // rest from `stream`, leaves in `text` what follows the record, and counts its lines.
   virtual bool TakeLongRecord(std::string& /*text*/, TextStream& /*stream*/) { return false; }
