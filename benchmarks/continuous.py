@@ -92,6 +92,4 @@ def reach_gold(bench: Bench) -> None:
     for what, values in [("ms a batch", [1000 * each for each in seconds]), ("MB", memory)]:
         steps = [statistics.median(values[i * tenth : (i + 1) * tenth]) for i in range(10)]
         print(f"  median {what}, by tenth of the run: {' '.join(f'{step:.0f}' for step in steps)}")
-        report(
-            "last over first", steps[-1] / steps[0], "at most 1.25", steps[-1] <= 1.25 * steps[0]
-        )
+        report("last over first", steps[-1] / steps[0], "at most 1.1", steps[-1] <= 1.1 * steps[0])

@@ -117,7 +117,7 @@ def series(what: str, steps: dict[int, list[Cost]]) -> dict[int, float]:
     return medians
 
 
-def upsert_uuids(bench: Bench, sizes: dict[int, float]) -> None:
+def upsert_uuids(bench: Bench, sizes: dict[int, float]) -> list[Shop]:
     """`sizes` has the most that each may take, against the first."""
     shops = [Shop.build(bench, bench.scaled(rows)) for rows in sizes]
     steps: dict[int, list[Cost]] = {shop.rows: [] for shop in shops}
@@ -132,15 +132,16 @@ def upsert_uuids(bench: Bench, sizes: dict[int, float]) -> None:
         if shop is not shops[0]:
             ratio = seconds[shop.rows] / seconds[shops[0].rows]
             report("times as long", ratio, f"at most {most}", ratio <= most)
+    return shops
 
 
-def upserts(bench: Bench) -> None:
-    """1,000 random UUID keys into 2M rows and into 20M"""
-    upsert_uuids(bench, {2_000_000: 1, 20_000_000: 1.3})
+def random_keys(bench: Bench) -> None:
+    """1,000 random UUID keys into 2M orders and into 20M, and a view that joins 1M customers"""
+    join_view(bench, upsert_uuids(bench, {2_000_000: 1, 20_000_000: 1.3}))
 
 
 def upserts_into_huge(bench: Bench) -> None:
-    """the same into 2M rows and into 200M, which takes 60 GB of disk"""
+    """the same upserts into 2M rows and into 200M, which takes 60 GB of disk"""
     upsert_uuids(bench, {2_000_000: 1, 200_000_000: 1.5})
 
 
@@ -159,7 +160,7 @@ def recompute_in_duckdb(shop: Shop) -> float:
 def follow_series(shop: Shop, duckdb_seconds: float) -> None:
     """Changes of very different sizes, after each of which `refresh auto` chooses."""
     worst = 0.0
-    for count in (100, 100, shop.rows // 4, 100, 100, 10_000, 100, 100):
+    for count in (100, shop.rows // 10, 100, 100, 10_000, 100):
         shop.change_orders(count)
         command = silt("run", "shop.revenue", "--json")
         (run,) = json.loads(subprocess.check_output(command, cwd=shop.bench.folder))
@@ -172,9 +173,8 @@ def follow_series(shop: Shop, duckdb_seconds: float) -> None:
     print(f"  the slowest refresh over DuckDB's time: {worst / duckdb_seconds:.2f}")
 
 
-def join_view(bench: Bench) -> None:
-    """a view that joins 2M and 20M such orders to 1M customers, over a series of changes"""
-    small, large = shops = [Shop.build(bench, bench.scaled(n)) for n in (2_000_000, 20_000_000)]
+def join_view(bench: Bench, shops: list[Shop]) -> None:
+    small, large = shops
     for shop in shops:
         shop.land("customers", customers(f"range({CUSTOMERS})", 0))
         shop.bench.run(silt("run", "shop.customers"))

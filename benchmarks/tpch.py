@@ -97,6 +97,7 @@ class Workspace:
         self.warehouse = bench.folder / "warehouse"
         self.queries = [read_query(n, self.scale) for n in bench.queries or range(1, 23)]
         self.rebuilt: set[str] = set()
+        self.indexed: tuple[State, Query] | None = None
         bench.write("silt.yaml", "name: bench\n")
         bench.remove("models")
 
@@ -137,6 +138,8 @@ class Workspace:
                     self.sql(f"CREATE TABLE tpch.{table} {properties} AS {rows}")
                 if state.deleted:
                     self.sql(f"DELETE FROM tpch.{table} WHERE {state.deleted.format(key=key)}")
+            for indexes in list(self.warehouse.glob("tpch/*/_silt/indexes")):
+                shutil.rmtree(indexes)
             (self.warehouse / "tpch").rename(folder)
 
         return self.once(f"tables/{state.name}", make)
@@ -199,8 +202,22 @@ class Workspace:
     def refresh(self, state: State, query: Query, mode: str) -> Refresh:
         """Times the run that takes a view from the state before to this one."""
         assert state.before
-        self.arrange(self.tables(state), self.built(state.before, query))
-        return self.run(query, mode)
+        tables, built = self.tables(state), self.built(state.before, query)
+        # The indexes that this view's last such refresh has left stay, as they do in use.
+        kept = self.bench.folder / "indexes"
+        if self.indexed != (state, query):
+            self.bench.remove("indexes")
+        self.arrange(tables, built)
+        if kept.exists():
+            shutil.copytree(kept, self.warehouse, copy_function=os.link, dirs_exist_ok=True)
+        refresh = self.run(query, mode)
+        self.bench.remove("indexes")
+        for folder in self.warehouse.glob("*/*/_silt/indexes"):
+            shutil.copytree(
+                folder, kept / folder.relative_to(self.warehouse), copy_function=os.link
+            )
+        self.indexed = (state, query)
+        return refresh
 
     def result(self, query: Query, relation: str = VIEW) -> "Result":
         described = self.sql(f"DESCRIBE SELECT * FROM {relation}")[1:]

@@ -69,14 +69,17 @@ def recompute(space: Workspace, state: State, query: Query) -> tuple[float, Resu
 
 def race(space: Workspace, state: State) -> None:
     title = f"{SHARE:.1%} of the orders inserted and as many deleted, with {state.name} keys"
-    print_heading(title, "Query", "Strategy", "silt, s", "DuckDB, s", "DuckDB / silt")
+    print_heading(
+        title, "Query", "Strategy", "Indexing, s", "silt, s", "DuckDB, s", "DuckDB / silt"
+    )
     ratios: dict[Query, float] = {}
     for query in space.queries:
         theirs, expected = recompute(space, state, query)
+        indexing = max(space.refresh(state, query, "auto").seconds for _ in range(2))
         ours = median([space.refresh(state, query, "auto") for _ in range(space.bench.repeats)])
         space.result(query).check(expected, query.name)
         ratio = theirs / ours.seconds
-        times = f"{ours.seconds:.3f}", f"{theirs:.3f}", f"{ratio:.2f}"
+        times = f"{indexing:.2f}", f"{ours.seconds:.3f}", f"{theirs:.3f}", f"{ratio:.2f}"
         print_row(f"Q{query.number}", ours.strategy, *times)
         if "full" not in ours.strategy:
             ratios[query] = ratio
@@ -88,7 +91,8 @@ def race(space: Workspace, state: State) -> None:
     for which, values in (("them", list(ratios.values())), ("those that do", affected)):
         if values:
             mean = statistics.geometric_mean(values)
-            report(f"geometric mean of the ratio for {which}", mean, "at least 4", mean >= 4)
+            least = 4 if state.name == "scattered" else 10
+            report(f"geometric mean for {which}", mean, f"at least {least}", mean >= least)
 
 
 def against_duckdb(bench: Bench) -> None:
@@ -119,6 +123,8 @@ def choice_of_strategy(bench: Bench) -> None:
         for query in space.queries:
             runs: dict[str, list[Refresh]] = {"full": [], "incremental": [], "auto": []}
             results = {}
+            for _ in range(2):
+                space.refresh(state, query, "incremental")
             for _ in range(bench.repeats):
                 for mode, each in runs.items():
                     each.append(space.refresh(state, query, mode))

@@ -122,7 +122,7 @@ class IndexBuilder {
     segments_ = OpenSegments(session_.storage(), wish_.folder, key_id_, &obsolete_);
     ChooseFiles();
     if (chosen_.empty() ||
-        !(ChosenIndexMode() == IndexMode::kAlways || (IsSelective() && HasComeBefore()))) {
+        !(ChosenIndexMode() == IndexMode::kAlways || (IsSelective() && IsWorthItNow()))) {
       return;
     }
     for (const IndexWish& other : later) {
@@ -199,9 +199,12 @@ class IndexBuilder {
            distinct >= wish_.probe_count * kRowsPerProbe;
   }
 
-  // A small file remembers the first time.
-  bool HasComeBefore() const {
-    return wish_.recurs || !segments_.empty() ||
+  // A lookup that may not come again, or whose keys are so many that an index saves only a part of
+  // its time, must come twice. A small file remembers the first time.
+  bool IsWorthItNow() const {
+    constexpr int64_t kRowsPerFewKeys = 250;
+    return (wish_.recurs && chosen_rows_ >= kRowsPerFewKeys * wish_.probe_count) ||
+           !segments_.empty() ||
            !session_.storage().PutIfAbsent(storage::JoinPath(wish_.folder, key_id_ + ".wanted"),
                                            NewId());
   }
