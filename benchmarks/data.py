@@ -13,8 +13,8 @@ def payments(ids: str, revision: int = 0) -> str:
                    AS status,
                left(md5(id::VARCHAR), 22) AS reference,
                TIMESTAMP '2024-01-01' + to_seconds(id) AS created_at,
-               TIMESTAMP '2024-01-01' + to_seconds(id + (hash(id, 4) % 86400)::BIGINT + {revision} * 86400)
-                   AS updated_at
+               TIMESTAMP '2024-01-01' + to_seconds(id + (hash(id, 4) % 86400)::BIGINT)
+                   + to_days({revision}) AS updated_at
         FROM {ids} AS ids(id)"""
 
 

@@ -18,7 +18,7 @@ Tokens WithoutEnd(const std::vector<Token>& tokens) {
 }
 
 std::string_view TextOfTokens(Tokens tokens) {
-  return {tokens.front().text.data(), tokens.back().end() - tokens.front().offset};
+  return {tokens.front().text.begin(), tokens.back().text.end()};
 }
 
 bool IsQuery(Tokens tokens) {

@@ -1,4 +1,4 @@
-"""The ways by which work is kept from growing with a file, a table or a project give right rows."""
+"""What keeps work from growing with a file, a table or a project gives right rows."""
 
 import pytest
 

@@ -69,6 +69,16 @@ class Feeds:
         self.connections[name] = f"sqlite:{name}.db"
         return run
 
+    def is_sqlite_locked(self):
+        """A reader locks a database for a moment as it opens and closes it."""
+        try:
+            for path in self.project.folder.glob("*.db"):
+                with contextlib.closing(sqlite3.connect(path, timeout=0)) as file:
+                    file.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            return True
+        return False
+
     def files(self, name):
         form = self.chance.choice(["json", "csv"])
         cleaning = self.chance.choice(["", "", "delete", f"archive, archive_path '{name}-old'"])

@@ -125,6 +125,9 @@ class Trial:
         try:
             stalled.await_stall()
             is_struck = stalled.process.poll() is None
+            # All threads stand still, and one may have been stopped in that moment.
+            if self.threads > 1 and self.feeds.is_sqlite_locked():
+                return is_struck
             if self.chance.random() < 0.5:
                 self.pass_day()
             rival = self.chance.choice([["run"], ["run"], ["run"], self.upkeep(["OPTIMIZE {}"])])

@@ -24,6 +24,11 @@ int64_t BytesWritten(table::Change& change) {
   return bytes;
 }
 
+// A keyed kind holds its batch, and the first has all the rows that there are.
+bool HoldsFirstLoad(const Step& step, const Agenda& agenda) {
+  return step.kind->traits().is_keyed() && (!agenda.version || agenda.replaces_rows);
+}
+
 // A lookback writes an interval's old rows again.
 bool HasFreshRows(const table::RowCounts& counts, bool is_interval) {
   return is_interval ? counts.updated > 0 || counts.inserted > counts.deleted
@@ -48,9 +53,7 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
   constexpr int kMostRevisions = 8;
   CheckState();
   const int64_t progress_before = agenda_.progress.id;
-  // A keyed kind holds its batch, and the first has all the rows that there are.
-  const bool holds_first_load =
-      step_.kind->traits().is_keyed() && (!agenda_.version || agenda_.replaces_rows);
+  const bool holds_first_load = HoldsFirstLoad(step_, agenda_);
   bool spills_always = false;
   own_partitions_ = {};
   for (int revision = 0;; ++revision) {
