@@ -52,9 +52,7 @@ def test_updates_of_one_file_survive_each_other_and_optimize(project, vectors):
 
 
 @BOTH_LAYOUTS
-@pytest.mark.parametrize("indexes", ["auto", "always"])
-def test_merges_insert_a_new_key_once(project, vectors, indexes):
-    project.environment["SILT_INDEXES"] = indexes
+def test_merges_insert_a_new_key_once(project, vectors):
     create(project, vectors, "SELECT 0 AS id, 0 AS n LIMIT 0")
     merges = script(
         f"MERGE INTO t.a t USING (SELECT {key} AS id, 1 AS n) s ON t.id = s.id "

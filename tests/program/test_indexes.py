@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import Project
@@ -109,6 +110,21 @@ def test_a_table_outside_the_warehouse_is_not_written_for_being_read(project):
         project.silt("run")
     assert project.rows("FROM v") == project.rows(view)
     assert indexes(project.folder / "warehouse") and not (project.folder / "outside/_silt").exists()
+
+
+def test_racing_merges_through_indexes_insert_a_new_key_once(project):
+    project.environment["SILT_INDEXES"] = "always"
+    properties = "TBLPROPERTIES (delta.enableDeletionVectors = true)"
+    project.silt("sql", f"CREATE TABLE t {properties} AS FROM (VALUES (-1, 3), (9, 3)) v(id, n)")
+    merges = ";".join(
+        f"MERGE INTO t USING (SELECT {key} AS id, 1 AS n) s ON t.id = s.id "
+        "WHEN MATCHED THEN UPDATE SET n = t.n + 1 WHEN NOT MATCHED THEN INSERT *"
+        for key in range(5)
+    )
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: project.silt("sql", merges), range(3)))
+    assert project.rows("SELECT n, count(*) FROM t GROUP BY n") == [["3", "7"]]
+    assert indexes(project.folder)
 
 
 # Each turns a small number into a key.
