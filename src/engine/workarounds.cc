@@ -14,6 +14,7 @@
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
 #include "duckdb/planner/planner_extension.hpp"
+#include "engine/qualify_aliases.h"
 
 namespace silt::engine {
 namespace {
@@ -254,6 +255,7 @@ void InstallWorkarounds(duckdb::DBConfig& config, duckdb::ExtensionLoader& loade
   planner.post_bind_function = [](duckdb::PlannerExtensionInput& input,
                                   duckdb::BoundStatement& statement) {
     if (statement.plan) {
+      PreferAliasesInQualify(*statement.plan);
       CountInCorrelatedAggregates(input.context, *statement.plan, false, false);
     }
   };

@@ -59,6 +59,16 @@ FAULTS = {
             FROM t""",
         6,
     ),
+    "an alias in QUALIFY that the table to its left has too": (
+        """SELECT count(*) FROM (SELECT row_number() OVER () AS n FROM t QUALIFY n <= 2) a,
+            (SELECT row_number() OVER () AS n FROM t QUALIFY "n" <= 3 AND n > a.n - 9) b""",
+        6,
+    ),
+    "an alias in QUALIFY's window that the outer query has too": (
+        """SELECT max((SELECT count(*) FROM (
+            SELECT id % 2 AS v FROM t QUALIFY row_number() OVER (PARTITION BY v) = 1))) FROM u""",
+        2,
+    ),
     "a part that two TRYs share": (
         "SELECT sum(a + b) FROM (SELECT TRY(s::INT) AS a, TRY(s::INT + 1) AS b FROM texts)",
         3,
@@ -122,3 +132,9 @@ def test_sql_for_duckdb_1_means_what_it_did(project):
     assert project.rows(
         "SELECT 1 // 0, 1 % 0, list_transform([1], x -> x + 1), 'abc' ~ 'b', 'abc' !~ 'b'"
     ) == [["", "", "[2]", "false", "true"]]
+
+
+def test_an_alias_in_qualify_that_cannot_be_mended_is_refused(project):
+    query = "FROM (SELECT '1' AS n), (SELECT row_number() OVER () AS n QUALIFY {} = 1)"
+    assert "Write alias.n" in project.silt("sql", query.format("n"), code=1).stderr
+    assert project.rows(query.format("alias.n")) == [["1", "1"]]

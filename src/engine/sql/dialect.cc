@@ -59,6 +59,12 @@ class Respeller {
     if (reader_.Peek().kind == TokenKind::kBacktickedName) {
       return QuoteName(reader_.Name());
     }
+    // So that t.n is longer than "n". See qualify_aliases.h.
+    has_seen_qualify_ = has_seen_qualify_ || reader_.Peek().Is("QUALIFY");
+    if (has_seen_qualify_ && reader_.Previous().IsName() && reader_.Previous().text.size() == 1 &&
+        reader_.Accept(".")) {
+      return " .";
+    }
     // DuckDB cannot put a star after a hidden column.
     if (!reader_.Previous().Is(".") && reader_.Accept("_metadata . *")) {
       return "unnest(_metadata)";
@@ -177,6 +183,7 @@ class Respeller {
   std::string text_;
   size_t copied_ = 0;
   int set_operations_ = 0;
+  bool has_seen_qualify_ = false;
 };
 
 }  // namespace
