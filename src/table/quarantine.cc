@@ -95,7 +95,9 @@ void Quarantine(const Change& change, const Rejections& rejections) {
   if (side.empty() && !voids_rows) {
     return;
   }
-  if (LastCommittedBatch(change.table()) >= batch) {
+  const lake::TablePtr published = session.warehouse().TableAt(change.table()->root());
+  if (LastCommittedBatch(change.table()) >= batch ||
+      (is_staged && LastCommittedBatch(published) >= FirstBatchOf(*change.table()))) {
     throw lake::ConflictError("another run has moved {} on meanwhile", change.table()->root());
   }
   side.transaction().SetAppVersion(kQuarantineAppId, voids_rows ? -batch : batch);

@@ -9,7 +9,8 @@ from .disk import Disk
 from .trial import Trial, Wrong
 
 
-@pytest.mark.parametrize("seed", range(60))
+# In seed 4869, an ordinary run overtakes a rebuild that has lost its lock.
+@pytest.mark.parametrize("seed", [*range(60), 4869])
 def test_a_pipeline_survives_its_faults(tmp_path, seed):
     Trial(tmp_path, seed).live()
 

@@ -141,6 +141,7 @@ void BatchRunner::PublishRebuild() {
   options_.cache->verified_record = agenda_.progress.id;
   result_.batches += 1;
   result_.is_staged = false;
+  options_.unfinished = RunOptions::Unfinished::kTakeUp;
   result_.status = Status::kChanged;
   result_.Add({.rows = {.deleted = replaced}});
 }

@@ -87,16 +87,17 @@ void Agenda::TakeUpRebuild() {
     return;
   }
   rebuilds = table::ListRebuilds(published);
-  if (rebuilds.empty()) {
+  const bool is_own = options_.unfinished == Unfinished::kContinue;
+  if (rebuilds.empty() && !is_own) {
     return;
   }
   const auto [staged, can_go_on] = table::FindRebuild(workspace_.session(), published, rebuilds,
                                                       DefinitionWithViews(workspace_, step_));
   owes_rebuild = staged != nullptr;
-  if (!owes_rebuild || options_.rebuild_reason) {
+  // If another run has overtaken this one's rebuild, that is still to be done.
+  if ((!owes_rebuild && !is_own) || options_.rebuild_reason) {
     return;
   }
-  const bool is_own = options_.unfinished == Unfinished::kContinue;
   const bool is_ordinary = options_.role == RunOptions::Role::kRun && !options_.window;
   if (!is_own) {
     options_.role = RunOptions::Role::kRun;
