@@ -40,10 +40,14 @@ def python(program: str) -> Command:
     return [sys.executable, "-c", program]
 
 
+def python_with_duckdb(program: str) -> Command:
+    return ["env", f"PYTHONPATH={ROOT / '.dev' / 'duckdb-peer'}", *python(program)]
+
+
 def duckdb(sql: str) -> Command:
     setup = "SET autoinstall_known_extensions = false; SET enable_progress_bar = false; "
     setup += "SET preserve_insertion_order = false; SET TimeZone = 'UTC'; "
-    return python(f"import duckdb; duckdb.execute({setup + sql!r})")
+    return python_with_duckdb(f"import duckdb; duckdb.execute({setup + sql!r})")
 
 
 @dataclass(frozen=True)

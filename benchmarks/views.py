@@ -3,7 +3,7 @@
 import statistics
 from pathlib import Path
 
-from benchmarks.measure import Bench, python, report
+from benchmarks.measure import Bench, python_with_duckdb, report
 from benchmarks.tpch import Query, Refresh, Result, State, Workspace
 
 SHARE = 0.001
@@ -56,7 +56,8 @@ def recompute(space: Workspace, state: State, query: Query) -> tuple[float, Resu
     def make(folder: Path) -> None:
         folder.mkdir()
         result = folder / "result.parquet"
-        command = python(DUCKDB_QUERY.format(folders=folders, sql=query.sql, result=result))
+        program = DUCKDB_QUERY.format(folders=folders, sql=query.sql, result=result)
+        command = python_with_duckdb(program)
         seconds = statistics.median(float(space.output(command)) for _ in range(repeats))
         (folder / "seconds").write_text(str(seconds))
 

@@ -1,5 +1,5 @@
-# Installs SQLMesh, dbt-duckdb and Airflow for tests/peers, and dlt for the benchmarks, under .dev/.
-# Sourced after tools/environment.sh.
+# Installs SQLMesh, dbt-duckdb and Airflow for tests/peers, and dlt and DuckDB for the benchmarks,
+# under .dev/. Sourced after tools/environment.sh.
 
 peers_dir=$state/peers
 
@@ -42,4 +42,16 @@ need_dlt() {
   need_python
   once dlt tools/dlt-requirements.txt
   export DLT_PYTHON=$state/dlt/bin/python
+}
+
+install_duckdb_peer() {
+  echo "Installing the newest DuckDB" >&2
+  rm -rf "$state/duckdb-peer"
+  pip_in "$env_dir" install --target "$state/duckdb-peer" \
+    --requirement tools/duckdb-peer-requirements.txt
+}
+
+need_duckdb_peer() {
+  need_python
+  once duckdb_peer tools/duckdb-peer-requirements.txt
 }
