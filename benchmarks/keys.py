@@ -63,9 +63,9 @@ class Shop:
         view = REVENUE.format(orders="shop.orders", customers="shop.customers")
         header = "MODEL (name shop.revenue, kind MATERIALIZED_VIEW);"
         shop.bench.write("models/revenue.sql", header + view)
-        shop.land("orders", orders(f"range({rows})", 0))
-        shop.bench.run(silt("run", "shop.orders"))
-        (shop.bench.folder / "orders" / "0.parquet").unlink()
+        # A first build from a file would take three times the table's room on disk.
+        table = "CREATE TABLE shop.orders TBLPROPERTIES (delta.enableDeletionVectors = true)"
+        shop.bench.run(silt("sql", f"{table} AS {orders(f'range({rows})', 0)}"))
         return shop
 
     def land(self, table: str, query: str) -> None:
@@ -141,7 +141,7 @@ def random_keys(bench: Bench) -> None:
 
 
 def upserts_into_huge(bench: Bench) -> None:
-    """the same upserts into 2M rows and into 200M, which takes 60 GB of disk"""
+    """the same upserts into 2M rows and into 200M, which takes 40 GB of disk"""
     upsert_uuids(bench, {2_000_000: 1, 200_000_000: 1.5})
 
 
