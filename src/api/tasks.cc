@@ -1,5 +1,6 @@
 #include "api/tasks.h"
 
+#include "base/strings.h"
 #include "base/units.h"
 #include "engine/sql/tokens.h"
 #include "monitor/backlog_prober.h"
@@ -147,6 +148,12 @@ run::WorkspaceOptions OptionsOf(const Json& request) {
   }
   if (const auto now = TimeIn(request, "now")) {
     options.database.now_micros = now->micros;
+  }
+  if (request.at("task") == "run") {
+    options.table_lookup = run::TableLookup::kAskAndKeep;
+  } else if (ContainsIgnoreCase({"plan", "status", "models"},
+                                request.at("task").get<std::string>())) {
+    options.table_lookup = run::TableLookup::kAsk;
   }
   return options;
 }

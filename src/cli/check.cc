@@ -7,7 +7,7 @@ namespace silt::cli {
 
 ExitCode Check(const std::vector<std::string>& selectors, bool is_strict,
                const CommonOptions& common) {
-  const auto workspace = OpenWorkspace(common);
+  const auto workspace = OpenWorkspace(common, run::TableLookup::kAsk);
   const std::vector<run::Finding> findings = run::CheckProject(*workspace, selectors);
   const int64_t errors = std::ranges::count(findings, true, &run::Finding::is_error);
   const int64_t warnings = std::ssize(findings) - errors;

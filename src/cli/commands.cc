@@ -20,7 +20,7 @@ std::string AbsolutePath(const std::string& path) {
   return storage::Resolve(std::filesystem::current_path().string(), path);
 }
 
-run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common) {
+run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common, run::TableLookup lookup) {
   run::WorkspaceOptions options{AbsolutePath(common.project.value_or(".")), common.environment,
                                 common.database};
   if (const auto info =
@@ -28,12 +28,15 @@ run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common) {
       !info || !info->is_folder) {
     throw UsageError("--project names {}, which is no folder that can be entered", options.folder);
   }
+  options.table_lookup = lookup;
   options.database.tracks_progress = isatty(STDERR_FILENO) != 0 && !HasJsonLogs();
   return options;
 }
 
-std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common) {
-  auto workspace = std::make_unique<run::Workspace>(AllStorage(), WorkspaceOptionsOf(common));
+std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common,
+                                              run::TableLookup lookup) {
+  auto workspace =
+      std::make_unique<run::Workspace>(AllStorage(), WorkspaceOptionsOf(common, lookup));
   if (common.project) {
     workspace->config();
   }

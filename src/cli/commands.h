@@ -30,6 +30,7 @@ struct ImportOptions {
 };
 
 ExitCode Init(const std::string& folder, const CommonOptions& common);
+ExitCode InitFrom(const std::string& url, const std::string& folder, const CommonOptions& common);
 ExitCode Import(const ImportOptions& options, const CommonOptions& common);
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common);
 ExitCode RunContinuously(const run::RunRequest& request, int64_t pause_ms,
@@ -52,8 +53,10 @@ ExitCode Sql(const SqlOptions& options, const CommonOptions& common);
 const std::shared_ptr<storage::Storage>& AllStorage();
 // From the current folder.
 std::string AbsolutePath(const std::string& path);
-run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common);
-std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common);
+run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common,
+                                         run::TableLookup lookup = run::TableLookup::kLastKnown);
+std::unique_ptr<run::Workspace> OpenWorkspace(
+    const CommonOptions& common, run::TableLookup lookup = run::TableLookup::kLastKnown);
 // As an array of what their ToJson gives.
 template <typename T>
 void PrintJson(const std::vector<T>& items) {

@@ -186,10 +186,16 @@ class CommandLine {
   }
 
   void AddProjectCommands() {
-    Add("init", "Write an example project with its data", "silt init demo && cd demo && silt run",
-        [this] { return Init(folder_.value_or(common_.project.value_or(".")), common_); })
-        .add_option("DIR", folder_, "Where to write it (default: the current folder)")
+    CLI::App& init = Add(
+        "init", "Write an example project, or one that replicates a database",
+        "silt init demo && cd demo && silt run\nsilt init shop --from \"$DATABASE_URL\"", [this] {
+          const std::string folder = folder_.value_or(common_.project.value_or("."));
+          return database_url_ ? InitFrom(*database_url_, folder, common_) : Init(folder, common_);
+        });
+    init.add_option("DIR", folder_, "Where to write it (default: the current folder)")
         ->type_name("");
+    init.add_option("--from", database_url_, "Replicate all tables of this database")
+        ->type_name("URL");
 
     CLI::App& import =
         Add("import", "Convert a SQLMesh or dbt project, and list what is left to do",
@@ -378,6 +384,7 @@ class CommandLine {
   SqlOptions sql_;
   ImportOptions import_;
   std::optional<std::string> folder_;
+  std::optional<std::string> database_url_;
   std::optional<ParsedTime> start_;
   std::optional<ParsedTime> end_;
   std::string model_;

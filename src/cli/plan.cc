@@ -35,7 +35,7 @@ void PrintPlan(const run::ModelPlan& plan, size_t width) {
 }  // namespace
 
 ExitCode Plan(const run::RunRequest& request, const CommonOptions& common) {
-  const auto workspace = OpenWorkspace(common);
+  const auto workspace = OpenWorkspace(common, run::TableLookup::kAsk);
   const std::vector<run::ModelPlan> plans = run::PlanModels(*workspace, request);
   if (common.json) {
     PrintJson(plans);

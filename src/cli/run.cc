@@ -74,7 +74,7 @@ class RunPrinter final : public run::RunObserver {
 }  // namespace
 
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common) {
-  const auto workspace = OpenWorkspace(common);
+  const auto workspace = OpenWorkspace(common, run::TableLookup::kAskAndKeep);
   RunPrinter printer(common.json);
   const std::vector<run::ModelResult> results = monitor::RunWatched(*workspace, request, printer);
   if (common.json) {
@@ -92,8 +92,8 @@ ExitCode RunContinuously(const run::RunRequest& request, int64_t pause_ms,
   const auto make_monitor = [&](run::Workspace& workspace) {
     return std::make_unique<monitor::Monitor>(workspace, printer);
   };
-  run::ContinuousRun run(AllStorage(), WorkspaceOptionsOf(common), make_monitor, request,
-                         std::chrono::milliseconds(pause_ms));
+  run::ContinuousRun run(AllStorage(), WorkspaceOptionsOf(common, run::TableLookup::kAskAndKeep),
+                         make_monitor, request, std::chrono::milliseconds(pause_ms));
   std::optional<web::Server> server;
   if (listener) {
     server.emplace(AllStorage(), WorkspaceOptionsOf(common), *listener);

@@ -56,7 +56,7 @@ std::vector<std::string> StatusLine(const monitor::ModelStatus& status) {
 
 ExitCode Status(const std::vector<std::string>& selectors, bool notifies,
                 const CommonOptions& common) {
-  const auto workspace = OpenWorkspace(common);
+  const auto workspace = OpenWorkspace(common, run::TableLookup::kAsk);
   if (run::RunObserver nobody; notifies) {
     monitor::Monitor(*workspace, nobody).Ended({});
   }

@@ -36,6 +36,8 @@ struct Rows {
   schema::Schema columns;
   bool are_changes = false;
   project::Bindings bindings;
+  // The kind's key_columns or, if it takes the source's key, the outputs that hold that.
+  std::vector<std::string> key;
   // Whether all are inserts, and a kind may try to take their keys for distinct.
   bool seem_distinct = false;
   // Whether a pass over just their keys costs little, as it does where they come from a table.

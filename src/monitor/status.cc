@@ -76,6 +76,9 @@ const char* ModelStatus::state() const {
   if (is_stale || is_running) {
     return is_stale ? "stale" : "running";
   }
+  if (step->source_traits().is_dropped) {
+    return "dropped";
+  }
   if (last && last->status == run::Status::kSkipped) {
     return "blocked";
   }

@@ -36,7 +36,7 @@ struct ModelStatus {
   bool is_stale = false;
   std::optional<Backlog> backlog;
 
-  // The first that holds of failed, stale, running, blocked, new and ok.
+  // The first that holds of failed, stale, running, dropped, blocked, new and ok.
   const char* state() const;
   // How long the oldest pending input has waited.
   std::optional<double> lag_seconds() const;

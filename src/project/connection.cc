@@ -31,11 +31,6 @@ std::optional<std::string> TakePassword(std::string& url) {
   return password;
 }
 
-bool IsSecret(const std::string& key) {
-  return std::ranges::any_of(std::array{"password", "secret", "token", "pem"},
-                             [&](const char* word) { return key.find(word) != std::string::npos; });
-}
-
 bool IsFile(const std::string& key, const std::string& value) {
   const bool names_file =
       key.ends_with("location") ||
@@ -114,6 +109,11 @@ void ReadUrl(const Setting& setting, Address& address) {
 }
 
 }  // namespace
+
+bool IsSecret(const std::string& key) {
+  return std::ranges::any_of(std::array{"password", "secret", "token", "pem"},
+                             [&](const char* word) { return key.find(word) != std::string::npos; });
+}
 
 std::string Address::Part(const std::string& key) const {
   const auto found = parts.find(key);

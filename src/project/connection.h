@@ -14,6 +14,9 @@ struct Setting {
   std::string Resolve() const;
 };
 
+// Whether a part of a connection with this name must be kept secret.
+bool IsSecret(const std::string& key);
+
 // A connection, taken apart. It holds a password, so it must never be printed or stored.
 struct Address {
   std::string name;    // In silt.yaml.

@@ -4,15 +4,21 @@
 
 #include "base/strings.h"
 #include "engine/sql/definitions.h"
+#include "engine/sql/quote.h"
 
 namespace silt::project {
 namespace {
 
-Clause ReadNested(const Option& option) {
-  std::optional<Clause> clause;
-  option.Read([&](engine::TokenReader& reader) { clause = Clause::Read(reader, option.place()); });
-  SILT_CHECK(clause.has_value());
-  return *clause;
+Clause ForOneTable(const Clause& source, const std::vector<std::string>& table) {
+  Clause clause(source.name(), source.place());
+  for (const Option& option : source.options()) {
+    if (option.name() == "tables") {
+      clause.Add({"table", engine::QuoteTable(table), option.place()});
+    } else if (option.name() != "exclude_tables") {
+      clause.Add(option);
+    }
+  }
+  return clause;
 }
 
 schema::Schema ReadColumns(const Option& option) {
@@ -53,7 +59,30 @@ void ReadLayout(const Clause& header, Model& model) {
 
 }  // namespace
 
-void ReadHeader(const Clause& header, Model& model) {
+HeaderText HeaderText::Read(const std::string& file, std::string_view text,
+                            const Library& library) {
+  return AtPlace({file}, [&] {
+    engine::TokenReader reader(text);
+    if (!reader.Sees("MODEL (")) {
+      reader.FailExpecting("a header such as MODEL (name silver.payments, kind FULL);");
+    }
+    HeaderText header{Clause::Read(reader, {file}), reader.Previous().end()};
+    const std::string expanded =
+        ExpandVariables(text.substr(0, header.end), library.scope, header.batch_macros);
+    engine::TokenReader expanded_reader(expanded);
+    header.clause = Clause::Read(expanded_reader, {file});
+    return header;
+  });
+}
+
+Clause ReadNested(const Option& option) {
+  std::optional<Clause> clause;
+  option.Read([&](engine::TokenReader& reader) { clause = Clause::Read(reader, option.place()); });
+  SILT_CHECK(clause.has_value());
+  return *clause;
+}
+
+void ReadHeader(const Clause& header, const std::optional<Instance>& instance, Model& model) {
   header.Allow({"name",
                 "source",
                 "kind",
@@ -82,12 +111,13 @@ void ReadHeader(const Clause& header, Model& model) {
   model.place = header.place();
   model.kind = Clause("VIEW", header.place());
   const Option& name = header.Require("name", "silver.payments");
-  model.name = name.DottedName();
+  model.name = instance ? instance->name : name.DottedName();
   if (const auto fault = engine::NameFault(model.name)) {
     name.place().Fail(fmt::format("{} cannot name a model: {}", model.DisplayName(), *fault));
   }
   if (const Option* source = header.Find("source")) {
-    model.source = ReadNested(*source);
+    model.source =
+        instance ? ForOneTable(ReadNested(*source), instance->table) : ReadNested(*source);
   }
   if (const Option* kind = header.Find("kind")) {
     model.kind = ReadNested(*kind);
@@ -109,6 +139,9 @@ void ReadHeader(const Clause& header, Model& model) {
     model.max_wait_ms = model.lets_rows_wait ? wait->DurationMillis() : 0;
   }
   ReadLayout(header, model);
+  if (model.kind.name() == "REPLICA" && header.Find("on_schema_change") == nullptr) {
+    model.on_schema_change = SchemaChange::kSync;
+  }
   model.runs_on_spark = header.Choice("engine", {"native", "spark"}) == "spark";
   model.schedule = Schedule::Read(header);
   if (const Option* grain = header.Find("grain")) {

@@ -39,6 +39,8 @@ struct KindTraits {
   EventTime event_time = EventTime::kIgnored;
   // A key that a batch lacks is gone.
   bool deletes_missing = false;
+  // It makes its table equal to a database's, whose source says what identifies a row.
+  bool takes_source_key = false;
   // The table is history that its inputs cannot give again. Only the user may have it rebuilt.
   bool keeps_history = false;
   // It has a row for each version of a key.

@@ -158,25 +158,22 @@ Bindings Model::Bind(int64_t now_micros) const {
 
 Model Model::Parse(const std::string& file, std::string_view text, const Library& library,
                    const std::function<bool(const std::string&)>& exists,
-                   std::optional<std::string> function) {
+                   std::optional<std::string> function, const std::optional<Instance>& instance) {
   Model model{.function = std::move(function)};
-  const size_t header_end = AtPlace({file}, [&] {
-    engine::TokenReader reader(text);
-    if (!reader.Sees("MODEL (")) {
-      reader.FailExpecting("a header such as MODEL (name silver.payments, kind FULL);");
-    }
-    Clause::Read(reader, {file});
-    const size_t end = reader.Previous().end();
-    const std::string header =
-        ExpandVariables(text.substr(0, end), library.scope, model.batch_macros);
-    engine::TokenReader header_reader(header);
-    ReadHeader(Clause::Read(header_reader, {file}), model);
-    return end;
-  });
+  HeaderText header = HeaderText::Read(file, text, library);
+  const size_t header_end = header.end;
+  model.batch_macros = std::move(header.batch_macros);
+  AtPlace({file}, [&] { ReadHeader(header.clause, instance, model); });
   std::vector<Piece> pieces =
       SplitPieces(text.substr(header_end), {file, engine::LineAt(text, header_end)});
   AuditDefinitions own_audits;
   TakeAudits(pieces, own_audits);
+  if (model.kind.name() == "REPLICA") {
+    model.header.Require("source", "CDC (connection shop, table public.orders)");
+    if (pieces.empty()) {
+      pieces.push_back({"SELECT * FROM @source", model.kind.place()});
+    }
+  }
   for (Piece& piece : pieces) {
     piece.text = AtPlace(piece.place, [&] {
       return ExpandVariables(piece.text, library.scope, model.batch_macros);

@@ -12,6 +12,12 @@ namespace silt::project {
 
 enum class SchemaChange : uint8_t { kAddNewColumns, kFail, kIgnore, kSync };
 
+// One of the models that a TableSet stands for.
+struct Instance {
+  engine::TableName name;
+  std::vector<std::string> table;  // In the source's database.
+};
+
 // One file of models/: a MODEL header, a query, and what follows it. Sources and kinds read their
 // own clauses. In all SQL, variables are expanded and batch macros are not.
 struct Model {
@@ -66,7 +72,8 @@ struct Model {
   // path; a Python model has none. Throws UsageError.
   static Model Parse(const std::string& file, std::string_view text, const Library& library,
                      const std::function<bool(const std::string&)>& exists = nullptr,
-                     std::optional<std::string> function = std::nullopt);
+                     std::optional<std::string> function = std::nullopt,
+                     const std::optional<Instance>& instance = std::nullopt);
 };
 
 }  // namespace silt::project

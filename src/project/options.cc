@@ -120,6 +120,18 @@ std::vector<std::string> Option::DottedName() const {
   return parts;
 }
 
+std::vector<std::string> Option::Patterns() const {
+  std::vector<std::string> patterns;
+  for (const std::string& item : Expressions()) {
+    const Option one(name_, item, place_);
+    if (!item.starts_with('\'') && item.find('*') != std::string::npos) {
+      FailExpecting("patterns in quotes, such as ('public.*')");
+    }
+    patterns.push_back(item.starts_with('\'') ? one.Text() : Join(one.DottedName(), "."));
+  }
+  return patterns;
+}
+
 std::vector<std::string> Option::Expressions() const {
   std::vector<std::string> items;
   engine::TokenReader reader(value_);

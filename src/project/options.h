@@ -46,6 +46,8 @@ class Option {
   // One name, or several in parentheses.
   std::vector<std::string> Names() const;
   std::vector<std::string> DottedName() const;
+  // One or several, each in quotes or as a dotted name.
+  std::vector<std::string> Patterns() const;
   // The texts of one expression, or of several in brackets.
   std::vector<std::string> Expressions() const;
   // For other forms. `read` must take the whole value.

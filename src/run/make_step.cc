@@ -1,5 +1,6 @@
 #include "run/make_step.h"
 
+#include "base/hash.h"
 #include "base/strings.h"
 #include "run/checking/source_lookups.h"
 #include "run/executing/removals.h"
@@ -75,12 +76,11 @@ engine::ColumnUse ColumnUseOf(const Step& step) {
   return use;
 }
 
+// Whether the query makes the same of a row whenever it comes.
 bool IgnoresArrival(const Step& step, const engine::ColumnUse& use) {
   const engine::QueryFacts& facts = step.model.facts;
-  return step.kind->traits().batch_dependence == nullptr &&
-         !step.model.kind.Flag("ignore_null_updates", false) && !step.model.function &&
-         !step.model.self_line && !facts.clock && !facts.randomness && !facts.has_hidden_input &&
-         facts.tables.empty() && facts.files.empty() &&
+  return !step.model.function && !step.model.self_line && !facts.clock && !facts.randomness &&
+         !facts.has_hidden_input && facts.tables.empty() && facts.files.empty() &&
          !use.named.contains(table::kChangeTypeColumn) &&
          !use.named.contains(table::kSequenceColumn);
 }
@@ -89,7 +89,20 @@ sources::Consumer ConsumerOf(const Step& step, const project::Connections& conne
   const project::KindTraits traits = step.kind->traits();
   const project::Option* time = step.kind->time_option();
   engine::ColumnUse columns = ColumnUseOf(step);
-  const bool ignores_arrival = traits.mirrors_source() && IgnoresArrival(step, columns);
+  if (traits.takes_source_key &&
+      (!IgnoresArrival(step, columns) || !step.model.facts.gatherings.empty())) {
+    project::Place{step.model.place.file, step.model.query_line}.Fail(
+        "the query of a REPLICA may only choose, compute and filter from each row by itself. Read "
+        "the clock, other rows or other tables in a model on top of it.");
+  }
+  const bool ignores_arrival =
+      traits.takes_source_key ||
+      (traits.mirrors_source() && traits.batch_dependence == nullptr &&
+       !step.model.kind.Flag("ignore_null_updates", false) && IgnoresArrival(step, columns));
+  Json definition = step.model.parts;
+  for (const char* part : {"source", "description", "layout"}) {
+    definition.erase(part);
+  }
   if (time != nullptr && traits.has_watermark()) {
     columns.named.insert(Lower(time->Names()[0]));
   }
@@ -103,6 +116,7 @@ sources::Consumer ConsumerOf(const Step& step, const project::Connections& conne
           .key_origin = SourceColumnsOf(step.model, step.kind->key_columns()),
           .time_column = time != nullptr ? std::optional(*time) : std::nullopt,
           .model = step.model.DisplayName(),
+          .definition = HashBytes(ToText(definition)).Hex(),
           .connections = connections};
 }
 

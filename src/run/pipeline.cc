@@ -45,7 +45,7 @@ bool Step::reads_metadata() const {
 }
 
 Pipeline::Pipeline(storage::Storage& storage, const project::Config& config,
-                   python::Models* functions) {
+                   python::Models* functions, TableLookup lookup) {
   try {
     library_ = project::Library::Load(storage, config);
   } catch (const UsageError& error) {
@@ -59,6 +59,10 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config,
   for (const std::string& file : project::FindFiles(storage, config, "models", ".sql")) {
     try {
       const std::string text = project::ReadProjectFile(storage, config, file);
+      if (auto set = project::TableSet::Find(file, text, library_)) {
+        table_sets_.emplace_back(storage, config, std::move(*set), text, lookup);
+        continue;
+      }
       steps_.push_back(
           MakeStep(project::Model::Parse(file, text, library_, exists), library_.connections));
     } catch (const UsageError& error) {
@@ -77,9 +81,27 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config,
       mistakes_.emplace_back(error.what());
     }
   }
+  ExpandTableSets();
   for (Step& step : steps_) {
     for (auto* uses : {&step.model.facts.tables, &step.model.audit_inputs}) {
       std::ranges::for_each(*uses, std::bind_front(&Pipeline::SpellAsModel, this));
+    }
+  }
+}
+
+// A model that has a file of its own takes the place of one from a set.
+void Pipeline::ExpandTableSets() {
+  const auto own_count = std::ssize(steps_);
+  const auto is_taken = [&](const engine::TableName& name) {
+    const Step* step = Find(name);
+    return step != nullptr && (step - steps_.data() < own_count ||
+                               Join(name, ".").find("{table}") != std::string::npos);
+  };
+  for (ExpandedSet& set : table_sets_) {
+    try {
+      std::ranges::move(set.MakeSteps(library_, is_taken), std::back_inserter(steps_));
+    } catch (const UsageError& error) {
+      mistakes_.emplace_back(error.what());
     }
   }
 }

@@ -7,7 +7,7 @@
 #include "kinds/kind.h"
 #include "project/graph.h"
 #include "python/models.h"
-#include "sources/source.h"
+#include "run/table_sets.h"
 
 namespace silt::run {
 
@@ -47,12 +47,14 @@ class Pipeline {
  public:
   Pipeline() = default;
   // Without `functions`, it leaves the Python models out.
-  Pipeline(storage::Storage& storage, const project::Config& config, python::Models* functions);
+  Pipeline(storage::Storage& storage, const project::Config& config, python::Models* functions,
+           TableLookup lookup);
 
   const project::Library& library() const { return library_; }
   // Those that are free of mistakes.
   const std::vector<Step>& steps() const { return steps_; }
   const Step* Find(const engine::TableName& name) const;
+  const std::vector<ExpandedSet>& table_sets() const { return table_sets_; }
 
   const std::vector<std::string>& mistakes() const { return mistakes_; }
   // Throws one UsageError with every mistake in the models' files, or else for a fault in how they
@@ -64,10 +66,12 @@ class Pipeline {
                                             const lake::TablePtr& table) const;
 
  private:
+  void ExpandTableSets();
   void SpellAsModel(engine::TableUse& use) const;
 
   project::Library library_;
   std::vector<Step> steps_;
+  std::vector<ExpandedSet> table_sets_;
   std::vector<std::string> mistakes_;
 };
 

@@ -41,7 +41,8 @@ struct Workspace::Shared {
         options(given_options),
         config(project::Config::Load(*storage, options.folder, options.environment)),
         python(config.value_or(project::Config()), options.stops_loading),
-        pipeline(config ? Pipeline(*storage, *config, options.loads_python ? &python : nullptr)
+        pipeline(config ? Pipeline(*storage, *config, options.loads_python ? &python : nullptr,
+                                   options.table_lookup)
                         : Pipeline()),
         database(*storage, DatabaseOptionsFor(options, config),
                  options.make_catalog ? options.make_catalog : MakeWarehouseCatalog),

@@ -17,6 +17,7 @@ struct WorkspaceOptions {
   // Its warehouse and base folder are filled in from the project.
   engine::DatabaseOptions database;
   bool loads_python = true;
+  TableLookup table_lookup = TableLookup::kLastKnown;
   std::function<bool()> stops_loading;  // May be null.
   // If it is null, the catalog is that of the warehouse's folder.
   engine::Database::CatalogMaker make_catalog;

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "engine/sql/quote.h"
 #include "sources/databases/options.h"
+#include "sources/databases/replica_source.h"
 #include "table/change.h"
 #include "table/keys.h"
 #include "table/rescued.h"
@@ -346,7 +347,7 @@ class SnapshotSource final : public Source {
         rest.Add(option);
       }
     }
-    own.insert(own.end(), {"path", "connection", "table", "query", "types"});
+    own.insert(own.end(), {"path", "connection", "table", "query", "types", "exclude_columns"});
     if (options_.is_of_files) {
       own.insert(own.end(), {"format", "schema_hints", "infer_types", "encoding", "date_order",
                              "delimiter", "quote", "escape", "header", "skip_lines",
@@ -388,6 +389,9 @@ class SnapshotSource final : public Source {
 
 std::unique_ptr<Source> MakeSnapshot(const project::Clause& clause, const Consumer& consumer) {
   RefuseReplacing(clause, consumer);
+  if (consumer.kind.takes_source_key && clause.Find("path") == nullptr) {
+    return databases::MakeReplicaSource(clause, consumer);
+  }
   return std::make_unique<SnapshotSource>(clause, consumer);
 }
 

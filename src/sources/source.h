@@ -19,6 +19,11 @@
 // progress after it.
 namespace silt::sources {
 
+namespace databases {
+class ClientPool;
+class SharedLog;
+}  // namespace databases
+
 // The rows offered for the batch have turned out wrong, as when they lack a new column. Nothing is
 // lost by dropping what was computed from them and asking for them again.
 class BatchRevised : public Error {
@@ -52,6 +57,8 @@ struct BatchEnd {
   std::shared_ptr<void> holder;
   // At least those of the columns that a key may be made from.
   std::vector<Absence> absences;
+  // Whether the progress can stay as it was, so that a batch that changes no row needs no commit.
+  bool is_dispensable = false;
 };
 
 // What a run would take in.
@@ -100,6 +107,8 @@ class Feed {
   virtual bool has_unbounded_batches() const { return false; }
   // Unless change rows show all of a row that was removed, the columns that they show of it.
   virtual std::vector<std::string> partial_key() const { return {}; }
+  // For a kind that takes the source's key: what identifies a row, or nothing in a bag of rows.
+  virtual std::vector<std::string> row_key() const { return {}; }
   // The places among the batch's change rows at which all rows were deleted.
   virtual std::vector<int64_t> truncations() const { return {}; }
   // If the rows come from partitions, which _metadata.partition names: for each, whether it has
@@ -133,6 +142,7 @@ class FeedWrapper : public Feed {
   std::vector<std::string> partial_key() const override {
     return is_passing_on() ? feed_->partial_key() : std::vector<std::string>();
   }
+  std::vector<std::string> row_key() const override { return feed_->row_key(); }
   std::vector<int64_t> truncations() const override {
     return is_passing_on() ? feed_->truncations() : std::vector<int64_t>();
   }
@@ -163,6 +173,8 @@ struct Consumer {
   std::vector<std::string> key_origin;
   std::optional<project::Option> time_column;
   std::string model;
+  // A digest of all that the model does with the source's rows.
+  std::string definition;
   project::Connections connections;
 };
 
@@ -199,6 +211,9 @@ struct FeedRequest {
   // Whether the kind has work to do even on a batch without rows.
   bool wants_batch = false;
   ConnectionCache* connection_cache = nullptr;  // Null unless there will be further runs.
+  // What the models of a run share. Both are null outside of one.
+  std::shared_ptr<databases::ClientPool> clients;
+  std::shared_ptr<databases::SharedLog> shared_log;
 };
 
 // All that the rest of silt may know of what sort a source is.
@@ -211,8 +226,12 @@ struct SourceTraits {
   // It fails at a commit of its table that does anything but append.
   bool stops_at_changes = false;
   bool runs_on_spark = false;
-  // Models whose sources name the same resource run one after the other. It may be empty.
-  std::string exclusive_resource;
+  // It can tell a kind what identifies a row.
+  bool knows_key = false;
+  // Its table has been dropped from its database.
+  bool is_dropped = false;
+  // Models whose sources name the same log read it together. It may be empty.
+  std::string log_name;
 };
 
 class Source {
@@ -244,6 +263,8 @@ class Source {
   virtual std::optional<std::string> WatchedFolder(engine::Session& /*session*/) const {
     return std::nullopt;
   }
+  // For a source with a log_name: adds the model to those that are about to read that log.
+  virtual void Enrol(databases::SharedLog& /*log*/) const {}
   virtual std::unique_ptr<Feed> Open(const FeedRequest& request) const = 0;
   // Removes what it has made outside the warehouse, and says what that was.
   virtual std::vector<std::string> Drop(engine::Session& /*session*/) const { return {}; }

@@ -7,6 +7,20 @@
 
 namespace silt::table {
 
+RowsByFile FindCopies(engine::Session& session, const std::vector<std::string>& columns,
+                      const std::string& stored, const std::string& removed) {
+  const RowsByFile found = session.CollectRows(
+      fmt::format("SELECT t.{}, t.{} FROM {} t JOIN {} r ON {} "
+                  "QUALIFY row_number() OVER (PARTITION BY r.__silt_id) <= -r.{}",
+                  engine::kFileColumn, engine::kRowColumn, stored, removed,
+                  KeyCondition(session, columns, "t", "r", removed), kWeightColumn));
+  if (CountRows(found) !=
+      session.QueryInteger(fmt::format("SELECT -sum({}) FROM {}", kWeightColumn, removed))) {
+    throw RowsNotThere("its table lacks rows that its changes take away");
+  }
+  return found;
+}
+
 Difference::Difference(Change& change, const std::string& weighted, bool has_removals)
     : change_(&change),
       names_(schema::FieldNames(change.schema())),
@@ -35,7 +49,6 @@ void Difference::Screen(const std::function<std::string(const std::string&)>& ad
   is_removed_ += " AND " + engine::Enclose(condition);
 }
 
-// Of equal rows, as many go as the weight says.
 RowsByFile Difference::FindRemoved() const {
   engine::Session& session = change_->session();
   int64_t count = 0;
@@ -51,16 +64,7 @@ RowsByFile Difference::FindRemoved() const {
        .wanted = fmt::format("SELECT {} FROM {}", engine::QuoteNames(names_), removed.sql()),
        .wanted_count = count,
        .copies_all = true});
-  const RowsByFile found = session.CollectRows(
-      fmt::format("SELECT t.{}, t.{} FROM {} t JOIN {} r ON {} "
-                  "QUALIFY row_number() OVER (PARTITION BY r.__silt_id) <= -r.{}",
-                  engine::kFileColumn, engine::kRowColumn, stored.sql(), removed.sql(),
-                  KeyCondition(session, names_, "t", "r", removed.sql()), kWeightColumn));
-  if (CountRows(found) !=
-      session.QueryInteger(fmt::format("SELECT -sum({}) FROM {}", kWeightColumn, removed.sql()))) {
-    throw RowsNotThere("its table lacks rows that its changes take away");
-  }
-  return found;
+  return FindCopies(session, names_, stored.sql(), removed.sql());
 }
 
 RowCounts Difference::Apply() {

@@ -14,6 +14,11 @@ class RowsNotThere : public Error {
   using Error::Error;
 };
 
+// For each row of `removed`, as many equal ones of `stored` as its weight is below 0. Both are SQL
+// to follow FROM, and the first has a __silt_id for each row. Throws RowsNotThere.
+RowsByFile FindCopies(engine::Session& session, const std::vector<std::string>& columns,
+                      const std::string& stored, const std::string& removed);
+
 // Rows to add to a table and to take from it. Queries give the table's columns by name and type.
 class Difference {
  public:

@@ -9,6 +9,7 @@
 #include "run/executing/removals.h"
 #include "run/log/progress_summary.h"
 #include "spark/job.h"
+#include "table/difference.h"
 #include "table/evolution.h"
 #include "table/quarantine.h"
 #include "table/rebuild.h"
@@ -74,6 +75,8 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
       }
     } catch (const kinds::NotDistinct&) {
       may_be_distinct_ = false;
+    } catch (const table::RowsNotThere& cause) {
+      throw sources::RebuildNeeded("{}", cause.what());
     } catch (const table::KeyTieError& error) {
       const bool is_of_files = step_.source_traits().reads_files;
       throw table::KeyTieError(
@@ -155,13 +158,18 @@ std::optional<kinds::Rows> BatchRunner::Bind(sources::Feed& feed, const BatchWri
     rows.seem_distinct = may_be_distinct_ && feed.is_whole_table();
     rows.have_cheap_keys = may_be_distinct_ && step_.source && !step_.source->inputs().empty() &&
                            step_.model.facts.tables.empty();
+    const bool takes_source_key = step_.kind->traits().takes_source_key;
+    if (takes_source_key) {
+      rows.key =
+          OutputsWithKey(step_.model, rows.columns, feed.row_key(), !feed.partial_key().empty());
+    }
     if (const auto key = feed.partial_key(); rows.are_changes && !key.empty()) {
       // Also where there are none, so that a key that will not do is refused from the start.
       const std::string with_removals = WithRemovals(step_, rows, key);
       rows.query = feed.is_whole_table() ? rows.query : with_removals;
     }
     rows.truncations = feed.truncations();
-    rows.is_comparison = feed.is_comparison();
+    rows.is_comparison = feed.is_comparison() || (takes_source_key && feed.is_whole_table());
     rows.are_current = feed.has_read_again();
     return rows;
   } catch (const sources::BatchRevised&) {
@@ -279,7 +287,7 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
                         stage != nullptr ? stage->rejects : std::nullopt});
   const int64_t refused = screened.rejected + (stage != nullptr ? stage->rejected_count : 0);
   const ModelResult tally = Tally(end.counts, refused, counts, violations);
-  if (!rows && !change.base()) {
+  if (change.base() ? end.is_dispensable && !changes_table && !is_edited : !rows) {
     result_.Add(tally);
     PassOver(interval);
     return;
@@ -297,7 +305,7 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
     SettleQuarantine();
   }
   if (rows) {
-    writer.Settle(counts.total() > 0);
+    writer.Settle(counts.total() > 0, rows->key);
   }
   NoteSchemaChange(old_columns);
 }

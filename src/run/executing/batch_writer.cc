@@ -109,6 +109,7 @@ kinds::Rows BatchWriter::Bind(const project::Bindings& bindings) const {
                    .are_changes = step_.source && step_.source->gives_change_rows() &&
                                   step_.kind->traits().is_keyed(),
                    .bindings = bindings,
+                   .key = step_.kind->key_columns(),
                    .macros = MacrosOf(workspace_.pipeline(), step_)};
   try {
     rows.columns = session_.Describe(rows.query);
@@ -267,12 +268,10 @@ table::RowCounts BatchWriter::Write(table::Change& change, const kinds::Rows& ro
   return counts;
 }
 
-void BatchWriter::Settle(bool has_written) {
+void BatchWriter::Settle(bool has_written, const std::vector<std::string>& key) {
   shadow_.reset();
   if (has_written && !step_.kind->traits().replaces_table()) {
-    table::CompactIfDue(
-        session_, table_,
-        model_.clustered_by.empty() ? step_.kind->key_columns() : model_.clustered_by);
+    table::CompactIfDue(session_, table_, model_.clustered_by.empty() ? key : model_.clustered_by);
   }
 }
 

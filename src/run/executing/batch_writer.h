@@ -38,7 +38,7 @@ class BatchWriter {
   table::RowCounts Write(table::Change& change, const kinds::Rows& rows, table::KindState& state,
                          lake::Operation& operation) const;
   // Compacts the table after the commit, if that is due.
-  void Settle(bool has_written);
+  void Settle(bool has_written, const std::vector<std::string>& key);
 
  private:
   void ShadowOwnTable();

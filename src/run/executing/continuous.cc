@@ -60,6 +60,7 @@ void ContinuousRun::Adopt(std::unique_ptr<Workspace> workspace) {
     }
   }
   rests_.clear();
+  listings_.assign(version.workspace->pipeline().table_sets().size(), {});
   const std::scoped_lock lock(versions_mutex_);
   versions_.push_back(std::move(version));
 }
@@ -87,6 +88,27 @@ void ContinuousRun::FollowEdits() {
   } catch (const Error& mistake) {
     Log("error",
         fmt::format("{}\nThe project runs on as it was before this edit.", mistake.what()));
+  }
+}
+
+// No round waits for the answers. A database that cannot be asked shows in its models' results.
+void ContinuousRun::FollowTables() {
+  const std::vector<ExpandedSet>& sets = versions_.back().workspace->pipeline().table_sets();
+  const bool is_due = Clock::now() - listed_at_ >= 2s;
+  listed_at_ = is_due ? Clock::now() : listed_at_;
+  for (size_t i = 0; i < sets.size(); ++i) {
+    if (!listings_[i].valid()) {
+      listings_[i] = is_due ? sets[i].StartListing() : listings_[i];
+    } else if (listings_[i].wait_for(0s) == std::future_status::ready) {
+      try {
+        if (sets[i].IsOutdatedBy(std::exchange(listings_[i], {}).get())) {
+          Adopt(std::make_unique<Workspace>(storage_, options_));
+          return;
+        }
+      } catch (const Error&) {
+        continue;
+      }
+    }
   }
 }
 
@@ -150,6 +172,7 @@ void ContinuousRun::Run() {
   while (!is_stopping_) {
     RunRound();
     FollowEdits();
+    FollowTables();
   }
   // A round that is stopping starts nothing, and waits for what is under way.
   for (const Version& version : versions_) {

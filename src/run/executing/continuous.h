@@ -13,7 +13,8 @@
 namespace silt::run {
 
 // Runs the selected models in rounds: when a file arrives, and else after each pause. It follows
-// edits to the project, and keeps running the last good one while an edit has a mistake.
+// edits to the project and the tables that databases gain or lose, and keeps running the last good
+// one while an edit has a mistake.
 class ContinuousRun {
  public:
   // Gives the observer for one version of the project.
@@ -47,6 +48,7 @@ class ContinuousRun {
   void Adopt(std::unique_ptr<Workspace> workspace);
   std::string Fingerprint() const;
   void FollowEdits();
+  void FollowTables();
   // Returns the names of the models that earlier versions are still running.
   std::set<std::string> WindDownEarlierVersions();
   void RunRound();
@@ -63,6 +65,9 @@ class ContinuousRun {
   std::string fingerprint_;            // Of the files that were last opened, rightly or not.
   int turns_ = 0;                      // Since DuckDB was started.
   std::map<std::string, Rest> rests_;  // Of the models whose last try failed.
+  // For each of the current version's sets of tables, while its database is being asked.
+  std::vector<sources::databases::Listing> listings_;
+  Clock::time_point listed_at_;
   std::mutex versions_mutex_;  // Held to change the list, or to read it from another thread.
   // The last is the current one. Earlier ones stay while a model of theirs is running.
   std::list<Version> versions_;

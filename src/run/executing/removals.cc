@@ -51,6 +51,30 @@ bool IsComputed(const project::Model& model, const std::string& output) {
   return OriginOf(model.facts, output).is_computed;
 }
 
+std::vector<std::string> OutputsWithKey(const project::Model& model, const schema::Schema& outputs,
+                                        const std::vector<std::string>& source_key,
+                                        bool is_needed) {
+  std::vector<std::string> key;
+  for (const std::string& column : source_key) {
+    const auto found = std::ranges::find_if(outputs, [&](const schema::Field& output) {
+      const KeyOrigin origin = OriginOf(model.facts, output.name);
+      return !origin.is_computed && origin.columns.size() == 1 &&
+             EqualsIgnoreCase(origin.columns[0], column);
+    });
+    if (found == outputs.end() && is_needed) {
+      project::Place{model.place.file, model.query_line}.Fail(fmt::format(
+          "the source finds a changed row by {}, which the query does not pass on. Select it as it "
+          "is.",
+          column));
+    }
+    if (found == outputs.end()) {
+      return {};
+    }
+    key.push_back(found->name);
+  }
+  return key;
+}
+
 std::string WithRemovals(const Step& step, const kinds::Rows& rows,
                          const std::vector<std::string>& source_key) {
   const project::Model& model = step.model;
@@ -62,7 +86,7 @@ std::string WithRemovals(const Step& step, const kinds::Rows& rows,
   std::string keys;
   std::string may_be_stored;
   bool is_computed = false;
-  for (const std::string& key : step.kind->key_columns()) {
+  for (const std::string& key : rows.key) {
     const KeyOrigin origin = OriginOf(model.facts, key);
     for (const std::string& column : origin.columns) {
       if (!ContainsIgnoreCase(source_key, column)) {

@@ -16,6 +16,11 @@ namespace silt::run {
 std::string WithRemovals(const Step& step, const kinds::Rows& rows,
                          const std::vector<std::string>& source_key);
 
+// The outputs of the query that pass the source's key on. If it lacks one, the rows have no key, or
+// else it throws if that `is_needed`.
+std::vector<std::string> OutputsWithKey(const project::Model& model, const schema::Schema& outputs,
+                                        const std::vector<std::string>& source_key, bool is_needed);
+
 // The columns of @source that these outputs of the query are made from.
 std::vector<std::string> SourceColumnsOf(const project::Model& model,
                                          const std::vector<std::string>& outputs);

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "run/checking/check.h"
 #include "sources/databases/abandoned_holds.h"
+#include "sources/databases/client.h"
 
 namespace silt::run {
 namespace {
@@ -18,6 +19,7 @@ constexpr std::chrono::seconds kLongestTurn(5);
 Runner::Runner(Workspace& workspace, const RunRequest& request, RunObserver& observer)
     : workspace_(workspace),
       observer_(observer),
+      clients_(std::make_shared<sources::databases::ClientPool>()),
       marks_(workspace),
       journal_(workspace.run_log()),
       workers_(LimitsFor(workspace.session().database().options())) {
@@ -26,15 +28,16 @@ Runner::Runner(Workspace& workspace, const RunRequest& request, RunObserver& obs
   prerequisites_ = FindPrerequisites(workspace.pipeline(), graph, selection_);
   states_ = std::vector<ModelState>(selection_.size());
   std::vector<std::string> names;
-  names.reserve(selection_.size());
+  std::vector<const Step*> steps;
   for (size_t position = 0; position < selection_.size(); ++position) {
-    names.push_back(StepAt(position).model.DisplayName());
+    names.push_back(steps.emplace_back(&StepAt(position))->model.DisplayName());
     for (const Finding& finding : CheckText(StepAt(position))) {
       if (finding.is_error) {
         Warn(fmt::format("{}: {}", finding.model, finding.message));
       }
     }
   }
+  logs_ = LogGroups(steps, prerequisites_);
   observer.Planned(names);
 }
 
@@ -46,6 +49,12 @@ std::vector<ModelResult> Runner::Run(const Round* round) {
   round_ = round;
   for (ModelState& state : states_) {
     state.outcome.reset();
+    state.is_catching_up = state.is_catching_up && state.turn;
+  }
+  for (const size_t position : logs_.BeginRun(std::bind_front(&Runner::PhaseOf, this))) {
+    const LogGroups::Log log = logs_.LogOf(position);
+    const std::string name = StepAt(position).model.DisplayName();
+    states_[position].outcome = Outcome{.is_held = !log->Has(name) || log->HasFailed(name)};
   }
   workspace_.ForgetRunPins();
   marks_.BeginRun();
@@ -55,8 +64,11 @@ std::vector<ModelResult> Runner::Run(const Round* round) {
     Collect(waits);
     const bool has_awaited = CarrySlowModels();
     const int64_t events_before = events_;
-    StartWhatIsReady();
+    do {
+      StartWhatIsReady();
+    } while (SettleLogs());
     if (!has_awaited && events_ == events_before) {
+      logs_.EndRun(std::bind_front(&Runner::PhaseOf, this));
       return EndRun();
     }
   }
@@ -64,6 +76,7 @@ std::vector<ModelResult> Runner::Run(const Round* round) {
 
 std::set<std::string> Runner::WindDown() {
   Collect(false);
+  clients_->Clear();
   std::set<std::string> running;
   for (size_t position = 0; position < states_.size(); ++position) {
     if (states_[position].turn) {
@@ -94,7 +107,7 @@ std::optional<Runner::Outcome> Runner::OutcomeOfInputs(size_t position) const {
       all.has_backlog = true;
       continue;
     }
-    if (!state.outcome) {
+    if (!state.outcome || !logs_.IsSettled(input)) {
       return std::nullopt;
     }
     all.changed = all.changed || state.outcome->changed;
@@ -114,6 +127,25 @@ const Runner::ModelState* Runner::FindRival(size_t position) const {
     }
   }
   return nullptr;
+}
+
+LogGroups::Phase Runner::PhaseOf(size_t position) const {
+  const ModelState& state = states_[position];
+  if (state.turn) {
+    return state.is_carried ? LogGroups::Phase::kCarried : LogGroups::Phase::kDue;
+  }
+  if (round_ != nullptr && round_->resting.contains(StepAt(position).model.DisplayName())) {
+    return LogGroups::Phase::kResting;
+  }
+  return state.outcome ? LogGroups::Phase::kEnded : LogGroups::Phase::kDue;
+}
+
+bool Runner::SettleLogs() {
+  return logs_.Settle(std::bind_front(&Runner::PhaseOf, this), [this](size_t position) {
+    ModelState& state = states_[position];
+    state.of_inputs = std::exchange(state.outcome, std::nullopt).value();
+    state.is_catching_up = true;
+  });
 }
 
 // A model comes after all that it waits for, so one pass settles what can be settled.
@@ -149,17 +181,26 @@ void Runner::StartWhatIsReady() {
 
 void Runner::Start(size_t position, const Outcome& of_inputs) {
   RunOptions options = selection_[position].options;
+  ModelState& state = states_[position];
+  options.clients = clients_;
+  options.shared_log = state.log = logs_.LogOf(position);
+  if (state.is_catching_up) {
+    options.rebuild_reason.reset();
+    options.compares = false;
+  } else {
+    state.of_inputs = of_inputs;
+  }
   if (round_ != nullptr) {
-    options.should_yield = [&is_stopping = round_->is_stopping,
-                            end = Workers::Clock::now() + kLongestTurn] {
+    // One that shares a log must get as far as the others.
+    const auto end =
+        state.log ? Workers::Clock::time_point::max() : Workers::Clock::now() + kLongestTurn;
+    options.should_yield = [&is_stopping = round_->is_stopping, end] {
       return is_stopping || Workers::Clock::now() > end;
     };
   }
-  ModelState& state = states_[position];
   state.turn = std::make_unique<Turn>(workspace_, StepAt(position), std::move(options),
                                       of_inputs.changed, marks_, journal_);
   state.at_start = state.turn->result();
-  state.of_inputs = of_inputs;
   state.started_at = ++events_;
   state.awaited_until = Workers::Clock::now() + kLongestTurn;
   observer_.Started(state.at_start.model, state.turn->session());
@@ -186,6 +227,13 @@ void Runner::Collect(bool waits) {
     } else if (!StepAt(position).is_view() && !result.version) {
       outcome.obstacle = result.model + " has no table yet";
     }
+    if (const LogGroups::Log log = std::move(state.log)) {
+      if (result.exit_code != ExitCode::kDone) {
+        log->NoteFailure(result.model);
+      }
+      // The others have gone on during its first load, and it joins them in the next round.
+      outcome.is_held = outcome.is_held || log != logs_.LogOf(position);
+    }
     state.succeeded_at = outcome.obstacle ? 0 : ++events_;
     if (is_stopping() && result.status == Status::kFailed) {
       result.status = Status::kSkipped;
@@ -208,6 +256,17 @@ void Runner::Report(size_t position, ModelResult result) {
   state.is_troubled = result.status == Status::kFailed || result.status == Status::kSkipped;
   journal_.Finish(result, is_news);
   observer_.Finished(result, is_news);
+  // A model that has caught up has had two turns.
+  if (const auto first = results_.find(position); first != results_.end()) {
+    result.Add(first->second);
+    result.seconds += first->second.seconds;
+    result.batches += first->second.batches;
+    result.is_full = result.is_full || first->second.is_full;
+    if (result.status == Status::kUnchanged) {
+      result.status = first->second.status;
+      result.reason = first->second.reason;
+    }
+  }
   results_[position] = std::move(result);
 }
 

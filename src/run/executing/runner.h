@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "run/executing/log_groups.h"
 #include "run/executing/turn.h"
-#include "run/planning/concurrency.h"
 
 namespace silt::run {
 
@@ -67,6 +67,9 @@ class Runner {
     std::atomic<bool> is_carried = false;  // Whether a round has stopped waiting for that turn.
     Outcome of_inputs;                     // As it was when the turn began.
     std::optional<Outcome> outcome;        // Once the model is done with for this run.
+    LogGroups::Log log;                    // The one that the turn reads, if it reads one.
+    // Whether it has had a turn in this run, and must only catch up with others on the same log.
+    bool is_catching_up = false;
     bool has_reported = false;
     bool is_troubled = false;  // Whether it has not run since it failed.
     // By `events_`: when it last started, and when it last ended unless it has failed since.
@@ -82,6 +85,9 @@ class Runner {
   std::optional<Outcome> OutcomeOfInputs(size_t position) const;
   // Null unless a running model has a resource that this one needs.
   const ModelState* FindRival(size_t position) const;
+  LogGroups::Phase PhaseOf(size_t position) const;
+  // Returns whether that lets more models start.
+  bool SettleLogs();
   void StartWhatIsReady();
   void Start(size_t position, const Outcome& of_inputs);
   void Collect(bool waits);
@@ -95,6 +101,8 @@ class Runner {
   RunObserver& observer_;
   std::vector<Selected> selection_;
   std::vector<Prerequisites> prerequisites_;
+  LogGroups logs_;
+  std::shared_ptr<sources::databases::ClientPool> clients_;
   QuietMarks marks_;
   Journal journal_;
   const Round* round_ = nullptr;

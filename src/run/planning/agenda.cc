@@ -358,7 +358,9 @@ std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& 
       .compares = options_.compares,
       .takes_small_steps = options_.trial && options_.trial->takes_small_steps,
       .wants_batch = step_.kind->IsDue(progress.kind, now_micros_),
-      .connection_cache = options_.should_yield ? &options_.cache->connection : nullptr};
+      .connection_cache = options_.should_yield ? &options_.cache->connection : nullptr,
+      .clients = options_.clients,
+      .shared_log = options_.shared_log};
   if (options_.trial && !options_.trial->source_schema.is_null()) {
     request.progress.source = {{"schema", options_.trial->source_schema}};
   }

@@ -95,9 +95,6 @@ std::vector<Prerequisites> FindPrerequisites(const Pipeline& pipeline, const pro
       }
       footprints.push_back(own);
     }
-    if (std::string resource = step.source_traits().exclusive_resource; !resource.empty()) {
-      prerequisites.resources.push_back(std::move(resource));
-    }
     if (options.is_on_spark) {
       prerequisites.resources.emplace_back("Spark");
     }

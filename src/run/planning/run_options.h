@@ -69,6 +69,9 @@ struct RunOptions {
   // two batches when this says so.
   std::function<bool()> should_yield;
   std::function<void()> before_batch;  // May be null.
+  // What it shares with the run's other models. Both may be null.
+  std::shared_ptr<sources::databases::ClientPool> clients;
+  std::shared_ptr<sources::databases::SharedLog> shared_log;
   std::shared_ptr<ModelCache> cache = std::make_shared<ModelCache>();
 };
 

@@ -28,6 +28,13 @@ std::map<std::string, std::vector<std::string>> HeldSlots(engine::Session& sessi
   return slots;
 }
 
+std::vector<std::string> SlotsHeldBy(engine::Session& session, const std::string& model) {
+  std::vector<std::string> slots = session.storage().List(SlotsFolder(session), "silt_");
+  std::erase_if(slots,
+                [&](const std::string& slot) { return SlotHolds(session, slot, model).empty(); });
+  return slots;
+}
+
 std::string MarkerOf(const project::Config& project) {
   return std::string(kProjectMarker) + HashBytes(project.name).Hex().substr(0, 12);
 }
@@ -147,22 +154,20 @@ void ReleaseAbandonedHolds(engine::Session& session, const project::Config& proj
 
 void ClaimHolds(engine::Session& session, const project::Config& project,
                 const std::string& model) {
-  auto held = HeldSlots(session);
-  for (const std::string& slot : held[Lower(model)]) {
+  for (const std::string& slot : SlotsHeldBy(session, model)) {
     Claim(session, project, SlotHolds(session, slot, model));
   }
 }
 
 bool HasHolds(engine::Session& session, const std::string& model) {
-  return HeldSlots(session).contains(Lower(model));
+  return !SlotsHeldBy(session, model).empty();
 }
 
 std::vector<std::string> DropHolds(engine::Session& session, const project::Config& project,
                                    const std::string& model) {
   std::vector<std::string> dropped;
-  auto held = HeldSlots(session);
   const bool is_copy = OriginalWarehouse(session).has_value();
-  for (const std::string& slot : held[Lower(model)]) {
+  for (const std::string& slot : SlotsHeldBy(session, model)) {
     const SlotHolds holds(session, slot, model);
     if (const auto some = is_copy ? std::nullopt : WithdrawFrom(session, project, slot, model)) {
       dropped.insert(dropped.end(), some->begin(), some->end());

@@ -16,10 +16,10 @@ class Cdc final : public Source {
         consumer_(consumer),
         connection_(Lower(clause.Find("connection")->Text())) {}
 
-  // The models of a connection share a replication slot, which has one reader at a time.
   SourceTraits traits() const override {
-    return {.holds_database_log = true, .exclusive_resource = "the log of " + connection_};
+    return {.holds_database_log = true, .knows_key = true, .log_name = connection_};
   }
+  void Enrol(SharedLog& log) const override { log.Add(MemberFor(where_, consumer_)); }
   bool gives_change_rows() const override { return true; }
 
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
@@ -45,7 +45,7 @@ class Cdc final : public Source {
 }  // namespace databases
 
 std::unique_ptr<Source> MakeCdc(const project::Clause& clause, const Consumer& consumer) {
-  clause.Allow({"connection", "table", "types"});
+  clause.Allow({"connection", "table", "types", "exclude_columns"});
   RefuseReplacing(clause, consumer);
   return std::make_unique<databases::Cdc>(clause, consumer);
 }

@@ -26,15 +26,21 @@ class CdcFeed final : public Feed {
         request_(request),
         session_(request.session),
         marks_(request.progress.source),
-        loaded_(session_, request.target, request.progress) {
-    const LogRequest log{session_, where.address(), where.table(), consumer.model};
+        loaded_(session_, request.target, is_replica() ? table::Progress() : request.progress),
+        shared_(request.shared_log) {
+    if (!shared_) {
+      shared_ = std::make_shared<SharedLog>();
+      shared_->Add(MemberFor(where, consumer));
+    }
+    const LogRequest log{session_, where.address(), MemberFor(where, consumer), shared_};
     const Client::Product product = ProductOf(log.address);
     if (product == Client::Product::kSqlite) {
       throw UsageError("{} is SQLite, which has no log to follow. Use source TABLE or SNAPSHOT.",
                        log.address.name);
     }
-    is_later_round_ = request.connection_cache != nullptr && *request.connection_cache;
-    client_ = where.Connect(session_, request.connection_cache);
+    is_later_round_ = request.connection_cache != nullptr &&
+                      std::exchange(*request.connection_cache, std::make_shared<bool>());
+    client_ = where.Connect(session_, request.clients.get());
     log_ = (product == Client::Product::kPostgres ? OpenPostgresLog : OpenMysqlLog)(log, *client_);
     ReadOrigin();
   }
@@ -46,6 +52,11 @@ class CdcFeed final : public Feed {
       if (is_snapshot_pending_ && !HasLanded()) {
         log_->GiveUpSnapshot();
       }
+      if (has_begun_ && !is_closed_ && !request_.is_trial) {
+        shared_->NoteFailure(consumer_.model);
+        log_->NoteFailure(consumer_.ignores_arrival && consumer_.kind.mirrors_source(),
+                          request_.now_micros);
+      }
     } catch (const std::exception& error) {
       Warn(error.what());
     }
@@ -53,7 +64,9 @@ class CdcFeed final : public Feed {
 
   Pending Preview() override {
     if (marks_.is_null()) {
-      return {true, "a snapshot of " + origin_.name};
+      const auto why = log_->why_unlogged();
+      return {true, "a snapshot of " + origin_.name +
+                        (why ? ", and a comparison in each later run, since " + *why : "")};
     }
     LookForGaps();
     const int64_t bytes = gap_ && gap_->spoils_log ? 0 : log_->LagBytes(marks_["position"]);
@@ -101,6 +114,7 @@ class CdcFeed final : public Feed {
   bool is_comparison() const override { return batch_.is_whole && !marks_.is_null(); }
   bool has_unbounded_batches() const override { return true; }
   std::vector<std::string> partial_key() const override { return log_->partial_key(); }
+  std::vector<std::string> row_key() const override { return layout_.key; }
   std::vector<int64_t> truncations() const override { return batch_.truncations; }
 
   BatchEnd Finish(table::Change& change, table::Progress& progress) override {
@@ -112,9 +126,11 @@ class CdcFeed final : public Feed {
     } else if (loaded_.exists()) {
       next_loaded_ = loaded_.With(change, batch_.changes, LastTruncation());
     }
+    progress.state_files.clear();
     next_loaded_->Save(progress);
     next_marks_ = progress.source;
-    return {{.read = count}};
+    return {.counts = {.read = count},
+            .is_dispensable = is_replica() && position_.empty() && next_marks_ == marks_};
   }
 
   void Acknowledge() override {
@@ -129,8 +145,12 @@ class CdcFeed final : public Feed {
 
   std::string Close() override {
     if (!snapshot_ || is_done_) {
-      Park(client_, request_.connection_cache);
+      if (is_done_ && !request_.is_trial) {
+        log_->Close();
+      }
+      Park(client_, request_.clients.get());
     }
+    is_closed_ = true;
     if (request_.progress.source.is_null()) {
       return "a snapshot of " + origin_.name;
     }
@@ -156,12 +176,15 @@ class CdcFeed final : public Feed {
     return fmt::format("a comparison with {}, since {}", origin_.name, gap_->cause);
   }
 
+  bool is_replica() const { return consumer_.kind.takes_source_key; }
   bool IsKeyUnique() const {
-    return std::ranges::any_of(origin_.unique_keys, std::bind_front(Covers, consumer_.key_origin));
+    return is_replica() ||
+           std::ranges::any_of(origin_.unique_keys, std::bind_front(Covers, consumer_.key_origin));
   }
   bool KeepsLoadedRows() const {
-    return !request_.is_trial && (loaded_.exists() || !consumer_.ignores_arrival ||
-                                  !IsKeyUnique() || log_->why_unlogged());
+    return !request_.is_trial && !is_replica() &&
+           (loaded_.exists() || !consumer_.ignores_arrival || !IsKeyUnique() ||
+            log_->why_unlogged());
   }
   bool LacksLoadedRows() const {
     return KeepsLoadedRows() && !Covers(schema::FieldNames(loaded_.layout().columns),
@@ -182,13 +205,7 @@ class CdcFeed final : public Feed {
 
   // What identifies a row among those that were loaded. It stays the same for as long as it can.
   std::vector<std::string> RowKey() const {
-    std::vector<std::vector<std::string>> keys = origin_.unique_keys;
-    std::erase_if(keys, [&](const auto& key) {
-      return std::ranges::any_of(key, [&](const std::string& name) {
-        const Column* column = FindColumn(origin_.columns, name);
-        return column == nullptr || !column->is_granted;
-      });
-    });
+    const std::vector<std::vector<std::string>> keys = UsableKeys(origin_);
     if (!log_->partial_key().empty() || keys.empty()) {
       return log_->partial_key();
     }
@@ -199,16 +216,26 @@ class CdcFeed final : public Feed {
     where_.Fit(columns);
     for (Column& column : columns) {
       column.is_read |= std::ranges::count(also_read_, column.name) > 0;
+      // The log still has the values of a column that has been dropped since.
+      if (is_replica() && FindColumn(origin_.columns, column.name) == nullptr) {
+        column.is_excluded = true;
+        column.is_read = false;
+      }
     }
     return columns;
   }
 
   void ReadOrigin() {
     origin_ = log_->origin();
+    for (Column& column : origin_.columns) {
+      column.is_excluded = where_.exclusions().Has(column.name);
+      column.is_granted = column.is_granted && !column.is_excluded;
+    }
     layout_ = {RowKey()};
     also_read_ = KeepsLoadedRows() ? layout_.key : std::vector<std::string>();
-    if (ReadOnes(Fitted(origin_.columns)).empty() && !origin_.columns.empty()) {
-      also_read_.push_back(origin_.columns[0].name);
+    if (const auto first = std::ranges::find(origin_.columns, false, &Column::is_excluded);
+        ReadOnes(Fitted(origin_.columns)).empty() && first != origin_.columns.end()) {
+      also_read_.push_back(first->name);
     }
     const Columns fitted = Fitted(origin_.columns);
     for (size_t i = 0; i < fitted.size(); ++i) {
@@ -219,8 +246,20 @@ class CdcFeed final : public Feed {
     }
   }
 
+  // What the rows of a replica depend on, beside the table's shape.
+  Json Basis() const {
+    Columns excluded = origin_.columns;
+    std::erase_if(excluded, std::not_fn(&Column::is_excluded));
+    return {{"key", layout_.key},
+            {"excluded", NamesOf(excluded)},
+            {"definition", consumer_.definition + where_.types_text()}};
+  }
+
   void Begin() {
     if (!request_.is_trial) {
+      if (marks_.is_null()) {
+        shared_->NoteFirstLoad(consumer_.model);
+      }
       log_->Prepare({.starts_anew = marks_.is_null() || request_.compares,
                      .can_compare = marks_.is_null() || loaded_.exists() || TakesAllRows()});
       ReadOrigin();
@@ -254,11 +293,14 @@ class CdcFeed final : public Feed {
       resends_all_ = marks_["owed"].at("resends_all");
     }
     if (log_->why_unlogged() || marks_["position"].empty()) {
-      AddGap(gap_, Gap{"its log was not followed", true});
+      AddGap(gap_, Gap{log_->why_unlogged().value_or("its log was not followed"), true});
     } else {
       OrCompare([&] { AddGap(gap_, log_->Check(marks_)); });
     }
     LookAtShape();
+    if (is_replica() && marks_.value("replica", Json()) != Basis()) {
+      AddGap(gap_, Gap{"its key or its model has changed", true});
+    }
     // Without a record of the loaded rows there is nothing to compare with. This run makes one.
     if (request_.compares && (loaded_.exists() || TakesAllRows())) {
       AddGap(gap_, Gap{"that was asked for"});
@@ -408,6 +450,7 @@ class CdcFeed final : public Feed {
   // Returns whether there is a batch to commit.
   bool ReadLog() {
     ChangeBuffer changes(session_, marks_["sequence"]);
+    changes.exclusions = where_.exclusions();
     changes.notes_left_out = loaded_.exists() && !log_->partial_key().empty();
     for (const Column& column : origin_.columns) {
       if (!column.is_read) {
@@ -456,7 +499,7 @@ class CdcFeed final : public Feed {
 
   // Such a table is compared in each run, which is worth no commit.
   bool IsUnloggedAndUnchanged() const {
-    if (marks_.is_null() || !position_.empty() || !marks_["position"].empty() ||
+    if (marks_.is_null() || is_replica() || !position_.empty() || !marks_["position"].empty() ||
         request_.compares || LacksLoadedRows() || loaded_.WhyUnfit(layout_)) {
       return false;
     }
@@ -467,7 +510,9 @@ class CdcFeed final : public Feed {
 
   // Returns whether there is a batch to commit.
   bool UseSnapshot() {
-    batch_ = {.sequence = marks_.is_null() ? 0 : marks_["sequence"].get<int64_t>() + 2};
+    // A replica stores no sequence numbers, so they can start over.
+    batch_ = {.sequence =
+                  marks_.is_null() || is_replica() ? 0 : marks_["sequence"].get<int64_t>() + 2};
     position_ = snapshot_position_;
     const auto all_rows = [&] {
       return AsChanges("FROM " + snapshot_rows_.sql(), table::kInsert, batch_.sequence);
@@ -501,6 +546,9 @@ class CdcFeed final : public Feed {
   Json MarksAfterBatch() const {
     Json marks = {{"position", position_}, {"sequence", batch_.sequence}};
     SaveShape(origin_, marks);
+    if (is_replica()) {
+      marks["replica"] = Basis();
+    }
     if (gap_ && !is_done_) {
       marks["owed"] = {{"cause", gap_->cause}, {"resends_all", resends_all_}};
     }
@@ -523,6 +571,7 @@ class CdcFeed final : public Feed {
   Json next_marks_;
   LoadedRows loaded_;
   std::optional<LoadedRows> next_loaded_;
+  std::shared_ptr<SharedLog> shared_;
   std::shared_ptr<Client> client_;
   std::unique_ptr<ChangeLog> log_;
 
@@ -542,10 +591,15 @@ class CdcFeed final : public Feed {
   int64_t change_count_ = 0;
   bool is_later_round_ = false;
   bool has_begun_ = false;
+  bool is_closed_ = false;
   bool is_done_ = false;  // Whether the batch, if there is one, is the last.
 };
 
 }  // namespace
+
+LogMember MemberFor(const SourceTable& where, const Consumer& consumer) {
+  return {consumer.model, where.table(), where.exclusions(), consumer.kind.takes_source_key};
+}
 
 std::unique_ptr<Feed> OpenCdcFeed(const SourceTable& where, const Consumer& consumer,
                                   const FeedRequest& request) {

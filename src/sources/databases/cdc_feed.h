@@ -5,6 +5,8 @@
 
 namespace silt::sources::databases {
 
+LogMember MemberFor(const SourceTable& where, const Consumer& consumer);
+
 // `where` and `consumer` must outlive the feed.
 std::unique_ptr<Feed> OpenCdcFeed(const SourceTable& where, const Consumer& consumer,
                                   const FeedRequest& request);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sources/databases/client.h"
+#include "sources/databases/shared_log.h"
 
 namespace silt::sources::databases {
 
@@ -65,6 +66,8 @@ class ChangeBuffer {
 
   // The columns whose values are of no interest.
   std::set<std::string> unread;
+  // The values of these are replaced by NULL.
+  Exclusions exclusions;
   // Whether values that were left out are noted. If not, they are read from the table as it is now.
   bool notes_left_out = false;
   std::set<std::string> left_out_columns;
@@ -73,6 +76,7 @@ class ChangeBuffer {
   engine::Session& session_;
   int64_t sequence_;
   int64_t bytes_ = 0;
+  std::vector<size_t> excluded_;  // Among the columns of the last segment.
 };
 
 // The log cannot be read from the model's position any more.
@@ -113,7 +117,7 @@ class ChangeLog {
   // The snapshot is known not to have been committed.
   virtual void GiveUpSnapshot() {}
   // Reads whole transactions until the buffer is full or spoiled, and no further than the snapshot
-  // or, without one, than the log went when it was opened. Moves `position` past them. Throws
+  // or, without one, than the end that the run's models share. Moves `position` past them. Throws
   // LogLost.
   virtual void Read(Json& position, ChangeBuffer& changes) = 0;
   virtual bool is_caught_up() const = 0;
@@ -127,13 +131,17 @@ class ChangeLog {
   virtual bool SkipIdle(const Json& committed, const Json& reached) = 0;
   // The position has been committed, so the server may let go of what lies before it.
   virtual void Acknowledge(const Json& /*position*/) {}
+  // The model has committed all that it was to read. The client's snapshot ends.
+  virtual void Close() = 0;
+  // The model has failed instead. With `may_let_go`, it can do without the log if that goes on.
+  virtual void NoteFailure(bool /*may_let_go*/, int64_t /*now_micros*/) {}
 };
 
 struct LogRequest {
   engine::Session& session;
   project::Address address;
-  std::vector<std::string> table;
-  std::string model;
+  LogMember member;
+  std::shared_ptr<SharedLog> shared;
 };
 
 // Both throw, with the fix, if the server is not set up for it. `server` must outlive the log.

@@ -33,17 +33,35 @@ bool Answers(Client& client, const char* statement) {
 
 }  // namespace
 
+std::shared_ptr<Client> ClientPool::Take(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  auto entry = idle_.extract(name);
+  return entry ? std::move(entry.mapped()) : nullptr;
+}
+
+void ClientPool::Put(std::shared_ptr<Client> client) {
+  const std::scoped_lock lock(mutex_);
+  const std::string name = client->name();
+  idle_.emplace(name, std::move(client));
+}
+
+void ClientPool::Clear() {
+  const std::scoped_lock lock(mutex_);
+  idle_.clear();
+}
+
 // SQLite's file may be replaced meanwhile.
-void Park(const std::shared_ptr<Client>& client, ConnectionCache* connection_cache) {
+void Park(const std::shared_ptr<Client>& client, ClientPool* pool) {
   if (client->product() != Client::Product::kSqlite && Answers(*client, "ROLLBACK") &&
-      connection_cache != nullptr) {
-    *connection_cache = client;
+      pool != nullptr) {
+    pool->Put(client);
   }
 }
 
 std::shared_ptr<Client> Connect(const project::Address& address, const std::string& base_folder,
-                                ConnectionCache* connection_cache) {
-  if (auto parked = TakeCached<Client>(connection_cache); parked && Answers(*parked, "SELECT 1")) {
+                                ClientPool* pool) {
+  if (auto parked = pool != nullptr ? pool->Take(address.name) : nullptr;
+      parked && Answers(*parked, "SELECT 1")) {
     return parked;
   }
   switch (ProductOf(address)) {

@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/session.h"
 #include "project/connection.h"
+#include "project/table_set.h"
 #include "sources/databases/spool.h"
 #include "sources/source.h"
 
@@ -59,6 +61,8 @@ class Client {
 
   virtual ~Client() = default;
   virtual Product product() const = 0;
+  // That of its connection in silt.yaml.
+  virtual const std::string& name() const = 0;
 
   virtual std::string QuoteName(const std::string& name) = 0;
   // A literal for a value of that column, given as Query gives it for ValueOf.
@@ -77,6 +81,8 @@ class Client {
   virtual std::vector<engine::Row> Query(const std::string& sql) = 0;
   // All that is read afterwards comes from one snapshot.
   virtual void BeginSnapshot() = 0;
+  // Those of the server's own schemas are left out.
+  virtual std::vector<project::ListedTable> ListTables() = 0;
   // Throws if there is no such table.
   virtual Origin DescribeTable(const std::vector<std::string>& name) = 0;
   // With `needs_utc`, it must run in UTC, as when silt has put times into it.
@@ -94,12 +100,25 @@ class Client {
   virtual std::optional<Counter> CounterOf(const Origin& origin, const Column& column) = 0;
 };
 
-// Relative paths start at `base_folder`.
-// It is the one that Park has left in `warm`, if that still works.
+// The idle connections of a run, so that it has no more than it uses at a time, however many tables
+// it reads. Threads may share it.
+class ClientPool {
+ public:
+  // Null if there is none with this name.
+  std::shared_ptr<Client> Take(const std::string& name);
+  void Put(std::shared_ptr<Client> client);
+  void Clear();
+
+ private:
+  std::mutex mutex_;
+  std::multimap<std::string, std::shared_ptr<Client>> idle_;
+};
+
+// Relative paths start at `base_folder`. It is one from the pool, if that has one that still works.
 std::shared_ptr<Client> Connect(const project::Address& address, const std::string& base_folder,
-                                ConnectionCache* connection_cache = nullptr);
-// Ends its transaction, and leaves it for the next feed if there will be one.
-void Park(const std::shared_ptr<Client>& client, ConnectionCache* connection_cache);
+                                ClientPool* pool = nullptr);
+// Ends its transaction, and gives it to the pool if there is one. It must not be used afterwards.
+void Park(const std::shared_ptr<Client>& client, ClientPool* pool);
 // Throws UsageError if it is no database that silt knows.
 Client::Product ProductOf(const project::Address& address);
 

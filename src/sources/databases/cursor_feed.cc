@@ -20,7 +20,7 @@ class CursorFeed final : public Feed {
         request_(request),
         session_(request.session),
         marks_(request.progress.source.is_object() ? request.progress.source : Json::object()),
-        client_(options.where.Connect(session_, request.connection_cache)),
+        client_(options.where.Connect(session_, request.clients.get())),
         origin_(options.where.Describe(*client_, request.bindings, IsInUtc())),
         cursor_(*client_, origin_, NamedColumns(*options.cursor, origin_)),
         key_(ReadKey()),
@@ -136,7 +136,7 @@ class CursorFeed final : public Feed {
   }
 
   std::string Close() override {
-    Park(client_, request_.connection_cache);
+    Park(client_, request_.clients.get());
     if (null_count_ > 0) {
       Warn(fmt::format(
           "{} of {} had a NULL cursor ({}). Such rows are loaded once, and looked at "

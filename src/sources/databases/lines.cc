@@ -1,8 +1,17 @@
 #include "sources/databases/lines.h"
 
 #include "base/strings.h"
+#include "project/table_set.h"
 
 namespace silt::sources::databases {
+
+bool Exclusions::Has(std::string_view column) const {
+  return std::ranges::any_of(patterns_, [&](const std::string& pattern) {
+    std::vector<std::string> name = table_;
+    name.emplace_back(column);
+    return project::MatchesName(pattern, name);
+  });
+}
 
 const Column* FindColumn(const Columns& columns, std::string_view name) {
   auto found = std::ranges::find(columns, name, &Column::name);

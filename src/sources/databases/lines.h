@@ -23,8 +23,25 @@ struct Column {
   bool is_granted = true;
   // One that the model does not need is not fetched or parsed, and is NULL.
   bool is_read = true;
+  // One that the model must not get is not read, and @source lacks it.
+  bool is_excluded = false;
 };
 using Columns = std::vector<Column>;
+
+// Tells the columns whose values must be kept nowhere.
+class Exclusions {
+ public:
+  Exclusions() = default;
+  // `patterns` are such as '*.password'. `table` is empty for a query.
+  Exclusions(std::vector<std::string> patterns, std::vector<std::string> table)
+      : patterns_(std::move(patterns)), table_(std::move(table)) {}
+
+  bool Has(std::string_view column) const;
+
+ private:
+  std::vector<std::string> patterns_;
+  std::vector<std::string> table_;
+};
 
 // Null if there is none. Letter case counts only if two would match.
 const Column* FindColumn(const Columns& columns, std::string_view name);

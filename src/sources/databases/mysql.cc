@@ -283,7 +283,24 @@ Columns Mysql::ColumnsOf(const std::string& query) {
   return columns;
 }
 
+std::vector<project::ListedTable> Mysql::ListTables() {
+  std::vector<project::ListedTable> tables;
+  for (const engine::Row& row :
+       Query("SELECT table_schema, table_name, table_type = 'BASE TABLE', "
+             "table_schema = DATABASE() FROM information_schema.tables WHERE table_schema = "
+             "DATABASE() OR table_schema NOT IN ('mysql', 'sys', 'information_schema', "
+             "'performance_schema')")) {
+    tables.push_back({{*row[0], *row[1]}, row[2] == "1", row[3] == "1"});
+  }
+  return tables;
+}
+
 Origin Mysql::DescribeTable(const std::vector<std::string>& name) {
+  // The connection may have served another model.
+  counted_column_.clear();
+  if (std::exchange(has_server_zone_, false)) {
+    Send("SET time_zone = '+00:00'");
+  }
   const auto found = Query(fmt::format(
       "SELECT table_schema, table_name, column_name, column_key = 'PRI', "
       "column_default IS NOT NULL OR is_nullable = 'NO' OR extra <> '', "

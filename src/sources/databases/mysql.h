@@ -57,11 +57,16 @@ struct MysqlType {
   schema::DataType Stored() const;
 };
 
+// Both go by the server's global variables. The second gives the statements that CDC needs run.
+bool HasUsableLog(const std::map<std::string, std::string>& variables);
+std::vector<std::string> FixesForLog(const std::map<std::string, std::string>& variables);
+
 class Mysql final : public Client {
  public:
   explicit Mysql(project::Address address);
 
   Product product() const override { return Product::kMysql; }
+  const std::string& name() const override { return address_.name; }
   std::string QuoteName(const std::string& name) override { return Quoted(name, '`'); }
   std::string QuoteValue(const Column& column, const std::string& text) override;
   std::string ValueOf(const Column& column) override;
@@ -70,6 +75,7 @@ class Mysql final : public Client {
   std::string IsNull(const Column& column) override;
   std::vector<engine::Row> Query(const std::string& sql) override;
   void BeginSnapshot() override;
+  std::vector<project::ListedTable> ListTables() override;
   Origin DescribeTable(const std::vector<std::string>& name) override;
   Origin DescribeQuery(const std::string& query, bool needs_utc) override;
   Spool::Fetch Stream(const Columns& columns, const std::string& rest) override;

@@ -32,6 +32,24 @@ engine::Row EndOfLog(Mysql& server) {
   return QueryEither(server, "SHOW BINARY LOG STATUS", "SHOW MASTER STATUS").at(0);
 }
 
+// Where the models of a run stop.
+class CommonEnd {
+ public:
+  // The first model to ask sets it, and a snapshot moves it on.
+  Json Agree(SharedLog& log, const Json& own, bool is_snapshot) {
+    const std::scoped_lock lock(mutex_);
+    if (end_.is_null() || (is_snapshot && PlaceOf(own) > PlaceOf(end_))) {
+      end_ = own;
+      log.SetEnd(ToText(end_));
+    }
+    return end_;
+  }
+
+ private:
+  std::mutex mutex_;
+  Json end_;
+};
+
 class MysqlLog final : public ChangeLog {
  public:
   MysqlLog(const LogRequest& request, Mysql& server)
@@ -40,8 +58,11 @@ class MysqlLog final : public ChangeLog {
     // Before the table is described, so that the description is no older than any change that is
     // read.
     const engine::Row end = EndOfLog(server_);
-    end_ = {{"file", *end[0]}, {"offset", std::stoull(*end[1])}};
-    origin_ = server_.DescribeTable(request.table);
+    server_end_ = {{"file", *end[0]}, {"offset", std::stoull(*end[1])}};
+    end_ = common_end().Agree(*request_.shared, server_end_, false);
+    // It is beyond the server's only if that has gone back, or another model has just moved it.
+    end_ = PlaceOf(end_) > PlaceOf(server_end_) ? server_end_ : end_;
+    origin_ = server_.DescribeTable(request.member.table);
     why_unlogged_ = WhyUnlogged(end);
   }
 
@@ -61,8 +82,8 @@ class MysqlLog final : public ChangeLog {
     const auto is_short = [&](const engine::Row& file) {
       return position["file"] == *file[0] && position["offset"] > std::stoull(*file[1]);
     };
-    if (PlaceOf(position) > PlaceOf(end_) ||
-        (position["file"] != end_["file"] &&
+    if (PlaceOf(position) > PlaceOf(server_end_) ||
+        (position["file"] != server_end_["file"] &&
          std::ranges::any_of(server_.Query("SHOW BINARY LOGS"), is_short))) {
       return Gap{"the server has gone back, or its binary log was reset", true};
     }
@@ -85,8 +106,9 @@ class MysqlLog final : public ChangeLog {
       server_.BeginSnapshot();
       origin_ = server_.DescribeTable(origin_.table);
       const engine::Row end = EndOfLog(locker);
-      end_ = {{"file", *end[0]}, {"offset", std::stoull(*end[1])}};
+      server_end_ = end_ = {{"file", *end[0]}, {"offset", std::stoull(*end[1])}};
     }
+    common_end().Agree(*request_.shared, end_, true);
     Json position = end_;
     position.update({{"server", variables_["server_uuid"]}, {"table", origin_.table}});
     ChangeBuffer unused(request_.session, 0);
@@ -139,7 +161,14 @@ class MysqlLog final : public ChangeLog {
                16 * kMebibyte;
   }
 
+  void Close() override {
+    if (!why_unlogged_) {
+      request_.shared->NoteStop(request_.member.model, ToText(end_));
+    }
+  }
+
  private:
+  CommonEnd& common_end() const { return request_.shared->Reading<CommonEnd>(); }
   bool ignores_case() { return variables_["lower_case_table_names"] != "0"; }
 
   void Start(const Json& position) {
@@ -164,24 +193,18 @@ class MysqlLog final : public ChangeLog {
              "'log_replica_updates', 'innodb_native_foreign_keys')")) {
       variables_[*row[0]] = row[1].value_or("");
     }
-    if (!variables_.contains("server_uuid") || !variables_.contains("binlog_row_metadata")) {
+    if (!HasUsableLog(variables_)) {
       throw Error(
           "CDC needs MySQL 8 or later, and {} is an older or another server. Use source TABLE or "
           "SNAPSHOT.",
           request_.address.name);
     }
     std::vector<std::string> fixes;
-    for (const auto& [name, wanted] :
-         std::map<std::string, std::string>{{"log_bin", "ON"},
-                                            {"binlog_format", "ROW"},
-                                            {"binlog_row_image", "FULL"},
-                                            {"binlog_row_metadata", "FULL"},
-                                            {"binlog_row_value_options", ""},
-                                            {"binlog_transaction_compression", "OFF"}}) {
-      if (variables_.contains(name) && variables_[name] != wanted) {
-        fixes.push_back(name == "log_bin" ? "start it with --log-bin"
-                                          : fmt::format("run SET PERSIST {} = '{}'", name, wanted));
-      }
+    if (variables_["log_bin"] != "ON") {
+      fixes.emplace_back("start it with --log-bin");
+    }
+    for (const std::string& statement : FixesForLog(variables_)) {
+      fixes.push_back("run " + statement);
     }
     if (!fixes.empty()) {
       throw Error("the server of {} is not set up for CDC: {}.", request_.address.name,
@@ -195,6 +218,9 @@ class MysqlLog final : public ChangeLog {
             .Query("SELECT table_type, engine FROM information_schema.tables WHERE " +
                    Mysql::IsTable(origin_.table))
             .at(0);
+    if (table[0] != "BASE TABLE" && request_.member.is_replica) {
+      return "it is a view.";
+    }
     if (table[0] != "BASE TABLE") {
       throw Error("{} is a view, so it has no log of its own. Use source TABLE or SNAPSHOT.",
                   origin_.name);
@@ -260,7 +286,8 @@ class MysqlLog final : public ChangeLog {
   Mysql& server_;
   MysqlCharsets charsets_;
   std::map<std::string, std::string> variables_;
-  Json end_;
+  Json server_end_;
+  Json end_;  // Where the model stops.
   Origin origin_;
   std::optional<std::string> why_unlogged_;
   std::optional<Mysql> stream_;
@@ -269,6 +296,24 @@ class MysqlLog final : public ChangeLog {
 };
 
 }  // namespace
+
+bool HasUsableLog(const std::map<std::string, std::string>& variables) {
+  return variables.contains("server_uuid") && variables.contains("binlog_row_metadata");
+}
+
+std::vector<std::string> FixesForLog(const std::map<std::string, std::string>& variables) {
+  std::vector<std::string> statements;
+  for (const auto& [name, wanted] : {std::pair("binlog_format", "ROW"),
+                                     {"binlog_row_image", "FULL"},
+                                     {"binlog_row_metadata", "FULL"},
+                                     {"binlog_row_value_options", ""},
+                                     {"binlog_transaction_compression", "OFF"}}) {
+    if (variables.contains(name) && variables.at(name) != wanted) {
+      statements.push_back(fmt::format("SET PERSIST {} = '{}'", name, wanted));
+    }
+  }
+  return statements;
+}
 
 std::unique_ptr<ChangeLog> OpenMysqlLog(const LogRequest& request, Client& server) {
   return std::make_unique<MysqlLog>(request, dynamic_cast<Mysql&>(server));

@@ -21,6 +21,9 @@ SourceTable::SourceTable(const project::Clause& clause, const Consumer& consumer
   } else {
     table_ = clause.Require("table", "public.orders").DottedName();
   }
+  if (const project::Option* excluded = clause.Find("exclude_columns")) {
+    exclusions_ = {excluded->Patterns(), table_};
+  }
   if (const project::Option* types = clause.Find("types")) {
     types_option_ = *types;
     types->Read([&](engine::TokenReader& reader) {
@@ -34,9 +37,8 @@ SourceTable::SourceTable(const project::Clause& clause, const Consumer& consumer
   }
 }
 
-std::shared_ptr<Client> SourceTable::Connect(engine::Session& session,
-                                             ConnectionCache* connection_cache) const {
-  return databases::Connect(address(), session.warehouse().base_folder(), connection_cache);
+std::shared_ptr<Client> SourceTable::Connect(engine::Session& session, ClientPool* pool) const {
+  return databases::Connect(address(), session.warehouse().base_folder(), pool);
 }
 
 Origin SourceTable::Describe(Client& client, const project::Bindings& bindings,
@@ -61,9 +63,11 @@ void SourceTable::Fit(Columns& columns) const {
     const auto is_namesake = [&](const Column& other) {
       return EqualsIgnoreCase(other.name, column.name);
     };
-    column.is_read =
-        use_.MayRead(column.name) || (reads_all_granted_ && column.is_granted &&
-                                      std::ranges::count_if(columns, is_namesake) == 1);
+    column.is_excluded = exclusions_.Has(column.name);
+    column.is_granted = column.is_granted && !column.is_excluded;
+    column.is_read = (use_.MayRead(column.name) && !column.is_excluded) ||
+                     (reads_all_granted_ && column.is_granted &&
+                      std::ranges::count_if(columns, is_namesake) == 1);
   }
 }
 
@@ -73,8 +77,24 @@ std::string SourceTable::Digest() const {
 
 Column Require(const std::string& name, Origin& origin) {
   Column& column = origin.columns[FindColumn(origin.columns, name) - origin.columns.data()];
+  if (column.is_excluded) {
+    throw Error(
+        "the column {} of {} is needed as a key or a cursor. Take it out of exclude_columns.", name,
+        origin.name);
+  }
   column.is_read = true;
   return column;
+}
+
+std::vector<std::vector<std::string>> UsableKeys(const Origin& origin) {
+  std::vector<std::vector<std::string>> keys = origin.unique_keys;
+  std::erase_if(keys, [&](const auto& key) {
+    return std::ranges::any_of(key, [&](const std::string& name) {
+      const Column* column = FindColumn(origin.columns, name);
+      return column == nullptr || !column->is_granted;
+    });
+  });
+  return keys;
 }
 
 Columns NamedColumns(const project::Option& option, Origin& origin) {

@@ -212,6 +212,18 @@ schema::DataType Postgres::TypeOf(uint32_t oid, int32_t modifier) {
   return types_[{oid, modifier}] = type;
 }
 
+std::vector<project::ListedTable> Postgres::ListTables() {
+  std::vector<project::ListedTable> tables;
+  for (const engine::Row& row : Query(
+           "SELECT nspname, relname, relkind IN ('r', 'p') AND NOT relispartition, "
+           "pg_table_is_visible(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+           "WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname <> 'information_schema' "
+           "AND left(nspname, 3) <> 'pg_'")) {
+    tables.push_back({{*row[0], *row[1]}, row[2] == "t", row[3] == "t"});
+  }
+  return tables;
+}
+
 Origin Postgres::DescribeTable(const std::vector<std::string>& name) {
   std::string quoted;
   for (const std::string& part : name) {

@@ -23,12 +23,14 @@ class Postgres final : public Client {
   explicit Postgres(project::Address address, bool is_for_replication = false);
 
   Product product() const override { return Product::kPostgres; }
+  const std::string& name() const override { return address_.name; }
   std::string QuoteName(const std::string& name) override { return Quoted(name, '"'); }
   std::string QuoteValue(const Column& /*column*/, const std::string& text) override {
     return Literal(text);
   }
   std::vector<engine::Row> Query(const std::string& sql) override;
   void BeginSnapshot() override;
+  std::vector<project::ListedTable> ListTables() override;
   Origin DescribeTable(const std::vector<std::string>& name) override;
   Origin DescribeQuery(const std::string& query, bool needs_utc) override;
   Spool::Fetch Stream(const Columns& columns, const std::string& rest) override;
@@ -37,6 +39,7 @@ class Postgres final : public Client {
   std::optional<Counter> CounterOf(const Origin& origin, const Column& column) override;
 
   static std::string Literal(const std::string& text);
+  bool is_in_transaction() const;
   int version() const;  // As in 180001.
   schema::DataType TypeOf(uint32_t oid, int32_t modifier);
 
@@ -51,7 +54,6 @@ class Postgres final : public Client {
   using Result = std::shared_ptr<pg_result>;
 
   std::string Settings(const char* scope) const;
-  bool is_in_transaction() const;
   void HoldTable(const Origin& origin);
   Result Checked(pg_result* result) const;
   [[noreturn]] void FailOnConnection() const;

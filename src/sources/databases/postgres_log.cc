@@ -1,5 +1,5 @@
-// Logical replication from Postgres. Each model has a publication of its own, and reads the shared
-// slot from its own position.
+// Logical replication from Postgres. Each model has a publication and a position of its own, and
+// decodes its share of what the run reads from the slot.
 //
 // A server that was restored or has failed over may have written other transactions at the
 // positions that silt has read. So a position names the `epoch`, which is the run of the server in
@@ -7,30 +7,16 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/ids.h"
 #include "base/log.h"
 #include "base/strings.h"
 #include "sources/databases/pgoutput.h"
-#include "sources/databases/postgres_slot.h"
+#include "sources/databases/postgres_reading.h"
 #include "sources/databases/slot_home.h"
 
 namespace silt::sources::databases {
 namespace {
 
 constexpr const char* kWentBack = "the server has gone back, as after a restore or a failover";
-
-// Says that all up to `flushed` is safe with us, unless that is 0.
-std::string StatusUpdate(uint64_t received, uint64_t flushed, bool wants_reply) {
-  constexpr int64_t kEpochMicros = 946'684'800 * kMicrosPerSecond;
-  std::string message = "r";
-  for (const uint64_t value :
-       {received, flushed, flushed, static_cast<uint64_t>(NowMicros() - kEpochMicros)}) {
-    for (unsigned shift = 64; shift > 0;) {
-      message.push_back(static_cast<char>(value >> (shift -= 8)));
-    }
-  }
-  return message + (wants_reply ? '\1' : '\0');
-}
 
 // Where and when the transaction commits, if the message begins one.
 Json CommitOf(std::string_view message) {
@@ -46,7 +32,7 @@ class PostgresLog final : public ChangeLog {
  public:
   PostgresLog(const LogRequest& request, Postgres& server) : request_(request), server_(server) {
     CheckServer();
-    slot_.emplace(request_.session, server_, request_.model);
+    slot_.emplace(request_.session, server_, request_.member.model);
     ReadTable();
   }
 
@@ -58,8 +44,11 @@ class PostgresLog final : public ChangeLog {
   void Prepare(Readiness model) override {
     SettleSlotHome(request_.session, model.starts_anew);
     is_prepared_ = true;
-    if (model.starts_anew) {
-      slot_.emplace(request_.session, server_, request_.model);
+    const std::string slot_before = holds().slot();
+    slot_.emplace(request_.session, server_, request_.member.model);
+    end_ = reading().Join(caller(), server_end_);
+    if (end_ > server_end_ || !publication_ || holds().slot() != slot_before) {
+      server_end_ = std::max(server_end_, end_);
       ReadTable();
     }
     // It may be keeping the application from changing the table.
@@ -95,11 +84,12 @@ class PostgresLog final : public ChangeLog {
     const std::string fact = "the publication " + holds().publication();
     const Json known = marks.value("facts", Json::object()).value(fact, Json());
     if (!publication_ || !publication_->is_whole ||
-        (!known.is_null() && known != publication_->version && known != version_before_)) {
+        (known.is_null() ? holds().empty()
+                         : known != publication_->version && known != version_before_)) {
       return Gap{fact + " was altered or dropped", true};
     }
     const uint64_t reached = ResumePoint(position).reached;
-    if (reached > end_) {
+    if (reached > server_end_) {
       return Gap{kWentBack, true};
     }
     Confirmed(reached);
@@ -107,61 +97,76 @@ class PostgresLog final : public ChangeLog {
     return moved ? std::optional(Gap{*moved}) : std::nullopt;
   }
 
-  // Making a slot waits for the transactions that are under way, so none that commits after the
-  // snapshot began before the publication.
   Json BeginSnapshot() override {
-    stream_.reset();
+    share_.reset();
     is_caught_up_ = false;
-    if (table_.why_unlogged) {
+    if (table_.why_unlogged && request_.shared->members().size() == 1) {
       server_.BeginSnapshot();
       ReadTableAgain();
       return Json::object();
     }
-    snapshot_hold_ = holds().Add(end_, epoch_);
-    if (!publication_ || !publication_->is_whole) {
-      slot_->Publish(origin().sql);
-    }
-    const auto state = slot_->ReadState();
-    if (state && state->is_lost) {
-      server_.Query(fmt::format("SELECT pg_drop_replication_slot('{}')", holds().slot()));
-    }
-    Postgres exporter(request_.address, true);
-    const engine::Row made = MakeSlot(exporter, !state || state->is_lost);
+    const auto snapshot =
+        table_.why_unlogged ? reading().TakeSnapshot(caller(), 0, "") : TakeSnapshotToFollow();
     server_.BeginSnapshot();
-    server_.Query("SET TRANSACTION SNAPSHOT " + Postgres::Literal(*made[2]));
+    try {
+      server_.Query("SET TRANSACTION SNAPSHOT " + Postgres::Literal(snapshot->name));
+    } catch (const PostgresError& error) {
+      throw TransientError("{}", error.what());
+    }
     ReadTableAgain();
+    end_ = snapshot->position;
+    server_end_ = std::max(server_end_, end_);
+    if (table_.why_unlogged) {
+      return Json::object();
+    }
     if (!publication_ || !publication_->is_whole) {
       throw TransientError("{} or its publication changed as the snapshot began", origin().name);
     }
-    end_ = ParseLsn(*made[1]);
-    return {{"lsn", *made[1]},   {"table_oid", table_.oid}, {"slot", holds().slot()},
-            {"system", system_}, {"epoch", epoch_},         {"witness", {{"end", *made[1]}}}};
+    const std::string lsn = FormatLsn(end_);
+    return {{"lsn", lsn},        {"table_oid", table_.oid}, {"slot", holds().slot()},
+            {"system", system_}, {"epoch", epoch_},         {"witness", {{"end", lsn}}}};
   }
 
   void GiveUpSnapshot() override {
     if (!snapshot_hold_) {
       return;
     }
-    stream_.reset();
     holds().Release(*snapshot_hold_);
     if (holds().empty()) {
-      Postgres idle(request_.address);
-      PostgresSlot(request_.session, idle, request_.model).Withdraw();
+      Withdraw();
     }
+  }
+
+  // Without its publication, its next run compares.
+  void NoteFailure(bool may_let_go, int64_t now_micros) override {
+    if (may_let_go && is_prepared_ && holds().Furthest() &&
+        now_micros - holds().NoteFailure(now_micros) >= kMicrosPerDay) {
+      Withdraw();
+      Warn(fmt::format(
+          "{} has been failing for a day, so Postgres keeps no more log for it. Once it is mended, "
+          "it is compared with its source.",
+          request_.member.model));
+    }
+  }
+
+  void Close() override {
+    server_.Query("ROLLBACK");
+    share_.reset();
+    reading().Leave(caller(), end_);
   }
 
   void Read(Json& position, ChangeBuffer& changes) override {
     if (!position.contains("witness")) {
       position["witness"] = {{"end", position.at("lsn")}};
     }
-    if (!stream_) {
+    if (!share_) {
       Start(position, changes);
     }
     Json commit;
     int64_t sequence = 0;
     while (!changes.is_spoiled() &&
            (decoder_->is_in_transaction() || (reached_ < end_ && !changes.is_full()))) {
-      const auto message = Receive();
+      const auto message = Receive(changes);
       if (Json begun = message ? CommitOf(*message) : Json(); !begun.is_null()) {
         commit = std::move(begun);
         sequence = changes.sequence();
@@ -179,7 +184,7 @@ class PostgresLog final : public ChangeLog {
       }
     }
     if (changes.is_spoiled()) {
-      stream_.reset();
+      share_.reset();
       return;
     }
     decoder_->EndBatch(changes);
@@ -198,7 +203,6 @@ class PostgresLog final : public ChangeLog {
 
   bool SkipIdle(const Json& committed, const Json& reached) override {
     holds().Set({ParseLsn(committed.at("lsn")), ParseLsn(reached.at("lsn")), epoch_});
-    Confirm();
     return true;
   }
 
@@ -210,6 +214,14 @@ class PostgresLog final : public ChangeLog {
 
  private:
   const SlotHolds& holds() const { return slot_->holds(); }
+  PostgresReading& reading() const { return request_.shared->Reading<PostgresReading>(); }
+  PostgresReading::Caller caller() const { return {request_, server_, *slot_, epoch_}; }
+
+  // The model's own connection may be busy.
+  void Withdraw() const {
+    Postgres idle(request_.address);
+    PostgresSlot(idle, holds()).Withdraw();
+  }
 
   // The end comes before the table is described, so that the description is no older than any
   // change that is read. A commit that is not flushed yet has been reported to its client only if
@@ -245,28 +257,32 @@ class PostgresLog final : public ChangeLog {
     const engine::Row state = server_.Query(
         "SELECT pg_current_wal_flush_lsn(), system_identifier, pg_postmaster_start_time() || "
         "left(pg_walfile_name(pg_current_wal_flush_lsn()), 8) FROM pg_control_system()")[0];
-    end_ = ParseLsn(*state[0]);
+    server_end_ = end_ = ParseLsn(*state[0]);
     system_ = *state[1];
     epoch_ = HashBytes(*state[2]).Hex().substr(0, 16);
   }
 
   void ReadTable() {
-    const auto name = origin().table.empty() ? request_.table : origin().table;
-    table_ = PublishedTable::Read(server_, name, true);
+    LogMember member = request_.member;
+    member.table = origin().table.empty() ? member.table : origin().table;
+    table_ = PublishedTable::Read(server_, member, true);
     publication_ = slot_->ReadPublication(origin().sql);
     if (publication_ && publication_->is_whole && !publication_->has_generated &&
         server_.version() >= 180000) {
-      table_ = PublishedTable::Read(server_, name, false);
+      table_ = PublishedTable::Read(server_, member, false);
     }
     if (publication_ && !table_.why_unlogged) {
       table_.origin.facts["the publication " + holds().publication()] = publication_->version;
     }
   }
 
+  // The snapshot shows the table's definition as it was, and its rows are read by today's.
   void ReadTableAgain() {
-    const bool was_logged = !table_.why_unlogged;
+    const PublishedTable before = table_;
     ReadTable();
-    if (table_.refusal || was_logged == table_.why_unlogged.has_value()) {
+    if (table_.refusal || before.why_unlogged.has_value() != table_.why_unlogged.has_value() ||
+        before.oid != table_.oid || before.partitions != table_.partitions ||
+        NamesOf(before.origin.columns) != NamesOf(origin().columns)) {
       throw TransientError("{} was altered as its snapshot began", origin().name);
     }
   }
@@ -295,15 +311,48 @@ class PostgresLog final : public ChangeLog {
     }
   }
 
-  // Gives its name, its position and its snapshot. A temporary one serves only for the snapshot.
-  engine::Row MakeSlot(Postgres& exporter, bool is_lasting) const {
+  // Afterwards the slot has all of the table's changes since the snapshot.
+  std::shared_ptr<const PostgresReading::Snapshot> TakeSnapshotToFollow() {
+    const auto hold = holds().Furthest();
+    uint64_t position = hold && hold->reached <= server_end_ ? hold->reached : 0;
+    snapshot_hold_ = holds().Add(end_, epoch_);
+    if (!publication_ || !publication_->is_whole) {
+      ReadTable();
+    }
+    if (!publication_ || !publication_->is_whole) {
+      slot_->Publish(origin().sql);
+      ReadTable();
+    }
+    while (true) {
+      auto snapshot =
+          reading().TakeSnapshot(caller(), position, publication_ ? publication_->version : "");
+      const auto lock = slot_->Lock();
+      const auto state = slot_->ReadState();
+      if (!state || state->is_lost) {
+        MakeSlot(*snapshot, state.has_value());
+        return snapshot;
+      }
+      if (!state->confirmed) {
+        throw TransientError("another run is making the replication slot");
+      }
+      if (*state->confirmed <= snapshot->position) {
+        return snapshot;
+      }
+      position = *state->confirmed;
+    }
+  }
+
+  void MakeSlot(const PostgresReading::Snapshot& snapshot, bool replaces_lost) {
     try {
-      return exporter.Query(fmt::format(
-          "CREATE_REPLICATION_SLOT {}{} LOGICAL pgoutput EXPORT_SNAPSHOT", holds().slot(),
-          is_lasting ? "" : fmt::format("_{:x} TEMPORARY", RandomBits())))[0];
+      if (replaces_lost) {
+        server_.Query(fmt::format("SELECT pg_drop_replication_slot('{}')", holds().slot()));
+      }
+      server_.Query(fmt::format("SELECT pg_copy_logical_replication_slot('{}', '{}', false)",
+                                snapshot.slot, holds().slot()));
     } catch (const PostgresError& error) {
-      if (error.state == "42710") {
-        throw TransientError("another model is making the replication slot");
+      // The slot is there by now, or the snapshot's is gone.
+      if (error.state == "42710" || error.state == "42704") {
+        throw TransientError("{}", error.what());
       }
       throw;
     }
@@ -333,12 +382,9 @@ class PostgresLog final : public ChangeLog {
     return *state->confirmed;
   }
 
-  void OpenStream(uint64_t position) {
-    reached_ = position;
-    stream_.emplace(request_.address, true);
-    stream_->Query(fmt::format(
-        "START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names '{}')",
-        holds().slot(), FormatLsn(position), holds().publication()));
+  void OpenShare(uint64_t position) {
+    start_ = reached_ = position;
+    share_ = reading().ReadShare(caller(), publication_.value(), position);
     decoder_.emplace(server_, std::bind_front(&Postgres::TypeOf, &server_), table_);
   }
 
@@ -350,14 +396,14 @@ class PostgresLog final : public ChangeLog {
     const Json& witness = position["witness"];
     const uint64_t witness_end = ParseLsn(witness.at("end"));
     if (hold.epoch.empty() || hold.epoch == epoch_) {
-      OpenStream(hold.reached);
+      OpenShare(hold.reached);
     } else if (witness_end <= confirmed) {
-      OpenStream(confirmed);
+      OpenShare(confirmed);
     } else if (!witness.contains("commit")) {
       changes.Miss("the server has started again, and may have gone back");
-      OpenStream(witness_end);
+      OpenShare(witness_end);
     } else {
-      OpenStream(ParseLsn(witness["commit"]));
+      OpenShare(ParseLsn(witness["commit"]));
       if (!SkipWitness(witness, changes)) {
         changes.Spoil(kWentBack);
       }
@@ -368,15 +414,12 @@ class PostgresLog final : public ChangeLog {
   bool SkipWitness(Json witness, ChangeBuffer& changes) {
     const uint64_t end = ParseLsn(witness["end"]);
     witness.erase("end");
-    std::optional<std::string_view> message;
-    while (!message && reached_ < std::min(end, end_)) {
-      message = Receive();
-    }
+    std::optional<std::string_view> message = Receive(changes);
     if (!message || CommitOf(*message) != witness) {
       return false;
     }
     for (decoder_->Decode(*message, changes); decoder_->is_in_transaction();) {
-      if (message = Receive();
+      if (message = Receive(changes);
           message && (message->starts_with('R') || message->starts_with('C'))) {
         decoder_->Decode(*message, changes);
       }
@@ -385,60 +428,40 @@ class PostgresLog final : public ChangeLog {
     return true;
   }
 
-  // A message for the decoder, if the next is one. It is valid until the next call.
-  std::optional<std::string_view> Receive() {
-    constexpr int kPatienceMillis = 20;
-    message_.clear();
-    const int length = stream_->Receive(message_, kPatienceMillis);
-    if (length < 0) {
-      throw TransientError("{} ended the replication stream", request_.address.name);
-    }
-    if (length == 0) {
-      stream_->Send(StatusUpdate(reached_, 0, true));
-      return std::nullopt;
-    }
-    ByteReader reader(message_);
-    if (reader.Byte() == 'w') {
-      reader.Take(24);
-      return reader.rest();
-    }
-    // All that committed before this has been sent.
-    if (!decoder_->is_in_transaction()) {
-      reached_ = std::max(reached_, std::min(reader.BigEndian(8), end_));
-    }
-    return std::nullopt;
-  }
-
-  // The commit stands whatever happens here, and the next run confirms again.
-  void Confirm() {
-    if (!stream_) {
-      return;
-    }
-    try {
-      const uint64_t movable = slot_->Movable(epoch_);
-      stream_->Send(StatusUpdate(movable, movable, false));
-      if (is_caught_up_) {
-        stream_->EndCopy();
-        stream_.reset();
+  // The next message for the decoder, which is valid until the next call. Nothing at the end. The
+  // share may begin earlier than the model does, and describes the table only once.
+  std::optional<std::string_view> Receive(ChangeBuffer& changes) {
+    bool is_skipping = false;
+    while (const auto message = share_->Next()) {
+      if (const auto commit = CommitPositionOf(*message)) {
+        is_skipping = *commit < start_;
       }
-    } catch (const TransientError&) {
-      stream_.reset();
+      if (!is_skipping) {
+        return message;
+      }
+      if (message->starts_with('R')) {
+        decoder_->Decode(*message, changes);
+      }
     }
+    SILT_CHECK(!decoder_->is_in_transaction());
+    reached_ = std::max(reached_, end_);
+    return std::nullopt;
   }
 
   LogRequest request_;
   Postgres& server_;
   std::string system_;
   std::string epoch_;
-  uint64_t end_ = 0;
+  uint64_t server_end_ = 0;
+  uint64_t end_ = 0;  // Where the model stops.
   PublishedTable table_;
   std::optional<PostgresSlot> slot_;
   std::optional<PostgresSlot::Publication> publication_;
   std::string version_before_;  // The publication's, before this run has altered it.
   std::optional<std::string> snapshot_hold_;
-  std::optional<Postgres> stream_;
+  std::optional<ShareReader> share_;
   std::optional<PgoutputDecoder> decoder_;
-  std::string message_;
+  uint64_t start_ = 0;
   uint64_t reached_ = 0;
   bool is_prepared_ = false;
   bool is_caught_up_ = false;

@@ -7,6 +7,14 @@ namespace {
 
 constexpr const char* kNotPermitted = "42501";
 
+std::set<std::string> ReadNamesOfPublications(Postgres& server) {
+  std::set<std::string> names;
+  for (const engine::Row& row : server.Query("SELECT pubname FROM pg_publication")) {
+    names.insert(*row[0]);
+  }
+  return names;
+}
+
 }  // namespace
 
 uint64_t ParseLsn(const std::string& text) {
@@ -39,30 +47,55 @@ std::optional<PostgresSlot::State> PostgresSlot::ReadState() const {
 }
 
 // Older servers lack some of the columns, which JSON gives as NULL.
-std::optional<PostgresSlot::Publication> PostgresSlot::ReadPublication(
-    const std::string& table) const {
-  const auto rows = server_.Query(fmt::format(
-      "SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND prrelid IS NOT NULL "
-      "AND (pubviaroot OR relkind = 'r') AND to_jsonb(r) ->> 'prqual' IS NULL "
-      "AND to_jsonb(r) ->> 'prattrs' IS NULL, to_jsonb(p) ->> 'pubgencols' = 's', "
-      "concat_ws('/', p.oid, p.xmin, r.oid, r.xmin) FROM pg_publication p "
-      "LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = to_regclass({}) "
-      "LEFT JOIN pg_class c ON c.oid = prrelid WHERE pubname = '{}'",
-      Postgres::Literal(table), holds_.publication()));
-  if (rows.empty()) {
-    return std::nullopt;
+std::map<std::string, PostgresSlot::Publication> PostgresSlot::Publications(
+    const std::string& is_table, const std::string& condition) const {
+  std::map<std::string, Publication> publications;
+  for (const engine::Row& row : server_.Query(fmt::format(
+           "SELECT pubname, pubinsert AND pubupdate AND pubdelete AND pubtruncate AND prrelid IS "
+           "NOT NULL AND (pubviaroot OR relkind = 'r') AND to_jsonb(r) ->> 'prqual' IS NULL "
+           "AND to_jsonb(r) ->> 'prattrs' IS NULL, to_jsonb(p) ->> 'pubgencols' = 's', "
+           "concat_ws('/', p.oid, p.xmin, r.oid, r.xmin), prrelid, relispartition "
+           "FROM pg_publication p LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND {} "
+           "LEFT JOIN pg_class c ON c.oid = prrelid WHERE {}",
+           is_table, condition))) {
+    publications[*row[0]] = {row[1] == "t", row[2] == "t", *row[3],
+                             static_cast<uint32_t>(engine::IntegerOf(row[4])), row[5] == "t"};
   }
-  return Publication{rows[0][0] == "t", rows[0][1] == "t", *rows[0][2]};
+  return publications;
 }
 
-void PostgresSlot::Publish(const std::string& table) const {
+std::optional<PostgresSlot::Publication> PostgresSlot::ReadPublication(
+    const std::string& table) const {
+  const auto found =
+      Publications(fmt::format("prrelid = to_regclass({})", Postgres::Literal(table)),
+                   fmt::format("pubname = '{}'", holds_.publication()));
+  return found.empty() ? std::nullopt : std::optional(found.begin()->second);
+}
+
+std::map<std::string, PostgresSlot::Publication> PostgresSlot::ReadPublications() const {
+  return Publications("true", fmt::format("starts_with(pubname, '{}') AND p.oid NOT IN (SELECT "
+                                          "prpubid FROM pg_publication_rel GROUP BY 1 HAVING "
+                                          "count(*) > 1)",
+                                          holds_.slot()));
+}
+
+std::unique_lock<std::mutex> PostgresSlot::Lock() const {
+  static std::mutex mutex;
+  static std::map<std::string, std::mutex> slots;
+  std::unique_lock lock(mutex);
+  std::mutex& slot = slots[holds_.slot()];
+  lock.unlock();
+  return std::unique_lock(slot);
+}
+
+void PostgresSlot::Publish(const std::string& table, bool waits) const {
   const std::string statements = fmt::format(
       "DROP PUBLICATION IF EXISTS {0}; CREATE PUBLICATION {0} FOR TABLE {1} "
       "WITH (publish_via_partition_root{2})",
       holds_.publication(), table,
       server_.version() >= 180000 ? ", publish_generated_columns = stored" : "");
   try {
-    server_.Query(statements);
+    server_.Query((waits ? "" : "SET LOCAL lock_timeout = '1s'; ") + statements);
   } catch (const PostgresError& error) {
     throw Error("{} Have the table's owner run: {}", error.what(), statements);
   }
@@ -83,11 +116,7 @@ std::optional<std::string> PostgresSlot::PublishGenerated() const {
 }
 
 std::vector<SlotHolds::Hold> PostgresSlot::AllHolds() const {
-  std::set<std::string> publications;
-  for (const engine::Row& row : server_.Query("SELECT pubname FROM pg_publication")) {
-    publications.insert(*row[0]);
-  }
-  return holds_.OfPublished(publications);
+  return holds_.OfPublished(ReadNamesOfPublications(server_));
 }
 
 uint64_t PostgresSlot::Movable(const std::string& epoch) const {
@@ -103,12 +132,8 @@ uint64_t PostgresSlot::Movable(const std::string& epoch) const {
 std::vector<std::string> PostgresSlot::Withdraw() const {
   std::vector<std::string> dropped;
   const std::string publication = holds_.publication();
-  std::set<std::string> others;
-  for (const engine::Row& row : server_.Query("SELECT pubname FROM pg_publication")) {
-    others.insert(*row[0]);
-  }
   try {
-    if (others.erase(publication) > 0) {
+    if (ReadNamesOfPublications(server_).contains(publication)) {
       server_.Query("DROP PUBLICATION IF EXISTS " + publication);
       dropped.push_back("the publication " + publication);
     }
@@ -119,6 +144,9 @@ std::vector<std::string> PostgresSlot::Withdraw() const {
     Warn(fmt::format("{} Unless it is to be used again, have its owner run: DROP PUBLICATION {}",
                      error.what(), publication));
   }
+  const auto lock = Lock();
+  std::set<std::string> others = ReadNamesOfPublications(server_);
+  others.erase(publication);
   if (holds_.OfPublished(others).empty() &&
       !server_
            .Query(fmt::format("SELECT pg_drop_replication_slot(slot_name) "

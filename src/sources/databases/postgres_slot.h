@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,9 +26,12 @@ class PostgresSlot {
     bool is_whole = false;  // Whether it sends every change of the table.
     bool has_generated = false;
     std::string version;  // It changes whenever the publication is altered.
+    uint32_t table_oid = 0;
+    bool is_partition = false;
   };
 
   // `server` must outlive it.
+  PostgresSlot(Postgres& server, SlotHolds holds) : server_(server), holds_(std::move(holds)) {}
   PostgresSlot(engine::Session& session, Postgres& server, const std::string& model);
 
   const SlotHolds& holds() const { return holds_; }
@@ -34,8 +39,13 @@ class PostgresSlot {
   // `table` is as in SQL.
   std::optional<Publication> ReadPublication(const std::string& table) const;
 
-  // Makes the publication anew.
-  void Publish(const std::string& table) const;
+  // Those of all models that have one table, by name.
+  std::map<std::string, Publication> ReadPublications() const;
+  // A slot has one reader at a time. This is held while it is read, made or dropped.
+  std::unique_lock<std::mutex> Lock() const;
+
+  // Makes the publication anew. Unless it `waits`, it fails after a second if the table is locked.
+  void Publish(const std::string& table, bool waits = true) const;
   // Returns the statement if the user may not run it.
   std::optional<std::string> PublishGenerated() const;
   // How far the slot may move. It stays, at 0, until each model has checked that a server which has
@@ -47,6 +57,8 @@ class PostgresSlot {
 
  private:
   std::vector<SlotHolds::Hold> AllHolds() const;
+  std::map<std::string, Publication> Publications(const std::string& is_table,
+                                                  const std::string& condition) const;
 
   Postgres& server_;
   SlotHolds holds_;

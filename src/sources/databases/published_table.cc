@@ -113,33 +113,49 @@ void JudgeGenerated(Postgres& server, const std::vector<TreeMember>& members, bo
                 [&](const Column& column) { return std::ranges::count(unsent, column.name) > 0; });
 }
 
+void JudgeUnfollowable(const LogMember& member, bool has_own_log, PublishedTable& table) {
+  std::string cause = "is a view, or other tables inherit from it, so it has no log of its own.";
+  if (has_own_log) {
+    cause = fmt::format(
+        "has no primary key, so the log cannot say which row changed. Add one{}.",
+        table.is_partitioned && member.is_replica
+            ? ""
+            : fmt::format(", or run ALTER TABLE {} REPLICA IDENTITY FULL", table.origin.sql));
+  }
+  if (member.is_replica) {
+    table.why_unlogged = "it " + cause;
+  } else {
+    table.refusal = fmt::format("{} {}{}", table.origin.name, cause,
+                                has_own_log ? "" : " Use source TABLE or SNAPSHOT.");
+  }
+}
+
 }  // namespace
 
-PublishedTable PublishedTable::Read(Postgres& server, const std::vector<std::string>& name,
-                                    bool has_generated) {
+PublishedTable PublishedTable::Read(Postgres& server, const LogMember& member, bool has_generated) {
   PublishedTable table;
-  table.origin = server.DescribeTable(name);
+  table.origin = server.DescribeTable(member.table);
   table.oid = std::stoul(table.origin.facts.at("the table"));
   const std::vector<TreeMember> members = ReadTree(server, table.oid);
   const TreeMember& root = members[0];
   table.identity = root.identity;
   table.is_partitioned = root.kind == 'p';
-  if (!table.is_partitioned && (root.kind != 'r' || root.has_heirs)) {
-    table.refusal = fmt::format(
-        "{} is a view, or other tables inherit from it, so it has no log of its own. Use source "
-        "TABLE or SNAPSHOT.",
-        table.origin.name);
-  } else if (root.identity.empty() && !root.logs_whole_rows) {
-    table.refusal = fmt::format(
-        "{0} has no primary key, so the log cannot say which row changed. Add one, or run ALTER "
-        "TABLE {1} REPLICA IDENTITY FULL.",
-        table.origin.name, table.origin.sql);
+  const bool has_own_log = table.is_partitioned || (root.kind == 'r' && !root.has_heirs);
+  if (!has_own_log || (root.identity.empty() && !root.logs_whole_rows)) {
+    JudgeUnfollowable(member, has_own_log, table);
   } else if (table.is_partitioned) {
     JudgePartitions(members, table);
   } else if (!root.is_logged) {
     table.why_unlogged = fmt::format("it is unlogged. Run ALTER TABLE {} SET LOGGED.", root.name);
   }
   JudgeGenerated(server, members, has_generated, table);
+  for (const std::string& name : table.identity) {
+    if (member.exclusions.Has(name)) {
+      table.why_unlogged = fmt::format(
+          "its key has the excluded column {}. Run ALTER TABLE {} REPLICA IDENTITY FULL.", name,
+          table.origin.sql);
+    }
+  }
   if (table.why_unlogged) {
     table.identity.clear();
   }

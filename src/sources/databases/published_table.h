@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "sources/databases/postgres.h"
+#include "sources/databases/shared_log.h"
 
 namespace silt::sources::databases {
 
 // A table of Postgres, and what its log shows of it.
 struct PublishedTable {
   // With `has_generated`, the publication sends stored generated columns.
-  static PublishedTable Read(Postgres& server, const std::vector<std::string>& name,
-                             bool has_generated);
+  static PublishedTable Read(Postgres& server, const LogMember& member, bool has_generated);
 
   // How partitions have come or gone with their rows since a source's marks were saved, if they may
   // have.

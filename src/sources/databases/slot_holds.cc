@@ -58,6 +58,27 @@ std::optional<SlotHolds::Hold> SlotHolds::Find(uint64_t committed) const {
   return furthest;
 }
 
+std::optional<SlotHolds::Hold> SlotHolds::Furthest() const {
+  std::optional<Hold> furthest;
+  for (const Hold& hold : In(folder_)) {
+    if (hold.committed != 0 && (!furthest || hold.reached >= furthest->reached)) {
+      furthest = hold;
+    }
+  }
+  return furthest;
+}
+
+int64_t SlotHolds::NoteFailure(int64_t now_micros) const {
+  constexpr std::string_view kMarker = "failing-";
+  for (const std::string& name : storage_.List(folder_, kMarker)) {
+    if (name.starts_with(kMarker)) {
+      return ParseInteger(name.substr(kMarker.size())).value_or(now_micros);
+    }
+  }
+  storage_.PutIfAbsent(storage::JoinPath(folder_, fmt::format("{}{}", kMarker, now_micros)), "");
+  return now_micros;
+}
+
 bool SlotHolds::empty() const {
   return In(folder_).empty();
 }
@@ -75,8 +96,9 @@ void SlotHolds::Release(const std::string& name) const {
 
 void SlotHolds::Set(const Hold& hold) const {
   const std::string current = HoldName(hold);
+  const std::vector<std::string> names = storage_.List(folder_, "");
   storage_.PutIfAbsent(storage::JoinPath(folder_, current), "");
-  for (const std::string& name : storage_.List(folder_, "")) {
+  for (const std::string& name : names) {
     if (name != current && !name.starts_with(kProjectMarker)) {
       Release(name);
     }

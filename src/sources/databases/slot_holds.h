@@ -31,7 +31,11 @@ class SlotHolds {
 
   // The furthest that goes with the position in the model's progress.
   std::optional<Hold> Find(uint64_t committed) const;
+  // The furthest that goes with any position that has been committed.
+  std::optional<Hold> Furthest() const;
   bool empty() const;
+  // Notes that the model has failed, and returns since when it has. Set ends that.
+  int64_t NoteFailure(int64_t now_micros) const;
   // Adds a hold for a snapshot, and gives its name for Release.
   std::string Add(uint64_t position, const std::string& epoch) const;
   void Release(const std::string& name) const;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <mutex>
 
 #include "base/hash.h"
 #include "base/ids.h"
@@ -87,6 +88,9 @@ void RefuseCopy(engine::Session& session) {
 }
 
 void SettleSlotHome(engine::Session& session, bool may_part) {
+  // Models that run side by side must agree on the new names.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   storage::Storage& storage = session.storage();
   if (NotedHome(session) == PresentHome(session)) {
     return;

@@ -26,7 +26,7 @@ class LineProducer final : public engine::RowProducer {
   LineProducer(std::shared_ptr<Spool> spool, const Columns& columns, std::string origin)
       : spool_(std::move(spool)), origin_(std::move(origin)) {
     for (const Column& column : columns) {
-      if (schema::FindField(schema_, column.name) == nullptr) {
+      if (!column.is_excluded && schema::FindField(schema_, column.name) == nullptr) {
         schema_.push_back({column.name, column.type});
         places_.push_back(column.is_read ? std::optional(field_count_) : std::nullopt);
       } else if (column.is_read) {

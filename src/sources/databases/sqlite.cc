@@ -86,7 +86,7 @@ std::string SpellReal(double value, const schema::DataType& type) {
 class Sqlite final : public Client {
  public:
   Sqlite(const project::Address& address, const std::string& base_folder)
-      : file_(address.Part("database")) {
+      : name_(address.name), file_(address.Part("database")) {
     constexpr int kLockWaitMillis = 5000;
     sqlite3* handle = nullptr;
     const int code = SQLITE(open_v2)(storage::Resolve(base_folder, file_).c_str(), &handle,
@@ -103,6 +103,7 @@ class Sqlite final : public Client {
   }
 
   Product product() const override { return Product::kSqlite; }
+  const std::string& name() const override { return name_; }
   std::string QuoteName(const std::string& name) override { return Quoted(name, '"'); }
   // Only the literal tells 1 from '1', and holds all digits of a real.
   std::string ValueOf(const Column& column) override {
@@ -135,6 +136,16 @@ class Sqlite final : public Client {
 
   void BeginSnapshot() override { Query("BEGIN"); }
 
+  std::vector<project::ListedTable> ListTables() override {
+    std::vector<project::ListedTable> tables;
+    for (const engine::Row& row :
+         Query("SELECT name, type = 'table' FROM pragma_table_list WHERE schema = 'main' "
+               "AND substr(name, 1, 7) <> 'sqlite_'")) {
+      tables.push_back({{*row[0]}, row[1] == "1"});
+    }
+    return tables;
+  }
+
   Origin DescribeTable(const std::vector<std::string>& name) override {
     Origin origin = Describe(Join(name, "."), QuoteName(name.back()));
     origin.table = name;
@@ -142,6 +153,14 @@ class Sqlite final : public Client {
          Query(fmt::format("SELECT name FROM pragma_table_info({}) WHERE pk > 0 ORDER BY pk",
                            Quoted(name.back(), '\'')))) {
       origin.primary_key.push_back(*row[0]);
+    }
+    // A primary key may hold NULL, unless it is the row's id, which has no index.
+    if (!origin.primary_key.empty() &&
+        Query(fmt::format("SELECT 1 FROM pragma_table_info({0}) c, pragma_index_list({0}) i "
+                          "WHERE c.pk > 0 AND NOT c.\"notnull\" AND i.origin = 'pk'",
+                          Quoted(name.back(), '\'')))
+            .empty()) {
+      origin.unique_keys = {origin.primary_key};
     }
     return origin;
   }
@@ -263,6 +282,7 @@ class Sqlite final : public Client {
     return origin;
   }
 
+  std::string name_;
   std::string file_;
   std::shared_ptr<sqlite3> database_;
 };

@@ -5,6 +5,7 @@
 #include "base/ids.h"
 #include "base/strings.h"
 #include "engine/sql/quote.h"
+#include "sources/databases/replica_source.h"
 #include "sources/databases/table_options.h"
 
 namespace silt::sources {
@@ -21,7 +22,7 @@ class PlainFeed final : public Feed {
   bool Next() override { return !std::exchange(is_done_, true); }
 
   std::optional<engine::Relation> Rows() override {
-    client_ = options_.where.Connect(request_.session, request_.connection_cache);
+    client_ = options_.where.Connect(request_.session, request_.clients.get());
     client_->BeginSnapshot();
     origin_ = options_.where.Describe(*client_, request_.bindings);
     const auto [coarse, exact] = options_.cursor
@@ -42,7 +43,7 @@ class PlainFeed final : public Feed {
 
   std::string Close() override {
     if (client_) {
-      Park(client_, request_.connection_cache);
+      Park(client_, request_.clients.get());
     }
     return "all rows of " + origin_.name;
   }
@@ -192,8 +193,11 @@ class TableSource final : public Source {
 }  // namespace databases
 
 std::unique_ptr<Source> MakeTable(const project::Clause& clause, const Consumer& consumer) {
-  clause.Allow(
-      {"connection", "table", "query", "cursor", "lookback", "key", "reconcile_deletes", "types"});
+  if (consumer.kind.takes_source_key) {
+    return databases::MakeReplicaSource(clause, consumer);
+  }
+  clause.Allow({"connection", "table", "query", "cursor", "lookback", "key", "reconcile_deletes",
+                "types", "exclude_columns"});
   return std::make_unique<databases::TableSource>(clause, consumer);
 }
 

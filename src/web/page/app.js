@@ -5,7 +5,7 @@ import { trace } from "./graph.js";
 import { modelPage } from "./model.js";
 import { overview } from "./overview.js";
 
-const STATES = ["failed", "stale", "blocked", "running", "new", "ok"];
+const STATES = ["failed", "stale", "blocked", "dropped", "running", "new", "ok"];
 const PAUSE_MS = 2000;
 const [main, search, states, fault] = ["main", "#search", "#states", "#fault"].map((s) => document.querySelector(s));
 

@@ -1,0 +1,130 @@
+#include "run/table_sets.h"
+
+#include "base/log.h"
+#include "base/strings.h"
+#include "run/make_step.h"
+
+namespace silt::run {
+
+using sources::databases::TableList;
+
+ExpandedSet::ExpandedSet(storage::Storage& storage, const project::Config& config,
+                         project::TableSet set, std::string text, TableLookup lookup)
+    : set_(std::move(set)),
+      text_(std::move(text)),
+      lookup_(lookup),
+      connection_(sources::FindConnection(*set_.source().Find("connection"),
+                                          {.connections = config.connections})),
+      folder_(config.folder),
+      list_(storage, config, set_) {
+  if (lookup != TableLookup::kLastKnown) {
+    listing_ = StartListing();
+  }
+}
+
+sources::databases::Listing ExpandedSet::StartListing() const {
+  return sources::databases::StartListing(connection_, folder_);
+}
+
+ExpandedSet::Entries ExpandedSet::Included(Entries entries) const {
+  std::erase_if(entries, [&](const auto& entry) { return !set_.Includes(entry.second.table); });
+  return entries;
+}
+
+ExpandedSet::Entries ExpandedSet::Updated(Entries entries,
+                                          const std::vector<project::ListedTable>& tables) const {
+  for (TableList::Entry& entry : std::views::values(entries)) {
+    entry.is_dropped = true;
+  }
+  for (const project::ListedTable& table : tables) {
+    entries[table.name] = {table};
+  }
+  return Included(std::move(entries));
+}
+
+bool ExpandedSet::IsOutdatedBy(const std::vector<project::ListedTable>& tables) const {
+  return TableList::Digest(Updated(entries_, tables)) != TableList::Digest(entries_);
+}
+
+bool ExpandedSet::IsOutdated() const {
+  return TableList::Digest(Included(list_.Read().value_or(Entries()))) !=
+         TableList::Digest(entries_);
+}
+
+std::optional<std::string> ExpandedSet::FindTables() {
+  const std::optional<Entries> known = list_.Read();
+  entries_ = Included(known.value_or(Entries()));
+  if (lookup_ == TableLookup::kLastKnown) {
+    return std::nullopt;
+  }
+  if (listing_.wait_for(std::chrono::seconds(known ? 5 : 60)) != std::future_status::ready) {
+    return connection_.name + " does not answer.";
+  }
+  try {
+    entries_ = Updated(entries_, listing_.get());
+  } catch (const Error& error) {
+    return error.what();
+  }
+  if (lookup_ == TableLookup::kAskAndKeep &&
+      (!known || TableList::Digest(*known) != TableList::Digest(entries_))) {
+    list_.Write(entries_);
+  }
+  return std::nullopt;
+}
+
+std::vector<Step> ExpandedSet::MakeSteps(
+    const project::Library& library,
+    const std::function<bool(const engine::TableName&)>& is_taken) {
+  const project::Place& place = set_.source().place();
+  const auto make = [&](const std::vector<std::string>& table) {
+    return MakeStep(project::Model::Parse(place.file, text_, library, nullptr, std::nullopt,
+                                          set_.InstanceFor(table)),
+                    library.connections);
+  };
+  // It shows the file's mistakes whatever tables there are, and what keeps it from having any.
+  Step stand_in = make({"{schema}", "{table}"});
+  const std::optional<std::string> fault = FindTables();
+  if (fault && !entries_.empty()) {
+    Warn(fmt::format("{}: the last known list of tables is used: {}", place.ToString(), *fault));
+  }
+  std::map<std::string, std::vector<const TableList::Entry*>> by_model;
+  for (const auto& [name, entry] : entries_) {
+    by_model[Lower(Join(set_.InstanceFor(name).name, "."))].push_back(&entry);
+  }
+  std::vector<Step> steps;
+  for (auto& [model, entries] : by_model) {
+    if (is_taken(Split(model, '.'))) {
+      continue;
+    }
+    std::ranges::stable_sort(entries, {}, &TableList::Entry::is_dropped);
+    const std::vector<std::string>& table = entries[0]->table.name;
+    Step& step = steps.emplace_back(make(table));
+    if (entries[0]->is_dropped) {
+      step.source = sources::databases::MakeDroppedSource(std::move(step.source),
+                                                          step.model.DisplayName(), list_, table);
+    } else if (entries.size() > 1 && !entries[1]->is_dropped) {
+      step.source = sources::databases::MakeFailingSource(
+          std::move(step.source),
+          fmt::format("{} and {} would both be copied to this table. Put {{schema}} into the name, "
+                      "or write a model of its own for one of them.",
+                      Join(table, "."), Join(entries[1]->table.name, ".")));
+    }
+  }
+  std::vector<std::string> unmatched = set_.patterns();
+  std::erase_if(unmatched, [&](const std::string& pattern) {
+    return (project::HasWildcard(pattern) && !entries_.empty()) ||
+           std::ranges::any_of(std::views::keys(entries_),
+                               std::bind_front(project::MatchesName, pattern));
+  });
+  if (lookup_ != TableLookup::kLastKnown && !unmatched.empty() && !is_taken(stand_in.model.name)) {
+    stand_in.source = sources::databases::MakeFailingSource(
+        std::move(stand_in.source),
+        fault.value_or(fmt::format(
+            "no table of {} matches {}. Check tables and exclude_tables, and the user's rights.",
+            connection_.name, Join(unmatched, " or "))));
+    steps.push_back(std::move(stand_in));
+  }
+  return steps;
+}
+
+}  // namespace silt::run
