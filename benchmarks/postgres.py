@@ -34,9 +34,9 @@ pipeline.run(rows, table_format="delta")
 """
 
 
-def check(bench: Bench, database: Database, tables: list[str]) -> None:
+def check(bench: Bench, database: Database, tables: list[str], rows: str = "payments") -> None:
     """Stops unless the tables hold what the database's does."""
-    database.sql(f"\\copy payments TO '{bench.folder}/all.csv' CSV")
+    database.sql(f"\\copy (SELECT * FROM {rows} r) TO '{bench.folder}/all.csv' CSV")
     types = ["BIGINT", "BIGINT", "DECIMAL(12,2)", "VARCHAR", "VARCHAR", "TIMESTAMP", "TIMESTAMP"]
     copy = f"read_csv('all.csv', header = false, names = {COLUMNS.split(', ')}, types = {types})"
     casts = (f"{name}::{kind}" for name, kind in zip(COLUMNS.split(", "), types, strict=True))
@@ -65,13 +65,13 @@ def first_load(bench: Bench, database: Database) -> None:
     report_cost(costs, "COPY")
 
 
-def follow(bench: Bench, database: Database, changes: str, has_peer: bool) -> None:
+def drain_beside(bench: Bench, database: Database, changes: str, has_peer: bool) -> dict[str, Cost]:
     """Times reading these changes from the log, each time from a copy of the slot."""
     ((slot,),) = database.sql("SELECT slot_name FROM pg_replication_slots")
-    ((publication,),) = database.sql("SELECT pubname FROM pg_publication")
+    ((publication,),) = database.sql("SELECT string_agg(pubname, ',') FROM pg_publication")
     database.sql(f"SELECT pg_copy_logical_replication_slot('{slot}', 'kept')")
     bench.copy("warehouse", "kept")
-    database.sql(f"{changes} VACUUM ANALYZE payments; CHECKPOINT;")
+    database.sql(f"{changes} VACUUM ANALYZE; CHECKPOINT;")
     ((end,),) = database.sql("SELECT pg_current_wal_flush_lsn()")
 
     def reset() -> None:
@@ -85,6 +85,11 @@ def follow(bench: Bench, database: Database, changes: str, has_peer: bool) -> No
     peer = {"pg_recvlogical": Contender(drain, reset)} if has_peer else {}
     costs = bench.compare({**peer, "silt": Contender(silt("run"), reset)})
     database.sql("SELECT pg_drop_replication_slot('kept')")
+    return costs
+
+
+def follow(bench: Bench, database: Database, changes: str, has_peer: bool) -> None:
+    costs = drain_beside(bench, database, changes, has_peer)
     check(bench, database, ["bench.payments"])
     report_cost(costs, "pg_recvlogical")
 

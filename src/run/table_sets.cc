@@ -81,9 +81,9 @@ std::vector<Step> ExpandedSet::MakeSteps(
                                           set_.InstanceFor(table)),
                     library.connections);
   };
+  const std::optional<std::string> fault = FindTables();
   // It shows the file's mistakes whatever tables there are, and what keeps it from having any.
   Step stand_in = make({"{schema}", "{table}"});
-  const std::optional<std::string> fault = FindTables();
   if (fault && !entries_.empty()) {
     Warn(fmt::format("{}: the last known list of tables is used: {}", place.ToString(), *fault));
   }

@@ -7,7 +7,7 @@ import pytest
 from harness import wait_for
 from servers import PASSWORD
 
-SOURCES = ["CDC", "SNAPSHOT", "TABLE"]
+SOURCES = ["CDC", *(pytest.param(name, marks=pytest.mark.slow) for name in ("SNAPSHOT", "TABLE"))]
 
 
 @pytest.fixture

@@ -68,6 +68,7 @@ def test_balances_agree_after_every_run(project, pg):
     assert len(sums) > 2
 
 
+@pytest.mark.slow
 def test_mysql_tables_stop_at_one_commit(project, mysql):
     database = mysql.new_database()
     project.connect(database.url)
@@ -135,6 +136,7 @@ def test_a_failing_table_holds_the_log_for_a_day(project, pg):
     assert project.rows("FROM m.b") == [["1.00"]]
 
 
+@pytest.mark.slow
 def test_a_new_table_does_not_pause_the_others(project, pg):
     pg.sql("CREATE TABLE a (id INT PRIMARY KEY)")
     project.silt("run")

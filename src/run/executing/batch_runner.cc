@@ -36,6 +36,14 @@ bool HasFreshRows(const table::RowCounts& counts, bool is_interval) {
                      : counts.written() > 0;
 }
 
+[[noreturn]] void ThrowWithRemedy(const Step& step, const table::KeyTieError& error) {
+  throw table::KeyTieError(
+      "{}{}", error.what(),
+      step.source_traits().reads_files
+          ? " If later files replace the rows of earlier ones, set max_files_per_batch 1."
+          : "");
+}
+
 }  // namespace
 
 BatchRunner::BatchRunner(Workspace& workspace, const Step& step, RunOptions& options,
@@ -78,12 +86,7 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
     } catch (const table::RowsNotThere& cause) {
       throw sources::RebuildNeeded("{}", cause.what());
     } catch (const table::KeyTieError& error) {
-      const bool is_of_files = step_.source_traits().reads_files;
-      throw table::KeyTieError(
-          "{}{}", error.what(),
-          is_of_files
-              ? " If later files replace the rows of earlier ones, set max_files_per_batch 1."
-              : "");
+      ThrowWithRemedy(step_, error);
     } catch (const engine::OutOfMemoryError&) {
       // What follows the commit may run out too, and then the batch must not be applied again.
       // Intervals are halved instead.

@@ -180,6 +180,12 @@ void ContinuousRun::Run() {
       version.runner->Run(&round_);
     }
   }
+  // The process should not exit under a thread that is using a client library.
+  for (const sources::databases::Listing& listing : listings_) {
+    if (listing.valid()) {
+      listing.wait_for(1s);
+    }
+  }
 }
 
 void ContinuousRun::Stop() {
