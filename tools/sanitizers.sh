@@ -16,16 +16,20 @@ sanitize() {
       build_in build/address unit_tests silt
       build/address/unit_tests --gtest_brief=1
       SILT_PROGRAM=$root/build/address/silt pytest --quiet --numprocesses "$(nproc)" \
-        tests/scenarios -k "operations/ or rebuil or one-commit or views/choice" "${@:2}"
+        tests/scenarios tests/program/test_indexes.py "${@:2}" \
+        -k "operations/ or rebuil or one-commit or views/choice or (without and repeat)"
       ;;
     thread)
       need_python
+      need_servers
       configure build/thread -DCMAKE_BUILD_TYPE=None -DSILT_SANITIZE=thread
       build_in build/thread silt
       export TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1"
       TSAN_OPTIONS+=" suppressions=$root/tools/tsan-suppressions.txt"
       SILT_PROGRAM=$root/build/thread/silt pytest --quiet --numprocesses "$(nproc)" "${@:2}" \
-        tests/program/test_{concurrency,continuous,parallel_models,serve,threads}.py
+        tests/program/test_{concurrency,continuous,parallel_models,serve,threads}.py \
+        tests/program/test_indexes.py::test_racing_merges_through_indexes_insert_a_new_key_once \
+        tests/databases/test_shared_log.py::test_{balances_agree_after_every_run,the_server_decodes_its_log_once}
       ;;
     *)
       usage >&2
