@@ -38,6 +38,7 @@ def slot_is_at_or_past(database, position):
     return database.sql(f"{query} WHERE database = current_database() AND NOT temporary") == [["t"]]
 
 
+@pytest.mark.slow
 def test_balances_agree_after_every_run(project, pg):
     pgbench = PROGRAMS / "pgbench"
     subprocess.run([pgbench, "-iq", "-Idtgp", pg.url], check=True, capture_output=True)

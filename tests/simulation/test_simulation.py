@@ -10,7 +10,9 @@ from .trial import Trial, Wrong
 
 
 # In seed 4869, an ordinary run overtakes a rebuild that has lost its lock.
-@pytest.mark.parametrize("seed", [*range(60), 4869])
+@pytest.mark.parametrize(
+    "seed", [*range(20), 4869, *(pytest.param(n, marks=pytest.mark.slow) for n in range(20, 60))]
+)
 def test_a_pipeline_survives_its_faults(tmp_path, seed):
     Trial(tmp_path, seed).live()
 
