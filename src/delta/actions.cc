@@ -1,5 +1,7 @@
 #include "delta/actions.h"
 
+#include <simdjson.h>
+
 #include <algorithm>
 #include <array>
 
@@ -11,6 +13,43 @@ namespace {
 
 constexpr std::array kCarriedFields = {"tags", "baseRowId", "defaultRowCommitVersion",
                                        "clusteringProvider"};
+
+Json JsonOf(simdjson::dom::element element) {
+  using Type = simdjson::dom::element_type;
+  Json json;
+  switch (element.type()) {
+    case Type::OBJECT:
+      json = Json::object();
+      for (const auto [key, value] : simdjson::dom::object(element)) {
+        json[key] = JsonOf(value);
+      }
+      return json;
+    case Type::ARRAY:
+      json = Json::array();
+      for (const simdjson::dom::element item : simdjson::dom::array(element)) {
+        json.push_back(JsonOf(item));
+      }
+      return json;
+    case Type::STRING:
+      return std::string_view(element);
+    case Type::INT64:
+    case Type::UINT64:
+      return element.is_uint64() ? Json(uint64_t{element}) : Json(int64_t{element});
+    case Type::DOUBLE:
+      return double{element};
+    default:
+      return element.is_bool() ? Json(bool{element}) : json;
+  }
+}
+
+// Scattered changes name every file of a large table in each commit, with its statistics, so the
+// quicker parser pays. It leaves integers of over 64 bits, and errors, to the other.
+Json ParseLine(simdjson::dom::parser& parser, std::string_view line) {
+  simdjson::dom::element element;
+  return parser.parse(line.data(), line.size()).get(element) == simdjson::SUCCESS
+             ? JsonOf(element)
+             : Json::parse(line);
+}
 
 Protocol ProtocolFromJson(const Json& json) {
   return {.min_reader_version = json.at("minReaderVersion"),
@@ -161,6 +200,7 @@ Actions ParseActions(std::string_view text, std::string_view place) {
     throw damaged(1, "the file is empty");
   }
   Actions actions;
+  simdjson::dom::parser parser;
   for (int number = 1; !text.empty(); ++number) {
     const size_t end = std::min(text.find('\n'), text.size());
     const std::string_view line = Trim(text.substr(0, end));
@@ -169,7 +209,7 @@ Actions ParseActions(std::string_view text, std::string_view place) {
       continue;
     }
     try {
-      const Json json = Json::parse(line);
+      const Json json = ParseLine(parser, line);
       if (!json.is_object()) {
         throw damaged(number, "the line is no JSON object");
       }

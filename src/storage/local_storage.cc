@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -137,6 +138,21 @@ class LocalReadableFile final : public ReadableFile {
   }
 
  private:
+  // The disk is asked for all that is not cached before any of it is waited for.
+  void ReadRuns(std::span<const ByteRange> runs, char* buffer) const override {
+    std::vector<std::pair<ByteRange, char*>> missing;
+    for (const ByteRange& run : runs) {
+      const iovec place{buffer, static_cast<size_t>(run.size)};
+      if (preadv2(file_.number(), &place, 1, run.offset, RWF_NOWAIT) != run.size) {
+        missing.emplace_back(run, buffer);
+      }
+      buffer += run.size;
+    }
+    for (const auto& [run, place] : missing) {
+      Read(run.offset, place, run.size);
+    }
+  }
+
   Descriptor file_;
   FileInfo info_;
 };
