@@ -1,6 +1,6 @@
 import pytest
 from harness import Project
-from servers import Mysql, Postgres
+from servers import Mariadb, Mysql, Postgres
 
 
 @pytest.fixture
@@ -17,4 +17,10 @@ def postgres():
 @pytest.fixture(scope="session")
 def mysql():
     with Mysql() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with Mariadb() as server:
         yield server

@@ -1,4 +1,4 @@
-"""Real Postgres and MySQL servers on loopback.
+"""Real Postgres, MySQL and MariaDB servers on loopback.
 
 As a program, it runs its arguments beside one of each, which $SILT_TEST_PG_URL and
 $SILT_TEST_MYSQL_URL name. $SILT_TEST_POSTGRES and $SILT_TEST_MYSQL may name the folders that hold
@@ -136,6 +136,24 @@ class Postgres(Server):
         return [str(PROGRAMS / "psql"), "-XqAt", "-F\t", "-vON_ERROR_STOP=1", database.url]
 
 
+class Standby(Postgres):
+    """It streams from its primary through a slot."""
+
+    def __init__(self, primary, *settings):
+        super().__init__("hot_standby_feedback=on", *settings)
+        self.primary = primary
+
+    def create(self):
+        options = f"-D data -R -C -S standby -c fast --no-sync -d {self.primary.admin.url}"
+        assert self.launch("pg_basebackup", *options.split()).wait() == 0, self.log()
+
+    def catch_up(self):
+        ((end,),) = self.primary.admin.sql("SELECT pg_current_wal_flush_lsn()")
+        deadline = time.monotonic() + 60
+        while self.admin.sql(f"SELECT pg_last_wal_replay_lsn() >= '{end}'") != [["t"]]:
+            assert time.monotonic() < deadline, self.log()
+
+
 class Mysql(Server):
     SCHEME, FIRST_DATABASE = "mysql", "mysql"
     PROGRAMS = Path(os.environ.get("SILT_TEST_MYSQL", PROGRAMS))
@@ -173,6 +191,28 @@ class Mysql(Server):
             "--default-character-set=utf8mb4",
             database.name,
         ]
+
+
+class Mariadb(Mysql):
+    """Debian's, as it comes but for a log of rows. It takes MySQL's client."""
+
+    SCHEME = "mariadb"
+
+    def mysqld(self, *options):
+        program = Path(os.environ["MARIADBD"])
+        place = [f"--basedir={program.parent.parent}", f"--datadir={self.folder}/data"]
+        return self.launch(program, "--no-defaults", *place, "--innodb-log-file-size=16M", *options)
+
+    def create(self):
+        base = Path(os.environ["MARIADBD"]).parent.parent
+        options = f"--no-defaults --basedir={base} --datadir={self.folder}/data --skip-test-db"
+        assert self.launch(base / "bin" / "mariadb-install-db", *options.split()).wait() == 0
+        user = f"SET sql_log_bin = 0;\nCREATE USER IF NOT EXISTS silt IDENTIFIED BY '{PASSWORD}';\n"
+        (self.folder / "user.sql").write_text(
+            f"{user}GRANT ALL ON *.* TO silt WITH GRANT OPTION;\n"
+        )
+        log = ["log-bin=binlog", "binlog-format=ROW", "binlog-row-metadata=NO_LOG"]
+        self.settings = (*log, f"init-file={self.folder}/user.sql", *self.settings)
 
 
 if __name__ == "__main__":

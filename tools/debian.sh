@@ -1,4 +1,4 @@
-# Finds Chromium, promtool and PgBouncer. conda-forge has none of them, so they come from Debian unless
+# Finds Chromium, promtool, PgBouncer and MariaDB. conda-forge has none of them, so they come from Debian unless
 # they are installed. Sourced after tools/environment.sh.
 
 # find_program VARIABLE NAME... exports the path of the program that the variable names, or else of
@@ -25,10 +25,20 @@ need_apt() {
   apt-get -qq update >&2
 }
 
+# unpack_package NAME [OTHER...] puts all of them into the folder of the first.
 unpack_package() {
   rm -rf "${state:?}/$1"
   mkdir -p "$state/$1"
-  (cd "$state/$1" && apt-get -qq -o APT::Sandbox::User=root download "$1" && dpkg -x ./*.deb .)
+  (
+    cd "$state/$1"
+    apt-get -qq -o APT::Sandbox::User=root download "$@"
+    for package in ./*.deb; do dpkg -x "$package" .; done
+  )
+}
+
+install_libraries_of() {
+  apt-cache depends "$1" | awk '$1 == "Depends:" && $2 ~ /^lib/ { print $2 }' |
+    DEBIAN_FRONTEND=noninteractive xargs apt-get -qq install --no-install-recommends >/dev/null
 }
 
 need_chromium() {
@@ -51,8 +61,15 @@ need_promtool() {
 need_pgbouncer() {
   find_program PGBOUNCER pgbouncer "$state/pgbouncer/usr/sbin/pgbouncer" && return
   need_apt PgBouncer PGBOUNCER
-  apt-cache depends pgbouncer | awk '$1 == "Depends:" && $2 ~ /^lib/ { print $2 }' |
-    DEBIAN_FRONTEND=noninteractive xargs apt-get -qq install --no-install-recommends >/dev/null
+  install_libraries_of pgbouncer
   unpack_package pgbouncer
   find_program PGBOUNCER "$state/pgbouncer/usr/sbin/pgbouncer"
+}
+
+need_mariadb() {
+  find_program MARIADBD mariadbd "$state/mariadb-server-core/usr/sbin/mariadbd" && return
+  need_apt MariaDB MARIADBD
+  install_libraries_of mariadb-server-core
+  unpack_package mariadb-server-core mariadb-server
+  find_program MARIADBD "$state/mariadb-server-core/usr/sbin/mariadbd"
 }

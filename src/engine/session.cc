@@ -309,6 +309,15 @@ std::shared_ptr<void> Session::SpillAlways() {
           [this](void* /*nothing*/) { client_->Set<duckdb::DebugForceExternalSetting>(false); }};
 }
 
+std::shared_ptr<void> Session::UseOneThread() {
+  const std::optional<int> usual = database().options().threads;
+  Execute("SET GLOBAL threads = 1");
+  return {nullptr, [this, usual](void* /*nothing*/) {
+            client_->connection().Query(usual ? fmt::format("SET GLOBAL threads = {}", *usual)
+                                              : "RESET GLOBAL threads");
+          }};
+}
+
 bool Session::RunAlone() {
   return client_->RunAlone();
 }

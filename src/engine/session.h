@@ -169,6 +169,9 @@ class Session {
   // Has all operators that can do so spill to disk, for as long as the result lives. DuckDB runs
   // out of memory where it expects a hash table to fit that just does not.
   [[nodiscard]] std::shared_ptr<void> SpillAlways();
+  // Leaves DuckDB one thread for as long as the result lives. Each has hash tables and buffers that
+  // cannot spill.
+  [[nodiscard]] std::shared_ptr<void> UseOneThread();
   // From now on, each statement waits until it can have the memory to itself. Returns whether that
   // is a change, and may help because batches have been running side by side.
   bool RunAlone();

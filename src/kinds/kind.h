@@ -40,7 +40,9 @@ struct Rows {
   std::vector<std::string> key;
   // Whether all are inserts, and a kind may try to take their keys for distinct.
   bool seem_distinct = false;
-  // Whether a pass over just their keys costs little, as it does where they come from a table.
+  // Whether all are inserts of keys that are distinct, and that the table does not have.
+  bool have_new_keys = false;
+  // Whether a pass over just their keys costs little, as it does in a table or in Parquet files.
   bool have_cheap_keys = false;
   // The values of _sequence at which all rows were deleted, in order.
   std::vector<int64_t> truncations;

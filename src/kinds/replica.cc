@@ -47,7 +47,7 @@ class Replica final : public Kind {
     // Rows that were stored under another key may repeat this one.
     const bool has_same_key = std::exchange(state.marks, Json(rows.key)) == Json(rows.key);
     table::RowCounts counts;
-    if (!change.has_rows() && rows.is_comparison) {
+    if (rows.have_new_keys || (!change.has_rows() && rows.is_comparison)) {
       change.session().warehouse().RecordRead(*change.table(), lake::AnyFile);
       counts = AppendRows(change, has_soft_deletes_ ? AsLiveRows(rows) : rows);
     } else if (rows.key.empty() || (rows.is_comparison && !has_same_key)) {

@@ -37,6 +37,12 @@ class RebuildNeeded : public Error {
   using Error::Error;
 };
 
+// The first load takes several batches, none of which readers may see before the last.
+class StagingNeeded : public Error {
+ public:
+  using Error::Error;
+};
+
 struct BatchCounts {
   int64_t read = 0;
   int64_t rejected = 0;
@@ -99,7 +105,12 @@ class Feed {
   virtual bool is_tentative() const { return false; }
   // Whether the batch is all rows of a table, and so likely to have each key once.
   virtual bool is_whole_table() const { return false; }
-  // Whether those rows take the place of all that came before, for a consumer that mirrors them.
+  // Whether it is a part of such a table, and no earlier batch had any of its keys.
+  virtual bool has_new_keys() const { return false; }
+  // Whether a pass over a few of its columns costs little.
+  virtual bool is_columnar() const { return false; }
+  // Whether all rows of a table take the place of all that came before, for a consumer that mirrors
+  // them.
   virtual bool is_comparison() const { return false; }
   // Whether it has read all rows again, so that each is the newest of its key.
   virtual bool has_read_again() const { return false; }
@@ -136,6 +147,8 @@ class FeedWrapper : public Feed {
   void AddCompanions() override { feed_->AddCompanions(); }
   bool is_tentative() const override { return is_passing_on() && feed_->is_tentative(); }
   bool is_whole_table() const override { return is_passing_on() && feed_->is_whole_table(); }
+  bool has_new_keys() const override { return is_passing_on() && feed_->has_new_keys(); }
+  bool is_columnar() const override { return is_passing_on() && feed_->is_columnar(); }
   bool is_comparison() const override { return is_passing_on() && feed_->is_comparison(); }
   bool has_read_again() const override { return is_passing_on() && feed_->has_read_again(); }
   bool has_unbounded_batches() const override { return feed_->has_unbounded_batches(); }
@@ -199,6 +212,8 @@ struct FeedRequest {
   std::function<bool()> is_staged;
   table::Progress progress;  // Empty for a first build.
   bool replaces_rows = false;
+  // Whether a first load may come in parts. Unless it is staged, the feed throws StagingNeeded.
+  bool may_stage = false;
   int64_t now_micros = 0;
   // With the batch's intervals, if the model has any.
   project::Bindings bindings;

@@ -171,7 +171,8 @@ std::optional<Progress> ReadProgress(const lake::TablePtr& table, int64_t versio
 
 void CheckNeverLoaded(const lake::TablePtr& table) {
   const int64_t batch = LastBatchWritten(table);
-  const bool is_unborn = batch == 0 || (batch == 1 && table->storage().Stat(UnbornPath(table)));
+  const auto marker = batch == 0 ? std::nullopt : table->storage().Stat(UnbornPath(table));
+  const bool is_unborn = batch == 0 || (marker && (batch == 1 || marker->size_bytes > 0));
   if (!is_unborn && !table->LatestVersion()) {
     throw Error(
         "the log {} is gone, so it is unknown what was loaded. Restore it from a backup, or "
@@ -263,6 +264,10 @@ void WriteProgress(Change& change, Progress& progress, int64_t batch_number) {
   }
   change.WriteSideFile(storage::JoinPath(kRecordFolder, RecordName(progress.id)), ToText(record));
   change.transaction().SetAppVersion(kProgressAppId, progress.id);
+}
+
+void NoteStagedFirstLoad(const lake::TablePtr& table) {
+  table->storage().Replace(UnbornPath(table), "staged");
 }
 
 void NoteFirstCommit(const lake::TablePtr& table) {

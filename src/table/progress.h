@@ -76,6 +76,8 @@ void ExpectProgress(const Change& change, int64_t id);
 void WriteProgress(Change& change, Progress& progress, int64_t batch_number);
 // To be called once such a change has made the table.
 void NoteFirstCommit(const lake::TablePtr& table);
+// Until then, it may have the records of any number of batches.
+void NoteStagedFirstLoad(const lake::TablePtr& table);
 
 // Immutable files for state that is too large for the record, which lists their names.
 std::string WriteStateFile(Change& change, std::string_view ending, std::string_view bytes);

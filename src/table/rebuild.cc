@@ -38,6 +38,10 @@ lake::SnapshotPtr StartOf(const lake::Table& staged) {
   return ReadStaged([&] { return staged.At(0); });
 }
 
+bool IsFirstLoad(const lake::Snapshot& staged) {
+  return !staged.TransactionVersion(kDefinitionAppId);
+}
+
 bool IsDefinedAlike(const lake::Snapshot& a, const lake::Snapshot& b) {
   const auto definition = [](const lake::Snapshot& snapshot) {
     const lake::Metadata& metadata = snapshot.metadata();
@@ -80,7 +84,8 @@ UnfinishedRebuild FindRebuild(engine::Session& session, const lake::TablePtr& ta
     const lake::SnapshotPtr live = session.warehouse().Pinned(table);
     const lake::SnapshotPtr start = StartOf(*staged);
     const lake::SnapshotPtr latest = ReadStaged([&] { return session.warehouse().Pinned(staged); });
-    if (!live || !start || !latest || ProgressId(*start) != ProgressId(*live)) {
+    if (!live || !start || !latest || IsFirstLoad(*start) ||
+        ProgressId(*start) != ProgressId(*live)) {
       continue;
     }
     const bool has_batch = ProgressId(*latest) != ProgressId(*live);
@@ -116,12 +121,29 @@ lake::TablePtr BeginRebuild(engine::Session& session, const lake::TablePtr& tabl
   return staged;
 }
 
+lake::TablePtr BeginFirstLoad(const lake::TablePtr& table) {
+  NoteStagedFirstLoad(table);
+  return table->WithLogIn(storage::JoinPath(RebuildsFolder(*table), NewId()));
+}
+
+lake::SnapshotPtr StagedFirstLoad(engine::Session& session, const lake::TablePtr& staged) {
+  const lake::SnapshotPtr latest = ReadStaged([&] { return session.warehouse().Pinned(staged); });
+  return latest && IsFirstLoad(*latest) && StartOf(*staged) && HasAllFiles(latest) ? latest
+                                                                                   : nullptr;
+}
+
 int64_t FirstBatchOf(const lake::Table& staged) {
   return BatchOf(staged.TransactionVersion(kProgressAppId, 0).value_or(0)) + 1;
 }
 
 int64_t SwitchTo(Change& change, const lake::Snapshot& staged) {
-  const lake::SnapshotPtr start = StartOf(*staged.table());
+  if (IsFirstLoad(staged) && !change.base()) {
+    change.session().warehouse().RecordRead(*change.table(), lake::AnyFile);
+    change.transaction().CopyDefinition(staged);
+    change.Adopt(staged.files(), kInsert);
+    return 0;
+  }
+  const lake::SnapshotPtr start = IsFirstLoad(staged) ? nullptr : StartOf(*staged.table());
   if (!start || !change.base() || !IsDefinedAlike(*start, *change.base())) {
     throw lake::ConflictError("{} was altered while it was being rebuilt", change.table()->root());
   }

@@ -33,6 +33,10 @@ UnfinishedRebuild FindRebuild(engine::Session& session, const lake::TablePtr& ta
 // decides its rows.
 lake::TablePtr BeginRebuild(engine::Session& session, const lake::TablePtr& table,
                             std::string_view definition, bool is_owed);
+// Starts the same for a table that does not exist yet. The first batch creates the staged one.
+lake::TablePtr BeginFirstLoad(const lake::TablePtr& table);
+// Null unless such a load has staged a batch, and still has all of its files.
+lake::SnapshotPtr StagedFirstLoad(engine::Session& session, const lake::TablePtr& staged);
 // The number of the rebuild's first batch.
 int64_t FirstBatchOf(const lake::Table& staged);
 

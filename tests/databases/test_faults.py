@@ -132,13 +132,13 @@ def test_wrong_settings_are_named_with_their_fix(project):
 
 
 def test_a_binary_log_that_is_unfit_or_purged(project):
-    with Mysql("binlog-row-metadata=MINIMAL") as server:
+    with Mysql("binlog-row-image=MINIMAL") as server:
         database = server.new_database()
         database.sql("CREATE TABLE t (id INT PRIMARY KEY)")
         project.connect(database.url)
         project.mirror("m.t", "CDC (connection db, table t)")
-        assert "SET PERSIST binlog_row_metadata = 'FULL'" in project.silt("run", code=1).stderr
-        database.sql("SET PERSIST binlog_row_metadata = 'FULL'")
+        assert "SET PERSIST binlog_row_image = 'FULL'" in project.silt("run", code=1).stderr
+        database.sql("SET PERSIST binlog_row_image = 'FULL'")
         project.silt("run")
 
         def purge():

@@ -2,7 +2,7 @@
 
 import pytest
 from following import Following
-from servers import PASSWORD, Mysql
+from servers import PASSWORD, Mariadb, Mysql
 
 PLAIN = "CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3);"
 
@@ -23,7 +23,6 @@ GAPS = {
     "statement through a view": """CREATE VIEW w AS SELECT * FROM t;
         SET binlog_format = STATEMENT; UPDATE w SET v = 9""",
     "partial rows": "SET binlog_row_image = MINIMAL; UPDATE t SET v = 9 WHERE id = 1",
-    "compressed": "SET binlog_transaction_compression = ON; UPDATE t SET v = 9",
     "prepared and rolled back": """XA START 'a'; DELETE FROM t; XA END 'a'; XA PREPARE 'a';
         XA ROLLBACK 'a'""",
 }
@@ -44,13 +43,17 @@ def test_harmless_statements_need_no_comparison(project, mysql):
         + """CREATE TABLE t2 AS SELECT * FROM t; TRUNCATE t2; ALTER TABLE t2 DROP v; DROP TABLE t2;
         OPTIMIZE TABLE t; ANALYZE TABLE t; DROP INDEX i ON t; FLUSH BINARY LOGS;
         XA START 'b'; UPDATE t SET v = 5; XA END 'b'; XA PREPARE 'b'; XA COMMIT 'b';
-        XA START 'c'; DELETE FROM t WHERE id = 1; XA END 'c'; XA COMMIT 'c' ONE PHASE"""
+        XA START 'c'; DELETE FROM t WHERE id = 1; XA END 'c'; XA COMMIT 'c' ONE PHASE;
+        SET binlog_transaction_compression = ON; UPDATE t SET v = 9;
+        SET cte_max_recursion_depth = 30000; INSERT INTO t (id, v) WITH RECURSIVE n (i) AS (
+          SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 30000) SELECT i, i FROM n"""
     )
     assert "comparison" not in said
 
 
-def test_cascades_that_innodb_keeps_to_itself(project):
-    with Mysql("loose-innodb-native-foreign-keys=ON") as server:
+@pytest.mark.parametrize("product", [Mysql, pytest.param(Mariadb, marks=pytest.mark.slow)])
+def test_cascades_that_innodb_keeps_to_itself(project, product):
+    with product("loose-innodb-native-foreign-keys=ON") as server:
         database = server.new_database()
         server.admin.sql(f"CREATE USER reader IDENTIFIED BY '{PASSWORD}'")
         setup = """CREATE TABLE top (id INT PRIMARY KEY, note INT);

@@ -5,7 +5,7 @@ import random
 
 import pytest
 from following import Following
-from servers import Mysql, Postgres
+from servers import Mariadb, Mysql, Postgres
 
 SEEDS = range(int(os.environ.get("SILT_TEST_SEEDS", "1")))
 # A row's body is made from its b, so one from another moment shows.
@@ -70,6 +70,14 @@ OWN_UPKEEP = {
         "OPTIMIZE TABLE t",
     ],
 }
+SETUP[Mariadb] = SETUP[Mysql]
+OWN_UPKEEP[Mariadb] = [
+    *OWN_UPKEEP[Mysql],
+    "ALTER TABLE t ADD f{n} INT FIRST",
+    "ALTER IGNORE TABLE t ADD UNIQUE (v, id)",
+    "ALTER ONLINE TABLE t MODIFY b INT AFTER body",
+    "SET GLOBAL log_bin_compress = ON, GLOBAL log_bin_compress_min_len = 10",
+]
 
 
 def draw(rng, statements, n):
@@ -79,7 +87,7 @@ def draw(rng, statements, n):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("product", [Postgres, Mysql])
+@pytest.mark.parametrize("product", [Postgres, Mysql, Mariadb])
 @pytest.mark.slow
 def test_copies_equal_the_source(project, product, seed):
     rng = random.Random(seed)

@@ -7,7 +7,7 @@ import time
 
 import pytest
 from harness import wait_for
-from servers import PROGRAMS
+from servers import PROGRAMS, Mysql
 
 ALL = "MODEL (name 'm.{table}', source CDC (connection db, tables ('*')), kind REPLICA);"
 BALANCES = """SELECT (SELECT sum(abalance) FROM m.pgbench_accounts) AS accounts,
@@ -104,6 +104,28 @@ def test_the_server_decodes_its_log_once(project, pg):
         USING (slot_name) WHERE database = current_database()"""
     assert 8 <= wait_for(lambda: int(pg.sql(decoded)[0][0])) < 16
     assert project.rows("SELECT count(*) FROM m.t0 JOIN m.t7 USING (id, v)") == [["1000"]]
+
+
+@pytest.mark.slow
+def test_mysql_sends_its_log_once(project):
+    def bytes_sent():
+        return int(database.sql("SHOW GLOBAL STATUS LIKE 'Bytes_sent'")[0][1])
+
+    with Mysql() as server:
+        database = server.new_database()
+        project.connect(database.url)
+        project.write("models/all.sql", ALL)
+        names = [f"t{n}" for n in range(8)]
+        database.sql(";".join(f"CREATE TABLE {t} (id INT PRIMARY KEY, v LONGTEXT)" for t in names))
+        project.silt("run")
+        for n, selectors in enumerate([["m.t0", "m.t1"], ["m.t0"], []]):
+            database.sql(";".join(f"INSERT {t} VALUES ({n}, repeat('x', 4000000))" for t in names))
+            before = bytes_sent()
+            project.silt("run", *selectors)
+        # A stream that is closed early has filled the socket's buffers.
+        assert 1 < (bytes_sent() - before) / (3 * 8 * 4_000_000) < 1.6
+    counts = " UNION ALL ".join(f"SELECT list(id ORDER BY id) FROM m.{t}" for t in names)
+    assert project.rows(counts) == [["[0, 1, 2]"]] * 8
 
 
 def test_models_at_different_positions_and_on_partitions(project, pg):

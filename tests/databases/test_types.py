@@ -3,6 +3,7 @@
 # ruff: noqa: E501
 
 import pytest
+from servers import Mysql
 
 WIDE = "1234567890" * 5
 # A type, a value in the server's SQL, its type in silt, and the value as silt prints it.
@@ -67,26 +68,51 @@ MYSQL = [
     ("json", """'{"bb":[1,null,true,1.5,2.0,1e300,-70000],"a":"é\\\\n"}'""", "VARCHAR", '{"a": "é\\n", "bb": [1, null, true, 1.5, 2.0, 1e300, -70000]}'),
     ("json", "json_array(1.50, date '2024-01-02', timestamp '2024-01-02 03:04:05')", "VARCHAR", '[1.50, "2024-01-02", "2024-01-02 03:04:05.000000"]'),
 ]  # fmt: skip
+MYSQL.append((r"enum('it''s', 'a\\b', 'c\n),d') character set latin1", r"'c\n),d'", "VARCHAR", "c\n),d"))  # fmt: skip
+ADDRESSES = ["1::2:3:4:5:6:7", "::ffff:1.2.3.4", "::0.1.0.0", "::", "::1", "1:0:0:2::3", "1:2:3:4:5:6:7::", "1:2:3:4:5:6:7:8"]  # fmt: skip
+MARIADB = [
+    *(case for case in MYSQL if case[0] != "json"),
+    ("json", """'{"b":1, "a":"é"}'""", "VARCHAR", '{"b":1, "a":"é"}'),
+    ("uuid", "'123e4567-e89b-12d3-a456-426655440000'", "VARCHAR", "123e4567-e89b-12d3-a456-426655440000"),
+    ("inet4", "'10.0.0.0'", "VARCHAR", "10.0.0.0"),
+    *(("inet6", f"'{address}'", "VARCHAR", address) for address in ADDRESSES),
+]  # fmt: skip
 PREPARATION = {
     "postgres": "CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN amount AS numeric(4, 1);",
-    "mysql": "",
 }
 
 
-@pytest.mark.parametrize(("product", "cases"), [("postgres", POSTGRES), ("mysql", MYSQL)])
+@pytest.fixture
+def plain_mysql():
+    with Mysql("binlog-row-metadata=MINIMAL") as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("product", "cases"),
+    [
+        ("postgres", POSTGRES),
+        ("mysql", MYSQL),
+        pytest.param("plain_mysql", MYSQL, marks=pytest.mark.slow),
+        pytest.param("mariadb", MARIADB, marks=pytest.mark.slow),
+    ],
+)
 def test_types(project, request, product, cases):
     database = request.getfixturevalue(product).new_database()
     columns = ", ".join(f"c{i} {case[0]}" for i, case in enumerate(cases))
     values = ", ".join(case[1] for case in cases)
-    database.sql(f"{PREPARATION[product]} CREATE TABLE wide (id INT PRIMARY KEY, {columns})")
+    database.sql(
+        f"{PREPARATION.get(product, '')} CREATE TABLE wide (id INT PRIMARY KEY, {columns})"
+    )
     project.connect(database.url)
     project.mirror("t.logged", "CDC (connection db, table wide)")
     project.mirror("t.polled", "TABLE (connection db, table wide, cursor id)")
     project.mirror("t.compared", "SNAPSHOT (connection db, table wide, key id)")
-    lenient = "SET sql_mode = '';" if product == "mysql" else ""
+    lenient = "SET sql_mode = '';" if product != "postgres" else ""
     for key in (1, 3):
         database.sql(f"{lenient} INSERT INTO wide VALUES ({key}, {values})")
         database.sql(f"INSERT INTO wide (id) VALUES ({key + 1})")
+        assert "comparison" not in project.silt("run", "t.logged").stdout
         project.silt("run")
 
     full, empty = [case[3] for case in cases], [""] * len(cases)

@@ -154,13 +154,19 @@ void FuzzBinlog(Sandbox& /*sandbox*/, std::string_view bytes) {
 
 // Events, each after a byte with its length.
 void FuzzBinlogEvents(Sandbox& sandbox, std::string_view bytes) {
-  databases::BinlogDecoder decoder({"db", "t"}, true, Unconverted, {{{"db", "u"}, true, {"id"}}});
-  databases::ChangeBuffer changes(sandbox.session, 0);
-  Json position = {{"file", "binlog.000001"}, {"offset", 4}};
+  const auto describe = [](const std::vector<std::string>& /*table*/) {
+    return std::vector<databases::DescribedColumn>{{0, "id", "int"}, {1, "u", "uuid"}};
+  };
+  const auto segment = std::make_shared<databases::BinlogSegment>();
+  databases::BinlogRouter router(sandbox.session,
+                                 {{{"db", "t"}, {}, {{{"db", "u"}, true, {"id"}}}}},
+                                 {true, false, Unconverted, describe}, *segment);
+  databases::BinlogDecoder decoder(router);
   for (databases::ByteReader events(bytes); !events.empty();) {
-    decoder.Decode(events.Take(events.Byte()), position, changes);
+    decoder.Decode(events.Take(events.Byte()));
   }
-  ToText(position);
+  databases::ChangeBuffer changes(sandbox.session, 0);
+  databases::BinlogReplay({segment}, 0, {}).Read(segment->to, changes);
 }
 
 // Takes the bytes for a file that lands, and reads all of its rows.

@@ -46,12 +46,17 @@ TEST(BinlogStatement, IsHarmlessOnlyIfKnownToBe) {
 class BinlogEvents : public testing::SessionTest {
  protected:
   void Decode(char type, const std::string& body) {
-    decoder.Decode(std::string(4, '\0') + type + std::string(14, '\0') + body, position, changes);
+    decoder.Decode(std::string(4, '\0') + type + std::string(14, '\0') + body);
   }
+  void Replay() { BinlogReplay({segment}, 0, {}).Read({"binlog.000002", 4}, changes); }
 
-  BinlogDecoder decoder{{"d", "t"}, false, nullptr};
+  std::shared_ptr<BinlogSegment> segment = std::make_shared<BinlogSegment>();
+  BinlogRouter router{session,
+                      {{{"d", "t"}}},
+                      {.describe = [](const auto&) { return std::vector<DescribedColumn>(); }},
+                      *segment};
+  BinlogDecoder decoder{router};
   ChangeBuffer changes{session, 0};
-  Json position = {{"file", "binlog.000001"}, {"offset", 4}};
 };
 
 // Servers from 8.3 on cannot write them.
@@ -61,6 +66,7 @@ TEST_F(BinlogEvents, ReadsRowEventsOfVersionOne) {
   Decode(23, table_id + "\1\1\0\5"s);
   Decode(24, table_id + "\1\1\1\0\5\0\6"s);
   Decode(25, table_id + "\1\1\0\6"s);
+  Replay();
   std::string lines;
   ASSERT_TRUE(changes.segments.at(0).lines->Get(0, lines));
   EXPECT_EQ(lines, "5\tinsert\t2\n5\tupdate_preimage\t4\n6\tupdate_postimage\t4\n6\tdelete\t6\n");
@@ -69,7 +75,19 @@ TEST_F(BinlogEvents, ReadsRowEventsOfVersionOne) {
 
 TEST_F(BinlogEvents, AnUnknownEventIsAGap) {
   Decode(99, "");
+  Replay();
   EXPECT_TRUE(changes.is_spoiled());
+}
+
+TEST(GtidSet, JoinsRangesAndKeepsTagsApart) {
+  GtidSet gtids("A:1-3:7:night:2,\nb:5");
+  gtids.Add("a", 4, 6);
+  EXPECT_EQ(gtids.Text(), "a:1-7,a:night:2-2,b:5-5");
+  EXPECT_EQ(GtidSet(gtids.Text()).Text(), gtids.Text());
+  EXPECT_TRUE(gtids.Has(GtidSet("a:2-7,b:5")));
+  EXPECT_FALSE(gtids.Has(GtidSet("a:night:1")));
+  EXPECT_FALSE(gtids.SharesSource(GtidSet("c:1")));
+  EXPECT_THROW(GtidSet("a:3-1"), Error);
 }
 
 }  // namespace

@@ -64,6 +64,7 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
   const int64_t progress_before = agenda_.progress.id;
   const bool holds_first_load = HoldsFirstLoad(step_, agenda_);
   bool spills_always = false;
+  bool has_one_thread = false;
   own_partitions_ = {};
   for (int revision = 0;; ++revision) {
     const bool spills_early =
@@ -72,6 +73,7 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
     try {
       const std::shared_ptr<void> batch = session_.database().BeginBatch(spills_early);
       const std::shared_ptr<void> mode = spills_always ? session_.SpillAlways() : nullptr;
+      const std::shared_ptr<void> threads = has_one_thread ? session_.UseOneThread() : nullptr;
       TryBatch(feed, interval, violations);
       break;
     } catch (const PlacedError&) {
@@ -91,10 +93,12 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
       // What follows the commit may run out too, and then the batch must not be applied again.
       // Intervals are halved instead.
       const bool had_company = session_.RunAlone();
-      if (((spills_always || interval) && !spills_early && !had_company) ||
+      const bool has_had_all = (spills_always || interval) && !spills_early && !had_company;
+      if ((has_had_all && (interval || has_one_thread || session_.threads() == 1)) ||
           agenda_.progress.id != progress_before) {
         throw;
       }
+      has_one_thread = has_had_all;
       may_spill_early_ = may_spill_early_ && !spills_always;
       spills_always = true;
     } catch (const engine::SqlError&) {
@@ -145,6 +149,9 @@ void BatchRunner::PublishRebuild() {
       change.Commit({"WRITE", {{"mode", "Overwrite"}}, {{"numOutputRows", rows}}})->version();
   agenda_.progress = std::move(next);
   options_.cache->verified_record = agenda_.progress.id;
+  if (agenda_.version == 0) {
+    table::NoteFirstCommit(agenda_.published);
+  }
   result_.batches += 1;
   result_.is_staged = false;
   options_.unfinished = RunOptions::Unfinished::kTakeUp;
@@ -159,8 +166,9 @@ std::optional<kinds::Rows> BatchRunner::Bind(sources::Feed& feed, const BatchWri
   try {
     kinds::Rows rows = writer.Bind(bindings, source, agenda_.progress.kind, feed.partitions());
     rows.seem_distinct = may_be_distinct_ && feed.is_whole_table();
-    rows.have_cheap_keys = may_be_distinct_ && step_.source && !step_.source->inputs().empty() &&
-                           step_.model.facts.tables.empty();
+    rows.have_new_keys = feed.has_new_keys();
+    rows.have_cheap_keys = may_be_distinct_ && step_.source && step_.model.facts.tables.empty() &&
+                           (feed.is_columnar() || !step_.source->inputs().empty());
     const bool takes_source_key = step_.kind->traits().takes_source_key;
     if (takes_source_key) {
       rows.key =
@@ -169,7 +177,7 @@ std::optional<kinds::Rows> BatchRunner::Bind(sources::Feed& feed, const BatchWri
     if (const auto key = feed.partial_key(); rows.are_changes && !key.empty()) {
       // Also where there are none, so that a key that will not do is refused from the start.
       const std::string with_removals = WithRemovals(step_, rows, key);
-      rows.query = feed.is_whole_table() ? rows.query : with_removals;
+      rows.query = feed.is_whole_table() || feed.has_new_keys() ? rows.query : with_removals;
     }
     rows.truncations = feed.truncations();
     rows.is_comparison = feed.is_comparison() || (takes_source_key && feed.is_whole_table());

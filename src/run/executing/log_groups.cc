@@ -59,8 +59,7 @@ bool LogGroups::IsSettled(size_t position) const {
   return name == log_names_.end() || groups_.at(name->second).is_settled;
 }
 
-bool LogGroups::Settle(const PhaseOf& phase_of,
-                       const std::function<void(size_t position)>& catch_up) {
+bool LogGroups::Settle(const PhaseOf& phase_of, const Handler& catch_up, const Handler& give_up) {
   // Each is caused by a snapshot, and a table that keeps asking for one must not hold up the run.
   constexpr int kMostCatchUps = 5;
   bool has_changed = false;
@@ -74,10 +73,10 @@ bool LogGroups::Settle(const PhaseOf& phase_of,
     has_changed = group.is_settled = true;
     const bool may_catch_up = group.catch_ups < kMostCatchUps;
     for (const Member& member : group.members) {
-      if (may_catch_up && member.is_awaited && phase_of(member.position) == Phase::kEnded &&
+      if (member.is_awaited && phase_of(member.position) == Phase::kEnded &&
           group.log->IsBehind(member.step->model.DisplayName())) {
-        group.is_settled = false;
-        catch_up(member.position);
+        group.is_settled = !may_catch_up;
+        (may_catch_up ? catch_up : give_up)(member.position);
       }
     }
     group.catch_ups += group.is_settled ? 0 : 1;

@@ -40,8 +40,9 @@ class LogGroups {
   // Whether its dependants may start.
   bool IsSettled(size_t position) const;
   // Looks at the groups whose models have all ended. Those that are behind are handed to
-  // `catch_up`. Returns whether anything has changed.
-  bool Settle(const PhaseOf& phase_of, const std::function<void(size_t position)>& catch_up);
+  // `catch_up` or, after too many turns, to `give_up`. Returns whether anything has changed.
+  using Handler = std::function<void(size_t position)>;
+  bool Settle(const PhaseOf& phase_of, const Handler& catch_up, const Handler& give_up);
 
  private:
   struct Member {

@@ -87,7 +87,9 @@ class ModelRun {
   bool is_staged() const { return agenda_.table != agenda_.published; }
 
   void PrepareStaging() {
-    if (agenda_.begins_staging()) {
+    if (agenda_.begins_staging() && !agenda_.version) {
+      agenda_.table = table::BeginFirstLoad(agenda_.published);
+    } else if (agenda_.begins_staging()) {
       agenda_.table =
           table::BeginRebuild(session_, agenda_.published, DefinitionWithViews(workspace_, step_),
                               agenda_.owes_rebuild);
@@ -193,6 +195,8 @@ void RunStoredModel(Workspace& workspace, const Step& step, RunOptions options,
         Warn(fmt::format("{}: {}, so all of it is read again, and compared with the history.",
                          step.model.DisplayName(), cause.what()));
       }
+    } catch (const sources::StagingNeeded&) {
+      options.stages_first_load = true;
     } catch (const lake::ConflictError&) {
       workspace.ForgetRunPins();
       if (++conflicts >= kTries) {

@@ -141,11 +141,24 @@ LogGroups::Phase Runner::PhaseOf(size_t position) const {
 }
 
 bool Runner::SettleLogs() {
-  return logs_.Settle(std::bind_front(&Runner::PhaseOf, this), [this](size_t position) {
+  const auto catch_up = [this](size_t position) {
     ModelState& state = states_[position];
     state.of_inputs = std::exchange(state.outcome, std::nullopt).value();
     state.is_catching_up = true;
-  });
+  };
+  const auto give_up = [this](size_t position) {
+    const std::string name = StepAt(position).model.DisplayName();
+    states_[position].outcome->obstacle = name + " failed";
+    states_[position].succeeded_at = 0;
+    logs_.LogOf(position)->NoteFailure(name);
+    Report(position, {.model = name,
+                      .started_micros = workspace_.NowMicros(),
+                      .status = Status::kFailed,
+                      .error = "it is behind the other tables of its connection, which keep being "
+                               "compared with newer snapshots. Remove the cause that they name.",
+                      .exit_code = ExitCode::kFailed});
+  };
+  return logs_.Settle(std::bind_front(&Runner::PhaseOf, this), catch_up, give_up);
 }
 
 // A model comes after all that it waits for, so one pass settles what can be settled.
@@ -185,6 +198,7 @@ void Runner::Start(size_t position, const Outcome& of_inputs) {
   options.clients = clients_;
   options.shared_log = state.log = logs_.LogOf(position);
   if (state.is_catching_up) {
+    options.is_catching_up = true;
     options.rebuild_reason.reset();
     options.compares = false;
   } else {

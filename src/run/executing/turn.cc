@@ -58,7 +58,9 @@ void Turn::Take() noexcept {
   } catch (const std::exception& error) {
     const auto* known = dynamic_cast<const Error*>(&error);
     result_.error = Explain(step_, error);
-    if (result_.is_staged) {
+    if (result_.is_staged && !result_.version) {
+      result_.error += "\nThe next run goes on from the part that has been loaded.";
+    } else if (result_.is_staged) {
       result_.error +=
           "\nThe table keeps its old rows. The next run takes the rebuild up again, unless silt "
           "rewind gives it up.";

@@ -74,6 +74,9 @@ void Agenda::Idle(std::string reason) {
 }
 
 bool Agenda::begins_staging() const {
+  if (options_.stages_first_load && !version) {
+    return true;
+  }
   // The kinds that give all of their rows in one batch need no staging.
   return options_.rebuild_reason && version && !is_idle && !options_.trial &&
          !traits_.replaces_table() && !traits_.mirrors_query();
@@ -83,8 +86,11 @@ bool Agenda::begins_staging() const {
 // would mix the rows of two definitions, or leave out a backfill.
 void Agenda::TakeUpRebuild() {
   using Unfinished = RunOptions::Unfinished;
-  if (!version || options_.trial || options_.unfinished == Unfinished::kIgnore) {
+  if (options_.trial || options_.unfinished == Unfinished::kIgnore) {
     return;
+  }
+  if (!version) {
+    return TakeUpFirstLoad();
   }
   rebuilds = table::ListRebuilds(published);
   const bool is_own = options_.unfinished == Unfinished::kContinue;
@@ -111,6 +117,25 @@ void Agenda::TakeUpRebuild() {
   version = workspace_.session().warehouse().Pinned(staged)->version();
   options_.unfinished = Unfinished::kContinue;
   reasons.emplace_back("its unfinished rebuild goes on");
+}
+
+void Agenda::TakeUpFirstLoad() {
+  if (!step_.source_traits().holds_database_log) {
+    return;
+  }
+  rebuilds = table::ListRebuilds(published);
+  for (const lake::TablePtr& staged : options_.rebuild_reason ? decltype(rebuilds)() : rebuilds) {
+    const lake::SnapshotPtr latest = table::StagedFirstLoad(workspace_.session(), staged);
+    const auto staged_progress =
+        latest ? table::ReadProgress(staged, latest->version()) : std::nullopt;
+    if (staged_progress && staged_progress->definition == step_.model.digest) {
+      table = staged;
+      version = latest->version();
+      options_.unfinished = RunOptions::Unfinished::kContinue;
+      reasons.emplace_back("its unfinished first load goes on");
+      return;
+    }
+  }
 }
 
 void Agenda::LoadProgress() {
@@ -201,7 +226,8 @@ std::vector<std::string> Agenda::EditedParts() const {
 bool Agenda::WaitsForTick() {
   const project::Schedule& schedule = step_.model.schedule;
   if (!schedule.cron || options_.role != RunOptions::Role::kRun || options_.window ||
-      options_.trial || (options_.compares && step_.source) || table != published) {
+      options_.trial || (options_.compares && step_.source) || table != published ||
+      options_.is_catching_up) {
     return false;
   }
   // A source's run may have been cut short after some of its batches, so only the note counts.
@@ -352,6 +378,9 @@ std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& 
       .is_staged = [this] { return table != published; },
       .progress = replaces_rows ? table::Progress() : progress,
       .replaces_rows = replaces_rows,
+      // Audits would judge a part for the whole, and rejected rows would be seen too soon.
+      .may_stage = (!version || table != published) && !options_.trial &&
+                   step_.model.audits.empty() && !step_.quarantines() && !step_.waits,
       .now_micros = now_micros_,
       .bindings = bindings,
       .is_trial = options_.trial.has_value(),

@@ -49,6 +49,7 @@ class Agenda {
 
  private:
   void TakeUpRebuild();
+  void TakeUpFirstLoad();
   void LoadProgress();
   void CheckMayAdopt(std::string_view cause = "") const;
   bool WaitsForTick();

@@ -58,6 +58,10 @@ struct RunOptions {
     kIgnore,    // Look only at the published table.
   };
   Unfinished unfinished = Unfinished::kTakeUp;
+  // Whether a table that does not exist yet is loaded in a staged log.
+  bool stages_first_load = false;
+  // Whether the model has had a turn in this run, and must only get as far in a log as others have.
+  bool is_catching_up = false;
   // Whether the source starts over while the rows stay.
   bool restarts_source = false;
   bool is_on_spark = false;

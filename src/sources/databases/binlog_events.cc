@@ -2,8 +2,11 @@
 
 #include <zlib.h>
 
+#include <bit>
+
 #include "base/strings.h"
-#include "table/change.h"
+#include "sources/databases/binlog_compression.h"
+#include "sources/databases/binlog_values.h"
 
 namespace silt::sources::databases {
 namespace {
@@ -36,7 +39,42 @@ enum BinlogEvent : uint8_t {
   kCompressedEvent = 40,
   kNewHeartbeatEvent = 41,
   kTaggedGtidEvent = 42,
+  // The rest are MariaDB's.
+  kAnnotationEvent = 160,
+  kCheckpointEvent = 161,
+  kMariadbGtidEvent = 162,
+  kGtidListEvent = 163,
+  kEncryptionEvent = 164,
+  kCompressedQueryEvent = 165,
+  kCompressedOldInsertEvent = 166,
+  kCompressedOldUpdateEvent = 167,
+  kCompressedOldDeleteEvent = 168,
 };
+
+struct EventHeader {
+  explicit EventHeader(std::string_view event) : body(event) {
+    constexpr uint64_t kIgnorable = 0x80;
+    time = body.LittleEndian(4);
+    type = body.Byte();
+    body.Take(8);
+    end = body.LittleEndian(4);
+    is_ignorable = (body.LittleEndian(2) & kIgnorable) != 0;
+  }
+
+  ByteReader body;
+  uint64_t time = 0;
+  uint8_t type = 0;
+  uint64_t end = 0;  // It is 0 for an event that the file does not hold in this place.
+  bool is_ignorable = false;
+};
+
+// The ones at the low end of its first byte say how many more it has.
+uint64_t ReadVariableInteger(ByteReader& reader) {
+  const uint8_t first = reader.Byte();
+  const unsigned more = std::countr_one(first);
+  return more == 8 ? reader.LittleEndian(8)
+                   : (reader.LittleEndian(more) << (7 - more)) | (uint64_t{first} >> (more + 1));
+}
 
 // The server writes the flags first, and then the mode.
 uint64_t SqlModeOf(ByteReader variables) {
@@ -50,59 +88,54 @@ uint64_t SqlModeOf(ByteReader variables) {
   return 0;
 }
 
-bool IsParent(const CascadingParent& parent, const std::vector<std::string>& table) {
-  return EqualsIgnoreCase(parent.table[0], table[0]) &&
-         (parent.table[1].empty() || EqualsIgnoreCase(parent.table[1], table[1]));
-}
-
 }  // namespace
 
-void BinlogDecoder::Decode(std::string_view event, Json& position, ChangeBuffer& changes) {
-  constexpr uint64_t kIgnorable = 0x80;
-  ByteReader header(event);
-  const uint64_t time = header.LittleEndian(4);
-  const uint8_t type = header.Byte();
-  header.Take(8);
-  const uint64_t end = header.LittleEndian(4);
-  const uint64_t flags = header.LittleEndian(2);
-  if (type == kFormatEvent) {
+std::optional<uint64_t> FileTimeOf(std::string_view event) {
+  const EventHeader header(event);
+  return header.type == kFormatEvent ? std::optional(header.time) : std::nullopt;
+}
+
+void BinlogDecoder::Decode(std::string_view event) {
+  BinlogPlace& place = router_.segment().to;
+  const EventHeader header(event);
+  if (header.type == kFormatEvent) {
     has_checksums_ = event.size() > 24 && event[event.size() - 5] != 0;
-    // After a restore or a RESET, the same names stand for other files.
-    if (position.value("file_time", time) != time) {
-      changes.Spoil("the server has gone back, or its binary log was reset");
+    place.offset = std::max(place.offset, header.end);
+    // A crash may have ended the last file within a transaction.
+    if (std::exchange(is_in_transaction_, false)) {
+      router_.SpoilAll("a file of the log ends within a transaction");
     }
-    position["file_time"] = time;
-    position["offset"] = std::max(position.at("offset").get<uint64_t>(), end);
-    return;
+    return router_.EndTransaction();
   }
-  ByteReader reader(header.Take(header.rest().size() - (has_checksums_ ? 4 : 0)));
+  const std::string_view checked = event.substr(0, event.size() - (has_checksums_ ? 4 : 0));
   // The server sends what its file holds, and leaves the checking to its readers.
   if (has_checksums_ &&
-      header.LittleEndian(4) !=
-          crc32_z(0, reinterpret_cast<const Bytef*>(event.data()), event.size() - 4)) {
+      ByteReader(event.substr(checked.size())).LittleEndian(4) !=
+          crc32_z(0, reinterpret_cast<const Bytef*>(checked.data()), checked.size())) {
     throw LogLost(fmt::format(
         "the binary log {} is damaged after offset {}: an event does not match its checksum.",
-        position.at("file").get<std::string>(), position.at("offset").get<uint64_t>()));
+        place.file, place.offset));
   }
-  if (type == kRotateEvent) {
-    position["offset"] = reader.LittleEndian(8);
-    if (std::exchange(position["file"], reader.rest()) != reader.rest()) {
-      position.erase("file_time");
-    }
-  } else if (ReadEvent(type, (flags & kIgnorable) != 0, reader, changes)) {
-    is_in_transaction_ = has_rows_in_transaction_ = false;
-    parent_maps_.clear();
-    position["offset"] = end;
+  if (header.type == kRotateEvent) {
+    ByteReader body = EventHeader(checked).body;
+    const uint64_t offset = body.LittleEndian(8);
+    place = {std::string(body.rest()), offset};
+  } else if (ReadEvent(checked)) {
+    is_in_transaction_ = false;
+    router_.EndTransaction();
+    place.offset = std::max(place.offset, header.end);
   }
 }
 
-bool BinlogDecoder::ReadEvent(uint8_t type, bool is_ignorable, ByteReader& reader,
-                              ChangeBuffer& changes) {
-  switch (type) {
+bool BinlogDecoder::ReadEvent(std::string_view event) {
+  const EventHeader header(event);
+  ByteReader body = header.body;
+  switch (header.type) {
     case kQueryEvent:
-      return ReadStatement(reader, changes);
+    case kCompressedQueryEvent:
+      return ReadStatement(body, header.type == kCompressedQueryEvent);
     case kTableMapEvent:
-      ReadTableMap(reader);
+      router_.TakeTableMap(body);
       return false;
     case kOldInsertEvent:
     case kOldUpdateEvent:
@@ -111,205 +144,125 @@ bool BinlogDecoder::ReadEvent(uint8_t type, bool is_ignorable, ByteReader& reade
     case kUpdateEvent:
     case kDeleteEvent:
     case kPartialUpdateEvent:
-      ReadRows(type, reader, changes);
+    case kCompressedOldInsertEvent:
+    case kCompressedOldUpdateEvent:
+    case kCompressedOldDeleteEvent:
+      ReadRows(header.type, body);
       return false;
     case kXaPrepareEvent:
       // The byte says that it commits in one phase.
-      if (reader.Byte() == 0) {
-        prepared_[xa_id_] = has_rows_in_transaction_;
+      if (body.Byte() == 0) {
+        router_.TakeXaPrepare();
       }
       return true;
     case kCommitEvent:
     case kPreviousGtidsEvent:
     case kStopEvent:
       return true;
+    case kCheckpointEvent:
+    case kGtidListEvent:
+    case kEncryptionEvent:
+      return !is_in_transaction_;
+    case kGtidEvent: {
+      const std::string source = SpellUuid(body.Take(17).substr(1));
+      router_.TakeGtid(source, static_cast<int64_t>(body.LittleEndian(8)));
+      return false;
+    }
+    case kTaggedGtidEvent:
+      ReadTaggedGtid(body);
+      return false;
+    case kMariadbGtidEvent:
+      // It stands for BEGIN, unless its flag says that a single statement follows.
+      body.Take(12);
+      is_in_transaction_ = (body.Byte() & 1U) == 0;
+      return false;
     case kIntegerEvent:
     case kRandomEvent:
     case kVariableEvent:
     case kHeartbeatEvent:
     case kNewHeartbeatEvent:
     case kRowsQueryEvent:
-    case kGtidEvent:
+    case kAnnotationEvent:
     case kAnonymousGtidEvent:
-    case kTaggedGtidEvent:
     case kContextEvent:
     case kViewChangeEvent:
       return false;
-    case kCompressedEvent:
-      changes.Spoil("a session has logged a compressed transaction");
-      return false;
+    case kCompressedEvent: {
+      if (std::exchange(is_in_packed_, true)) {
+        throw Error("the binary log has a compressed transaction within another");
+      }
+      bool has_ended = false;
+      ForEachPackedEvent(body, [&](std::string_view packed) { has_ended = ReadEvent(packed); });
+      is_in_packed_ = false;
+      return has_ended;
+    }
     default:
-      if (!is_ignorable) {
-        changes.Spoil(fmt::format("the log has an event of type {}, which silt cannot read", type));
+      if (!header.is_ignorable) {
+        router_.SpoilAll(
+            fmt::format("the log has an event of type {}, which silt cannot read", header.type));
       }
       return false;
   }
 }
 
-void BinlogDecoder::EndBatch(ChangeBuffer& changes) const {
-  if (std::ranges::any_of(prepared_, [](const auto& entry) { return entry.second; })) {
-    changes.Spoil("an XA transaction, which may yet be rolled back, has changed it");
+// After a version, a size and the last field that a reader must know, each field follows its id:
+// flags, the bytes of the UUID, the number with its sign in the lowest bit, and the tag.
+void BinlogDecoder::ReadTaggedGtid(ByteReader body) {
+  const auto skip = [&body](int count) {
+    for (; count > 0; --count) {
+      ReadVariableInteger(body);
+    }
+  };
+  skip(6);
+  std::string uuid(16, '\0');
+  for (char& byte : uuid) {
+    byte = static_cast<char>(ReadVariableInteger(body));
   }
+  skip(1);
+  const auto number = static_cast<int64_t>(ReadVariableInteger(body) >> 1U);
+  skip(1);
+  const std::string tag = Lower(body.Take(ReadVariableInteger(body)));
+  router_.TakeGtid(SpellUuid(uuid) + (tag.empty() ? "" : ":" + tag), number);
 }
 
-void BinlogDecoder::ReadTableMap(ByteReader& reader) {
-  const uint64_t id = reader.LittleEndian(6);
-  reader.Take(3);
-  const std::string_view database = reader.Text();
-  reader.Take(1);
-  const std::string_view name = reader.Text();
-  if (!parents_.empty()) {
-    std::vector<std::string> table = {std::string(database), std::string(name)};
-    if (std::ranges::any_of(parents_, [&](const auto& each) { return IsParent(each, table); })) {
-      parent_maps_[id] = {std::move(table), std::string(reader.rest())};
-    }
-  }
-  const bool is_ours =
-      ignores_case_ ? EqualsIgnoreCase(name, name_[1]) && EqualsIgnoreCase(database, name_[0])
-                    : name == name_[1] && database == name_[0];
-  if (!is_ours) {
-    table_id_ = table_id_ == id ? std::nullopt : table_id_;
-    return;
-  }
-  table_id_ = id;
-  if (std::exchange(table_map_, reader.rest()) != reader.rest() || !table_) {
-    table_.emplace(reader, convert_);
-  }
-}
-
-bool BinlogDecoder::Cascades(uint64_t table_id, RowChange change, bool is_whole,
-                             ByteReader rows) const {
-  const auto& [name, map] = parent_maps_.at(table_id);
-  std::vector<std::string> watched;
-  for (const CascadingParent& parent : parents_) {
-    if (IsParent(parent, name) && change == RowChange::kDelete && parent.on_delete) {
-      return true;
-    }
-    if (IsParent(parent, name) && change == RowChange::kUpdate) {
-      watched.insert(watched.end(), parent.on_update_of.begin(), parent.on_update_of.end());
-    }
-  }
-  if (watched.empty()) {
-    return false;
-  }
-  const BinlogTable table(ByteReader(map), [](uint64_t /*collation*/, std::string_view bytes) {
-    return std::string(bytes);
-  });
-  if (!is_whole || !table.has_names()) {
-    return true;
-  }
-  std::array<std::string, 2> lines;
-  std::array<std::vector<std::string_view>, 2> fields;
-  while (!rows.empty()) {
-    for (size_t image = 0; image < 2; ++image) {
-      lines.at(image).clear();
-      table.ReadRow(rows, lines.at(image));
-      SplitFields(lines.at(image), fields.at(image));
-    }
-    for (const std::string& column_name : watched) {
-      const Column* column = FindColumn(table.columns(), column_name);
-      if (column == nullptr || fields[0][column - table.columns().data()] !=
-                                   fields[1][column - table.columns().data()]) {
-        return true;
-      }
-    }
-  }
-  return false;
-}
-
-void BinlogDecoder::ReadRows(uint8_t type, ByteReader& reader, ChangeBuffer& changes) {
-  const uint64_t id = reader.LittleEndian(6);
-  if (id != table_id_ && !parent_maps_.contains(id)) {
-    return;
-  }
-  const bool is_old = type <= kOldDeleteEvent;
-  const RowChange change =
-      type == kPartialUpdateEvent
-          ? RowChange::kUpdate
-          : static_cast<RowChange>(type - (is_old ? kOldInsertEvent : kInsertEvent));
-  reader.Take(2);
+void BinlogDecoder::ReadRows(uint8_t type, ByteReader body) {
+  using Change = BinlogRouter::RowsEvent::Change;
+  BinlogRouter::RowsEvent event{.table_id = body.LittleEndian(6),
+                                .is_whole = type != kPartialUpdateEvent,
+                                .is_compressed = type >= kCompressedOldInsertEvent};
+  const bool is_old = type <= kOldDeleteEvent || event.is_compressed;
+  const uint8_t first_old = event.is_compressed ? kCompressedOldInsertEvent : kOldInsertEvent;
+  event.change = type == kPartialUpdateEvent
+                     ? Change::kUpdate
+                     : static_cast<Change>(type - (is_old ? first_old : uint8_t{kInsertEvent}));
+  body.Take(2);
   if (!is_old) {
-    reader.Take(reader.LittleEndian(2) - 2);
+    body.Take(body.LittleEndian(2) - 2);
   }
-  const uint64_t count = reader.Packed();
-  bool is_whole = type != kPartialUpdateEvent;
-  for (int image = 0; image < (change == RowChange::kUpdate ? 2 : 1); ++image) {
-    const std::string_view present = reader.Take((count / 8) + (count % 8 != 0 ? 1 : 0));
+  const uint64_t count = event.column_count = body.Packed();
+  for (int image = 0; image < (event.change == Change::kUpdate ? 2 : 1); ++image) {
+    const std::string_view present = body.Take((count / 8) + (count % 8 != 0 ? 1 : 0));
     for (uint64_t i = 0; i < count; ++i) {
-      is_whole = is_whole && ((static_cast<unsigned char>(present[i / 8]) >> (i % 8)) & 1U) != 0;
+      event.is_whole &= ((static_cast<unsigned char>(present[i / 8]) >> (i % 8)) & 1U) != 0;
     }
   }
-  if (parent_maps_.contains(id) && Cascades(id, change, is_whole, reader)) {
-    has_rows_in_transaction_ = true;
-    changes.Miss(fmt::format("a change to {} may have cascaded", parent_maps_[id].first[1]));
-  }
-  if (id != table_id_) {
-    return;
-  }
-  if (!table_->has_names()) {
-    return changes.Spoil("a part of the log was written without binlog_row_metadata = FULL");
-  }
-  if (!is_whole || count != table_->columns().size()) {
-    return changes.Spoil(
-        "a session logged only parts of its rows, against binlog_row_image = FULL");
-  }
-  has_rows_in_transaction_ = true;
-  changes.SetColumns(table_->columns());
-  const auto add = [&](const char* change_type, int64_t sequence) {
-    line_.clear();
-    table_->ReadRow(reader, line_);
-    changes.Add(line_, change_type, sequence);
-  };
-  while (!reader.empty()) {
-    const int64_t sequence = changes.NextChange();
-    if (change == RowChange::kUpdate) {
-      add(table::kPreimage, sequence);
-      add(table::kPostimage, sequence);
-    } else {
-      add(change == RowChange::kInsert ? table::kInsert : table::kDelete, sequence);
-    }
-  }
+  event.rows = body.rest();
+  router_.TakeRows(event);
 }
 
-// The rows of an XA transaction are logged when it is prepared, and its end may come much later.
-void BinlogDecoder::ReadXa(const BinlogStatement& statement, ChangeBuffer& changes) {
-  const std::string id = statement.From(2);
-  if (statement.Is(1, "start")) {
-    is_in_transaction_ = true;
-    xa_id_ = id;
-  } else if (statement.Is(1, "commit") && prepared_.erase(id) == 0) {
-    changes.Miss("an XA transaction that was prepared earlier has committed");
-  } else if (statement.Is(1, "rollback")) {
-    if (const auto entry = prepared_.extract(id); entry && entry.mapped()) {
-      changes.Spoil("the log has changes to it that were rolled back");
-    }
-  }
-}
-
-bool BinlogDecoder::ReadStatement(ByteReader& reader, ChangeBuffer& changes) {
-  reader.Take(8);
-  const uint8_t database_length = reader.Byte();
-  reader.Take(2);
-  const uint64_t sql_mode = SqlModeOf(ByteReader(reader.Take(reader.LittleEndian(2))));
-  const std::string_view database = reader.Take(database_length + 1).substr(0, database_length);
-  const BinlogStatement statement(reader.rest(), {database, ignores_case_, sql_mode});
-  is_in_transaction_ |= statement.Is(0, "begin");
-  if (statement.Is(0, "xa")) {
-    ReadXa(statement, changes);
-  }
-  const BinlogStatement::Effect effect = statement.EffectOn(name_);
-  const auto may_cascade = [&](const CascadingParent& parent) {
-    return statement.EffectOn(parent.table) != BinlogStatement::Effect::kNone;
-  };
-  if (effect == BinlogStatement::Effect::kTruncates) {
-    changes.Truncate();
-  } else if (effect == BinlogStatement::Effect::kUnknown ||
-             std::ranges::any_of(parents_, may_cascade)) {
-    changes.Miss(
-        fmt::format("a statement ({}) may have changed rows", Excerpt(Upper(statement.verb()))));
-  } else if (statement.Is(0, "rollback") && has_rows_in_transaction_) {
-    changes.Spoil("the log has changes to it that were rolled back");
-  }
+bool BinlogDecoder::ReadStatement(ByteReader body, bool is_compressed) {
+  body.Take(8);
+  const uint8_t database_length = body.Byte();
+  body.Take(2);
+  const uint64_t sql_mode = SqlModeOf(ByteReader(body.Take(body.LittleEndian(2))));
+  const std::string_view database = body.Take(database_length + 1).substr(0, database_length);
+  const BinlogStatement statement(is_compressed ? InflateEventPart(body) : std::string(body.rest()),
+                                  {database, router_.server().ignores_case, sql_mode});
+  // CREATE TABLE ... SELECT is logged as a statement that ends in START TRANSACTION, and then rows.
+  is_in_transaction_ |= statement.Is(0, "begin") ||
+                        (statement.Is(0, "xa") && statement.Is(1, "start")) ||
+                        (statement.Is(0, "create") && statement.EndsIn("start", "transaction"));
+  router_.TakeStatement(statement);
   return !is_in_transaction_ || statement.Is(0, "commit") ||
          (statement.Is(0, "rollback") && !statement.Has("to"));
 }

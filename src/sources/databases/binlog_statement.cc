@@ -29,8 +29,8 @@ std::string TakeQuoted(std::string_view& sql, bool has_escapes) {
   return text;
 }
 
-// The server runs what stands in a comment that starts with /*!, and logs one that it has passed
-// over without the mark.
+// The server runs what stands in a comment that starts with /*! or /*M!, and logs one that it has
+// passed over without the mark.
 std::vector<Word> WordsOf(std::string_view sql, uint64_t sql_mode) {
   constexpr uint64_t kAnsiQuotes = 1U << 2U;
   constexpr uint64_t kNoBackslashEscapes = 1U << 20U;
@@ -44,7 +44,8 @@ std::vector<Word> WordsOf(std::string_view sql, uint64_t sql_mode) {
     if (c == '#' ||
         (sql.starts_with("--") && (sql.size() == 2 || (sql[2] >= 0 && sql[2] <= ' ')))) {
       skip_past("\n", 0);
-    } else if (sql.starts_with("/*!")) {
+    } else if (sql.starts_with("/*!") || sql.starts_with("/*M!")) {
+      sql.remove_prefix(sql[2] == 'M' ? 1 : 0);
       const size_t digits = std::min(sql.find_first_not_of("0123456789", 3), sql.size()) - 3;
       sql.remove_prefix(3 + (digits < 5 ? 0 : std::min<size_t>(digits, 6)));
       is_in_versioned = true;
@@ -131,6 +132,12 @@ BinlogStatement::Effect BinlogStatement::EffectOn(const std::vector<std::string>
         return word.form != Word::Form::kString &&
                std::ranges::any_of(word.text, [](char c) { return c < 0; });
       });
+  // These forms are MariaDB's.
+  if ((Is(0, "create") && Is(1, "or") && IsAny(3, {"table", "database", "schema"})) ||
+      (Is(0, "alter") && (IsAny(1, {"online", "ignore"}) || (Is(1, "table") && Is(2, "if"))))) {
+    return unknown_if(Names(table) || has_foreign_name ||
+                      (names_database && IsAny(3, {"database", "schema"})));
+  }
   // A table that takes the name can be created only after a statement that has freed it.
   if (IsAny(0, {"begin", "commit", "rollback", "savepoint", "release", "xa", "create", "grant",
                 "revoke", "flush", "analyze", "optimize"}) ||
@@ -149,22 +156,29 @@ BinlogStatement::Effect BinlogStatement::EffectOn(const std::vector<std::string>
       return Effect::kNone;
     }
     return unknown_if((has_foreign_name && !Names(table)) ||
-                      (Is(0, "alter") ? MayAlterRows(table) : Names(table)));
+                      (Is(0, "alter") ? MayAlter(table, false) : Names(table)));
   }
   // It may reach the table through a view, a trigger or a function.
   return unknown_if(names_database || has_foreign_name || IsSameName(database_, table[0]));
 }
 
-bool BinlogStatement::MayAlterRows(const std::vector<std::string>& table) const {
+bool BinlogStatement::MayRedefine(const std::vector<std::string>& table) const {
+  return IsAny(0, {"alter", "create", "drop", "rename", "set"}) &&
+         (EffectOn(table) == Effect::kUnknown ||
+          (Is(0, "alter") && Is(1, "table") && MayAlter(table, true)));
+}
+
+bool BinlogStatement::MayAlter(const std::vector<std::string>& table,
+                               bool counts_new_columns) const {
   if (!NamesAt(2, table)) {
-    return Names(table) && (Has("rename") || Has("exchange"));
+    return Names(table) && (Has("rename") || Has("exchange") || Has("convert"));
   }
   int depth = 0;
   size_t start = Is(3, ".") ? 5 : 3;
   for (size_t i = start; i < words_.size(); ++i) {
     depth += (Is(i, "(") ? 1 : 0) - (Is(i, ")") ? 1 : 0);
     if (i + 1 == words_.size() || (depth == 0 && Is(i, ","))) {
-      if (!IsHarmlessClause(start, i)) {
+      if (!IsHarmlessClause(start, i, counts_new_columns)) {
         return true;
       }
       start = i + 1;
@@ -175,7 +189,7 @@ bool BinlogStatement::MayAlterRows(const std::vector<std::string>& table) const 
 
 // Indexes, constraints, options and columns that start as NULL leave the rows as they are. A
 // foreign key that is dropped may have cascaded before.
-bool BinlogStatement::IsHarmlessClause(size_t start, size_t end) const {
+bool BinlogStatement::IsHarmlessClause(size_t start, size_t end, bool counts_new_columns) const {
   const auto has = [&](const auto& test) {
     return std::ranges::any_of(std::views::iota(start, end), test);
   };
@@ -187,7 +201,8 @@ bool BinlogStatement::IsHarmlessClause(size_t start, size_t end) const {
                           "check", "partition"})) {
       return !has_any({"primary"});
     }
-    return !has_any({"not", "auto_increment", "serial", "as", "primary", "key", "update"}) &&
+    return !counts_new_columns &&
+           !has_any({"not", "auto_increment", "serial", "as", "primary", "key", "update"}) &&
            !has([&](size_t i) { return Is(i, "default") && !Is(i + 1, "null"); });
   }
   if (IsAny(start, {"drop", "rename"})) {

@@ -23,6 +23,9 @@ class BinlogStatement {
   // Keywords are in lower case.
   bool Is(size_t index, std::string_view keyword) const;
   bool Has(std::string_view keyword) const;
+  bool EndsIn(std::string_view first, std::string_view second) const {
+    return Is(words_.size() - 3, first) && Is(words_.size() - 2, second);
+  }
   const std::string& verb() const { return words_[0].text; }
   // The words from this one on, as of an XA transaction's id.
   std::string From(size_t index) const;
@@ -30,6 +33,8 @@ class BinlogStatement {
   // It is kNone only where the statement is known to leave the table's rows alone. `table` is a
   // database and a name.
   Effect EffectOn(const std::vector<std::string>& table) const;
+  // Whether the table's columns may not be the same afterwards.
+  bool MayRedefine(const std::vector<std::string>& table) const;
 
   struct Word {
     std::string text;
@@ -41,8 +46,8 @@ class BinlogStatement {
   bool IsSameName(std::string_view a, std::string_view b) const;
   bool NamesAt(size_t index, const std::vector<std::string>& table) const;
   bool Names(const std::vector<std::string>& table) const;
-  bool MayAlterRows(const std::vector<std::string>& table) const;
-  bool IsHarmlessClause(size_t start, size_t end) const;
+  bool MayAlter(const std::vector<std::string>& table, bool counts_new_columns) const;
+  bool IsHarmlessClause(size_t start, size_t end, bool counts_new_columns) const;
 
   std::vector<Word> words_;  // The last is empty.
   std::string database_;

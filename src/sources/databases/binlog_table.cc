@@ -35,6 +35,43 @@ int IntegerBytes(const MysqlType& type) {
   return type.code < kBytes.size() ? kBytes.at(type.code) : 0;
 }
 
+// How the log shows a type that the catalog names.
+std::optional<Code> CodeInLog(const std::string& type) {
+  static const std::map<Code, std::vector<std::string>> kNames = {
+      {Code::kTiny, {"tinyint"}},
+      {Code::kShort, {"smallint"}},
+      {Code::kInt24, {"mediumint"}},
+      {Code::kLong, {"int"}},
+      {Code::kLongLong, {"bigint"}},
+      {Code::kFloat, {"float"}},
+      {Code::kDouble, {"double"}},
+      {Code::kDecimal, {"decimal"}},
+      {Code::kBit, {"bit"}},
+      {Code::kYear, {"year"}},
+      {Code::kDate, {"date"}},
+      {Code::kTime2, {"time"}},
+      {Code::kDateTime2, {"datetime"}},
+      {Code::kTimestamp2, {"timestamp"}},
+      {Code::kVarchar, {"varchar", "varbinary"}},
+      {Code::kString, {"char", "binary", "uuid", "inet4", "inet6"}},
+      {Code::kEnum, {"enum"}},
+      {Code::kSet, {"set"}},
+      {Code::kJson, {"json"}},
+      {Code::kVector, {"vector"}},
+      {Code::kBlob,
+       {"tinytext", "text", "mediumtext", "longtext", "tinyblob", "blob", "mediumblob",
+        "longblob"}},
+      {Code::kGeometry,
+       {"geometry", "point", "linestring", "polygon", "multipoint", "multilinestring",
+        "multipolygon", "geomcollection", "geometrycollection"}}};
+  for (const auto& [code, names] : kNames) {
+    if (ContainsIgnoreCase(names, type)) {
+      return code;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void BinlogTable::ReadDetails(MysqlType& type, ByteReader& details) {
@@ -112,7 +149,8 @@ void BinlogTable::ReadOptional(uint8_t subject, ByteReader reader) {
   }
 }
 
-BinlogTable::BinlogTable(ByteReader reader, Converter convert) : convert_(std::move(convert)) {
+BinlogTable::BinlogTable(ByteReader reader, Converter convert, bool is_mariadb)
+    : convert_(std::move(convert)) {
   for (const unsigned char code : reader.Take(reader.Packed())) {
     fields_.push_back({{code}});
   }
@@ -126,7 +164,7 @@ BinlogTable::BinlogTable(ByteReader reader, Converter convert) : convert_(std::m
     ReadDetails(field.type, details);
   }
   reader.Take((fields_.size() + 7) / 8);
-  while (!reader.empty()) {
+  while (!is_mariadb && !reader.empty()) {
     const uint8_t subject = reader.Byte();
     ReadOptional(subject, ByteReader(reader.Take(reader.Packed())));
   }
@@ -134,6 +172,34 @@ BinlogTable::BinlogTable(ByteReader reader, Converter convert) : convert_(std::m
   columns_.resize(fields_.size());
   for (size_t i = 0; i < fields_.size(); ++i) {
     columns_[i].type = fields_[i].type.Stored();
+  }
+}
+
+void BinlogTable::Describe(const std::vector<DescribedColumn>& described) {
+  constexpr uint64_t kUtf8Collation = 45;
+  const auto agrees = [this](const DescribedColumn& column) {
+    return column.place < fields_.size() &&
+           CodeInLog(column.type) == fields_[column.place].type.code &&
+           (column.labels || !IsOneOf(fields_[column.place].type, {Code::kEnum, Code::kSet}));
+  };
+  has_names_ = !described.empty() && std::ranges::all_of(described, agrees);
+  columns_.clear();
+  for (size_t i = 0; has_names_ && i < fields_.size(); ++i) {
+    Field& field = fields_[i];
+    const auto column = std::ranges::find(described, i, &DescribedColumn::place);
+    field.is_left_out = column == described.end();
+    if (field.is_left_out) {
+      field.type.collation = MysqlType::kBinaryCollation;
+      continue;
+    }
+    if (column->type == "uuid" || column->type.starts_with("inet")) {
+      field.spell = column->type == "uuid" ? SpellUuid : SpellAddress;
+    }
+    field.labels = column->labels.value_or(std::vector<std::string>());
+    field.type.is_unsigned = column->is_unsigned;
+    field.type.collation =
+        column->labels || field.spell != nullptr ? kUtf8Collation : column->collation;
+    columns_.push_back({column->name, field.type.Stored()});
   }
 }
 
@@ -185,22 +251,33 @@ std::string BinlogTable::ReadScalar(const Field& field, ByteReader& reader) cons
   return convert_(type.collation, Join(chosen, ","));
 }
 
+void BinlogTable::ReadValue(const Field& field, ByteReader& reader, std::string& line) const {
+  const MysqlType& type = field.type;
+  if (!HasCharacters(type) && type.code != Code::kGeometry) {
+    return AddField(line, ReadScalar(field, reader));
+  }
+  const std::string_view bytes = reader.Take(reader.LittleEndian(type.scale));
+  if (field.spell == nullptr && type.collation != MysqlType::kBinaryCollation &&
+      !IsOneOf(type, {Code::kGeometry, Code::kVector})) {
+    return AddField(line, convert_(type.collation, bytes));
+  }
+  // The log leaves out the zeros that fill a BINARY(n).
+  std::string padded(bytes);
+  padded.resize(std::max<size_t>(bytes.size(), type.code == Code::kString ? type.size : 0));
+  field.spell != nullptr ? AddField(line, field.spell(padded)) : AddBinary(line, padded);
+}
+
 void BinlogTable::ReadRow(ByteReader& reader, std::string& line) const {
   const std::string_view nulls = reader.Take((fields_.size() + 7) / 8);
   for (size_t i = 0; i < fields_.size(); ++i) {
-    const MysqlType& type = fields_[i].type;
+    const size_t start = line.size();
     if (((static_cast<unsigned char>(nulls[i / 8]) >> (i % 8)) & 1U) != 0) {
       AddNull(line);
-    } else if (!HasCharacters(type) && type.code != Code::kGeometry) {
-      AddField(line, ReadScalar(fields_[i], reader));
-    } else if (const std::string_view bytes = reader.Take(reader.LittleEndian(type.scale));
-               columns_[i].type.id != schema::TypeId::kBinary) {
-      AddField(line, convert_(type.collation, bytes));
     } else {
-      // The log leaves out the zeros that fill a BINARY(n).
-      std::string padded(bytes);
-      padded.resize(std::max<size_t>(bytes.size(), type.code == Code::kString ? type.size : 0));
-      AddBinary(line, padded);
+      ReadValue(fields_[i], reader, line);
+    }
+    if (fields_[i].is_left_out) {
+      line.resize(start);
     }
   }
 }

@@ -93,4 +93,37 @@ std::string ReadBinlogTime(ByteReader& reader, int digits) {
   return FormatPackedTime(value < 0 ? -packed : packed, digits);
 }
 
+std::string SpellUuid(std::string_view bytes) {
+  ByteReader reader(bytes);
+  std::vector<std::string> groups;
+  for (const size_t size : {4, 2, 2, 2, 6}) {
+    groups.push_back(fmt::format("{:0{}x}", reader.BigEndian(size), 2 * size));
+  }
+  return Join(groups, "-");
+}
+
+// Unlike inet_ntop, the server shortens even a single group of zeros.
+std::string SpellAddress(std::string_view bytes) {
+  if (bytes.size() == 4) {
+    const auto part = [&](size_t i) { return static_cast<unsigned char>(bytes[i]); };
+    return fmt::format("{}.{}.{}.{}", part(0), part(1), part(2), part(3));
+  }
+  ByteReader reader(bytes);
+  std::vector<std::string> groups;
+  int gap_end = 0;
+  int gap = 0;
+  for (int i = 1, zeros = 0; i <= 8; ++i) {
+    groups.push_back(fmt::format("{:x}", reader.BigEndian(2)));
+    zeros = groups.back() == "0" ? zeros + 1 : 0;
+    gap_end = zeros > gap ? i : gap_end;
+    gap = std::max(gap, zeros);
+  }
+  if (gap == gap_end && (gap == 6 || (gap == 5 && groups[5] == "ffff"))) {
+    return (gap == 6 ? "::" : "::ffff:") + SpellAddress(bytes.substr(12, 4));
+  }
+  const std::vector<std::string> after(groups.begin() + gap_end, groups.end());
+  groups.resize(gap_end - gap);
+  return Join(groups, ":") + (gap > 0 ? "::" : "") + Join(after, ":");
+}
+
 }  // namespace silt::sources::databases

@@ -19,4 +19,8 @@ std::string FormatPackedTime(int64_t packed, int digits);
 
 std::string BinlogJsonText(std::string_view bytes);
 
+// MariaDB's text for the bytes of a UUID, and for those of an INET4 or an INET6.
+std::string SpellUuid(std::string_view bytes);
+std::string SpellAddress(std::string_view bytes);
+
 }  // namespace silt::sources::databases

@@ -1,6 +1,7 @@
 // CDC: a snapshot of a database's table, and then its changes from the database's log.
 
 #include "base/strings.h"
+#include "base/units.h"
 #include "sources/databases/cdc_feed.h"
 #include "sources/databases/postgres_slot.h"
 #include "sources/databases/slot_home.h"
@@ -14,7 +15,11 @@ class Cdc final : public Source {
   Cdc(const project::Clause& clause, const Consumer& consumer)
       : where_(clause, consumer),
         consumer_(consumer),
-        connection_(Lower(clause.Find("connection")->Text())) {}
+        connection_(Lower(clause.Find("connection")->Text())) {
+    if (const project::Option* limit = clause.Find("max_bytes_per_batch")) {
+      batch_bytes_ = limit->Bytes();
+    }
+  }
 
   SourceTraits traits() const override {
     return {.holds_database_log = true, .knows_key = true, .log_name = connection_};
@@ -23,7 +28,7 @@ class Cdc final : public Source {
   bool gives_change_rows() const override { return true; }
 
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
-    return OpenCdcFeed(where_, consumer_, request);
+    return OpenCdcFeed(where_, consumer_, batch_bytes_, request);
   }
 
   std::vector<std::string> Drop(engine::Session& session) const override {
@@ -39,13 +44,14 @@ class Cdc final : public Source {
   SourceTable where_;
   Consumer consumer_;
   std::string connection_;
+  int64_t batch_bytes_ = 192 * kMebibyte;
 };
 
 }  // namespace
 }  // namespace databases
 
 std::unique_ptr<Source> MakeCdc(const project::Clause& clause, const Consumer& consumer) {
-  clause.Allow({"connection", "table", "types", "exclude_columns"});
+  clause.Allow({"connection", "table", "types", "exclude_columns", "max_bytes_per_batch"});
   RefuseReplacing(clause, consumer);
   return std::make_unique<databases::Cdc>(clause, consumer);
 }

@@ -2,6 +2,9 @@
 // snapshot and compares. A table that mirrors its source is simply given all rows, and its kind
 // writes those that differ. For any other, silt keeps the rows that it has loaded. It then reads
 // the log up to the snapshot, and gives what still differs as change rows.
+//
+// A large replica is first loaded in ranges, and its marks say how far it is `loading`. A run that
+// takes that up has a newer snapshot. It reads the log up to there, and then upserts the rest.
 
 #include "sources/databases/cdc_feed.h"
 
@@ -9,6 +12,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "sources/databases/loaded_rows.h"
+#include "sources/databases/snapshot_reader.h"
 #include "sources/databases/table_shape.h"
 
 namespace silt::sources::databases {
@@ -20,9 +24,11 @@ bool Covers(const std::vector<std::string>& names, const std::vector<std::string
 
 class CdcFeed final : public Feed {
  public:
-  CdcFeed(const SourceTable& where, const Consumer& consumer, const FeedRequest& request)
+  CdcFeed(const SourceTable& where, const Consumer& consumer, int64_t batch_bytes,
+          const FeedRequest& request)
       : where_(where),
         consumer_(consumer),
+        batch_bytes_(batch_bytes),
         request_(request),
         session_(request.session),
         marks_(request.progress.source),
@@ -68,6 +74,9 @@ class CdcFeed final : public Feed {
       return {true, "a snapshot of " + origin_.name +
                         (why ? ", and a comparison in each later run, since " + *why : "")};
     }
+    if (marks_.contains("loading")) {
+      return {true, "the rest of a snapshot of " + origin_.name};
+    }
     LookForGaps();
     const int64_t bytes = gap_ && gap_->spoils_log ? 0 : log_->LagBytes(marks_["position"]);
     const std::string summary =
@@ -86,16 +95,19 @@ class CdcFeed final : public Feed {
     if (is_done_ || (request_.is_trial && !marks_.is_null())) {
       return false;
     }
-    if (!std::exchange(has_begun_, true)) {
+    if (!has_begun_) {
       Begin();
     }
     while (true) {
-      if (!snapshot_ && (marks_.is_null() || gap_ || LacksLoadedRows())) {
+      if (!has_snapshot_ && (is_loading() || gap_ || LacksLoadedRows())) {
         TakeSnapshot();
       }
-      if (!FollowsLog() || log_->is_caught_up()) {
+      if (has_read_range_ || !FollowsLog() || log_->is_caught_up()) {
+        if (LoadsInRanges()) {
+          return UseRange();
+        }
         is_done_ = true;
-        return snapshot_ && UseSnapshot();
+        return has_snapshot_ && UseSnapshot();
       }
       if (ReadLog()) {
         return true;
@@ -110,8 +122,19 @@ class CdcFeed final : public Feed {
     return session_.Name({Join(batch_.parts, " UNION ALL BY NAME ")}, "source");
   }
 
+  bool LeaveOutDamage() override {
+    if (batch_.changes && TakesAllRows()) {
+      Warn(fmt::format(
+          "{}: the log still has the old values of a row that was mended in {}. If those are at "
+          "fault, silt run --compare passes over them.",
+          consumer_.model, origin_.name));
+    }
+    return false;
+  }
+
   bool is_whole_table() const override { return batch_.is_whole; }
   bool is_comparison() const override { return batch_.is_whole && !marks_.is_null(); }
+  bool has_new_keys() const override { return batch_.has_new_keys; }
   bool has_unbounded_batches() const override { return true; }
   std::vector<std::string> partial_key() const override { return log_->partial_key(); }
   std::vector<std::string> row_key() const override { return layout_.key; }
@@ -144,7 +167,10 @@ class CdcFeed final : public Feed {
   }
 
   std::string Close() override {
-    if (!snapshot_ || is_done_) {
+    if (!has_snapshot_ || is_done_) {
+      if (reader_) {
+        reader_->Dismiss(request_.clients.get());
+      }
       if (is_done_ && !request_.is_trial) {
         log_->Close();
       }
@@ -156,6 +182,9 @@ class CdcFeed final : public Feed {
     }
     if (gap_) {
       return Comparison();
+    }
+    if (request_.progress.source.contains("loading")) {
+      return "the rest of a snapshot of " + origin_.name;
     }
     return (change_count_ > 0 ? Counted(change_count_, "change row") + " of " : "nothing new in ") +
            origin_.name;
@@ -170,6 +199,7 @@ class CdcFeed final : public Feed {
     std::optional<int64_t> row_count;  // Nothing for all rows of the snapshot.
     int64_t sequence = 0;
     bool is_whole = false;
+    bool has_new_keys = false;
   };
 
   std::string Comparison() const {
@@ -177,6 +207,15 @@ class CdcFeed final : public Feed {
   }
 
   bool is_replica() const { return consumer_.kind.takes_source_key; }
+  bool is_loading() const { return marks_.is_null() || marks_.contains("loading"); }
+  // Only with a key does it not matter if a row comes both by the log and in a range.
+  bool LoadsInRanges() const {
+    if (!marks_.is_null()) {
+      return is_loading() && !gap_;
+    }
+    return request_.may_stage && is_replica() && TakesAllRows() && !layout_.key.empty() &&
+           reader_->fills_several_batches();
+  }
   bool IsKeyUnique() const {
     return is_replica() ||
            std::ranges::any_of(origin_.unique_keys, std::bind_front(Covers, consumer_.key_origin));
@@ -255,12 +294,26 @@ class CdcFeed final : public Feed {
             {"definition", consumer_.definition + where_.types_text()}};
   }
 
+  void MeasureTable() {
+    if (!reader_) {
+      reader_.emplace(session_, *client_, origin_, batch_bytes_,
+                      !request_.is_trial && !log_->why_unlogged());
+    }
+  }
+
   void Begin() {
+    if (marks_.is_null()) {
+      MeasureTable();
+      if (LoadsInRanges() && request_.target == request_.published) {
+        throw StagingNeeded("{} is loaded in ranges", origin_.name);
+      }
+    }
+    has_begun_ = true;
     if (!request_.is_trial) {
-      if (marks_.is_null()) {
+      if (is_loading()) {
         shared_->NoteFirstLoad(consumer_.model);
       }
-      log_->Prepare({.starts_anew = marks_.is_null() || request_.compares,
+      log_->Prepare({.starts_anew = is_loading() || request_.compares,
                      .can_compare = marks_.is_null() || loaded_.exists() || TakesAllRows()});
       ReadOrigin();
     }
@@ -270,17 +323,18 @@ class CdcFeed final : public Feed {
     }
     if (!marks_.is_null()) {
       position_ = marks_["position"];
+      loading_ = marks_.value("loading", Json());
       LookForGaps();
     }
   }
 
-  // Only the user may have a lost log passed over.
+  // Only the user may have a lost log passed over, once the table has been loaded.
   template <typename Step>
   void OrCompare(const Step& step) {
     try {
       step();
     } catch (const LogLost&) {
-      if (!request_.compares) {
+      if (!request_.compares && !is_loading()) {
         throw;
       }
       AddGap(gap_, Gap{"its log is lost", true});
@@ -346,12 +400,17 @@ class CdcFeed final : public Feed {
 
   void TakeSnapshot() {
     CheckCanCompare();
+    MeasureTable();
+    has_snapshot_ = true;
     if (request_.is_trial) {
       client_->BeginSnapshot();
     } else {
       is_snapshot_pending_ = true;
-      snapshot_position_ = log_->BeginSnapshot();
+      snapshot_position_ = log_->BeginSnapshot(reader_->Recruit(where_, request_.clients.get()));
       ReadOrigin();
+      reader_->Begin(origin_);
+      // What has been measured before the snapshot decides whether the load is staged.
+      request_.may_stage = request_.may_stage && request_.target != request_.published;
     }
     if (!marks_.is_null()) {
       if (!log_->why_unlogged() && FollowsLog()) {
@@ -362,13 +421,27 @@ class CdcFeed final : public Feed {
       LookAtShape();
       CheckCanCompare();
     }
-    snapshot_ =
-        std::make_shared<Spool>(session_, client_->Stream(origin_.columns, " FROM " + origin_.sql));
-    snapshot_rows_ = OfferLines(session_, snapshot_, Fitted(origin_.columns), origin_.name);
-    // Reading the log needs the connection too.
-    if (FollowsLog()) {
-      snapshot_->Drain();
+    if (!loading_.is_null() && loading_["basis"] != reader_->basis()) {
+      AddGap(gap_, Gap{"it was rewritten during its first load", true});
     }
+  }
+
+  // The lines need the connection until they have ended, so the log is read first.
+  void OfferSnapshot(Spool::Fetch lines) {
+    snapshot_ = std::make_shared<Spool>(session_, std::move(lines));
+    snapshot_rows_ = OfferLines(session_, snapshot_, Fitted(origin_.columns), origin_.name);
+  }
+
+  bool UseRange() {
+    Json bound = loading_.is_null() ? Json() : loading_["bound"];
+    OfferSnapshot(reader_->ReadBatch(origin_, bound));
+    has_read_range_ = true;
+    is_done_ = bound.is_null();
+    loading_ = {{"bound", bound}, {"basis", reader_->basis()}};
+    position_ = snapshot_position_;
+    batch_ = {.parts = {AsChanges("FROM " + snapshot_rows_.sql(), table::kInsert, 0)},
+              .has_new_keys = request_.progress.source.is_null()};
+    return true;
   }
 
   std::string Hold(engine::Relation relation) {
@@ -450,6 +523,7 @@ class CdcFeed final : public Feed {
   // Returns whether there is a batch to commit.
   bool ReadLog() {
     ChangeBuffer changes(session_, marks_["sequence"]);
+    changes.most_bytes = batch_bytes_;
     changes.exclusions = where_.exclusions();
     changes.notes_left_out = loaded_.exists() && !log_->partial_key().empty();
     for (const Column& column : origin_.columns) {
@@ -510,6 +584,7 @@ class CdcFeed final : public Feed {
 
   // Returns whether there is a batch to commit.
   bool UseSnapshot() {
+    OfferSnapshot(reader_->ReadAll(origin_));
     // A replica stores no sequence numbers, so they can start over.
     batch_ = {.sequence =
                   marks_.is_null() || is_replica() ? 0 : marks_["sequence"].get<int64_t>() + 2};
@@ -549,6 +624,9 @@ class CdcFeed final : public Feed {
     if (is_replica()) {
       marks["replica"] = Basis();
     }
+    if (!loading_.is_null() && !is_done_) {
+      marks["loading"] = loading_;
+    }
     if (gap_ && !is_done_) {
       marks["owed"] = {{"cause", gap_->cause}, {"resends_all", resends_all_}};
     }
@@ -565,6 +643,7 @@ class CdcFeed final : public Feed {
 
   const SourceTable& where_;
   const Consumer& consumer_;
+  int64_t batch_bytes_;
   FeedRequest request_;
   engine::Session& session_;
   Json marks_;
@@ -583,7 +662,11 @@ class CdcFeed final : public Feed {
   bool resends_all_ = false;
 
   Json position_;
-  std::shared_ptr<Spool> snapshot_;
+  std::optional<SnapshotReader> reader_;
+  bool has_snapshot_ = false;
+  Json loading_;
+  bool has_read_range_ = false;
+  std::shared_ptr<Spool> snapshot_;  // All of its rows, or those of a range.
   engine::Relation snapshot_rows_;
   Json snapshot_position_;
   bool is_snapshot_pending_ = false;
@@ -602,8 +685,8 @@ LogMember MemberFor(const SourceTable& where, const Consumer& consumer) {
 }
 
 std::unique_ptr<Feed> OpenCdcFeed(const SourceTable& where, const Consumer& consumer,
-                                  const FeedRequest& request) {
-  return std::make_unique<CdcFeed>(where, consumer, request);
+                                  int64_t batch_bytes, const FeedRequest& request) {
+  return std::make_unique<CdcFeed>(where, consumer, batch_bytes, request);
 }
 
 }  // namespace silt::sources::databases

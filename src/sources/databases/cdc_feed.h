@@ -9,6 +9,6 @@ LogMember MemberFor(const SourceTable& where, const Consumer& consumer);
 
 // `where` and `consumer` must outlive the feed.
 std::unique_ptr<Feed> OpenCdcFeed(const SourceTable& where, const Consumer& consumer,
-                                  const FeedRequest& request);
+                                  int64_t batch_bytes, const FeedRequest& request);
 
 }  // namespace silt::sources::databases

@@ -1,7 +1,5 @@
 #include "sources/databases/change_log.h"
 
-#include "base/units.h"
-
 namespace silt::sources::databases {
 
 void AddGap(std::optional<Gap>& gaps, const std::optional<Gap>& gap) {
@@ -16,25 +14,13 @@ void ChangeBuffer::SetColumns(const Columns& columns) {
   };
   if (segments.empty() || !std::ranges::equal(segments.back().columns, columns, is_same)) {
     segments.push_back({columns, std::make_shared<Spool>(session_)});
-    excluded_.clear();
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (exclusions.Has(columns[i].name)) {
-        excluded_.push_back(i);
-      }
-    }
+    excluded_ = exclusions.Among(columns);
   }
 }
 
 void ChangeBuffer::Add(std::string& fields, const char* change_type, int64_t sequence,
                        const LeftOut* left_out) {
-  size_t start = 0;
-  size_t field = 0;
-  for (const size_t excluded : excluded_) {
-    for (; field < excluded; ++field) {
-      start = fields.find('\t', start) + 1;
-    }
-    fields.replace(start, fields.find('\t', start) - start, kNullField);
-  }
+  BlankFields(fields, excluded_);
   fields.append(change_type).append("\t").append(fmt::format_int(sequence).c_str()).push_back('\t');
   if (notes_left_out) {
     AddField(fields, left_out != nullptr ? std::string_view(left_out->columns) : "");
@@ -48,7 +34,7 @@ void ChangeBuffer::Add(std::string& fields, const char* change_type, int64_t seq
 
 bool ChangeBuffer::is_full() const {
   constexpr int64_t kMostRows = 1'500'000;
-  return row_count >= kMostRows || bytes_ >= 192 * kMebibyte;
+  return row_count >= kMostRows || bytes_ >= most_bytes;
 }
 
 }  // namespace silt::sources::databases

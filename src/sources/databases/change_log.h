@@ -64,6 +64,7 @@ class ChangeBuffer {
   int64_t row_count = 0;
   std::optional<Gap> gap;
 
+  int64_t most_bytes = INT64_MAX;
   // The columns whose values are of no interest.
   std::set<std::string> unread;
   // The values of these are replaced by NULL.
@@ -112,8 +113,9 @@ class ChangeLog {
   // What is known to be missing from the log since a source's marks were saved. Throws LogLost.
   virtual std::optional<Gap> Check(const Json& marks) = 0;
 
-  // Leaves the client in a snapshot, and returns the position that it is as of.
-  virtual Json BeginSnapshot() = 0;
+  // Leaves the client in a snapshot, and returns the position that it is as of. If the table has a
+  // log to follow, the `helpers` are left in the same one.
+  virtual Json BeginSnapshot(const std::vector<std::shared_ptr<Client>>& helpers) = 0;
   // The snapshot is known not to have been committed.
   virtual void GiveUpSnapshot() {}
   // Reads whole transactions until the buffer is full or spoiled, and no further than the snapshot

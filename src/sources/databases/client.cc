@@ -11,13 +11,13 @@ Client::Product ProductOf(const project::Address& address) {
   if (address.scheme == "postgresql" || address.scheme == "postgres") {
     return Client::Product::kPostgres;
   }
-  if (address.scheme != "mysql" && address.scheme != "sqlite") {
+  if (!ContainsIgnoreCase({"mysql", "mariadb", "sqlite"}, address.scheme)) {
     throw UsageError(
         "the connection {} is no database that silt knows. It must start with postgresql://, "
-        "mysql:// or sqlite:.",
+        "mysql://, mariadb:// or sqlite:.",
         address.name);
   }
-  return address.scheme == "mysql" ? Client::Product::kMysql : Client::Product::kSqlite;
+  return address.scheme == "sqlite" ? Client::Product::kSqlite : Client::Product::kMysql;
 }
 
 namespace {

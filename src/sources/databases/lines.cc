@@ -13,6 +13,16 @@ bool Exclusions::Has(std::string_view column) const {
   });
 }
 
+std::vector<size_t> Exclusions::Among(const Columns& columns) const {
+  std::vector<size_t> places;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (Has(columns[i].name)) {
+      places.push_back(i);
+    }
+  }
+  return places;
+}
+
 const Column* FindColumn(const Columns& columns, std::string_view name) {
   auto found = std::ranges::find(columns, name, &Column::name);
   if (found == columns.end()) {
@@ -62,6 +72,17 @@ void AddBinary(std::string& line, std::string_view bytes) {
 
 void EndLine(std::string& line) {
   line.back() = '\n';
+}
+
+void BlankFields(std::string& line, const std::vector<size_t>& places) {
+  size_t start = 0;
+  size_t field = 0;
+  for (const size_t place : places) {
+    for (; field < place; ++field) {
+      start = line.find('\t', start) + 1;
+    }
+    line.replace(start, line.find('\t', start) - start, kNullField);
+  }
 }
 
 void SplitFields(std::string_view line, std::vector<std::string_view>& fields) {

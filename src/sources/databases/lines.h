@@ -37,6 +37,8 @@ class Exclusions {
       : patterns_(std::move(patterns)), table_(std::move(table)) {}
 
   bool Has(std::string_view column) const;
+  // The places of those among the columns, in order.
+  std::vector<size_t> Among(const Columns& columns) const;
 
  private:
   std::vector<std::string> patterns_;
@@ -56,6 +58,8 @@ void AddField(std::string& line, std::string_view text);
 void AddNull(std::string& line);
 void AddBinary(std::string& line, std::string_view bytes);
 void EndLine(std::string& line);
+// Puts NULL in these places, which ascend, of a line that has not been ended.
+void BlankFields(std::string& line, const std::vector<size_t>& places);
 
 // The fields of a line, still escaped.
 void SplitFields(std::string_view line, std::vector<std::string_view>& fields);

@@ -1,8 +1,5 @@
-// In a spool, each message follows its length in four bytes.
-
 #include "sources/databases/log_shares.h"
 
-#include <cstring>
 #include <unordered_map>
 
 #include "sources/databases/bytes.h"
@@ -90,10 +87,8 @@ class ShareRouter {
     return found != routes_.end() ? found->second : std::span<Route>();
   }
 
-  void Write(const Route& route, std::string_view message) {
-    const auto length = static_cast<uint32_t>(message.size());
-    framed_.assign(reinterpret_cast<const char*>(&length), sizeof length).append(message);
-    route.share->spools.back()->Add(framed_);
+  static void Write(const Route& route, std::string_view message) {
+    AddMessage(*route.share->spools.back(), message);
   }
 
   void Send(Route& route, std::string_view message) {
@@ -151,7 +146,6 @@ class ShareRouter {
   std::string begin_;                                        // Of the transaction under way.
   std::vector<Route*> touched_;                              // By that transaction.
   std::vector<std::string> relations_;                       // Those that are not sent yet.
-  std::string framed_;
 };
 
 }  // namespace
@@ -179,24 +173,6 @@ void ExtendShares(engine::Session& session, ReplicationStream& stream, uint64_t 
   for (LogShare* share : shares) {
     share->to = end;
   }
-}
-
-std::optional<std::string_view> ShareReader::Next() {
-  while (offset_ == block_.size()) {
-    if (spool_ == spools_.size()) {
-      return std::nullopt;
-    }
-    offset_ = 0;
-    if (!spools_[spool_]->Get(next_block_++, block_)) {
-      block_.clear();
-      next_block_ = 0;
-      ++spool_;
-    }
-  }
-  uint32_t length = 0;
-  std::memcpy(&length, block_.data() + offset_, sizeof length);
-  offset_ += sizeof length + length;
-  return std::string_view(block_).substr(offset_ - length, length);
 }
 
 }  // namespace silt::sources::databases

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "sources/databases/messages.h"
 #include "sources/databases/postgres_stream.h"
 #include "sources/databases/shared_log.h"
 
@@ -29,21 +30,5 @@ struct LogShare {
 // where the stream starts.
 void ExtendShares(engine::Session& session, ReplicationStream& stream, uint64_t end,
                   const std::vector<LogShare*>& shares);
-
-// Gives the messages of a share in their order.
-class ShareReader {
- public:
-  explicit ShareReader(std::vector<std::shared_ptr<Spool>> spools) : spools_(std::move(spools)) {}
-
-  // It is valid until the next call. Nothing at the end.
-  std::optional<std::string_view> Next();
-
- private:
-  std::vector<std::shared_ptr<Spool>> spools_;
-  size_t spool_ = 0;
-  size_t next_block_ = 0;
-  std::string block_;
-  size_t offset_ = 0;
-};
 
 }  // namespace silt::sources::databases

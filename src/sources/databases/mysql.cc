@@ -201,6 +201,18 @@ std::vector<engine::Row> Mysql::Query(const std::string& sql) {
   return rows;
 }
 
+std::vector<engine::Row> Mysql::QueryEither(const char* newer, const char* older) {
+  constexpr unsigned kSyntaxError = 1064;
+  try {
+    return Query(newer);
+  } catch (const MysqlError& error) {
+    if (error.number != kSyntaxError) {
+      throw;
+    }
+    return Query(older);
+  }
+}
+
 // What a backslash means depends on sql_mode.
 std::string Mysql::Literal(const std::string& text) {
   if (text.find('\\') == std::string::npos) {
@@ -286,7 +298,7 @@ Columns Mysql::ColumnsOf(const std::string& query) {
 std::vector<project::ListedTable> Mysql::ListTables() {
   std::vector<project::ListedTable> tables;
   for (const engine::Row& row :
-       Query("SELECT table_schema, table_name, table_type = 'BASE TABLE', "
+       Query("SELECT table_schema, table_name, table_type IN ('BASE TABLE', 'SYSTEM VERSIONED'), "
              "table_schema = DATABASE() FROM information_schema.tables WHERE table_schema = "
              "DATABASE() OR table_schema NOT IN ('mysql', 'sys', 'information_schema', "
              "'performance_schema')")) {
@@ -469,7 +481,10 @@ Spool::Fetch Mysql::Stream(const Columns& columns, const std::string& rest) {
 // The offset, the flag that ends the stream at the end of the log, and a server id of 0, which
 // takes no replica's place.
 void Mysql::RequestLog(const std::string& file, uint32_t offset) {
-  Send("SET @source_binlog_checksum = 'NONE', @master_binlog_checksum = 'NONE'");
+  // MariaDB would otherwise rewrite its own events for an old replica.
+  Send(
+      "SET @source_binlog_checksum = 'NONE', @master_binlog_checksum = 'NONE', "
+      "@mariadb_slave_capability = 4");
   std::string request(10, '\0');
   std::memcpy(request.data(), &offset, sizeof offset);
   request[4] = 1;

@@ -57,10 +57,6 @@ struct MysqlType {
   schema::DataType Stored() const;
 };
 
-// Both go by the server's global variables. The second gives the statements that CDC needs run.
-bool HasUsableLog(const std::map<std::string, std::string>& variables);
-std::vector<std::string> FixesForLog(const std::map<std::string, std::string>& variables);
-
 class Mysql final : public Client {
  public:
   explicit Mysql(project::Address address);
@@ -82,6 +78,9 @@ class Mysql final : public Client {
   std::optional<std::vector<std::string>> OpenTransactions() override;
   ServerClock ReadClock() override;
   std::optional<Counter> CounterOf(const Origin& origin, const Column& column) override;
+
+  // For a statement that has a new name from some version on.
+  std::vector<engine::Row> QueryEither(const char* newer, const char* older);
 
   static std::string Literal(const std::string& text);
   static std::string HexOf(std::string_view bytes);

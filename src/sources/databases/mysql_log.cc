@@ -1,69 +1,45 @@
-// MySQL's binary log of rows, read as a replica reads it. The server keeps nothing for its readers.
+// The binary log of MySQL or MariaDB, read as a replica reads it. The server keeps nothing for its
+// readers.
+//
+// A position is a place in one server's log. With gtid_mode = ON it also has `gtids`, among which
+// are all of the table's transactions that have been applied, and none of its others. By those the
+// model finds its way in another server's log. It `is_moved` for as long as some of them may lie
+// ahead.
 
 #include "base/strings.h"
 #include "base/units.h"
-#include "sources/databases/binlog_events.h"
-#include "sources/databases/mysql_charsets.h"
+#include "sources/databases/mysql_reading.h"
 
 namespace silt::sources::databases {
 namespace {
 
-// It sorts as the positions do. The number that ends a file's name may gain a digit.
-std::tuple<size_t, std::string, uint64_t> PlaceOf(const Json& position) {
-  const std::string file = position.at("file");
-  return {file.size(), file, position.at("offset")};
+constexpr const char* kLogWasReset = "the server has gone back, or its binary log was reset";
+
+BinlogPlace PlaceOf(const Json& position) {
+  return {position.at("file"), position.at("offset")};
 }
 
-// The statements have new names from some version on.
-std::vector<engine::Row> QueryEither(Mysql& server, const char* newer, const char* older) {
-  constexpr unsigned kSyntaxError = 1064;
-  try {
-    return server.Query(newer);
-  } catch (const MysqlError& error) {
-    if (error.number != kSyntaxError) {
-      throw;
-    }
-    return server.Query(older);
-  }
+std::optional<GtidSet> GtidsOf(const Json& position) {
+  return position.contains("gtids") ? std::optional(GtidSet(position["gtids"].get<std::string>()))
+                                    : std::nullopt;
 }
-
-// Its file and offset, and the databases that alone are logged, and that are not.
-engine::Row EndOfLog(Mysql& server) {
-  return QueryEither(server, "SHOW BINARY LOG STATUS", "SHOW MASTER STATUS").at(0);
-}
-
-// Where the models of a run stop.
-class CommonEnd {
- public:
-  // The first model to ask sets it, and a snapshot moves it on.
-  Json Agree(SharedLog& log, const Json& own, bool is_snapshot) {
-    const std::scoped_lock lock(mutex_);
-    if (end_.is_null() || (is_snapshot && PlaceOf(own) > PlaceOf(end_))) {
-      end_ = own;
-      log.SetEnd(ToText(end_));
-    }
-    return end_;
-  }
-
- private:
-  std::mutex mutex_;
-  Json end_;
-};
 
 class MysqlLog final : public ChangeLog {
  public:
   MysqlLog(const LogRequest& request, Mysql& server)
-      : request_(request), server_(server), charsets_(server_) {
+      : request_(request), server_(server), variables_(server) {
     CheckServer();
     // Before the table is described, so that the description is no older than any change that is
     // read.
-    const engine::Row end = EndOfLog(server_);
-    server_end_ = {{"file", *end[0]}, {"offset", std::stoull(*end[1])}};
-    end_ = common_end().Agree(*request_.shared, server_end_, false);
-    // It is beyond the server's only if that has gone back, or another model has just moved it.
-    end_ = PlaceOf(end_) > PlaceOf(server_end_) ? server_end_ : end_;
+    server_end_ = BinlogEnd::Read(server_, variables_);
+    end_ = reading().AgreeOnEnd(caller(), server_end_, false);
+    if (end_.place > server_end_.place) {
+      server_end_ = BinlogEnd::Read(server_, variables_);
+      // It is still beyond the server's only if that has gone back.
+      end_ = end_.place > server_end_.place ? server_end_ : end_;
+    }
     origin_ = server_.DescribeTable(request.member.table);
-    why_unlogged_ = WhyUnlogged(end);
+    why_unlogged_ = WhyUnlogged();
   }
 
   const Origin& origin() const override { return origin_; }
@@ -72,28 +48,37 @@ class MysqlLog final : public ChangeLog {
 
   std::optional<Gap> Check(const Json& marks) override {
     const Json& position = marks.at("position");
-    if (position.at("server") != variables_["server_uuid"]) {
-      throw LogLost(fmt::format("{} leads to another server than it did.", request_.address.name));
+    const std::optional<GtidSet> gtids = GtidsOf(position);
+    if (IsElsewhere(position) &&
+        (!gtids || !server_end_.gtids || !gtids->SharesSource(*server_end_.gtids))) {
+      throw LogLost(fmt::format(
+          "{} leads to another server than it did{}.", request_.address.name,
+          gtids || variables_.is_mariadb() ? "" : ", which only gtid_mode = ON would allow"));
     }
     if (position.at("table") != Json(origin_.table)) {
       return Gap{"the model followed another table", true};
+    }
+    if (IsElsewhere(position)) {
+      return server_end_.gtids->Has(*gtids)
+                 ? std::nullopt
+                 : std::optional(Gap{"the new server lacks transactions that were read", true});
     }
     // A server that is restored goes on in a new file.
     const auto is_short = [&](const engine::Row& file) {
       return position["file"] == *file[0] && position["offset"] > std::stoull(*file[1]);
     };
-    if (PlaceOf(position) > PlaceOf(server_end_) ||
-        (position["file"] != server_end_["file"] &&
+    if (PlaceOf(position) > server_end_.place ||
+        (position["file"] != server_end_.place.file &&
          std::ranges::any_of(server_.Query("SHOW BINARY LOGS"), is_short))) {
-      return Gap{"the server has gone back, or its binary log was reset", true};
+      return Gap{kLogWasReset, true};
     }
     return std::nullopt;
   }
 
   // While another session holds the table's writers back, the snapshot and the end of the log
   // agree.
-  Json BeginSnapshot() override {
-    stream_.reset();
+  Json BeginSnapshot(const std::vector<std::shared_ptr<Client>>& helpers) override {
+    replay_.reset();
     is_caught_up_ = false;
     if (why_unlogged_) {
       server_.BeginSnapshot();
@@ -105,105 +90,149 @@ class MysqlLog final : public ChangeLog {
       locker.Query("LOCK TABLES " + origin_.sql + " READ");
       server_.BeginSnapshot();
       origin_ = server_.DescribeTable(origin_.table);
-      const engine::Row end = EndOfLog(locker);
-      server_end_ = end_ = {{"file", *end[0]}, {"offset", std::stoull(*end[1])}};
+      for (const std::shared_ptr<Client>& helper : helpers) {
+        helper->BeginSnapshot();
+        helper->DescribeTable(origin_.table);
+      }
+      server_end_ = end_ = BinlogEnd::Read(locker, variables_);
     }
-    common_end().Agree(*request_.shared, end_, true);
-    Json position = end_;
-    position.update({{"server", variables_["server_uuid"]}, {"table", origin_.table}});
-    ChangeBuffer unused(request_.session, 0);
-    for (Start(position); !position.contains("file_time");) {
-      decoder_->Decode(NextEvent(), position, unused);
-    }
-    stream_.reset();
+    reading().AgreeOnEnd(caller(), end_, true);
+    Json position = {{"server", variables_.identity()}, {"table", origin_.table}};
+    MoveTo(end_.place, end_.gtids, position);
     return position;
   }
 
   void Read(Json& position, ChangeBuffer& changes) override {
     try {
-      if (!stream_) {
-        Start(position);
-        // The first two events name and date the file.
-        decoder_->Decode(NextEvent(), position, changes);
-        decoder_->Decode(NextEvent(), position, changes);
-      }
-      const auto end = PlaceOf(end_);
-      while (!changes.is_spoiled() &&
-             (decoder_->is_in_transaction() || (PlaceOf(position) < end && !changes.is_full()))) {
-        decoder_->Decode(NextEvent(), position, changes);
-      }
-      decoder_->EndBatch(changes);
-      is_caught_up_ = PlaceOf(position) >= end;
+      ReadBatch(position, changes);
     } catch (const MysqlError& error) {
       constexpr unsigned kCannotReadLog = 1236;
       if (error.number == kCannotReadLog) {
-        throw LogLost(
-            fmt::format("the binary log from {} on was purged or reset ({}). Raise "
-                        "binlog_expire_logs_seconds, or run more often.",
-                        position.at("file").get<std::string>(), error.what()));
+        FailOnPurge(fmt::format("from {} on was purged or reset ({})", PlaceOf(position).file,
+                                error.what()));
       }
       throw;
     }
   }
 
   int64_t LagBytes(const Json& position) override {
-    int64_t bytes = -position.at("offset").get<int64_t>();
+    const BinlogPlace place = IsElsewhere(position) ? FindStart(position) : PlaceOf(position);
+    auto bytes = -static_cast<int64_t>(place.offset);
     for (const engine::Row& file : server_.Query("SHOW BINARY LOGS")) {
-      bytes += *file[0] >= position.at("file").get<std::string>() ? std::stoll(*file[1]) : 0;
+      bytes += BinlogPlace{*file[0], place.offset} >= place ? std::stoll(*file[1]) : 0;
     }
     return std::max<int64_t>(bytes, 0);
   }
 
   // The position must leave a file before that is purged.
   bool SkipIdle(const Json& committed, const Json& reached) override {
-    return committed.at("file") == reached.at("file") &&
-           reached.at("offset").get<int64_t>() - committed.at("offset").get<int64_t>() <
-               16 * kMebibyte;
+    return !IsElsewhere(committed) && committed.at("file") == reached.at("file") &&
+           committed.contains("gtids") == reached.contains("gtids") &&
+           PlaceOf(reached).offset < PlaceOf(committed).offset + (16 * kMebibyte);
   }
 
   void Close() override {
     if (!why_unlogged_) {
-      request_.shared->NoteStop(request_.member.model, ToText(end_));
+      request_.shared->NoteStop(request_.member.model,
+                                variables_.PlaceText(end_.place.file, end_.place.offset));
     }
   }
 
  private:
-  CommonEnd& common_end() const { return request_.shared->Reading<CommonEnd>(); }
-  bool ignores_case() { return variables_["lower_case_table_names"] != "0"; }
-
-  void Start(const Json& position) {
-    decoder_.emplace(origin_.table, ignores_case(),
-                     std::bind_front(&MysqlCharsets::ToUtf8, &charsets_), CascadingParents());
-    stream_.emplace(request_.address).RequestLog(position.at("file"), position.at("offset"));
+  MysqlReading& reading() const { return request_.shared->Reading<MysqlReading>(); }
+  MysqlReading::Caller caller() const { return {request_, server_, variables_, origin_.table}; }
+  bool IsElsewhere(const Json& position) const {
+    return position.at("server") != variables_.identity();
   }
 
-  // A server that shuts down ends the stream early.
-  std::string_view NextEvent() {
-    const auto event = stream_->NextEvent();
-    if (!event) {
-      throw TransientError("{} ended the binary log too soon", request_.address.name);
-    }
-    return *event;
+  [[noreturn]] static void FailOnPurge(std::string_view what) {
+    throw LogLost(fmt::format(
+        "the binary log {}. Raise binlog_expire_logs_seconds, or run more often.", what));
   }
 
-  void CheckServer() {
-    for (const engine::Row& row : server_.Query(
-             "SHOW GLOBAL VARIABLES WHERE variable_name LIKE 'binlog%' OR variable_name IN "
-             "('log_bin', 'server_uuid', 'lower_case_table_names', 'log_slave_updates', "
-             "'log_replica_updates', 'innodb_native_foreign_keys')")) {
-      variables_[*row[0]] = row[1].value_or("");
+  void MoveTo(const BinlogPlace& place, const std::optional<GtidSet>& gtids, Json& position) const {
+    position.update({{"file", place.file},
+                     {"offset", place.offset},
+                     {"file_time", reading().FileTime(caller(), place)}});
+    position.erase("gtids");
+    if (gtids) {
+      position["gtids"] = gtids->Text();
     }
-    if (!HasUsableLog(variables_)) {
+  }
+
+  // For a position on another server: the start of the last file before which all has been read.
+  BinlogPlace FindStart(const Json& position) const {
+    const GtidSet gtids = GtidsOf(position).value();
+    const std::vector<engine::Row> files = server_.Query("SHOW BINARY LOGS");
+    if (gtids.Has(GtidSet(*server_.Query("SELECT @@global.gtid_purged")[0][0]))) {
+      for (const engine::Row& file : std::views::reverse(files)) {
+        for (const engine::Row& event : server_.Query(
+                 fmt::format("SHOW BINLOG EVENTS IN {} LIMIT 2", Mysql::Literal(*file[0])))) {
+          if (event.at(2) == "Previous_gtids" && gtids.Has(GtidSet(event.at(5).value_or("")))) {
+            return {*file[0], std::stoull(*event[1])};
+          }
+        }
+      }
+    }
+    FailOnPurge("of the new server no longer has all transactions that are yet to be read");
+  }
+
+  void Start(Json& position, ChangeBuffer& changes) {
+    if (IsElsewhere(position)) {
+      MoveTo(FindStart(position), GtidsOf(position), position);
+      position.update({{"server", variables_.identity()}, {"is_moved", true}});
+    }
+    const BinlogPlace start = PlaceOf(position);
+    if (const uint64_t time = reading().FileTime(caller(), start);
+        position.value("file_time", time) != time) {
+      return changes.Spoil(kLogWasReset);
+    }
+    const bool is_moved = position.contains("is_moved");
+    if (start < end_.place) {
+      replay_ = reading().Replay(caller(), start, end_.place,
+                                 is_moved ? GtidsOf(position) : std::nullopt, changes.gap);
+    }
+  }
+
+  void ReadBatch(Json& position, ChangeBuffer& changes) {
+    if (!replay_) {
+      Start(position, changes);
+    }
+    const BinlogPlace reached = replay_ ? replay_->Read(end_.place, changes) : PlaceOf(position);
+    if (changes.is_spoiled()) {
+      replay_.reset();
+      return;
+    }
+    is_caught_up_ = reached >= end_.place;
+    std::optional<GtidSet> gtids = GtidsOf(position);
+    if (gtids && (!end_.gtids || (replay_ && !replay_->AddGtids(*gtids)))) {
+      gtids.reset();
+    }
+    if (is_caught_up_ && end_.gtids) {
+      gtids = gtids.value_or(GtidSet());
+      if (replay_) {
+        replay_->AddGtids(*gtids);
+      }
+      if (end_.gtids->Has(*gtids)) {
+        position.erase("is_moved");
+      }
+      gtids->Add(*end_.gtids);
+    }
+    MoveTo(reached, gtids, position);
+  }
+
+  void CheckServer() const {
+    if (!variables_.HasUsableLog()) {
       throw Error(
-          "CDC needs MySQL 8 or later, and {} is an older or another server. Use source TABLE or "
-          "SNAPSHOT.",
+          "CDC needs MySQL 8 or later, or MariaDB 10.5 or later, and {} is older. Use source TABLE "
+          "or SNAPSHOT.",
           request_.address.name);
     }
     std::vector<std::string> fixes;
-    if (variables_["log_bin"] != "ON") {
+    if (variables_.Of("log_bin") != "ON") {
       fixes.emplace_back("start it with --log-bin");
     }
-    for (const std::string& statement : FixesForLog(variables_)) {
+    for (const std::string& statement : variables_.FixesForLog()) {
       fixes.push_back("run " + statement);
     }
     if (!fixes.empty()) {
@@ -212,12 +241,15 @@ class MysqlLog final : public ChangeLog {
     }
   }
 
-  std::optional<std::string> WhyUnlogged(const engine::Row& end_of_log) {
+  std::optional<std::string> WhyUnlogged() {
     const engine::Row table =
         server_
             .Query("SELECT table_type, engine FROM information_schema.tables WHERE " +
                    Mysql::IsTable(origin_.table))
             .at(0);
+    if (table[0] == "SYSTEM VERSIONED") {
+      return "it is system-versioned, so its log has its history too.";
+    }
     if (table[0] != "BASE TABLE" && request_.member.is_replica) {
       return "it is a view.";
     }
@@ -229,91 +261,53 @@ class MysqlLog final : public ChangeLog {
     if (!ContainsIgnoreCase({"InnoDB", "ROCKSDB"}, table[1].value_or(""))) {
       return fmt::format("its engine is {}, and not InnoDB.", table[1].value_or("unknown"));
     }
-    const auto lists_it = [&](const std::optional<std::string>& list) {
-      const std::vector<std::string> names = Split(list.value_or(""), ',');
-      return ignores_case() ? ContainsIgnoreCase(names, origin_.table[0])
-                            : std::ranges::count(names, origin_.table[0]) > 0;
+    const auto lists_it = [&](const std::string& list) {
+      const std::vector<std::string> names = Split(list, ',');
+      return variables_.ignores_case() ? ContainsIgnoreCase(names, origin_.table[0])
+                                       : std::ranges::count(names, origin_.table[0]) > 0;
     };
-    if (end_of_log.at(2).value_or("").empty() ? lists_it(end_of_log.at(3))
-                                              : !lists_it(end_of_log[2])) {
+    if (server_end_.only_databases.empty() ? lists_it(server_end_.ignored_databases)
+                                           : !lists_it(server_end_.only_databases)) {
       return "binlog-do-db or binlog-ignore-db keeps its database out of the log.";
     }
-    if ((variables_["log_replica_updates"] == "OFF" || variables_["log_slave_updates"] == "OFF") &&
-        !QueryEither(server_, "SHOW REPLICA STATUS", "SHOW SLAVE STATUS").empty()) {
-      return "the server is a replica that does not log its updates. Start it with "
-             "--log-replica-updates.";
+    if ((variables_.Of("log_replica_updates") == "OFF" ||
+         variables_.Of("log_slave_updates") == "OFF") &&
+        IsReplica()) {
+      return fmt::format(
+          "the server is a replica that does not log its updates. Start it with --log-{}-updates.",
+          variables_.is_mariadb() ? "slave" : "replica");
     }
     return std::nullopt;
   }
 
-  // Before MySQL 9.6, InnoDB carries out cascades by itself, and the log does not show them. A
-  // parent that the user may not see could have any table of its database for a parent in turn.
-  std::vector<CascadingParent> CascadingParents() {
-    std::vector<CascadingParent> parents;
-    std::vector<std::vector<std::string>> children;
-    if (variables_["innodb_native_foreign_keys"] != "OFF") {
-      children.push_back(origin_.table);
+  // MariaDB shows the state of its replication only to those with a further right. Any user may see
+  // whether it has ever applied a transaction of another server.
+  bool IsReplica() const {
+    return variables_.is_mariadb()
+               ? server_.Query("SELECT @@global.gtid_slave_pos")[0][0] != "" && MayStillReplicate()
+               : !server_.QueryEither("SHOW REPLICA STATUS", "SHOW SLAVE STATUS").empty();
+  }
+
+  bool MayStillReplicate() const {
+    try {
+      return !server_.Query("SHOW ALL SLAVES STATUS").empty();
+    } catch (const MysqlError&) {
+      return true;
     }
-    for (size_t i = 0; i < children.size(); ++i) {
-      const std::string is_child = Mysql::IsTable(children[i]);
-      if (server_.Query("SELECT 1 FROM information_schema.tables WHERE " + is_child).empty()) {
-        parents.push_back({{children[i][0], ""}, true});
-      }
-      for (const engine::Row& row : server_.Query(fmt::format(
-               "SELECT k.referenced_table_schema, k.referenced_table_name, "
-               "k.referenced_column_name, delete_rule NOT IN ('RESTRICT', 'NO ACTION'), "
-               "update_rule NOT IN ('RESTRICT', 'NO ACTION') "
-               "FROM information_schema.key_column_usage k "
-               "JOIN information_schema.referential_constraints "
-               "USING (constraint_schema, constraint_name, table_name) WHERE {} "
-               "AND k.referenced_table_name IS NOT NULL",
-               is_child))) {
-        const std::vector<std::string> parent = {*row[0], *row[1]};
-        if (row[3] != "1" && row[4] != "1") {
-          continue;
-        }
-        parents.push_back({parent, row[3] == "1",
-                           row[4] == "1" ? std::vector{*row[2]} : std::vector<std::string>()});
-        if (std::ranges::count(children, parent) == 0) {
-          children.push_back(parent);
-        }
-      }
-    }
-    return parents;
   }
 
   LogRequest request_;
   Mysql& server_;
-  MysqlCharsets charsets_;
-  std::map<std::string, std::string> variables_;
-  Json server_end_;
-  Json end_;  // Where the model stops.
+  MysqlVariables variables_;
+  BinlogEnd server_end_;
+  BinlogEnd end_;  // Where the model stops.
   Origin origin_;
   std::optional<std::string> why_unlogged_;
-  std::optional<Mysql> stream_;
-  std::optional<BinlogDecoder> decoder_;
+  std::optional<BinlogReplay> replay_;
   bool is_caught_up_ = false;
 };
 
 }  // namespace
-
-bool HasUsableLog(const std::map<std::string, std::string>& variables) {
-  return variables.contains("server_uuid") && variables.contains("binlog_row_metadata");
-}
-
-std::vector<std::string> FixesForLog(const std::map<std::string, std::string>& variables) {
-  std::vector<std::string> statements;
-  for (const auto& [name, wanted] : {std::pair("binlog_format", "ROW"),
-                                     {"binlog_row_image", "FULL"},
-                                     {"binlog_row_metadata", "FULL"},
-                                     {"binlog_row_value_options", ""},
-                                     {"binlog_transaction_compression", "OFF"}}) {
-    if (variables.contains(name) && variables.at(name) != wanted) {
-      statements.push_back(fmt::format("SET PERSIST {} = '{}'", name, wanted));
-    }
-  }
-  return statements;
-}
 
 std::unique_ptr<ChangeLog> OpenMysqlLog(const LogRequest& request, Client& server) {
   return std::make_unique<MysqlLog>(request, dynamic_cast<Mysql&>(server));

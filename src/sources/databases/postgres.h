@@ -38,6 +38,7 @@ class Postgres final : public Client {
   ServerClock ReadClock() override;
   std::optional<Counter> CounterOf(const Origin& origin, const Column& column) override;
 
+  const project::Address& address() const { return address_; }
   static std::string Literal(const std::string& text);
   bool is_in_transaction() const;
   int version() const;  // As in 180001.

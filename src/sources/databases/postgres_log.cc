@@ -97,7 +97,7 @@ class PostgresLog final : public ChangeLog {
     return moved ? std::optional(Gap{*moved}) : std::nullopt;
   }
 
-  Json BeginSnapshot() override {
+  Json BeginSnapshot(const std::vector<std::shared_ptr<Client>>& helpers) override {
     share_.reset();
     is_caught_up_ = false;
     if (table_.why_unlogged && request_.shared->members().size() == 1) {
@@ -107,13 +107,12 @@ class PostgresLog final : public ChangeLog {
     }
     const auto snapshot =
         table_.why_unlogged ? reading().TakeSnapshot(caller(), 0, "") : TakeSnapshotToFollow();
-    server_.BeginSnapshot();
-    try {
-      server_.Query("SET TRANSACTION SNAPSHOT " + Postgres::Literal(snapshot->name));
-    } catch (const PostgresError& error) {
-      throw TransientError("{}", error.what());
-    }
+    Import(server_, *snapshot, "");
     ReadTableAgain();
+    // Behind an ALTER TABLE that waits for the first connection, another would wait for ever.
+    for (const std::shared_ptr<Client>& helper : helpers) {
+      Import(*helper, *snapshot, "; LOCK " + origin().sql + " IN ACCESS SHARE MODE NOWAIT");
+    }
     end_ = snapshot->position;
     server_end_ = std::max(server_end_, end_);
     if (table_.why_unlogged) {
@@ -217,6 +216,16 @@ class PostgresLog final : public ChangeLog {
   PostgresReading& reading() const { return request_.shared->Reading<PostgresReading>(); }
   PostgresReading::Caller caller() const { return {request_, server_, *slot_, epoch_}; }
 
+  static void Import(Client& client, const PostgresReading::Snapshot& snapshot,
+                     const std::string& more) {
+    client.BeginSnapshot();
+    try {
+      client.Query("SET TRANSACTION SNAPSHOT " + Postgres::Literal(snapshot.name) + more);
+    } catch (const PostgresError& error) {
+      throw TransientError("{}", error.what());
+    }
+  }
+
   // The model's own connection may be busy.
   void Withdraw() const {
     Postgres idle(request_.address);
@@ -236,10 +245,19 @@ class PostgresLog final : public ChangeLog {
     }
     const engine::Row row = server_.Query(
         "SELECT current_setting('wal_level'), current_setting('max_replication_slots') = '0' OR "
-        "current_setting('max_wal_senders') = '0', pg_is_in_recovery()")[0];
-    if (server_.version() < 130000 || row[2] == "t") {
+        "current_setting('max_wal_senders') = '0', pg_is_in_recovery(), "
+        "current_setting('hot_standby_feedback')")[0];
+    const bool is_standby = row[2] == "t";
+    if (server_.version() < (is_standby ? 160000 : 130000)) {
       throw Error(
-          "CDC needs the primary server, and Postgres 13 or later. Connect {} to such a one.",
+          "CDC needs Postgres 13 or later, and 16 or later on a standby. Connect {} to such a "
+          "server.",
+          name);
+    }
+    if (is_standby && row[3] != "on") {
+      throw Error(
+          "the standby of {} would soon lose its replication slot. Run ALTER SYSTEM SET "
+          "hot_standby_feedback = on there, and SELECT pg_reload_conf().",
           name);
     }
     if (row[0] != "logical") {
@@ -254,9 +272,12 @@ class PostgresLog final : public ChangeLog {
           "to 2 or more, and restart it.",
           name);
     }
-    const engine::Row state = server_.Query(
-        "SELECT pg_current_wal_flush_lsn(), system_identifier, pg_postmaster_start_time() || "
-        "left(pg_walfile_name(pg_current_wal_flush_lsn()), 8) FROM pg_control_system()")[0];
+    const engine::Row state =
+        server_.Query(is_standby ? "SELECT pg_last_wal_replay_lsn(), system_identifier, "
+                                   "pg_postmaster_start_time() FROM pg_control_system()"
+                                 : "SELECT pg_current_wal_flush_lsn(), system_identifier, "
+                                   "pg_postmaster_start_time() || left(pg_walfile_name("
+                                   "pg_current_wal_flush_lsn()), 8) FROM pg_control_system()")[0];
     server_end_ = end_ = ParseLsn(*state[0]);
     system_ = *state[1];
     epoch_ = HashBytes(*state[2]).Hex().substr(0, 16);
@@ -459,7 +480,7 @@ class PostgresLog final : public ChangeLog {
   std::optional<PostgresSlot::Publication> publication_;
   std::string version_before_;  // The publication's, before this run has altered it.
   std::optional<std::string> snapshot_hold_;
-  std::optional<ShareReader> share_;
+  std::optional<MessageReader> share_;
   std::optional<PgoutputDecoder> decoder_;
   uint64_t start_ = 0;
   uint64_t reached_ = 0;

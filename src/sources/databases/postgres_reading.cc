@@ -1,6 +1,7 @@
 #include "sources/databases/postgres_reading.h"
 
 #include "base/ids.h"
+#include "sources/databases/postgres_standby.h"
 #include "sources/databases/published_table.h"
 
 namespace silt::sources::databases {
@@ -112,6 +113,7 @@ std::shared_ptr<PostgresReading::Snapshot> PostgresReading::Export(const Caller&
     snapshot->exporter->Query("SET lock_timeout = '1s'");
   }
   snapshot->slot = fmt::format("{}_{:x}", caller.slot.holds().slot(), RandomBits());
+  const std::shared_ptr<void> prompting = PromptPrimary(caller.server);
   const engine::Row made = snapshot->exporter->Query(fmt::format(
       "CREATE_REPLICATION_SLOT {} TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT", snapshot->slot))[0];
   snapshot->position = ParseLsn(*made[1]);
@@ -203,9 +205,9 @@ void PostgresReading::Drain(const Caller& caller, LogShare own, bool is_alone) {
   }
 }
 
-ShareReader PostgresReading::ReadShare(const Caller& caller,
-                                       const PostgresSlot::Publication& publication,
-                                       uint64_t from) {
+MessageReader PostgresReading::ReadShare(const Caller& caller,
+                                         const PostgresSlot::Publication& publication,
+                                         uint64_t from) {
   const std::vector<LogMember>& members = caller.request.shared->members();
   const LogMember& member =
       *std::ranges::find(members, caller.request.member.model, &LogMember::model);
@@ -226,7 +228,7 @@ ShareReader PostgresReading::ReadShare(const Caller& caller,
       }
     }
     if (own.to >= end) {
-      return ShareReader(own.spools);
+      return MessageReader(own.spools);
     }
     is_alone = is_alone || has_shared_pass_failed_ || members.size() == 1;
     lock.unlock();
@@ -265,6 +267,10 @@ void PostgresReading::Leave(const Caller& caller, uint64_t reached) {
     }
     const auto slot_lock = caller.slot.Lock();
     const auto state = caller.slot.ReadState();
+    if (state && !state->is_lost && state->lacks_failover) {
+      Postgres(caller.request.address, true)
+          .Query(fmt::format("ALTER_REPLICATION_SLOT {} (FAILOVER)", caller.slot.holds().slot()));
+    }
     if (const uint64_t movable = caller.slot.Movable(caller.epoch);
         state && !state->is_lost && state->confirmed && movable > *state->confirmed) {
       ReplicationStream stream(caller.request.address, caller.slot.holds().slot(), movable,

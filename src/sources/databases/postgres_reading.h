@@ -41,8 +41,8 @@ class PostgresReading {
   std::shared_ptr<const Snapshot> TakeSnapshot(const Caller& caller, uint64_t position,
                                                const std::string& publication_version);
   // At least the transactions of the caller's table that commit from `from` up to the end.
-  ShareReader ReadShare(const Caller& caller, const PostgresSlot::Publication& publication,
-                        uint64_t from);
+  MessageReader ReadShare(const Caller& caller, const PostgresSlot::Publication& publication,
+                          uint64_t from);
   // The caller has committed all before `reached`. After the last one, the slot moves on.
   void Leave(const Caller& caller, uint64_t reached);
 

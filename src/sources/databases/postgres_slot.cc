@@ -1,11 +1,10 @@
 #include "sources/databases/postgres_slot.h"
 
 #include "base/log.h"
+#include "sources/databases/postgres_standby.h"
 
 namespace silt::sources::databases {
 namespace {
-
-constexpr const char* kNotPermitted = "42501";
 
 std::set<std::string> ReadNamesOfPublications(Postgres& server) {
   std::set<std::string> names;
@@ -35,7 +34,9 @@ PostgresSlot::PostgresSlot(engine::Session& session, Postgres& server, const std
 std::optional<PostgresSlot::State> PostgresSlot::ReadState() const {
   const auto rows = server_.Query(fmt::format(
       "SELECT confirmed_flush_lsn, wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS "
-      "NOT NULL, pg_wal_lsn_diff(pg_current_wal_lsn(), restart_lsn) "
+      "NOT NULL, pg_wal_lsn_diff(CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE "
+      "pg_current_wal_lsn() END, restart_lsn), "
+      "to_jsonb(s) ->> 'failover' = 'false' AND NOT pg_is_in_recovery() "
       "FROM pg_replication_slots s WHERE slot_name = '{}'",
       holds_.slot()));
   if (rows.empty()) {
@@ -43,7 +44,7 @@ std::optional<PostgresSlot::State> PostgresSlot::ReadState() const {
   }
   const engine::Row& row = rows[0];
   return State{row[0] ? std::optional(ParseLsn(*row[0])) : std::nullopt, row[1] == "t",
-               engine::IntegerOf(row[2])};
+               engine::IntegerOf(row[2]), row[3] == "t"};
 }
 
 // Older servers lack some of the columns, which JSON gives as NULL.
@@ -95,7 +96,7 @@ void PostgresSlot::Publish(const std::string& table, bool waits) const {
       holds_.publication(), table,
       server_.version() >= 180000 ? ", publish_generated_columns = stored" : "");
   try {
-    server_.Query((waits ? "" : "SET LOCAL lock_timeout = '1s'; ") + statements);
+    WriteOnPrimary(server_, (waits ? "" : "SET LOCAL lock_timeout = '1s'; ") + statements);
   } catch (const PostgresError& error) {
     throw Error("{} Have the table's owner run: {}", error.what(), statements);
   }
@@ -105,7 +106,7 @@ std::optional<std::string> PostgresSlot::PublishGenerated() const {
   std::string statement = fmt::format(
       "ALTER PUBLICATION {} SET (publish_generated_columns = stored)", holds_.publication());
   try {
-    server_.Query(statement);
+    WriteOnPrimary(server_, statement);
     return std::nullopt;
   } catch (const PostgresError& error) {
     if (error.state != kNotPermitted) {
@@ -134,7 +135,7 @@ std::vector<std::string> PostgresSlot::Withdraw() const {
   const std::string publication = holds_.publication();
   try {
     if (ReadNamesOfPublications(server_).contains(publication)) {
-      server_.Query("DROP PUBLICATION IF EXISTS " + publication);
+      WriteOnPrimary(server_, "DROP PUBLICATION IF EXISTS " + publication);
       dropped.push_back("the publication " + publication);
     }
   } catch (const PostgresError& error) {

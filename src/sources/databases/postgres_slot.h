@@ -21,6 +21,8 @@ class PostgresSlot {
     std::optional<uint64_t> confirmed;  // Nothing while it is being made.
     bool is_lost = false;
     int64_t retained_bytes = 0;
+    // Whether standbys could keep a copy of it for a failover, and have not been told to.
+    bool lacks_failover = false;
   };
   struct Publication {
     bool is_whole = false;  // Whether it sends every change of the table.

@@ -1,7 +1,7 @@
 #include "sources/databases/readiness.h"
 
 #include "base/strings.h"
-#include "sources/databases/mysql.h"
+#include "sources/databases/mysql_variables.h"
 #include "sources/databases/published_table.h"
 
 namespace silt::sources::databases {
@@ -28,6 +28,9 @@ void InspectPostgres(Postgres& server, const std::vector<project::ListedTable>& 
        "SELECT format('ALTER SYSTEM SET %s = %s', name, wanted) FROM pg_settings JOIN (VALUES "
        "('wal_level', 'logical'), ('max_replication_slots', '10'), ('max_wal_senders', '10')) "
        "v (name, wanted) USING (name) WHERE setting IN ('minimal', 'replica', '0', '1')"},
+      {"The standby does not keep what its slots need",
+       "SELECT 'ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf()' "
+       "WHERE pg_is_in_recovery() AND NOT current_setting('hot_standby_feedback')::boolean"},
       {"The user may not read the log",
        "SELECT format('ALTER ROLE %I REPLICATION', rolname) FROM pg_roles WHERE rolname = "
        "current_user AND NOT rolsuper AND NOT rolreplication AND NOT EXISTS (SELECT FROM pg_roles "
@@ -66,26 +69,23 @@ void InspectPostgres(Postgres& server, const std::vector<project::ListedTable>& 
 }
 
 void InspectMysql(Mysql& server, Readiness& readiness) {
-  std::map<std::string, std::string> variables;
-  for (const engine::Row& row : server.Query("SHOW GLOBAL VARIABLES")) {
-    variables[*row[0]] = row[1].value_or("");
-  }
-  if (!HasUsableLog(variables)) {
+  const MysqlVariables variables(server);
+  if (!variables.HasUsableLog()) {
     readiness.source = "SNAPSHOT";
     readiness.lacks.push_back(
-        {.what = "Each run reads all tables, since CDC needs MySQL 8 or later.",
+        {.what = "Each run reads all tables, since CDC needs MySQL 8 or MariaDB 10.5, or later.",
          .is_required = false});
     return;
   }
-  if (variables["log_bin"] != "ON") {
+  if (variables.Of("log_bin") != "ON") {
     readiness.lacks.push_back({"The server keeps no log. Start it with --log-bin."});
   }
-  if (std::vector<std::string> fixes = FixesForLog(variables); !fixes.empty()) {
+  if (std::vector<std::string> fixes = variables.FixesForLog(); !fixes.empty()) {
     readiness.lacks.push_back({"The server does not log enough", std::move(fixes)});
   }
   std::string grants;
   for (const engine::Row& row : server.Query("SHOW GRANTS")) {
-    grants += *row[0] + "\n";
+    grants += ReplaceAll(*row[0], "BINLOG MONITOR", "REPLICATION CLIENT") + "\n";
   }
   const engine::Row names = server.Query("SELECT CURRENT_USER(), DATABASE()")[0];
   const size_t at = names[0]->rfind('@');

@@ -125,8 +125,8 @@ Spool::~Spool() {
   }
 }
 
-void Spool::Add(std::string_view lines) {
-  pending_ += lines;
+void Spool::Add(std::string_view lines, std::string_view more) {
+  pending_.append(lines).append(more);
   if (pending_.size() >= kSpoolBlockBytes) {
     Grow();
   }
@@ -179,6 +179,11 @@ bool Spool::Get(size_t index, std::string& block) {
   int64_t start = 0;
   {
     const std::scoped_lock lock(mutex_);
+    // What has been added in less than a block needs no file.
+    if (!fetch_ && !failure_ && ends_.empty()) {
+      block = index == 0 ? pending_ : "";
+      return !block.empty();
+    }
     while (ends_.size() <= index) {
       if (!Grow()) {
         return false;
@@ -208,6 +213,22 @@ int64_t Spool::Drain() {
   while (Grow()) {
   }
   return line_count_;
+}
+
+Spool::Fetch Interleave(std::vector<Spool::Fetch> fetches) {
+  constexpr size_t kBytesInTurn = size_t{64} * 1024;
+  return [fetches = std::move(fetches), taken = size_t{0}](std::string& block) mutable {
+    for (const size_t size = block.size(); !fetches.empty(); fetches.pop_back()) {
+      if (fetches.back()(block)) {
+        if (taken += block.size() - size; taken >= kBytesInTurn) {
+          std::ranges::rotate(fetches, fetches.end() - 1);
+          taken = 0;
+        }
+        return true;
+      }
+    }
+    return false;
+  };
 }
 
 engine::Relation OfferLines(engine::Session& session, std::shared_ptr<Spool> spool,

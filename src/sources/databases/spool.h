@@ -24,8 +24,8 @@ class Spool {
   Spool& operator=(const Spool&) = delete;
   ~Spool();
 
-  // Only before the first Get.
-  void Add(std::string_view lines);
+  // Only before the first Get. Both parts go into one block.
+  void Add(std::string_view lines, std::string_view more = {});
   // The block with this index, unless the lines end before it.
   bool Get(size_t index, std::string& block);
   bool empty();
@@ -44,6 +44,9 @@ class Spool {
   int64_t line_count_ = 0;
   std::exception_ptr failure_;
 };
+
+// Takes a stretch of lines from each in turn, so that their servers work side by side.
+Spool::Fetch Interleave(std::vector<Spool::Fetch> fetches);
 
 // The lines as a relation. `origin` names the table in errors.
 engine::Relation OfferLines(engine::Session& session, std::shared_ptr<Spool> spool,

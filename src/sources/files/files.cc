@@ -125,6 +125,7 @@ class FilesFeed final : public Feed {
   bool InferFromWholeBatch() override { return batch_->InferFromWholeBatch(); }
   bool LeaveOutDamage() override { return batch_->LeaveOutDamage(); }
   bool is_tentative() const override { return part_count_ == 0; }
+  bool is_columnar() const override { return is_parquet_; }
   bool has_companions() const override { return !companions_.empty(); }
 
   void AddCompanions() override {
@@ -230,8 +231,8 @@ class FilesFeed final : public Feed {
           landing_.Show(other->path), landing_.Show(std::next(other)->path));
     }
     part_count_ = input.files.size();
-    const bool is_parquet = !sound.empty() && IsParquet(sound.front());
-    batch_ = is_parquet ? MakeParquetBatch(std::move(input)) : MakeRecordBatch(std::move(input));
+    is_parquet_ = !sound.empty() && IsParquet(sound.front());
+    batch_ = is_parquet_ ? MakeParquetBatch(std::move(input)) : MakeRecordBatch(std::move(input));
   }
 
   // One that was read through stand-ins is unreadable only if it has brought no rows.
@@ -368,6 +369,7 @@ class FilesFeed final : public Feed {
   std::vector<Delivery> deliveries_;
   std::vector<InputFile> companions_;  // Those that have yet to join them.
   size_t part_count_ = 0;
+  bool is_parquet_ = false;
   std::unique_ptr<Batch> batch_;
   std::vector<InputFile> loaded_;
   Json next_schema_;
