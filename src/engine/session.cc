@@ -94,9 +94,21 @@ void Session::Execute(std::string_view sql) {
 }
 
 std::vector<Row> Session::Query(std::string_view sql) {
-  Result result(*client_, sql, false);
+  using Spills = duckdb::DebugForceExternalSetting;
   RowCollector collector;
-  SendAsText(*client_, result, collector);
+  try {
+    Result result(*client_, sql, false);
+    SendAsText(*client_, result, collector);
+  } catch (const OutOfMemoryError&) {
+    if (!duckdb::Settings::Get<Spills>(*client_->connection().context) ||
+        !(sql.starts_with("SELECT") || sql.starts_with("CREATE TEMP"))) {
+      throw;
+    }
+    // A large join may need to be made to spill, while a large aggregate then needs more memory.
+    client_->Set<Spills>(false);
+    const std::shared_ptr<void> reset(nullptr, [this](void*) { client_->Set<Spills>(true); });
+    return Query(sql);
+  }
   return std::move(collector.rows);
 }
 

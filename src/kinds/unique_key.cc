@@ -81,22 +81,27 @@ class UniqueKey final : public Kind {
     if (rule.delete_when) {
       rule.delete_when = project::ExpandBatchMacros(*rule.delete_when, rows.bindings);
     }
-    table::UpsertBatch batch(change, rule, rows.columns, SinceTruncation(rows));
     // Change rows come in order, so nothing older can follow a deletion.
-    if (rule.delete_when && !rule.order_by.empty() && !rows.are_changes) {
+    const bool has_tombstones = rule.delete_when && !rule.order_by.empty() && !rows.are_changes;
+    const bool are_all = rows.is_comparison || !rows.truncations.empty();
+    const bool may_slice =
+        change.has_rows() && !has_tombstones && !merge_ && !are_all && !rule.deletes_missing;
+    table::UpsertBatch batch(change, rule, rows.columns, SinceTruncation(rows), may_slice);
+    if (has_tombstones) {
       ForgetOtherTombstones(state);
       batch.ApplyTombstones(change, state.segments["tombstones"]);
     }
     // order_by has chosen among the batch's rows. No stored row can be newer than those.
     table::UpsertRule against_table = rule;
-    const bool are_all = rows.is_comparison || !rows.truncations.empty();
     against_table.deletes_missing |= are_all;
     if (are_all || rows.are_current) {
       against_table.order_by.clear();
     }
-    const table::RowCounts counts = merge_
-                                        ? merge_->Run(change, against_table, batch, rows.bindings)
-                                        : table::Upsert(change, against_table, batch);
+    table::RowCounts counts = merge_ ? merge_->Run(change, against_table, batch, rows.bindings)
+                                     : table::Upsert(change, against_table, batch);
+    while (batch.NextSlice()) {
+      counts += table::Upsert(change, against_table, batch);
+    }
     return counts.Of(batch.query_size(), counts.written());
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "base/units.h"
 #include "engine/sql/quote.h"
 #include "table/edit.h"
 #include "table/upsert_batch.h"
@@ -154,8 +155,15 @@ class Matcher {
     return true;
   }
 
+  bool IsWorthSampling(const RowsByFile& undecided) const {
+    int64_t bytes = 0;
+    for (const size_t file : std::views::keys(undecided)) {
+      bytes += change_.base()->files().at(file).size_bytes;
+    }
+    return CountRows(undecided) >= 2000 && bytes >= 8 * kMebibyte;
+  }
+
   void Decide() {
-    constexpr int64_t kRowsWorthSampling = 2000;
     std::vector<std::string> columns = schema::FieldNames(change_.schema());
     std::erase_if(columns, [&](const std::string& name) {
       return ContainsIgnoreCase(rule_.keys, name) || ContainsIgnoreCase(rule_.order_by, name);
@@ -166,7 +174,7 @@ class Matcher {
         return;
       }
       std::vector<std::string> compared = columns;
-      if (columns.size() > 1 && CountRows(undecided) >= kRowsWorthSampling) {
+      if (columns.size() > 1 && IsWorthSampling(undecided)) {
         if (const auto telling = MostTelling(columns)) {
           compared = {*telling};
         }

@@ -9,7 +9,8 @@
 namespace silt::table {
 
 UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule,
-                         const schema::Schema& query_columns, const std::string& query)
+                         const schema::Schema& query_columns, const std::string& query,
+                         bool may_slice)
     : session_(change.session()), schema_(change.schema()), rule_(rule) {
   schema::Schema columns = schema_;
   std::vector<std::string> names;
@@ -54,11 +55,33 @@ UpsertBatch::UpsertBatch(Change& change, const UpsertRule& rule,
                        [&](const auto& name) { return !ContainsIgnoreCase(rule.keys, name); });
   ReportNulls(session_, deciding,
               fmt::format("(SELECT {} FROM {} r)", Outputs("r", deciding), sql()), rule.on_null);
-  if (rule.takes_change_rows) {
+  // DuckDB's joins, aggregates and sorts spill, but still need some memory for each row.
+  constexpr int64_t kBytesPerRow = 40;
+  slice_count_ = may_slice ? 1 + (size_ * kBytesPerRow / session_.memory_limit_bytes()) : 1;
+  if (slice_count_ > 1) {
+    all_rows_ = rows_;
+  }
+  NextSlice();
+}
+
+bool UpsertBatch::NextSlice() {
+  if (next_slice_ == slice_count_) {
+    return false;
+  }
+  if (slice_count_ > 1) {
+    // The lowest and the highest bits of the hash place a row in DuckDB's tables and partitions.
+    rows_ = session_.Materialize(
+        fmt::format("FROM {} r WHERE (hash({}) >> 24) % 1000003 % {} = {}", all_rows_.sql(),
+                    Join(Columns("r", rule_.keys), ", "), slice_count_, next_slice_),
+        &size_);
+  }
+  ++next_slice_;
+  if (rule_.takes_change_rows) {
     ApplyChangeRows();
   } else {
-    KeepNewest(Columns("r", rule.order_by), CountKeys());
+    KeepNewest(Columns("r", rule_.order_by), CountKeys());
   }
+  return true;
 }
 
 std::string UpsertBatch::Column(std::string_view alias, std::string_view name) const {

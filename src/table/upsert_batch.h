@@ -14,7 +14,11 @@ class UpsertBatch {
  public:
   // Throws if rows of the query share a key, differ, and tie for newest.
   UpsertBatch(Change& change, const UpsertRule& rule, const schema::Schema& query_columns,
-              const std::string& query);
+              const std::string& query, bool may_slice = false);
+
+  // With `may_slice`, a batch that is large for the memory limit holds a part of its keys at a
+  // time. Moves to the next part, if there is one.
+  bool NextSlice();
 
   const std::string& sql() const { return rows_.sql(); }
   int64_t size() const { return size_; }
@@ -49,6 +53,9 @@ class UpsertBatch {
   engine::Session& session_;
   const schema::Schema& schema_;
   const UpsertRule& rule_;
+  engine::Relation all_rows_;
+  int64_t slice_count_ = 0;
+  int64_t next_slice_ = 0;
   engine::Relation rows_;
   int64_t size_ = 0;
   int64_t query_size_ = 0;

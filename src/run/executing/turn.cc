@@ -7,6 +7,7 @@
 #include "run/executing/view_run.h"
 #include "run/notes.h"
 #include "sources/databases/abandoned_holds.h"
+#include "sources/databases/shared_log.h"
 
 namespace silt::run {
 namespace {
@@ -75,7 +76,11 @@ void Turn::Work() {
   // A server, or a function, may take long even when it has nothing new.
   const bool may_hang =
       step_.model.function || (step_.source && step_.model.source->Find("connection") != nullptr);
-  if (journal_.is_behind() || (!options_.should_yield && (may_hang || !journal_.is_begun()))) {
+  // The models of a log hang together, so the first one's mark tells of all.
+  const bool is_first_of_log = !options_.shared_log || !options_.shared_log->Has(result_.model) ||
+                               options_.shared_log->members()[0].model == result_.model;
+  if (journal_.is_behind() ||
+      (!options_.should_yield && ((may_hang && is_first_of_log) || !journal_.is_begun()))) {
     journal_.Mark(result_);
   }
   options_.before_batch = [this] { journal_.Mark(result_); };

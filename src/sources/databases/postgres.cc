@@ -224,15 +224,36 @@ std::vector<project::ListedTable> Postgres::ListTables() {
   return tables;
 }
 
-Origin Postgres::DescribeTable(const std::vector<std::string>& name) {
+std::string Postgres::TableSql(const std::vector<std::string>& name) {
   std::string quoted;
   for (const std::string& part : name) {
-    quoted += (quoted.empty() ? "" : ".") + QuoteName(part);
+    quoted += (quoted.empty() ? "" : ".") + Quoted(part, '"');
   }
-  const auto found = Query(fmt::format(
-      "SELECT c.oid, nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
-      "WHERE c.oid = coalesce(to_regclass({}), to_regclass({}))",
-      Literal(quoted), Literal(Lower(quoted))));
+  return quoted;
+}
+
+std::vector<engine::Row> Postgres::AskCatalog(const std::string& question,
+                                              const std::string& subject) {
+  auto rows = batch_ ? batch_->Ask(*this, question, subject) : std::nullopt;
+  return rows ? *std::move(rows)
+              : Query("SET LOCAL jit = off; " +
+                      ReplaceAll(question, "$1", Literal(subject) + "::text"));
+}
+
+std::shared_ptr<void> Postgres::UseBatch(std::shared_ptr<CatalogBatch> batch) {
+  batch_ = std::move(batch);
+  return {nullptr, [this](void* /*nothing*/) { batch_.reset(); }};
+}
+
+const std::string& Postgres::Database() {
+  if (database_.empty()) {
+    database_ = *Query("SELECT current_database()")[0][0];
+  }
+  return database_;
+}
+
+Origin Postgres::DescribeTable(const std::vector<std::string>& name) {
+  const auto found = AskCatalog(kFindTable, TableSql(name));
   if (found.empty()) {
     throw Error("the database of {} has no table {}. Check its name and schema.", address_.name,
                 Join(name, "."));
@@ -349,6 +370,9 @@ int Postgres::Receive(std::string& bytes, int wait_ms) {
     if (length == -1) {
       FinishCommand();
       return -1;
+    }
+    if (length == 0 && wait_ms == 0) {
+      return 0;
     }
     pollfd socket{PQ(socket)(connection_.get()), POLLIN, 0};
     if (length == 0 && poll(&socket, 1, wait_ms) == 0) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "sources/databases/catalog_batch.h"
 #include "sources/databases/client.h"
 
 struct pg_conn;
@@ -40,12 +41,18 @@ class Postgres final : public Client {
 
   const project::Address& address() const { return address_; }
   static std::string Literal(const std::string& text);
+  static std::string TableSql(const std::vector<std::string>& name);
+  // In the question, $1 is text that stands for a table: its oid, or its name as in SQL.
+  std::vector<engine::Row> AskCatalog(const std::string& question, const std::string& subject);
+  // The batch answers those, for as long as the result lives.
+  [[nodiscard]] std::shared_ptr<void> UseBatch(std::shared_ptr<CatalogBatch> batch);
+  const std::string& Database();
   bool is_in_transaction() const;
   int version() const;  // As in 180001.
   schema::DataType TypeOf(uint32_t oid, int32_t modifier);
 
   // After a command that starts a COPY. Adds its next message to `bytes` and returns its length, or
-  // 0 if none has come within the time, or -1 at the end.
+  // 0 if none has come within the time, or -1 at the end. With no time, it reads nothing more.
   int Receive(std::string& bytes, int wait_ms);
   void Send(std::string_view bytes);
   // Ends a COPY in both directions, and waits until the server has taken in all that was sent.
@@ -64,6 +71,8 @@ class Postgres final : public Client {
   bool is_for_replication_;
   bool accepts_row_security_ = false;
   std::shared_ptr<pg_conn> connection_;
+  std::shared_ptr<CatalogBatch> batch_;
+  std::string database_;
   std::map<std::pair<uint32_t, int32_t>, schema::DataType> types_;
 };
 

@@ -8,7 +8,7 @@ namespace {
 bool ReadTableColumns(Postgres& server, const std::string& oid, Origin& origin) {
   constexpr uint32_t kFirstUserOid = 16384;
   bool has_user_type = false;
-  for (const engine::Row& row : server.Query(fmt::format(
+  for (const engine::Row& row : server.AskCatalog(
            "SELECT attname, atttypid, atttypmod, attndims > 1, attnum, "
            "atthasdef OR atthasmissing OR attnotnull, format_type(atttypid, atttypmod), a.xmin, "
            "has_column_privilege(attrelid, attnum, 'SELECT'), relfilenode, "
@@ -16,8 +16,8 @@ bool ReadTableColumns(Postgres& server, const std::string& oid, Origin& origin) 
            "THEN (SELECT md5(pg_get_expr(adbin, adrelid)) FROM pg_attrdef "
            "WHERE adrelid = attrelid AND adnum = attnum) END "
            "FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid "
-           "WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
-           oid))) {
+           "WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+           oid)) {
     const uint32_t type_oid = std::stoul(*row[1]);
     const schema::DataType type = row[3] == "t" ? schema::DataType{schema::TypeId::kString}
                                                 : server.TypeOf(type_oid, std::stoi(*row[2]));
@@ -34,12 +34,12 @@ bool ReadTableColumns(Postgres& server, const std::string& oid, Origin& origin) 
 
 void ReadTableKeys(Postgres& server, const std::string& oid, Origin& origin) {
   std::map<std::string, std::vector<std::string>> by_index;
-  for (const engine::Row& row : server.Query(fmt::format(
+  for (const engine::Row& row : server.AskCatalog(
            "SELECT indexrelid, attname, indisprimary, indimmediate AND indisvalid AND "
            "bool_and(attnotnull) OVER (PARTITION BY indexrelid) FROM pg_index JOIN pg_attribute "
            "ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1]) WHERE indrelid = "
-           "{} AND indisunique AND indpred IS NULL AND indexprs IS NULL ORDER BY attnum",
-           oid))) {
+           "$1::oid AND indisunique AND indpred IS NULL AND indexprs IS NULL ORDER BY attnum",
+           oid)) {
     if (row[2] == "t") {
       origin.primary_key.push_back(*row[1]);
     }
@@ -55,9 +55,9 @@ void ReadTableKeys(Postgres& server, const std::string& oid, Origin& origin) {
 // Renaming an enum's value or altering a composite type changes how stored rows read. Such types
 // may lie within arrays, domains, ranges and each other.
 void ReadTypeFacts(Postgres& server, const std::string& oid, Origin& origin) {
-  for (const engine::Row& row : server.Query(fmt::format(
-           "SET LOCAL jit = off; WITH RECURSIVE used (oid) AS ("
-           "SELECT atttypid FROM pg_attribute WHERE attrelid = {} AND attnum > 0 UNION "
+  for (const engine::Row& row : server.AskCatalog(
+           "WITH RECURSIVE used (oid) AS ("
+           "SELECT atttypid FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 UNION "
            "SELECT part FROM used JOIN pg_type t USING (oid), LATERAL (SELECT typbasetype "
            "UNION ALL SELECT typelem "
            "UNION ALL SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid "
@@ -68,7 +68,7 @@ void ReadTypeFacts(Postgres& server, const std::string& oid, Origin& origin) {
            "SELECT 'the type ' || typname, string_agg(attnum::text, ',' ORDER BY attnum) "
            "FROM used JOIN pg_type USING (oid) JOIN pg_attribute ON attrelid = typrelid "
            "WHERE attnum > 0 AND NOT attisdropped GROUP BY typname, typrelid ORDER BY 1, 2",
-           oid))) {
+           oid)) {
     origin.facts[*row[0]] += *row[1];
   }
 }

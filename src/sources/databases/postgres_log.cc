@@ -33,7 +33,12 @@ class PostgresLog final : public ChangeLog {
   PostgresLog(const LogRequest& request, Postgres& server) : request_(request), server_(server) {
     CheckServer();
     slot_.emplace(request_.session, server_, request_.member.model);
-    ReadTable();
+    const auto shared = reading().Describe(caller(), server_end_);
+    if (shared) {
+      described_end_ = end_ = shared->flushed;
+    }
+    const std::shared_ptr<void> batching = server_.UseBatch(shared ? shared->batch : nullptr);
+    ReadTable(shared.get());
   }
 
   const Origin& origin() const override { return table_.origin; }
@@ -46,8 +51,9 @@ class PostgresLog final : public ChangeLog {
     is_prepared_ = true;
     const std::string slot_before = holds().slot();
     slot_.emplace(request_.session, server_, request_.member.model);
-    end_ = reading().Join(caller(), server_end_);
-    if (end_ > server_end_ || !publication_ || holds().slot() != slot_before) {
+    end_ = reading().Join(caller(), described_end_);
+    if (end_ > described_end_ || !publication_ || table_.refusal || table_.why_unlogged ||
+        holds().slot() != slot_before) {
       server_end_ = std::max(server_end_, end_);
       ReadTable();
     }
@@ -92,7 +98,7 @@ class PostgresLog final : public ChangeLog {
     if (reached > server_end_) {
       return Gap{kWentBack, true};
     }
-    Confirmed(reached);
+    confirmed_ = Confirmed(reached);
     const auto moved = table_.MovedPartitions(marks);
     return moved ? std::optional(Gap{*moved}) : std::nullopt;
   }
@@ -149,7 +155,9 @@ class PostgresLog final : public ChangeLog {
   }
 
   void Close() override {
-    server_.Query("ROLLBACK");
+    if (server_.is_in_transaction()) {
+      server_.Query("ROLLBACK");
+    }
     share_.reset();
     reading().Leave(caller(), end_);
   }
@@ -246,7 +254,12 @@ class PostgresLog final : public ChangeLog {
     const engine::Row row = server_.Query(
         "SELECT current_setting('wal_level'), current_setting('max_replication_slots') = '0' OR "
         "current_setting('max_wal_senders') = '0', pg_is_in_recovery(), "
-        "current_setting('hot_standby_feedback')")[0];
+        "current_setting('hot_standby_feedback'), system_identifier, "
+        "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() "
+        "ELSE pg_current_wal_flush_lsn() END, "
+        "pg_postmaster_start_time() || CASE WHEN pg_is_in_recovery() THEN '' "
+        "ELSE left(pg_walfile_name(pg_current_wal_flush_lsn()), 8) END FROM pg_control_system()")
+                                [0];
     const bool is_standby = row[2] == "t";
     if (server_.version() < (is_standby ? 160000 : 130000)) {
       throw Error(
@@ -272,22 +285,22 @@ class PostgresLog final : public ChangeLog {
           "to 2 or more, and restart it.",
           name);
     }
-    const engine::Row state =
-        server_.Query(is_standby ? "SELECT pg_last_wal_replay_lsn(), system_identifier, "
-                                   "pg_postmaster_start_time() FROM pg_control_system()"
-                                 : "SELECT pg_current_wal_flush_lsn(), system_identifier, "
-                                   "pg_postmaster_start_time() || left(pg_walfile_name("
-                                   "pg_current_wal_flush_lsn()), 8) FROM pg_control_system()")[0];
-    server_end_ = end_ = ParseLsn(*state[0]);
-    system_ = *state[1];
-    epoch_ = HashBytes(*state[2]).Hex().substr(0, 16);
+    server_end_ = described_end_ = end_ = ParseLsn(*row[5]);
+    system_ = *row[4];
+    epoch_ = HashBytes(*row[6]).Hex().substr(0, 16);
   }
 
-  void ReadTable() {
+  void ReadTable(const PostgresReading::Description* shared = nullptr) {
     LogMember member = request_.member;
     member.table = origin().table.empty() ? member.table : origin().table;
     table_ = PublishedTable::Read(server_, member, true);
-    publication_ = slot_->ReadPublication(origin().sql);
+    publication_.reset();
+    if (shared != nullptr && shared->publications.contains(holds().publication())) {
+      publication_ = shared->publications.at(holds().publication());
+    }
+    if (!publication_ || publication_->table_oid != table_.oid) {
+      publication_ = slot_->ReadPublication(origin().sql);
+    }
     if (publication_ && publication_->is_whole && !publication_->has_generated &&
         server_.version() >= 180000) {
       table_ = PublishedTable::Read(server_, member, false);
@@ -413,7 +426,8 @@ class PostgresLog final : public ChangeLog {
   // witness if that comes again.
   void Start(const Json& position, ChangeBuffer& changes) {
     const SlotHolds::Hold hold = ResumePoint(position);
-    const uint64_t confirmed = Confirmed(hold.reached);
+    const uint64_t confirmed =
+        confirmed_ ? *std::exchange(confirmed_, {}) : Confirmed(hold.reached);
     const Json& witness = position["witness"];
     const uint64_t witness_end = ParseLsn(witness.at("end"));
     if (hold.epoch.empty() || hold.epoch == epoch_) {
@@ -474,7 +488,8 @@ class PostgresLog final : public ChangeLog {
   std::string system_;
   std::string epoch_;
   uint64_t server_end_ = 0;
-  uint64_t end_ = 0;  // Where the model stops.
+  uint64_t described_end_ = 0;  // The table was first described no earlier than this.
+  uint64_t end_ = 0;            // Where the model stops.
   PublishedTable table_;
   std::optional<PostgresSlot> slot_;
   std::optional<PostgresSlot::Publication> publication_;
@@ -482,6 +497,7 @@ class PostgresLog final : public ChangeLog {
   std::optional<std::string> snapshot_hold_;
   std::optional<MessageReader> share_;
   std::optional<PgoutputDecoder> decoder_;
+  std::optional<uint64_t> confirmed_;  // The slot's position as Check has just seen it.
   uint64_t start_ = 0;
   uint64_t reached_ = 0;
   bool is_prepared_ = false;

@@ -78,6 +78,27 @@ void ExtendFromEachStart(const Caller& caller, const std::vector<LogShare*>& sha
 
 }  // namespace
 
+std::shared_ptr<const PostgresReading::Description> PostgresReading::Describe(const Caller& caller,
+                                                                              uint64_t flushed) {
+  const std::vector<LogMember>& members = caller.request.shared->members();
+  const std::scoped_lock lock(describing_);
+  if (members.size() == 1 || !described_models_.insert(caller.request.member.model).second) {
+    return nullptr;
+  }
+  if (described_identity_ != IdentityOf(caller)) {
+    std::vector<std::string> tables;
+    tables.reserve(members.size());
+    for (const LogMember& member : members) {
+      tables.push_back(Postgres::TableSql(member.table));
+    }
+    description_ = std::make_shared<Description>(
+        Description{flushed, std::make_shared<CatalogBatch>(caller.server, tables),
+                    caller.slot.ReadPublications()});
+    described_identity_ = IdentityOf(caller);
+  }
+  return description_;
+}
+
 uint64_t PostgresReading::Join(const Caller& caller, uint64_t flushed) {
   const std::string identity = IdentityOf(caller);
   const std::scoped_lock lock(mutex_);

@@ -34,6 +34,15 @@ class PostgresReading {
     std::set<std::string> takers;
   };
 
+  // What the catalog said of the run's tables when the log had got at least so far.
+  struct Description {
+    uint64_t flushed = 0;
+    std::shared_ptr<CatalogBatch> batch;
+    std::map<std::string, PostgresSlot::Publication> publications;
+  };
+
+  // Null for a run of one model, and for one that has asked before and may have found it outdated.
+  std::shared_ptr<const Description> Describe(const Caller& caller, uint64_t flushed);
   // Returns the end. The first caller sets it to `flushed`, or to a snapshot if one will be needed.
   uint64_t Join(const Caller& caller, uint64_t flushed);
   // One at the end, which it moves on if need be. It is no older than `position` and than this
@@ -54,6 +63,11 @@ class PostgresReading {
   void Adopt(const Caller& caller, std::shared_ptr<Snapshot> snapshot);
   Shares SharesOfOthers(const Caller& caller, const PostgresSlot& slot, uint64_t confirmed);
   void Drain(const Caller& caller, LogShare own, bool is_alone);
+
+  std::mutex describing_;  // It guards the three below.
+  std::string described_identity_;
+  std::shared_ptr<const Description> description_;
+  std::set<std::string> described_models_;
 
   std::mutex exporting_;
   std::mutex mutex_;      // It guards all below, and is taken last.

@@ -26,10 +26,7 @@ std::string FormatLsn(uint64_t position) {
 }
 
 PostgresSlot::PostgresSlot(engine::Session& session, Postgres& server, const std::string& model)
-    : server_(server),
-      holds_(session,
-             SlotHolds::SlotName(session, *server.Query("SELECT current_database()")[0][0]),
-             model) {}
+    : server_(server), holds_(session, SlotHolds::SlotName(session, server.Database()), model) {}
 
 std::optional<PostgresSlot::State> PostgresSlot::ReadState() const {
   const auto rows = server_.Query(fmt::format(

@@ -1,5 +1,7 @@
 #include "sources/databases/postgres_stream.h"
 
+#include <thread>
+
 #include "base/clock.h"
 #include "base/strings.h"
 #include "sources/databases/bytes.h"
@@ -34,7 +36,12 @@ ReplicationStream::ReplicationStream(const project::Address& address, const std:
 std::optional<std::string_view> ReplicationStream::Receive() {
   constexpr int kPatienceMillis = 20;
   message_.clear();
-  const int length = server_.Receive(message_, kPatienceMillis);
+  int length = server_.Receive(message_, 0);
+  // The server sends each message by itself, and would spend most of its time waking the reader.
+  if (length == 0) {
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+    length = server_.Receive(message_, kPatienceMillis);
+  }
   if (length < 0) {
     throw TransientError("{} ended the replication stream", server_.name());
   }

@@ -24,7 +24,7 @@ struct TreeMember {
 // named by its oid, until it is truncated or rewritten.
 std::vector<TreeMember> ReadTree(Postgres& server, uint32_t oid) {
   std::vector<TreeMember> members;
-  for (const engine::Row& row : server.Query(fmt::format(
+  for (const engine::Row& row : server.AskCatalog(
            "SELECT c.oid, c.oid::regclass, relkind, relreplident = 'f', "
            "(SELECT json_agg(attname ORDER BY attnum) FROM pg_index JOIN pg_attribute "
            "ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1]) "
@@ -32,14 +32,15 @@ std::vector<TreeMember> ReadTree(Postgres& server, uint32_t oid) {
            "WHEN 'i' THEN indisreplident WHEN 'd' THEN indisprimary END), "
            "relfilenode, relpersistence = 'p' AND relkind <> 'f', "
            "(SELECT min(i.xmin::text) FROM pg_inherits i WHERE inhrelid = c.oid), "
-           "c.oid <> {0} AND relfilenode IN (0, c.oid) AND (EXISTS (SELECT FROM pg_attribute a "
+           "c.oid <> $1::oid AND relfilenode IN (0, c.oid) AND (EXISTS (SELECT FROM pg_attribute a "
            "JOIN pg_attribute s USING (attrelid) WHERE attrelid = c.oid AND s.attnum = -1 "
            "AND a.attinhcount > 0 AND a.xmin = s.xmin AND a.cmin = s.cmin) "
            "OR (relkind = 'r' AND pg_relation_size(c.oid) = 0)), "
            "EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) FROM pg_class c "
-           "WHERE c.oid = ANY ({0}::oid || ARRAY(SELECT relid::oid FROM pg_partition_tree({0}))) "
-           "ORDER BY c.oid <> {0}, c.oid",
-           oid))) {
+           "WHERE c.oid = ANY ($1::oid || ARRAY(SELECT relid::oid FROM "
+           "pg_partition_tree($1::oid))) "
+           "ORDER BY c.oid <> $1::oid, c.oid",
+           std::to_string(oid))) {
     const std::vector<std::string> identity = Json::parse(row[4].value_or("[]"));
     members.push_back({static_cast<uint32_t>(std::stoul(*row[0])), *row[1], row[2]->at(0),
                        row[3] == "t", identity, *row[5], row[6] == "t", row[7].value_or(""),
@@ -93,9 +94,9 @@ void JudgeGenerated(Postgres& server, const std::vector<TreeMember>& members, bo
       server.version() >= 180000 && std::ranges::any_of(members, &TreeMember::logs_whole_rows);
   std::vector<std::string> unsent;
   for (const engine::Row& row :
-       server.Query(fmt::format("SELECT attname, attgenerated = 's' FROM pg_attribute "
-                                "WHERE attrelid = {} AND attgenerated <> '' AND NOT attisdropped",
-                                table.oid))) {
+       server.AskCatalog("SELECT attname, attgenerated = 's' FROM pg_attribute "
+                         "WHERE attrelid = $1::oid AND attgenerated <> '' AND NOT attisdropped",
+                         std::to_string(table.oid))) {
     const bool is_needed = is_checked || std::ranges::count(table.identity, *row[0]) > 0;
     const bool can_be_sent = row[1] == "t" && server.version() >= 180000;
     table.has_stored_generated |= row[1] == "t";

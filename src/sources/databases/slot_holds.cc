@@ -96,10 +96,14 @@ void SlotHolds::Release(const std::string& name) const {
 
 void SlotHolds::Set(const Hold& hold) const {
   const std::string current = HoldName(hold);
-  const std::vector<std::string> names = storage_.List(folder_, "");
+  std::vector<std::string> names = storage_.List(folder_, "");
+  std::erase_if(names, [](const std::string& name) { return name.starts_with(kProjectMarker); });
+  if (names == std::vector{current}) {
+    return;
+  }
   storage_.PutIfAbsent(storage::JoinPath(folder_, current), "");
   for (const std::string& name : names) {
-    if (name != current && !name.starts_with(kProjectMarker)) {
+    if (name != current) {
       Release(name);
     }
   }
