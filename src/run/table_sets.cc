@@ -72,6 +72,29 @@ std::optional<std::string> ExpandedSet::FindTables() {
   return std::nullopt;
 }
 
+// A misspelt pattern would let through what it is meant to keep out.
+void ExpandedSet::CheckExcludedColumns() const {
+  const project::Option* option = set_.source().Find("exclude_columns");
+  std::vector<std::vector<std::string>> tables;
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.is_dropped) {
+      tables.push_back(name);
+    }
+  }
+  if (option == nullptr || tables.empty()) {
+    return;
+  }
+  try {
+    for (const std::string& pattern :
+         sources::databases::UnmatchedColumns(connection_, folder_, tables, option->Patterns())) {
+      Warn(fmt::format("{}: {} in exclude_columns matches no column, so it keeps nothing out",
+                       option->place().ToString(), pattern));
+    }
+  } catch (const Error&) {
+    return;  // The table's own model reports it.
+  }
+}
+
 std::vector<Step> ExpandedSet::MakeSteps(
     const project::Library& library,
     const std::function<bool(const engine::TableName&)>& is_taken) {
@@ -86,6 +109,9 @@ std::vector<Step> ExpandedSet::MakeSteps(
   Step stand_in = make({"{schema}", "{table}"});
   if (fault && !entries_.empty()) {
     Warn(fmt::format("{}: the last known list of tables is used: {}", place.ToString(), *fault));
+  }
+  if (!fault && lookup_ != TableLookup::kLastKnown) {
+    CheckExcludedColumns();
   }
   std::map<std::string, std::vector<const TableList::Entry*>> by_model;
   for (const auto& [name, entry] : entries_) {

@@ -40,6 +40,7 @@ class ExpandedSet {
   Entries Updated(Entries entries, const std::vector<project::ListedTable>& tables) const;
   // Returns why the database could not be asked, if it could not.
   std::optional<std::string> FindTables();
+  void CheckExcludedColumns() const;
 
   project::TableSet set_;
   std::string text_;

@@ -85,13 +85,14 @@ def test_postgres_is_read_from_a_standby(project):
 
 
 def test_a_postgres_slot_fails_over(project):
-    with Postgres() as primary, Standby(primary) as standby:
+    with Postgres() as primary, Standby(primary, "sync_replication_slots=on") as standby:
         following = Following(project, primary.new_database(), TABLE)
 
         def is_synced():
             following.after("SELECT pg_log_standby_snapshot(); UPDATE t SET v = v + 1 WHERE id = 1")
             standby.catch_up()
-            standby.admin.sql("SELECT pg_sync_replication_slots()")
+            # It wakes the worker that copies slots.
+            standby.admin.sql("SELECT pg_reload_conf()")
             return standby.admin.sql(
                 "SELECT 1 FROM pg_replication_slots WHERE synced AND NOT temporary"
             )

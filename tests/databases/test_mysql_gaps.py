@@ -22,6 +22,8 @@ GAPS = {
     "swap": "CREATE TABLE 1u LIKE t; INSERT INTO 1u VALUES (2, 7); RENAME TABLE t TO 2u, 1u TO t",
     "statement through a view": """CREATE VIEW w AS SELECT * FROM t;
         SET binlog_format = STATEMENT; UPDATE w SET v = 9""",
+    "a shorter list": """ALTER TABLE t PARTITION BY LIST (id) (PARTITION a VALUES IN (1, 2, 3, 6, 7));
+        ALTER TABLE t REORGANIZE PARTITION a INTO (PARTITION a VALUES IN (1, 2, 6, 7))""",
     "partial rows": "SET binlog_row_image = MINIMAL; UPDATE t SET v = 9 WHERE id = 1",
     "prepared and rolled back": """XA START 'a'; DELETE FROM t; XA END 'a'; XA PREPARE 'a';
         XA ROLLBACK 'a'""",
@@ -75,6 +77,16 @@ def test_cascades_that_innodb_keeps_to_itself(project, product):
             ["update_postimage", "2"],
             ["delete", "1"],
         ]
+        # With these rights, the catalog shows no foreign key of u.
+        database.sql(
+            f"""CREATE TABLE u (id INT PRIMARY KEY, up INT,
+              FOREIGN KEY (up) REFERENCES top (id) ON DELETE CASCADE); INSERT u VALUES (1, 3);
+            REVOKE SELECT ON {database.name}.* FROM reader; GRANT SELECT (id) ON u TO reader"""
+        )
+        project.mirror("m.u", "CDC (connection db, table u)")
+        project.silt("run", "m.u")
+        database.sql("DELETE FROM top WHERE id = 3")
+        assert "1 deleted" in project.silt("run", "m.u").stdout
 
 
 @pytest.mark.slow

@@ -226,6 +226,13 @@ def test_the_last_known_tables_serve_without_the_database(project):
     project.silt("run", code=1)
 
 
+def test_a_misspelt_exclusion_gets_a_warning(project, pg):
+    pg.sql("CREATE TABLE t (id INT PRIMARY KEY, email TEXT, ssn TEXT)")
+    replicate(project, pg.url, options=", exclude_columns ('*.emial', '*.ssn')")
+    said = project.silt("run").stderr
+    assert "*.emial in exclude_columns matches no column" in said and "ssn" not in said
+
+
 def test_init_writes_a_project_that_runs(tmp_path, project, database):
     database.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
     (tmp_path / "silt.yaml").unlink()
@@ -246,7 +253,7 @@ def test_init_names_the_statements_that_are_lacking(tmp_path, project, database)
     url = database.url.split("://")[0] + f"://{user}:pw@" + database.url.split("@")[1]
     (tmp_path / "silt.yaml").unlink()
     lacks = json.loads(project.silt("init", "--from", url, "--json").stdout)["lacks"]
-    assert lacks
+    assert lacks and "GRANT silt" not in str(lacks)
     database.sql(";".join(statement for lack in lacks for statement in lack["statements"]))
     project.environment["SOURCE_PASSWORD"] = "pw"
     project.silt("run")

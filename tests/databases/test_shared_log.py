@@ -91,6 +91,26 @@ def test_mysql_tables_stop_at_one_commit(project, mysql):
     assert len(counts) == 3
 
 
+@pytest.mark.slow
+def test_tables_that_keep_having_gaps_stop_at_one_commit(project, mariadb):
+    database = mariadb.new_database()
+    project.connect(database.url)
+    project.write("models/all.sql", ALL)
+    database.sql("CREATE TABLE p (id INT PRIMARY KEY); INSERT p SELECT seq FROM seq_1_to_9000")
+    for name in "abc":
+        columns = "id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES p (id) ON DELETE CASCADE"
+        database.sql(f"CREATE TABLE {name} ({columns}); INSERT {name} SELECT * FROM p")
+    script = project.write("load.sql", "DELETE FROM p LIMIT 1; DO SLEEP(0.005);\n" * 9000)
+    counts = set()
+    with script.open() as statements, in_background(database.client, stdin=statements):
+        for _ in range(3):
+            project.silt("run")
+            rows = project.rows(" UNION ".join(f"SELECT count(*) FROM m.{name}" for name in "pabc"))
+            assert len(rows) == 1
+            counts.add(rows[0][0])
+    assert len(counts) == 3
+
+
 def test_the_server_decodes_its_log_once(project, pg):
     names = [f"t{n}" for n in range(8)]
     pg.sql(";".join(f"CREATE TABLE {name} (id INT PRIMARY KEY, v TEXT)" for name in names))

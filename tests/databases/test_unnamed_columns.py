@@ -49,6 +49,7 @@ def test_rows_are_never_read_by_a_later_definition(project, server, change):
     "statement",
     [
         "CREATE OR REPLACE TABLE t (id INT PRIMARY KEY, v INT, w INT, e ENUM('a', 'b'))",
+        "ALTER TABLE t ADD z TEXT COMPRESSED; UPDATE t SET v = 4, z = 'z'",
         "ALTER TABLE IF EXISTS t DROP v, ADD v INT",
         "ALTER ONLINE TABLE t DROP v, ADD v INT",
         "ALTER TABLE t ADD SYSTEM VERSIONING; DELETE FROM t WHERE id = 1",
@@ -59,4 +60,4 @@ def test_rows_are_never_read_by_a_later_definition(project, server, change):
 )
 def test_what_only_mariadb_has(project, mariadb, statement):
     said = Following(project, mariadb.new_database(), TABLE).after(statement, COLUMNS)
-    assert ("comparison" in said) != ("compress" in statement)
+    assert ("comparison" in said) != ("log_bin_compress" in statement)

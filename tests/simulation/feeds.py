@@ -174,6 +174,22 @@ class Feeds:
         source = Source(f"CDC (connection {name}, table t)", self.state, True, has_preimages)
         return source, lambda day: run(self.change("t", day))
 
+    def replica(self, name, kind):
+        """Its table may lack a key, and may be large enough to be loaded in ranges."""
+        run = self.database(name, kind)
+        clause = self.chance.choice(["CDC"] * 4 + ["SNAPSHOT", "TABLE"])
+        has_key = self.chance.random() < 0.7
+        columns = STATE_TYPES if has_key else STATE_TYPES.replace(" PRIMARY KEY", "")
+        ballast = as_values((-n, 0, "-", 0) for n in range(1, 700))
+        run(f"CREATE TABLE t ({columns}); INSERT INTO t VALUES {ballast};")
+        if kind == "mysql":
+            run("ANALYZE TABLE t")
+        elif not has_key and self.chance.random() < 0.7:
+            run("ALTER TABLE t REPLICA IDENTITY FULL")
+        options = {"CDC": ", max_bytes_per_batch '20KB'", "TABLE": ", cursor seq", "SNAPSHOT": ""}
+        clause += f" (connection {name}, table t{options[clause]})"
+        return Source(clause, self.state, is_whole=True), lambda day: run(self.change("t", day))
+
     def kafka(self, name):
         partitions = self.chance.choice([1, 3])
         topic = self.servers["kafka"].new_topic(partitions)
@@ -191,7 +207,7 @@ class Feeds:
         """If there are servers, only feeds that use one."""
         chosen = [self.kafka] if "kafka" in self.servers else []
         for kind in sorted(self.servers.keys() - {"kafka"}):
-            for feed in (self.cdc, self.cdc, self.cdc, self.cursor, self.snapshot):
+            for feed in [self.cdc, self.replica] * 3 + [self.cursor, self.snapshot]:
                 chosen.append(lambda name, feed=feed, kind=kind: feed(name, kind))
         local = [self.debezium, self.stream, self.changes, self.cursor, self.snapshot, self.export]
         return chosen or [self.files] * 4 + local

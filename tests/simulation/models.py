@@ -179,6 +179,29 @@ class FromChanges:
         return "APPEND", query, f"{STATE}, n", rows, {"reading": reading}
 
 
+class FromWholeTable:
+    """The rows with ids below 0 never change, and stand for the bulk of a table."""
+
+    def __init__(self, source, _chance):
+        self.state = source.rows
+
+    def choices(self):
+        return [self.filtered, self.replica, self.soft_deletes]
+
+    def filtered(self):
+        return "REPLICA", "FROM @source WHERE id >= 0", STATE, self.state, {"holds": "state"}
+
+    def replica(self, kind="REPLICA", is_live="true"):
+        live = f"FROM {{0}} WHERE {is_live}"
+        bulk = f"SELECT -1, count(*), '-', sum(id) {live} AND id < 0"
+        reading = f"(SELECT {STATE} {live} AND id >= 0 UNION ALL {bulk})"
+        rows = lambda: [*self.state(), (-1, 699, "-", -sum(range(700)))]  # noqa: E731
+        return kind, "FROM @source", STATE, rows, {"reading": reading}
+
+    def soft_deletes(self):
+        return self.replica("REPLICA (soft_deletes true)", "NOT _deleted")
+
+
 class FromTables:
     def __init__(self, table, other):
         self.table, self.other = table, other
@@ -243,7 +266,8 @@ def write_model(name, maker, source, chance):
 
 
 def from_source(name, source, chance):
-    makers = (FromChanges if source.gives_changes else FromEvents)(source, chance)
+    maker = FromChanges if source.gives_changes else FromEvents
+    makers = (FromWholeTable if source.is_whole else maker)(source, chance)
     return write_model(name, chance.choice(makers.choices()), source, chance)
 
 

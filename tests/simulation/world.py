@@ -38,6 +38,7 @@ class Source:
     is_ordered: bool = True  # Whether no batch has an event older than an earlier batch's.
     table: str | None = None
     rejects: Callable[[], list[str]] | None = None
+    is_whole: bool = False  # Whether it is a table for a REPLICA.
 
 
 @dataclass

@@ -205,6 +205,8 @@ void BinlogRouter::TakeRows(const RowsEvent& event) {
         send(route);
       } catch (const TransientError&) {
         throw;
+      } catch (const UnreadableColumn& error) {
+        Send(route, BinlogNote::kSpoil, error.what());
       } catch (const Error& error) {
         Send(route, BinlogNote::kFail, error.what());
       }

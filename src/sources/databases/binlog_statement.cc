@@ -208,6 +208,10 @@ bool BinlogStatement::IsHarmlessClause(size_t start, size_t end, bool counts_new
   if (IsAny(start, {"drop", "rename"})) {
     return IsAny(start + 1, {"index", "key", "check"});
   }
+  // Rows whose value is in none of the new lists are dropped.
+  if (Is(start, "reorganize")) {
+    return !has_any({"in", "default"});
+  }
   const auto names_other_engine = [&](size_t i) {
     const size_t name = std::min(i + (Is(i + 1, "=") ? 2 : 1), end);
     return Is(i, "engine") && !EqualsIgnoreCase(words_[name].text, "innodb");
@@ -233,7 +237,7 @@ bool BinlogStatement::IsHarmlessClause(size_t start, size_t end, bool counts_new
                        "analyze",
                        "optimize",
                        "rebuild",
-                       "reorganize",
+
                        "coalesce",
                        "partition",
                        "remove"}) &&

@@ -94,10 +94,8 @@ void BinlogTable::ReadDetails(MysqlType& type, ByteReader& details) {
     type.code = real | 0x30U;
     type.scale = type.size > 255 ? 2 : 1;
   } else if (IntegerBytes(type) == 0 && !IsOneOf(type, {Code::kDate, Code::kYear})) {
-    throw Error(
-        "the binary log has a column of type {}, which silt cannot read. Use source TABLE or "
-        "SNAPSHOT.",
-        type.code);
+    throw UnreadableColumn("it has a column whose type, {}, silt cannot read in the log",
+                           type.code);
   }
 }
 

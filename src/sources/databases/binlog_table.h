@@ -9,6 +9,12 @@
 
 namespace silt::sources::databases {
 
+// The log has a column of a type that silt cannot read.
+class UnreadableColumn : public Error {
+ public:
+  using Error::Error;
+};
+
 // A table as an event of MySQL's binary log describes it, which says how to read its rows.
 class BinlogTable {
  public:

@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "sources/databases/loaded_rows.h"
+#include "sources/databases/cdc_columns.h"
 #include "sources/databases/snapshot_reader.h"
 #include "sources/databases/table_shape.h"
 
@@ -242,56 +242,12 @@ class CdcFeed final : public Feed {
     return batch_.truncations.empty() ? std::nullopt : std::optional(batch_.truncations.back());
   }
 
-  // What identifies a row among those that were loaded. It stays the same for as long as it can.
-  std::vector<std::string> RowKey() const {
-    const std::vector<std::vector<std::string>> keys = UsableKeys(origin_);
-    if (!log_->partial_key().empty() || keys.empty()) {
-      return log_->partial_key();
-    }
-    return std::ranges::count(keys, loaded_.layout().key) > 0 ? loaded_.layout().key : keys[0];
-  }
-
-  Columns Fitted(Columns columns) const {
-    where_.Fit(columns);
-    for (Column& column : columns) {
-      column.is_read |= std::ranges::count(also_read_, column.name) > 0;
-      // The log still has the values of a column that has been dropped since.
-      if (is_replica() && FindColumn(origin_.columns, column.name) == nullptr) {
-        column.is_excluded = true;
-        column.is_read = false;
-      }
-    }
-    return columns;
-  }
-
+  // What the table is like decides whether its rows are kept.
   void ReadOrigin() {
-    origin_ = log_->origin();
-    for (Column& column : origin_.columns) {
-      column.is_excluded = where_.exclusions().Has(column.name);
-      column.is_granted = column.is_granted && !column.is_excluded;
+    columns_.Update(*log_, loaded_.layout().key, false);
+    if (KeepsLoadedRows()) {
+      columns_.Update(*log_, loaded_.layout().key, true);
     }
-    layout_ = {RowKey()};
-    also_read_ = KeepsLoadedRows() ? layout_.key : std::vector<std::string>();
-    if (const auto first = std::ranges::find(origin_.columns, false, &Column::is_excluded);
-        ReadOnes(Fitted(origin_.columns)).empty() && first != origin_.columns.end()) {
-      also_read_.push_back(first->name);
-    }
-    const Columns fitted = Fitted(origin_.columns);
-    for (size_t i = 0; i < fitted.size(); ++i) {
-      origin_.columns[i].is_read = fitted[i].is_read;
-      if (fitted[i].is_read) {
-        layout_.columns.push_back({fitted[i].name, fitted[i].type});
-      }
-    }
-  }
-
-  // What the rows of a replica depend on, beside the table's shape.
-  Json Basis() const {
-    Columns excluded = origin_.columns;
-    std::erase_if(excluded, std::not_fn(&Column::is_excluded));
-    return {{"key", layout_.key},
-            {"excluded", NamesOf(excluded)},
-            {"definition", consumer_.definition + where_.types_text()}};
   }
 
   void MeasureTable() {
@@ -352,7 +308,7 @@ class CdcFeed final : public Feed {
       OrCompare([&] { AddGap(gap_, log_->Check(marks_)); });
     }
     LookAtShape();
-    if (is_replica() && marks_.value("replica", Json()) != Basis()) {
+    if (is_replica() && marks_.value("replica", Json()) != columns_.Basis(consumer_.definition)) {
       AddGap(gap_, Gap{"its key or its model has changed", true});
     }
     // Without a record of the loaded rows there is nothing to compare with. This run makes one.
@@ -429,7 +385,7 @@ class CdcFeed final : public Feed {
   // The lines need the connection until they have ended, so the log is read first.
   void OfferSnapshot(Spool::Fetch lines) {
     snapshot_ = std::make_shared<Spool>(session_, std::move(lines));
-    snapshot_rows_ = OfferLines(session_, snapshot_, Fitted(origin_.columns), origin_.name);
+    snapshot_rows_ = columns_.OfferRows(snapshot_);
   }
 
   bool UseRange() {
@@ -449,14 +405,7 @@ class CdcFeed final : public Feed {
   }
 
   std::string Offer(const ChangeBuffer::Segment& segment, bool with_left_out) {
-    Columns columns = Fitted(segment.columns);
-    columns.push_back({table::kChangeTypeColumn, {schema::TypeId::kString}});
-    columns.push_back({table::kSequenceColumn, {schema::TypeId::kLong}});
-    if (with_left_out) {
-      columns.push_back({kLeftOutColumn, {schema::TypeId::kString}});
-      columns.push_back({kMovedAtColumn, {schema::TypeId::kLong}});
-    }
-    return "FROM " + Hold(OfferLines(session_, segment.lines, columns, origin_.name));
+    return "FROM " + Hold(columns_.OfferChanges(segment, with_left_out));
   }
 
   // The table's columns as they are now come first, also if no row has them yet.
@@ -490,19 +439,6 @@ class CdcFeed final : public Feed {
     }
   }
 
-  // The columns may have been changed and changed back.
-  void CheckColumns(ChangeBuffer& changes) const {
-    for (const Column& column : ReadOnes(origin_.columns)) {
-      for (const ChangeBuffer::Segment& segment : changes.segments) {
-        const Column* then = FindColumn(segment.columns, column.name);
-        if (then == nullptr ? !ContainsIgnoreCase(added_, column.name)
-                            : !IsSameOrWider(then->type, column.type)) {
-          changes.Spoil(fmt::format("the column {} was renamed or altered", column.name));
-        }
-      }
-    }
-  }
-
   std::optional<std::string> ChangeRowsOf(ChangeBuffer& changes) {
     const bool lacks_values = !changes.left_out_columns.empty();
     std::string query = NoChanges(lacks_values);
@@ -532,7 +468,7 @@ class CdcFeed final : public Feed {
       }
     }
     OrCompare([&] { log_->Read(position_, changes); });
-    CheckColumns(changes);
+    columns_.Check(changes, added_);
     AddGap(gap_, changes.gap);
     Json shaped = marks_;
     SaveShape(origin_, shaped);
@@ -622,7 +558,7 @@ class CdcFeed final : public Feed {
     Json marks = {{"position", position_}, {"sequence", batch_.sequence}};
     SaveShape(origin_, marks);
     if (is_replica()) {
-      marks["replica"] = Basis();
+      marks["replica"] = columns_.Basis(consumer_.definition);
     }
     if (!loading_.is_null() && !is_done_) {
       marks["loading"] = loading_;
@@ -654,9 +590,9 @@ class CdcFeed final : public Feed {
   std::shared_ptr<Client> client_;
   std::unique_ptr<ChangeLog> log_;
 
-  Origin origin_;
-  LoadedRows::Layout layout_;  // Of the columns that are read, in the types that the model gets.
-  std::vector<std::string> also_read_;
+  CdcColumns columns_{session_, where_, is_replica()};
+  const Origin& origin_ = columns_.origin();
+  const LoadedRows::Layout& layout_ = columns_.layout();
   std::vector<std::string> added_;
   std::optional<Gap> gap_;
   bool resends_all_ = false;

@@ -114,8 +114,8 @@ class ChangeLog {
   virtual std::optional<Gap> Check(const Json& marks) = 0;
 
   // Leaves the client in a snapshot, and returns the position that it is as of. If the table has a
-  // log to follow, the `helpers` are left in the same one.
-  virtual Json BeginSnapshot(const std::vector<std::shared_ptr<Client>>& helpers) = 0;
+  // log to follow, the `helpers` are left in the same one, or else removed.
+  virtual Json BeginSnapshot(std::vector<std::shared_ptr<Client>>& helpers) = 0;
   // The snapshot is known not to have been committed.
   virtual void GiveUpSnapshot() {}
   // Reads whole transactions until the buffer is full or spoiled, and no further than the snapshot

@@ -315,7 +315,8 @@ Origin Mysql::DescribeTable(const std::vector<std::string>& name) {
   }
   const auto found = Query(fmt::format(
       "SELECT table_schema, table_name, column_name, column_key = 'PRI', "
-      "column_default IS NOT NULL OR is_nullable = 'NO' OR extra <> '', "
+      "(column_default IS NOT NULL /*M! AND column_default <> 'NULL' */) OR is_nullable = 'NO' OR "
+      "extra <> '', "
       "privileges LIKE '%select%', extra LIKE '%auto_increment%', generation_expression "
       "FROM information_schema.columns WHERE table_schema = {} AND table_name = {} "
       "ORDER BY ordinal_position",

@@ -46,12 +46,13 @@ std::vector<DescribedColumn> DescribeColumns(Mysql& server, const std::vector<st
 }
 
 // MariaDB's catalog hides the rules from a user who may only read. A key that is not found in the
-// table's definition goes on counting as one that cascades.
-bool ForeignKeys::ReadRules(const std::vector<std::string>& table, References& references) {
+// table's definition keeps those that the catalog has given, or else counts as one that cascades.
+bool ForeignKeys::ReadRules(const std::vector<std::string>& name,
+                            std::vector<Reference>& references) {
   std::string definition;
   try {
-    definition = *server_.Query(fmt::format("SHOW CREATE TABLE {}.{}", server_.QuoteName(table[0]),
-                                            server_.QuoteName(table[1])))[0][1];
+    definition = *server_.Query(fmt::format("SHOW CREATE TABLE {}.{}", server_.QuoteName(name[0]),
+                                            server_.QuoteName(name[1])))[0][1];
   } catch (const MysqlError&) {
     return false;
   }
@@ -72,15 +73,11 @@ bool ForeignKeys::ReadRules(const std::vector<std::string>& table, References& r
   return true;
 }
 
-const ForeignKeys::References* ForeignKeys::ReferencesOf(const std::vector<std::string>& table) {
-  const auto [entry, is_new] = by_database_.try_emplace(table[0]);
-  std::map<std::string, References>& tables = entry->second;
+const ForeignKeys::Table& ForeignKeys::Find(const std::vector<std::string>& name) {
+  const auto [entry, is_new] = by_database_.try_emplace(name[0]);
+  std::map<std::string, Table>& tables = entry->second;
   if (is_new) {
-    const std::string database = Mysql::Literal(table[0]);
-    for (const engine::Row& row : server_.Query(
-             "SELECT table_name FROM information_schema.tables WHERE table_schema = " + database)) {
-      tables[*row[0]];
-    }
+    const std::string database = Mysql::Literal(name[0]);
     for (const engine::Row& row : server_.Query(fmt::format(
              "SELECT k.table_name, k.constraint_name, k.referenced_table_schema, "
              "k.referenced_table_name, k.referenced_column_name, "
@@ -90,30 +87,28 @@ const ForeignKeys::References* ForeignKeys::ReferencesOf(const std::vector<std::
              "AND r.constraint_name = k.constraint_name AND r.table_name = k.table_name "
              "WHERE k.table_schema = {0} AND k.referenced_table_name IS NOT NULL",
              database))) {
-      tables[*row[0]].push_back(
+      tables[*row[0]].references.push_back(
           {*row[1], {{*row[2], *row[3]}, row[5] != "1"}, *row[4], row[6] != "1"});
     }
   }
-  const auto found = tables.find(table[1]);
-  if (found != tables.end() && is_mariadb_ && with_rules_.insert(table).second &&
-      !ReadRules(table, found->second)) {
-    tables.erase(found);
-    return nullptr;
+  Table& table = tables[name[1]];
+  if (!table.is_seen_whole) {
+    table.is_seen_whole = ReadRules(name, table.references);
   }
-  return found != tables.end() ? &found->second : nullptr;
+  return table;
 }
 
-// A table that the user may not see could have any table of its database for a parent.
+// The catalog hides a foreign key from a user who may not read its column. So a table that is not
+// seen whole could have any table of its database for a parent.
 std::vector<CascadingParent> ForeignKeys::ParentsOf(const std::vector<std::string>& table) {
   std::vector<CascadingParent> parents;
   std::vector<std::vector<std::string>> children = {table};
   for (size_t i = 0; i < children.size(); ++i) {
-    const References* references = ReferencesOf(children[i]);
-    if (references == nullptr) {
+    const Table& child = Find(children[i]);
+    if (child.is_seen_whole == false) {
       parents.push_back({{children[i][0], ""}, true});
-      continue;
     }
-    for (const Reference& reference : *references) {
+    for (const Reference& reference : child.references) {
       if (!reference.parent.on_delete && !reference.on_update) {
         continue;
       }

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -36,7 +35,7 @@ struct CascadingParent {
 // about once.
 class ForeignKeys {
  public:
-  ForeignKeys(Mysql& server, bool is_mariadb) : server_(server), is_mariadb_(is_mariadb) {}
+  explicit ForeignKeys(Mysql& server) : server_(server) {}
 
   // The parents of those parents too.
   std::vector<CascadingParent> ParentsOf(const std::vector<std::string>& table);
@@ -48,16 +47,17 @@ class ForeignKeys {
     std::string column;
     bool on_update = false;
   };
-  using References = std::vector<Reference>;
+  struct Table {
+    std::vector<Reference> references;
+    // Whether the user may see all of its definition, once that has been asked.
+    std::optional<bool> is_seen_whole;
+  };
 
-  // Null if the user may not see the table.
-  const References* ReferencesOf(const std::vector<std::string>& table);
-  bool ReadRules(const std::vector<std::string>& table, References& references);
+  const Table& Find(const std::vector<std::string>& name);
+  bool ReadRules(const std::vector<std::string>& name, std::vector<Reference>& references);
 
   Mysql& server_;
-  bool is_mariadb_;
-  std::map<std::string, std::map<std::string, References>> by_database_;  // And then by table.
-  std::set<std::vector<std::string>> with_rules_;
+  std::map<std::string, std::map<std::string, Table>> by_database_;  // And then by table.
 };
 
 }  // namespace silt::sources::databases

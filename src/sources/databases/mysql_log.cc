@@ -75,9 +75,7 @@ class MysqlLog final : public ChangeLog {
     return std::nullopt;
   }
 
-  // While another session holds the table's writers back, the snapshot and the end of the log
-  // agree.
-  Json BeginSnapshot(const std::vector<std::shared_ptr<Client>>& helpers) override {
+  Json BeginSnapshot(std::vector<std::shared_ptr<Client>>& helpers) override {
     replay_.reset();
     is_caught_up_ = false;
     if (why_unlogged_) {
@@ -85,17 +83,22 @@ class MysqlLog final : public ChangeLog {
       origin_ = server_.DescribeTable(origin_.table);
       return Json::object();
     }
-    {
-      Mysql locker(request_.address);
-      locker.Query("LOCK TABLES " + origin_.sql + " READ");
+    std::vector<std::shared_ptr<Client>> idle = std::exchange(helpers, {});
+    const auto begin = [&] {
       server_.BeginSnapshot();
-      origin_ = server_.DescribeTable(origin_.table);
+      // It holds off DDL until the snapshot ends.
+      server_.Query("SELECT 1 FROM " + origin_.sql + " LIMIT 0");
+      helpers = std::move(idle);
       for (const std::shared_ptr<Client>& helper : helpers) {
         helper->BeginSnapshot();
         helper->DescribeTable(origin_.table);
       }
-      server_end_ = end_ = BinlogEnd::Read(locker, variables_);
-    }
+    };
+    const std::string& model = request_.member.model;
+    server_end_ = end_ = reading().snapshots().Begin(
+        {request_.address, variables_, model, origin_.sql, request_.shared->IsBehind(model)},
+        server_, begin, [this] { return reading().AgreeOnEnd(caller(), end_, false); });
+    origin_ = server_.DescribeTable(origin_.table);
     reading().AgreeOnEnd(caller(), end_, true);
     Json position = {{"server", variables_.identity()}, {"table", origin_.table}};
     MoveTo(end_.place, end_.gtids, position);
@@ -105,6 +108,9 @@ class MysqlLog final : public ChangeLog {
   void Read(Json& position, ChangeBuffer& changes) override {
     try {
       ReadBatch(position, changes);
+      if (changes.gap) {
+        reading().snapshots().NoteGap(request_.member.model, origin_.sql);
+      }
     } catch (const MysqlError& error) {
       constexpr unsigned kCannotReadLog = 1236;
       if (error.number == kCannotReadLog) {

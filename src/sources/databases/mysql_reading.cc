@@ -89,7 +89,7 @@ uint64_t MysqlReading::FileTime(const Caller& caller, const BinlogPlace& place) 
 MysqlReading::Stretch MysqlReading::StretchFor(const Caller& caller,
                                                const std::vector<LogMember>& members) {
   const std::string database = caller.server.Query("SELECT DATABASE()")[0][0].value_or("");
-  ForeignKeys keys(caller.server, caller.variables.is_mariadb());
+  ForeignKeys keys(caller.server);
   Stretch stretch;
   for (const LogMember& member : members) {
     FollowedTable& followed = stretch.tables.emplace_back(

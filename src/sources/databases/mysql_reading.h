@@ -7,7 +7,7 @@
 #include <string>
 
 #include "sources/databases/binlog_router.h"
-#include "sources/databases/mysql_variables.h"
+#include "sources/databases/mysql_snapshots.h"
 
 namespace silt::sources::databases {
 
@@ -36,6 +36,7 @@ class MysqlReading {
     const std::vector<std::string>& table;  // As the server spells it.
   };
 
+  MysqlSnapshots& snapshots() { return snapshots_; }
   // Returns the end. The first model to ask sets it, and a snapshot moves it on.
   BinlogEnd AgreeOnEnd(const Caller& caller, const BinlogEnd& own, bool is_snapshot);
   // After a restore or a RESET, the same names stand for other files, which have other times.
@@ -58,6 +59,8 @@ class MysqlReading {
   static Stretch StretchFor(const Caller& caller, const std::vector<LogMember>& members);
   static void Cover(const Caller& caller, const BinlogPlace& from, const BinlogPlace& to,
                     Stretch& stretch);
+
+  MysqlSnapshots snapshots_;
 
   std::mutex end_mutex_;  // It guards the three below.
   std::string server_;

@@ -4,6 +4,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include "base/error.h"
 #include "base/http.h"
 #include "base/shared_library.h"
 #include "base/strings.h"

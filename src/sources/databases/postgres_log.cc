@@ -103,7 +103,7 @@ class PostgresLog final : public ChangeLog {
     return moved ? std::optional(Gap{*moved}) : std::nullopt;
   }
 
-  Json BeginSnapshot(const std::vector<std::shared_ptr<Client>>& helpers) override {
+  Json BeginSnapshot(std::vector<std::shared_ptr<Client>>& helpers) override {
     share_.reset();
     is_caught_up_ = false;
     if (table_.why_unlogged && request_.shared->members().size() == 1) {

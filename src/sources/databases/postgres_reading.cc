@@ -1,6 +1,7 @@
 #include "sources/databases/postgres_reading.h"
 
 #include "base/ids.h"
+#include "sources/databases/long_wait.h"
 #include "sources/databases/postgres_standby.h"
 #include "sources/databases/published_table.h"
 
@@ -134,7 +135,12 @@ std::shared_ptr<PostgresReading::Snapshot> PostgresReading::Export(const Caller&
     snapshot->exporter->Query("SET lock_timeout = '1s'");
   }
   snapshot->slot = fmt::format("{}_{:x}", caller.slot.holds().slot(), RandomBits());
-  const std::shared_ptr<void> prompting = PromptPrimary(caller.server);
+  const bool is_standby = IsStandby(caller.server);
+  const std::shared_ptr<void> prompting = is_standby ? PromptPrimary(caller.server) : nullptr;
+  const std::shared_ptr<void> waiting = WarnOfLongWait(fmt::format(
+      "a snapshot of {} is waiting for the transactions that are writing there to end.{}",
+      caller.server.name(),
+      is_standby ? " If its primary is idle, run SELECT pg_log_standby_snapshot() on that." : ""));
   const engine::Row made = snapshot->exporter->Query(fmt::format(
       "CREATE_REPLICATION_SLOT {} TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT", snapshot->slot))[0];
   snapshot->position = ParseLsn(*made[1]);

@@ -44,12 +44,6 @@ void Prompt(const std::stop_token& stop, const project::Address& address) {
   } catch (const Error& error) {
     Warn(error.what());
   }
-  if (pause(20s)) {
-    Warn(fmt::format(
-        "the standby of {} is waiting for its primary's transactions to be logged, or to end. If "
-        "that is idle, run SELECT pg_log_standby_snapshot() there.",
-        address.name));
-  }
 }
 
 }  // namespace
@@ -85,7 +79,7 @@ void WriteOnPrimary(Postgres& server, const std::string& statements) {
 }
 
 std::shared_ptr<void> PromptPrimary(Postgres& server) {
-  return IsStandby(server) ? std::make_shared<std::jthread>(Prompt, server.address()) : nullptr;
+  return std::make_shared<std::jthread>(Prompt, server.address());
 }
 
 }  // namespace silt::sources::databases

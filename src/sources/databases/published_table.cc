@@ -118,7 +118,8 @@ void JudgeUnfollowable(const LogMember& member, bool has_own_log, PublishedTable
   std::string cause = "is a view, or other tables inherit from it, so it has no log of its own.";
   if (has_own_log) {
     cause = fmt::format(
-        "has no primary key, so the log cannot say which row changed. Add one{}.",
+        "has no primary key{}, so the log cannot say which row changed. Add one{}.",
+        table.origin.primary_key.empty() ? "" : " that is not deferrable",
         table.is_partitioned && member.is_replica
             ? ""
             : fmt::format(", or run ALTER TABLE {} REPLICA IDENTITY FULL", table.origin.sql));

@@ -23,6 +23,7 @@ void InspectPostgres(Postgres& server, const std::vector<project::ListedTable>& 
   const std::string from_tables =
       " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') "
       "AND NOT relispartition AND nspname <> 'information_schema' AND left(nspname, 3) <> 'pg_' ";
+  const std::string superusers = "(SELECT oid FROM pg_roles WHERE rolsuper)";
   const std::vector<std::pair<const char*, std::string>> checks = {
       {"The server does not log enough. It must be restarted after this",
        "SELECT format('ALTER SYSTEM SET %s = %s', name, wanted) FROM pg_settings JOIN (VALUES "
@@ -38,9 +39,13 @@ void InspectPostgres(Postgres& server, const std::vector<project::ListedTable>& 
       {"The user may not make publications",
        "SELECT format('GRANT CREATE ON DATABASE %I TO %I', current_database(), current_user) "
        "WHERE NOT has_database_privilege(current_database(), 'CREATE')"},
-      {"Only a table's owner may publish it",
+      {"Only a table's owner may publish it. These give the user all rights of the owners",
        "SELECT DISTINCT format('GRANT %s TO %I', relowner::regrole, current_user)" + from_tables +
-           "AND NOT pg_has_role(relowner, 'USAGE')"},
+           "AND NOT pg_has_role(relowner, 'USAGE') AND relowner NOT IN " + superusers},
+      {"Only a table's owner may publish it, and these belong to a superuser. To keep them so, "
+       "have that run the statements that silt run asks for instead",
+       "SELECT format('ALTER TABLE %I.%I OWNER TO %I', nspname, relname, current_user)" +
+           from_tables + "AND NOT pg_has_role(relowner, 'USAGE') AND relowner IN " + superusers},
       {"The user may not read all tables",
        "SELECT DISTINCT format('GRANT USAGE ON SCHEMA %1$I TO %2$I; GRANT SELECT ON ALL TABLES IN "
        "SCHEMA %1$I TO %2$I', nspname, current_user)" +
@@ -83,11 +88,15 @@ void InspectMysql(Mysql& server, Readiness& readiness) {
   if (std::vector<std::string> fixes = variables.FixesForLog(); !fixes.empty()) {
     readiness.lacks.push_back({"The server does not log enough", std::move(fixes)});
   }
-  std::string grants;
-  for (const engine::Row& row : server.Query("SHOW GRANTS")) {
-    grants += ReplaceAll(*row[0], "BINLOG MONITOR", "REPLICATION CLIENT") + "\n";
-  }
   const engine::Row names = server.Query("SELECT CURRENT_USER(), DATABASE()")[0];
+  std::string grants;  // Those on all of the server, or on all of the database.
+  for (const engine::Row& row : server.Query("SHOW GRANTS")) {
+    const std::string grant = ReplaceAll(*row[0], "\\_", "_");
+    if (grant.find(" ON *.* ") != std::string::npos ||
+        grant.find(" ON " + server.QuoteName(names[1].value_or("")) + ".* ") != std::string::npos) {
+      grants += ReplaceAll(grant, "BINLOG MONITOR", "REPLICATION CLIENT") + "\n";
+    }
+  }
   const size_t at = names[0]->rfind('@');
   const std::string user =
       Mysql::Literal(names[0]->substr(0, at)) + "@" + Mysql::Literal(names[0]->substr(at + 1));

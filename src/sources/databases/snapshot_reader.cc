@@ -15,8 +15,8 @@ SnapshotReader::SnapshotReader(engine::Session& session, Client& client, const O
       batch_bytes_(batch_bytes),
       ranges_(may_split ? TableRanges::Of(client, origin) : nullptr) {}
 
-const std::vector<std::shared_ptr<Client>>& SnapshotReader::Recruit(const SourceTable& where,
-                                                                    ClientPool* pool) {
+std::vector<std::shared_ptr<Client>>& SnapshotReader::Recruit(const SourceTable& where,
+                                                              ClientPool* pool) {
   const int64_t worth = ranges_ ? ranges_->bytes() / (1 + (batch_bytes_ / kMostConnections)) : 0;
   try {
     while (std::ssize(helpers_) + 1 < std::min<int64_t>(worth, kMostConnections) &&

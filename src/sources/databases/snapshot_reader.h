@@ -18,7 +18,7 @@ class SnapshotReader {
 
   bool fills_several_batches() const { return ranges_ && ranges_->bytes() > batch_bytes_; }
   // Opens as many further connections as the table is worth, which must then join the snapshot.
-  const std::vector<std::shared_ptr<Client>>& Recruit(const SourceTable& where, ClientPool* pool);
+  std::vector<std::shared_ptr<Client>>& Recruit(const SourceTable& where, ClientPool* pool);
   // The snapshot has begun, and shows the table as `origin` does.
   void Begin(const Origin& origin);
   // What bounds hold for. It is null if there are none.

@@ -106,6 +106,21 @@ Listing StartListing(const project::Connection& connection, const std::string& b
   return listing;
 }
 
+// The search ends as soon as all have matched.
+std::vector<std::string> UnmatchedColumns(const project::Connection& connection,
+                                          const std::string& base_folder,
+                                          const std::vector<std::vector<std::string>>& tables,
+                                          std::vector<std::string> patterns) {
+  const std::shared_ptr<Client> client = Connect(connection.Resolve(), base_folder);
+  for (size_t i = 0; i < tables.size() && !patterns.empty(); ++i) {
+    const Columns columns = client->DescribeTable(tables[i]).columns;
+    std::erase_if(patterns, [&](const std::string& pattern) {
+      return !Exclusions({pattern}, tables[i]).Among(columns).empty();
+    });
+  }
+  return patterns;
+}
+
 TableList::TableList(storage::Storage& storage, const project::Config& project,
                      const project::TableSet& set)
     : storage_(storage) {

@@ -14,6 +14,12 @@ using Listing = std::shared_future<std::vector<project::ListedTable>>;
 // Asks on a thread of its own, which a server that hangs may keep for good.
 Listing StartListing(const project::Connection& connection, const std::string& base_folder);
 
+// Those of the patterns that match no column of these tables.
+std::vector<std::string> UnmatchedColumns(const project::Connection& connection,
+                                          const std::string& base_folder,
+                                          const std::vector<std::vector<std::string>>& tables,
+                                          std::vector<std::string> patterns);
+
 // The tables that a TableSet had when its database was last asked, as a file in the warehouse.
 // Losing it only forgets which of them were dropped.
 class TableList {
