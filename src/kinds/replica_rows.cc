@@ -199,17 +199,10 @@ Rows AsLiveRows(Rows rows) {
   return rows;
 }
 
-// The key is unique in the source at every moment, so its last change is all that counts.
 table::RowCounts ApplyByKey(table::Change& change, const Rows& rows) {
-  const table::UpsertRule rule{.keys = rows.key,
-                               .delete_when = "NOT " + GivesValues(),
-                               .deletes_missing = StandsForAllRows(rows)};
-  const std::string last = fmt::format(
-      "FROM {} QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {} DESC, {} DESC) = 1",
-      engine::Enclose(SinceTruncation(rows)), engine::QuoteNames(rows.key), kSequenceColumn,
-      GivesValues());
-  const table::UpsertBatch batch(change, rule, rows.columns,
-                                 rows.is_comparison ? rows.query : last);
+  const table::UpsertRule rule{
+      .keys = rows.key, .takes_change_rows = true, .deletes_missing = StandsForAllRows(rows)};
+  const table::UpsertBatch batch(change, rule, rows.columns, SinceTruncation(rows));
   const table::RowCounts counts = table::Upsert(change, rule, batch);
   return counts.Of(batch.query_size(), counts.written());
 }

@@ -52,7 +52,9 @@ void ClientPool::Clear() {
 
 // SQLite's file may be replaced meanwhile.
 void Park(const std::shared_ptr<Client>& client, ClientPool* pool) {
-  if (client->product() != Client::Product::kSqlite && Answers(*client, "ROLLBACK") &&
+  const auto* postgres = dynamic_cast<const Postgres*>(client.get());
+  const bool is_idle = postgres != nullptr && !postgres->is_in_transaction();
+  if (client->product() != Client::Product::kSqlite && (is_idle || Answers(*client, "ROLLBACK")) &&
       pool != nullptr) {
     pool->Put(client);
   }

@@ -36,6 +36,7 @@ class PostgresLog final : public ChangeLog {
     const auto shared = reading().Describe(caller(), server_end_);
     if (shared) {
       described_end_ = end_ = shared->flushed;
+      shared_state_ = shared->slot;
     }
     const std::shared_ptr<void> batching = server_.UseBatch(shared ? shared->batch : nullptr);
     ReadTable(shared.get());
@@ -55,6 +56,7 @@ class PostgresLog final : public ChangeLog {
     if (end_ > described_end_ || !publication_ || table_.refusal || table_.why_unlogged ||
         holds().slot() != slot_before) {
       server_end_ = std::max(server_end_, end_);
+      shared_state_.reset();
       ReadTable();
     }
     // It may be keeping the application from changing the table.
@@ -399,8 +401,11 @@ class PostgresLog final : public ChangeLog {
   }
 
   // The slot's position. Throws unless it can give all that follows `reached`.
-  uint64_t Confirmed(uint64_t reached) const {
-    const auto state = slot_->ReadState();
+  uint64_t Confirmed(uint64_t reached) {
+    auto state = std::exchange(shared_state_, std::nullopt);
+    if (!state || state->is_lost || !state->confirmed || state->confirmed > reached) {
+      state = slot_->ReadState();
+    }
     if (!state || state->is_lost) {
       throw LogLost(fmt::format(
           "the replication slot {} is {}.", holds().slot(),
@@ -498,6 +503,7 @@ class PostgresLog final : public ChangeLog {
   std::optional<MessageReader> share_;
   std::optional<PgoutputDecoder> decoder_;
   std::optional<uint64_t> confirmed_;  // The slot's position as Check has just seen it.
+  std::optional<PostgresSlot::State> shared_state_;  // As the run's first model saw it.
   uint64_t start_ = 0;
   uint64_t reached_ = 0;
   bool is_prepared_ = false;

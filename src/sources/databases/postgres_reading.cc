@@ -94,7 +94,7 @@ std::shared_ptr<const PostgresReading::Description> PostgresReading::Describe(co
     }
     description_ = std::make_shared<Description>(
         Description{flushed, std::make_shared<CatalogBatch>(caller.server, tables),
-                    caller.slot.ReadPublications()});
+                    caller.slot.ReadPublications(), caller.slot.ReadState()});
     described_identity_ = IdentityOf(caller);
   }
   return description_;

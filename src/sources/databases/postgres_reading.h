@@ -39,6 +39,7 @@ class PostgresReading {
     uint64_t flushed = 0;
     std::shared_ptr<CatalogBatch> batch;
     std::map<std::string, PostgresSlot::Publication> publications;
+    std::optional<PostgresSlot::State> slot;
   };
 
   // Null for a run of one model, and for one that has asked before and may have found it outdated.
