@@ -1,4 +1,4 @@
-"""A large table is first loaded in ranges, unseen until it is whole, and goes on after a failure."""
+"""A large table is loaded in ranges, unseen until it is whole, and goes on after a failure."""
 
 import random
 import time

@@ -22,8 +22,6 @@ GAPS = {
     "swap": "CREATE TABLE 1u LIKE t; INSERT INTO 1u VALUES (2, 7); RENAME TABLE t TO 2u, 1u TO t",
     "statement through a view": """CREATE VIEW w AS SELECT * FROM t;
         SET binlog_format = STATEMENT; UPDATE w SET v = 9""",
-    "a shorter list": """ALTER TABLE t PARTITION BY LIST (id) (PARTITION a VALUES IN (1, 2, 3, 6, 7));
-        ALTER TABLE t REORGANIZE PARTITION a INTO (PARTITION a VALUES IN (1, 2, 6, 7))""",
     "partial rows": "SET binlog_row_image = MINIMAL; UPDATE t SET v = 9 WHERE id = 1",
     "prepared and rolled back": """XA START 'a'; DELETE FROM t; XA END 'a'; XA PREPARE 'a';
         XA ROLLBACK 'a'""",
@@ -35,6 +33,13 @@ def test_a_gap_leads_to_one_comparison(project, mysql, name):
     following = Following(project, mysql.new_database(), PLAIN)
     assert following.after(GAPS[name]).count("a comparison") == 3
     assert "comparison" not in following.after("UPDATE t SET id = id + 5")
+
+
+def test_a_partition_that_loses_a_value_loses_its_rows(project, mysql):
+    lists = "ALTER TABLE t PARTITION BY LIST (id) (PARTITION a VALUES IN (1, 2, 3))"
+    following = Following(project, mysql.new_database(), PLAIN + lists)
+    following.after("ALTER TABLE t REORGANIZE PARTITION a INTO (PARTITION a VALUES IN (1, 2))")
+    assert following.trail() == [["delete", "3"]]
 
 
 def test_harmless_statements_need_no_comparison(project, mysql):

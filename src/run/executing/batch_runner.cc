@@ -30,6 +30,13 @@ bool HoldsFirstLoad(const Step& step, const Agenda& agenda) {
   return step.kind->traits().is_keyed() && (!agenda.version || agenda.replaces_rows);
 }
 
+// For as long as the result lives.
+std::array<std::shared_ptr<void>, 2> SaveMemory(engine::Session& session, bool spills_always,
+                                                bool has_one_thread) {
+  return {spills_always ? session.SpillAlways() : nullptr,
+          has_one_thread ? session.UseOneThread() : nullptr};
+}
+
 // A lookback writes an interval's old rows again.
 bool HasFreshRows(const table::RowCounts& counts, bool is_interval) {
   return is_interval ? counts.updated > 0 || counts.inserted > counts.deleted
@@ -65,6 +72,7 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
   const bool holds_first_load = HoldsFirstLoad(step_, agenda_);
   bool spills_always = false;
   bool has_one_thread = false;
+  const auto is_last_resort = [&] { return interval || has_one_thread || session_.threads() == 1; };
   own_partitions_ = {};
   for (int revision = 0;; ++revision) {
     const bool spills_early =
@@ -72,8 +80,7 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
     Violations violations;
     try {
       const std::shared_ptr<void> batch = session_.database().BeginBatch(spills_early);
-      const std::shared_ptr<void> mode = spills_always ? session_.SpillAlways() : nullptr;
-      const std::shared_ptr<void> threads = has_one_thread ? session_.UseOneThread() : nullptr;
+      const auto modes = SaveMemory(session_, spills_always, has_one_thread);
       TryBatch(feed, interval, violations);
       break;
     } catch (const PlacedError&) {
@@ -94,8 +101,7 @@ void BatchRunner::Run(sources::Feed& feed, const std::optional<TimeRange>& inter
       // Intervals are halved instead.
       const bool had_company = session_.RunAlone();
       const bool has_had_all = (spills_always || interval) && !spills_early && !had_company;
-      if ((has_had_all && (interval || has_one_thread || session_.threads() == 1)) ||
-          agenda_.progress.id != progress_before) {
+      if ((has_had_all && is_last_resort()) || agenda_.progress.id != progress_before) {
         throw;
       }
       has_one_thread = has_had_all;
