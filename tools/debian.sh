@@ -70,6 +70,6 @@ need_mariadb() {
   find_program MARIADBD mariadbd "$state/mariadb-server-core/usr/sbin/mariadbd" && return
   need_apt MariaDB MARIADBD
   install_libraries_of mariadb-server-core
-  unpack_package mariadb-server-core mariadb-server
+  unpack_package mariadb-server-core mariadb-server mariadb-client-core
   find_program MARIADBD "$state/mariadb-server-core/usr/sbin/mariadbd"
 }
