@@ -18,6 +18,25 @@ target = dlt.destinations.filesystem({folder!r} + "/lake")
 pipeline = dlt.pipeline("bench", {folder!r} + "/work", destination=target, dataset_name="shop")
 pipeline.run(tables, table_format="delta")
 """
+# Sling writes no Delta table, and for Parquet it would download an extension of DuckDB.
+SLING = """
+source: DB
+target: LOCAL
+defaults: {{mode: full-refresh, object: 'file://{folder}/{{stream_table}}.csv'}}
+streams:
+  public.*:
+"""
+
+
+def sling(bench: Bench, database: Database) -> Contender:
+    bench.write("sling.yaml", SLING.format(folder=bench.folder / "sling"))
+    settings = [
+        f"DB={database.url}?sslmode=disable",
+        f"HOME={bench.folder}",
+        "SLING_LOGGING=NO_COLOR",
+    ]
+    command = ["env", "SLING_DISABLE_TELEMETRY=true", *settings, os.environ["SLING"], "run"]
+    return Contender([*command, "-r", "sling.yaml"], lambda: bench.remove("sling"))
 
 
 def for_each(statements: str, count: int) -> str:
@@ -42,7 +61,7 @@ def check_all(bench: Bench, database: Database, count: int, names: list[str]) ->
 
 
 def first_load(bench: Bench) -> None:
-    """a first load of 100 tables of 50,000 rows, beside dlt's sql_database"""
+    """a first load of 100 tables of 50,000 rows, beside dlt's sql_database and Sling"""
     os.environ.update(RUNTIME__DLTHUB_TELEMETRY="false", RUNTIME__LOG_LEVEL="ERROR")
     with Postgres("shared_buffers=2GB", "autovacuum=off") as server:
         bench, database = make_project(bench, server, 100, bench.scaled(50_000))
@@ -55,12 +74,13 @@ def first_load(bench: Bench) -> None:
 
         program = DLT.format(url=database.url, folder=str(bench.folder / "dlt"))
         dlt = Contender([os.environ["DLT_PYTHON"], "-c", program], lambda: bench.remove("dlt"))
-        ours, theirs = bench.compare(
-            {"silt": Contender(silt("run"), start_over), "dlt": dlt}
-        ).values()
-        check_all(bench, database, 100, ["bench.{}", "delta.`dlt/lake/shop/{}`"])
-        ratio = theirs.seconds / ours.seconds
-        report("times faster", ratio, "at least 3", ratio >= 3)
+        contenders = {"silt": Contender(silt("run"), start_over), "dlt": dlt}
+        costs = bench.compare({**contenders, "Sling": sling(bench, database)})
+        copies = ["bench.{}", "delta.`dlt/lake/shop/{}`", "read_csv('sling/{}.csv')"]
+        check_all(bench, database, 100, copies)
+        print(f"  times faster than Sling: {costs['Sling'].seconds / costs['silt'].seconds:.2f}")
+        ratio = costs["dlt"].seconds / costs["silt"].seconds
+        report("times faster than dlt", ratio, "at least 3", ratio >= 3)
 
 
 def follow(bench: Bench) -> None:

@@ -1,5 +1,5 @@
-# Installs SQLMesh, dbt-duckdb and Airflow for tests/peers, and dlt and DuckDB for the benchmarks,
-# under .dev/. Sourced after tools/environment.sh.
+# Installs SQLMesh, dbt-duckdb and Airflow for tests/peers, and dlt, Sling and DuckDB for the
+# benchmarks, under .dev/. Sourced after tools/environment.sh.
 
 peers_dir=$state/peers
 
@@ -32,7 +32,7 @@ need_airflow() {
 }
 
 install_dlt() {
-  echo "Installing dlt" >&2
+  echo "Installing dlt and Sling" >&2
   rm -rf "$state/dlt"
   "$env_dir/bin/python" -m venv "$state/dlt"
   PYTHONPATH= pip_in "$state/dlt" install --requirement tools/dlt-requirements.txt
@@ -42,6 +42,9 @@ need_dlt() {
   need_python
   once dlt tools/dlt-requirements.txt
   export DLT_PYTHON=$state/dlt/bin/python
+  SLING=$(echo "$state"/dlt/lib/python3.??/site-packages/sling_linux_amd64/bin/sling-linux-amd64)
+  chmod +x "$SLING"
+  export SLING
 }
 
 install_duckdb_peer() {

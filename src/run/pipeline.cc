@@ -81,7 +81,13 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config,
       mistakes_.emplace_back(error.what());
     }
   }
-  ExpandTableSets();
+  for (const Step& step : steps_) {
+    const auto& source = step.model.source;
+    if (lookup != TableLookup::kLastKnown && source && source->Find("table") != nullptr) {
+      WarnOfUnmatchedExclusions(config, *source, {source->Find("table")->DottedName()});
+    }
+  }
+  ExpandTableSets(config);
   for (Step& step : steps_) {
     for (auto* uses : {&step.model.facts.tables, &step.model.audit_inputs}) {
       std::ranges::for_each(*uses, std::bind_front(&Pipeline::SpellAsModel, this));
@@ -90,7 +96,7 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config,
 }
 
 // A model that has a file of its own takes the place of one from a set.
-void Pipeline::ExpandTableSets() {
+void Pipeline::ExpandTableSets(const project::Config& config) {
   const auto own_count = std::ssize(steps_);
   const auto is_taken = [&](const engine::TableName& name) {
     const Step* step = Find(name);
@@ -99,7 +105,7 @@ void Pipeline::ExpandTableSets() {
   };
   for (ExpandedSet& set : table_sets_) {
     try {
-      std::ranges::move(set.MakeSteps(library_, is_taken), std::back_inserter(steps_));
+      std::ranges::move(set.MakeSteps(config, library_, is_taken), std::back_inserter(steps_));
     } catch (const UsageError& error) {
       mistakes_.emplace_back(error.what());
     }

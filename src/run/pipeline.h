@@ -66,7 +66,7 @@ class Pipeline {
                                             const lake::TablePtr& table) const;
 
  private:
-  void ExpandTableSets();
+  void ExpandTableSets(const project::Config& config);
   void SpellAsModel(engine::TableUse& use) const;
 
   project::Library library_;

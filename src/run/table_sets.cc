@@ -8,6 +8,25 @@ namespace silt::run {
 
 using sources::databases::TableList;
 
+void WarnOfUnmatchedExclusions(const project::Config& config, const project::Clause& source,
+                               const std::vector<std::vector<std::string>>& tables) {
+  const project::Option* option = source.Find("exclude_columns");
+  if (option == nullptr || tables.empty()) {
+    return;
+  }
+  try {
+    for (const std::string& pattern : sources::databases::UnmatchedColumns(
+             sources::FindConnection(*source.Find("connection"),
+                                     {.connections = config.connections}),
+             config.folder, tables, option->Patterns())) {
+      Warn(fmt::format("{}: {} in exclude_columns matches no column, so it keeps nothing out",
+                       option->place().ToString(), pattern));
+    }
+  } catch (const Error&) {
+    return;  // The table's own model reports it.
+  }
+}
+
 ExpandedSet::ExpandedSet(storage::Storage& storage, const project::Config& config,
                          project::TableSet set, std::string text, TableLookup lookup)
     : set_(std::move(set)),
@@ -72,31 +91,8 @@ std::optional<std::string> ExpandedSet::FindTables() {
   return std::nullopt;
 }
 
-// A misspelt pattern would let through what it is meant to keep out.
-void ExpandedSet::CheckExcludedColumns() const {
-  const project::Option* option = set_.source().Find("exclude_columns");
-  std::vector<std::vector<std::string>> tables;
-  for (const auto& [name, entry] : entries_) {
-    if (!entry.is_dropped) {
-      tables.push_back(name);
-    }
-  }
-  if (option == nullptr || tables.empty()) {
-    return;
-  }
-  try {
-    for (const std::string& pattern :
-         sources::databases::UnmatchedColumns(connection_, folder_, tables, option->Patterns())) {
-      Warn(fmt::format("{}: {} in exclude_columns matches no column, so it keeps nothing out",
-                       option->place().ToString(), pattern));
-    }
-  } catch (const Error&) {
-    return;  // The table's own model reports it.
-  }
-}
-
 std::vector<Step> ExpandedSet::MakeSteps(
-    const project::Library& library,
+    const project::Config& config, const project::Library& library,
     const std::function<bool(const engine::TableName&)>& is_taken) {
   const project::Place& place = set_.source().place();
   const auto make = [&](const std::vector<std::string>& table) {
@@ -111,7 +107,13 @@ std::vector<Step> ExpandedSet::MakeSteps(
     Warn(fmt::format("{}: the last known list of tables is used: {}", place.ToString(), *fault));
   }
   if (!fault && lookup_ != TableLookup::kLastKnown) {
-    CheckExcludedColumns();
+    std::vector<std::vector<std::string>> tables;
+    for (const auto& [name, entry] : entries_) {
+      if (!entry.is_dropped) {
+        tables.push_back(name);
+      }
+    }
+    WarnOfUnmatchedExclusions(config, set_.source(), tables);
   }
   std::map<std::string, std::vector<const TableList::Entry*>> by_model;
   for (const auto& [name, entry] : entries_) {

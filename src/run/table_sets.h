@@ -17,6 +17,11 @@ enum class TableLookup : uint8_t {
   kAskAndKeep  // The same for a run, which brings the list up to date.
 };
 
+// A misspelt pattern in the source's exclude_columns would let through what it is meant to keep
+// out. It asks the database for the columns of these tables.
+void WarnOfUnmatchedExclusions(const project::Config& config, const project::Clause& source,
+                               const std::vector<std::vector<std::string>>& tables);
+
 // Makes the models that such a file stands for.
 class ExpandedSet {
  public:
@@ -25,7 +30,7 @@ class ExpandedSet {
               std::string text, TableLookup lookup);
 
   // Leaves out the names that are taken. Throws UsageError for a mistake in the file.
-  std::vector<Step> MakeSteps(const project::Library& library,
+  std::vector<Step> MakeSteps(const project::Config& config, const project::Library& library,
                               const std::function<bool(const engine::TableName&)>& is_taken);
 
   sources::databases::Listing StartListing() const;
@@ -40,7 +45,6 @@ class ExpandedSet {
   Entries Updated(Entries entries, const std::vector<project::ListedTable>& tables) const;
   // Returns why the database could not be asked, if it could not.
   std::optional<std::string> FindTables();
-  void CheckExcludedColumns() const;
 
   project::TableSet set_;
   std::string text_;

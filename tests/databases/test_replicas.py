@@ -231,6 +231,10 @@ def test_a_misspelt_exclusion_gets_a_warning(project, pg):
     replicate(project, pg.url, options=", exclude_columns ('*.emial', '*.ssn')")
     said = project.silt("run").stderr
     assert "*.emial in exclude_columns matches no column" in said and "ssn" not in said
+    single = "SNAPSHOT (connection db, table t, exclude_columns ('t.snn', 'email'))"
+    project.write("models/one.sql", f"MODEL (name one, source {single}, kind REPLICA);")
+    said = project.silt("run", "one").stderr
+    assert "t.snn in exclude_columns matches no column" in said and " email in" not in said
 
 
 def test_init_writes_a_project_that_runs(tmp_path, project, database):
