@@ -30,13 +30,11 @@ streams:
 
 def sling(bench: Bench, database: Database) -> Contender:
     bench.write("sling.yaml", SLING.format(folder=bench.folder / "sling"))
-    settings = [
-        f"DB={database.url}?sslmode=disable",
-        f"HOME={bench.folder}",
-        "SLING_LOGGING=NO_COLOR",
-    ]
-    command = ["env", "SLING_DISABLE_TELEMETRY=true", *settings, os.environ["SLING"], "run"]
-    return Contender([*command, "-r", "sling.yaml"], lambda: bench.remove("sling"))
+    settings = [f"DB={database.url}?sslmode=disable", f"HOME={bench.folder}"]
+    command = ["sh", "-c", 'exec "$SLING" run -r sling.yaml 2> sling.log']
+    return Contender(
+        ["env", "SLING_DISABLE_TELEMETRY=true", *settings, *command], lambda: bench.remove("sling")
+    )
 
 
 def for_each(statements: str, count: int) -> str:
