@@ -30,6 +30,7 @@ class Project:
         dir: str | os.PathLike[str] = ".",
         env: str | None = None,
         *,
+        branch: str | None = None,
         threads: int | None = None,
         memory_limit: str | int | None = None,
         now: Time | None = None,
@@ -40,6 +41,7 @@ class Project:
         self._options = {
             "folder": str(self.dir),
             "env": env,
+            "branch": branch,
             "threads": None if threads is None else int(threads),
             "memory_limit": None if memory_limit is None else str(memory_limit),
             "now": time_text(now),
@@ -56,10 +58,18 @@ class Project:
         end: Time | None = None,
         engine: Engine | None = None,
         compare: bool = False,
+        forward_only: bool = False,
     ) -> Result:
         """Processes what is new, and gives this run's rows of silt.runs."""
         return self._ask(
-            "run", models, start, end, full_refresh=full_refresh, engine=engine, compare=compare
+            "run",
+            models,
+            start,
+            end,
+            full_refresh=full_refresh,
+            engine=engine,
+            compare=compare,
+            forward_only=forward_only,
         )
 
     def plan(
@@ -69,9 +79,18 @@ class Project:
         start: Time | None = None,
         end: Time | None = None,
         compare: bool = False,
+        forward_only: bool = False,
     ) -> Result:
         """What `run` would do, and why. It writes nothing."""
-        return self._ask("plan", models, start, end, full_refresh=full_refresh, compare=compare)
+        return self._ask(
+            "plan",
+            models,
+            start,
+            end,
+            full_refresh=full_refresh,
+            compare=compare,
+            forward_only=forward_only,
+        )
 
     def backfill(
         self,
@@ -95,6 +114,10 @@ class Project:
             lines = (f"{row['model']}: {row['result']}: {row['detail']}" for row in faults)
             raise VerifyError("\n".join(lines), result)
         return result
+
+    def diff(self, *models: str, samples: int = 5) -> Result:
+        """How the tables of the project's branch differ from the warehouse's."""
+        return self._ask("diff", models, samples=int(samples))
 
     def status(self, *models: str) -> Result:
         """Each model's state, freshness, mark and lag."""

@@ -6,6 +6,7 @@
 #include "monitor/backlog_prober.h"
 #include "monitor/monitor.h"
 #include "monitor/status.h"
+#include "run/branches/diff.h"
 #include "run/checking/verify.h"
 #include "run/planning/plan.h"
 #include "statements/executor.h"
@@ -26,6 +27,7 @@ run::RunRequest RunRequestOf(const Json& request) {
   run::RunRequest result{.selectors = request.at("models"),
                          .full_refresh = request.value("full_refresh", false),
                          .compares = request.value("compare", false),
+                         .is_forward_only = request.value("forward_only", false),
                          .is_backfill = request.value("is_backfill", false),
                          .engine = Member<std::string>(request, "engine")};
   const auto start = TimeIn(request, "start");
@@ -59,7 +61,8 @@ Answer RunTask(run::Workspace& workspace, const Json& request) {
 Answer PlanTask(run::Workspace& workspace, const Json& request) {
   return Tabulate(workspace, run::PlanModels(workspace, RunRequestOf(request)),
                   "model TEXT, action TEXT, strategy TEXT, reason TEXT, definition_changes "
-                  "TEXT[], column_changes TEXT[], batches BIGINT, bytes_to_read BIGINT");
+                  "TEXT[], column_changes TEXT[], batches BIGINT, bytes_to_read BIGINT, "
+                  "mixed_since_version BIGINT");
 }
 
 Answer VerifyTask(run::Workspace& workspace, const Json& request) {
@@ -72,6 +75,12 @@ Answer VerifyTask(run::Workspace& workspace, const Json& request) {
   return Tabulate(workspace, verdicts,
                   "model TEXT, result TEXT, detail TEXT, \"rows\" BIGINT, missing BIGINT, extra "
                   "BIGINT, missing_rows TEXT[], extra_rows TEXT[]");
+}
+
+Answer DiffTask(run::Workspace& workspace, const Json& request) {
+  return Tabulate(workspace,
+                  run::DiffModels(workspace, request.at("models"), request.at("samples")),
+                  run::kDiffColumns);
 }
 
 Answer StatusTask(run::Workspace& workspace, const Json& request) {
@@ -149,6 +158,8 @@ run::WorkspaceOptions OptionsOf(const Json& request) {
   if (const auto now = TimeIn(request, "now")) {
     options.database.now_micros = now->micros;
   }
+  options.branch = Member<std::string>(request, "branch");
+  options.may_start_branch = request.at("task") == "run" || request.at("task") == "plan";
   if (request.at("task") == "run") {
     options.table_lookup = run::TableLookup::kAskAndKeep;
   } else if (ContainsIgnoreCase({"plan", "status", "models"},
@@ -160,8 +171,8 @@ run::WorkspaceOptions OptionsOf(const Json& request) {
 
 Answer Perform(run::Workspace& workspace, const Json& request) {
   static const std::map<std::string, Answer (*)(run::Workspace&, const Json&)> kTasks = {
-      {"run", RunTask},       {"plan", PlanTask}, {"verify", VerifyTask}, {"status", StatusTask},
-      {"models", ModelsTask}, {"sql", SqlTask},   {"text", TextTask}};
+      {"run", RunTask},   {"plan", PlanTask},     {"verify", VerifyTask}, {"status", StatusTask},
+      {"diff", DiffTask}, {"models", ModelsTask}, {"sql", SqlTask},       {"text", TextTask}};
   return kTasks.at(request.at("task"))(workspace, request);
 }
 

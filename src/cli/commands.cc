@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <iostream>
 
 #include "base/log.h"
 #include "base/strings.h"
@@ -29,18 +30,32 @@ run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common, run::Table
     throw UsageError("--project names {}, which is no folder that can be entered", options.folder);
   }
   options.table_lookup = lookup;
+  options.branch = common.branch;
   options.database.tracks_progress = isatty(STDERR_FILENO) != 0 && !HasJsonLogs();
   return options;
 }
 
-std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common,
-                                              run::TableLookup lookup) {
-  auto workspace =
-      std::make_unique<run::Workspace>(AllStorage(), WorkspaceOptionsOf(common, lookup));
+std::unique_ptr<run::Workspace> OpenWorkspace(const CommonOptions& common, run::TableLookup lookup,
+                                              bool may_start_branch) {
+  run::WorkspaceOptions options = WorkspaceOptionsOf(common, lookup);
+  options.may_start_branch = may_start_branch;
+  auto workspace = std::make_unique<run::Workspace>(AllStorage(), options);
   if (common.project) {
     workspace->config();
   }
   return workspace;
+}
+
+void Confirm(const std::string& action) {
+  if (isatty(STDIN_FILENO) == 0) {
+    throw UsageError("this would {}. Add --yes to confirm.", action);
+  }
+  fmt::print(stderr, "{}{}? [y/N] ", Upper(action.substr(0, 1)), action.substr(1));
+  std::string answer;
+  std::getline(std::cin, answer);
+  if (!ContainsIgnoreCase({"y", "yes"}, Trim(answer))) {
+    throw Error("nothing was changed");
+  }
 }
 
 void PrintColumns(const std::vector<std::vector<std::string>>& lines) {

@@ -6,6 +6,7 @@
 
 #include "monitor/history.h"
 #include "run/executing/runner.h"
+#include "run/testing/test_writer.h"
 #include "web/server.h"
 
 namespace silt::cli {
@@ -13,6 +14,7 @@ namespace silt::cli {
 struct CommonOptions {
   std::optional<std::string> project;
   std::optional<std::string> environment;
+  std::optional<std::string> branch;
   engine::DatabaseOptions database;
   bool json = false;
 };
@@ -29,6 +31,20 @@ struct ImportOptions {
   std::string folder;
 };
 
+struct DiffOptions {
+  std::string format = "text";  // Or markdown.
+  int sample_count = 5;
+};
+
+struct LineageOptions {
+  std::string name;  // Of a table, or of one of its columns.
+  bool is_downstream = false;
+  bool with_conditions = false;
+};
+
+inline constexpr const char* kNothingDiffers =
+    "The branch has no such model, since none differs from the warehouse's.";
+
 ExitCode Init(const std::string& folder, const CommonOptions& common);
 ExitCode InitFrom(const std::string& url, const std::string& folder, const CommonOptions& common);
 ExitCode Import(const ImportOptions& options, const CommonOptions& common);
@@ -40,6 +56,16 @@ ExitCode Rewind(const std::string& model, int64_t version, const CommonOptions& 
 // For the completion script.
 ExitCode ListModels(const CommonOptions& common);
 ExitCode Drop(const std::string& model, bool is_confirmed, const CommonOptions& common);
+ExitCode Accept(const std::vector<std::string>& selectors, const CommonOptions& common);
+ExitCode ListBranches(const CommonOptions& common);
+ExitCode DropBranch(const std::string& branch, bool is_confirmed, const CommonOptions& common);
+ExitCode Promote(const std::string& branch, bool undoes, bool is_confirmed,
+                 const CommonOptions& common);
+ExitCode Diff(const std::vector<std::string>& selectors, const DiffOptions& options,
+              const CommonOptions& common);
+ExitCode ShowLineage(const LineageOptions& options, const CommonOptions& common);
+ExitCode Test(const std::vector<std::string>& names, const CommonOptions& common);
+ExitCode CreateTest(const run::TestRequest& request, const CommonOptions& common);
 ExitCode Verify(const std::vector<std::string>& selectors, bool is_strict,
                 const CommonOptions& common);
 ExitCode Check(const std::vector<std::string>& selectors, bool is_strict,
@@ -56,7 +82,10 @@ std::string AbsolutePath(const std::string& path);
 run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common,
                                          run::TableLookup lookup = run::TableLookup::kLastKnown);
 std::unique_ptr<run::Workspace> OpenWorkspace(
-    const CommonOptions& common, run::TableLookup lookup = run::TableLookup::kLastKnown);
+    const CommonOptions& common, run::TableLookup lookup = run::TableLookup::kLastKnown,
+    bool may_start_branch = false);
+// Asks on the terminal whether to do this, as in "delete a.b", and throws unless the answer is yes.
+void Confirm(const std::string& action);
 // As an array of what their ToJson gives.
 template <typename T>
 void PrintJson(const std::vector<T>& items) {

@@ -100,6 +100,7 @@ class CommandLine {
     AddCommonOptions(app_, common_);
     AddProjectCommands();
     AddRunCommands();
+    AddBranchCommands();
     AddProofCommands();
     AddWatchCommands();
     AddSql();
@@ -108,6 +109,17 @@ class CommandLine {
       AddCommonOptions(*command, common_);
       command->allow_extras();
     }
+    for (const char* name : {"run", "plan", "backfill", "verify", "check", "status", "history",
+                             "serve", "sql", "lineage", "diff"}) {
+      app_.get_subcommand(name)
+          ->add_option("--branch", common_.branch, "Lay this branch's tables over the warehouse's")
+          ->type_name("NAME");
+    }
+    app_.get_subcommand("run")
+        ->get_option("--branch")
+        ->excludes("--continuous")
+        ->description("Build only the edited models and their dependants, beside the warehouse");
+    app_.get_subcommand("diff")->get_option("--branch")->required();
     app_.allow_extras();
   }
 
@@ -214,7 +226,8 @@ class CommandLine {
     CLI::App& run = Add(
         "run", "Process what is new, then stop",
         "silt run\nsilt run silver.payments+ --full-refresh\n"
-        "silt run --start 2024-01-15 --end 2024-01-16\nsilt run --continuous",
+        "silt run --start 2024-01-15 --end 2024-01-16\nsilt run --continuous\nsilt run --branch "
+        "fix-tax",
         [this] {
           return is_continuous_
                      ? RunContinuously(request_, pause_ms_.value_or(1000),
@@ -231,6 +244,10 @@ class CommandLine {
       command
           ->add_flag("--compare", request_.compares,
                      "Read the databases' tables whole, and write the rows that differ")
+          ->excludes("--full-refresh");
+      command
+          ->add_flag("--forward-only", request_.is_forward_only,
+                     "In a branch, go on from clones of the edited models' tables")
           ->excludes("--full-refresh");
     }
     CLI::Option* continuous =
@@ -279,7 +296,95 @@ class CommandLine {
     drop.add_flag("--yes", is_confirmed_, "Do not ask");
   }
 
+  void AddBranchCommands() {
+    CLI::App& diff = Add("diff", "Show the columns and rows in which a branch differs",
+                         "silt diff --branch fix-tax\nsilt diff --branch fix-tax --format markdown",
+                         [this] { return Diff(request_.selectors, diff_, common_); });
+    AddSelectors(diff);
+    diff.add_option("--format", diff_.format, "text (the default), or markdown for a pull request")
+        ->type_name("FORMAT")
+        ->transform(CLI::IsMember({"text", "markdown"}, CLI::ignore_case).description(""));
+    diff.add_option("--samples", diff_.sample_count,
+                    "How many rows to show of each sort (default: 5)")
+        ->type_name("N")
+        ->check(CLI::Range(0, 10'000).description(""));
+
+    CLI::App& promote = Add("promote", "Make a branch's tables the warehouse's",
+                            "silt promote fix-tax --yes\nsilt promote fix-tax --undo",
+                            [this] { return Promote(branch_, undoes_, is_confirmed_, common_); });
+    promote.add_option("NAME", branch_, "Which branch")->required()->type_name("");
+    promote.add_flag("--undo", undoes_, "Bring back the tables from before its promotion");
+    promote.add_flag("--yes", is_confirmed_, "Do not ask");
+
+    CLI::App& branch = Add("branch", "List the branches, or drop one",
+                           "silt branch list\nsilt branch drop fix-tax --yes", [this] {
+                             if ((branch_action_ == "drop") == branch_.empty()) {
+                               throw UsageError("write silt branch list, or silt branch drop NAME");
+                             }
+                             return branch_.empty() ? ListBranches(common_)
+                                                    : DropBranch(branch_, is_confirmed_, common_);
+                           });
+    branch.add_option("ACTION", branch_action_, "list (the default) or drop")
+        ->type_name("")
+        ->transform(CLI::IsMember({"list", "drop"}, CLI::ignore_case).description(""));
+    branch.add_option("NAME", branch_, "Which branch to drop")->type_name("");
+    branch.add_flag("--yes", is_confirmed_, "Do not ask");
+
+    AddSelectors(
+        Add("accept", "Keep a table's older rows, though they follow an earlier definition",
+            "silt accept silver.payments", [this] { return Accept(request_.selectors, common_); }))
+        ->required()
+        ->description("Which models");
+  }
+
+  void AddTest() {
+    CLI::App& test =
+        Add("test", "Run the unit tests in tests/*.yaml, without the warehouse",
+            "silt test\nsilt test 'silver.*'\nsilt test --create gold.daily --rows 20", [this] {
+              return new_test_.model.empty() ? Test(request_.selectors, common_)
+                                             : CreateTest(new_test_, common_);
+            });
+    CLI::Option* names =
+        test.add_option("NAME", request_.selectors, "Which tests, models or files (default: all)")
+            ->type_name("");
+    CLI::Option* create =
+        test.add_option("--create", new_test_.model, "Write a test of this model from live rows")
+            ->type_name("MODEL")
+            ->excludes(names);
+    test.add_option("--rows", new_test_.row_count,
+                    "How many rows to take of each input (default: 10)")
+        ->type_name("N")
+        ->check(CLI::Range(0, 10'000).description(""))
+        ->needs(create);
+    const auto take_queries = [this](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) {
+        const size_t end = text.find('=');
+        if (end == std::string::npos) {
+          throw UsageError(
+              "--query takes an input's name and a query, as in 'a.b=FROM a.b LIMIT 3'");
+        }
+        new_test_.queries[text.substr(0, end)] = text.substr(end + 1);
+      }
+    };
+    test.add_option_function<std::vector<std::string>>("--query", take_queries,
+                                                       "Choose an input's rows")
+        ->type_name("INPUT=SQL")
+        ->needs(create);
+  }
+
   void AddProofCommands() {
+    AddTest();
+    CLI::App& lineage =
+        Add("lineage", "Show what feeds a model's columns, or what they feed",
+            "silt lineage gold.daily.revenue\nsilt lineage bronze.payments.amount --downstream",
+            [this] { return ShowLineage(lineage_, common_); });
+    lineage.add_option("MODEL[.COLUMN]", lineage_.name, "Which model, or which of its columns")
+        ->required()
+        ->type_name("");
+    lineage.add_flag("--downstream", lineage_.is_downstream, "Show what it feeds");
+    lineage.add_flag("--conditions", lineage_.with_conditions,
+                     "Also follow the columns of filters, joins and groups");
+
     CLI::App& verify = Add("verify", "Compare tables with a recomputation from scratch",
                            "silt verify\nsilt verify gold.daily",
                            [this] { return Verify(request_.selectors, is_strict_, common_); });
@@ -383,6 +488,12 @@ class CommandLine {
   run::RunRequest request_;
   SqlOptions sql_;
   ImportOptions import_;
+  DiffOptions diff_;
+  LineageOptions lineage_;
+  run::TestRequest new_test_;
+  std::string branch_;
+  std::string branch_action_ = "list";
+  bool undoes_ = false;
   std::optional<std::string> folder_;
   std::optional<std::string> database_url_;
   std::optional<ParsedTime> start_;

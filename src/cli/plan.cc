@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "run/planning/logic.h"
 
 namespace silt::cli {
 namespace {
@@ -27,6 +28,10 @@ void PrintPlan(const run::ModelPlan& plan, size_t width) {
     fmt::print("{:<{}}  definition changed: {}{}\n", "", width + 9, Join(plan.edits, ", "),
                goes_forward ? "; it applies to later rows only, until --full-refresh" : "");
   }
+  if (plan.mixed_since_version) {
+    fmt::print("{:<{}}  {}\n", "", width + 9,
+               run::DescribeMixedLogic(plan.model, *plan.mixed_since_version));
+  }
   if (!plan.column_changes.empty()) {
     fmt::print("{:<{}}  the query {}\n", "", width + 9, Join(plan.column_changes, ", "));
   }
@@ -35,11 +40,14 @@ void PrintPlan(const run::ModelPlan& plan, size_t width) {
 }  // namespace
 
 ExitCode Plan(const run::RunRequest& request, const CommonOptions& common) {
-  const auto workspace = OpenWorkspace(common, run::TableLookup::kAsk);
+  const auto workspace = OpenWorkspace(common, run::TableLookup::kAsk, true);
   const std::vector<run::ModelPlan> plans = run::PlanModels(*workspace, request);
   if (common.json) {
     PrintJson(plans);
     return ExitCode::kDone;
+  }
+  if (plans.empty() && common.branch) {
+    fmt::print("{}\n", kNothingDiffers);
   }
   size_t width = 0;
   for (const run::ModelPlan& plan : plans) {

@@ -18,14 +18,16 @@ namespace {
 // A line for each model.
 class RunPrinter final : public run::RunObserver {
  public:
-  explicit RunPrinter(bool json, bool is_continuous = false)
-      : json_(json), is_continuous_(is_continuous) {
+  explicit RunPrinter(const CommonOptions& common, bool is_continuous = false)
+      : json_(common.json), has_branch_(common.branch.has_value()), is_continuous_(is_continuous) {
     // The run goes on if its reader goes away. Unlike ignoring it, a handler is not inherited.
     std::signal(SIGPIPE, [](int /*signal*/) {});
   }
 
   void Planned(const std::vector<std::string>& models) override {
-    if (models.empty()) {
+    if (models.empty() && has_branch_) {
+      Log("info", kNothingDiffers);
+    } else if (models.empty()) {
       Warn(
           "the project has no models. Add one as models/NAME.sql, or see the example of silt "
           "init.");
@@ -66,6 +68,7 @@ class RunPrinter final : public run::RunObserver {
 
  private:
   bool json_;
+  bool has_branch_;
   bool is_continuous_;
   size_t name_width_ = 0;
   ProgressLines progress_;
@@ -74,8 +77,8 @@ class RunPrinter final : public run::RunObserver {
 }  // namespace
 
 ExitCode Run(const run::RunRequest& request, const CommonOptions& common) {
-  const auto workspace = OpenWorkspace(common, run::TableLookup::kAskAndKeep);
-  RunPrinter printer(common.json);
+  const auto workspace = OpenWorkspace(common, run::TableLookup::kAskAndKeep, !request.is_backfill);
+  RunPrinter printer(common);
   const std::vector<run::ModelResult> results = monitor::RunWatched(*workspace, request, printer);
   if (common.json) {
     std::signal(SIGPIPE, SIG_DFL);
@@ -88,7 +91,7 @@ ExitCode RunContinuously(const run::RunRequest& request, int64_t pause_ms,
                          const std::optional<web::Listener>& listener,
                          const CommonOptions& common) {
   StopSignals::Block();
-  RunPrinter printer(common.json, true);
+  RunPrinter printer(common, true);
   const auto make_monitor = [&](run::Workspace& workspace) {
     return std::make_unique<monitor::Monitor>(workspace, printer);
   };

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "monitor/backlog_prober.h"
 #include "monitor/monitor.h"
+#include "run/planning/logic.h"
 
 namespace silt::cli {
 namespace {
@@ -56,6 +57,10 @@ std::vector<std::string> StatusLine(const monitor::ModelStatus& status) {
 
 ExitCode Status(const std::vector<std::string>& selectors, bool notifies,
                 const CommonOptions& common) {
+  if (notifies && common.branch) {
+    throw UsageError(
+        "a branch sends no alerts and writes no metrics. Leave out --notify or --branch.");
+  }
   const auto workspace = OpenWorkspace(common, run::TableLookup::kAsk);
   if (run::RunObserver nobody; notifies) {
     monitor::Monitor(*workspace, nobody).Ended({});
@@ -73,6 +78,9 @@ ExitCode Status(const std::vector<std::string>& selectors, bool notifies,
       const auto fault = status.backlog ? status.backlog->fault : std::nullopt;
       if (const auto trouble = status.failure ? status.failure : fault) {
         fmt::print("\n{}: {}\n", status.model, *trouble);
+      }
+      if (const auto since = status.mixed_since_version) {
+        fmt::print("\n{}: {}\n", status.model, run::DescribeMixedLogic(status.model, *since));
       }
     }
   }

@@ -1,9 +1,5 @@
 #include "run/executing/undo.h"
 
-#include <unistd.h>
-
-#include <iostream>
-
 #include "base/strings.h"
 #include "cli/commands.h"
 
@@ -30,17 +26,8 @@ ExitCode Drop(const std::string& model, bool is_confirmed, const CommonOptions& 
   const run::Step* step =
       run::IsDeletedModel(*workspace, model) ? nullptr : &run::StoredModel(*workspace, model);
   const std::string name = step != nullptr ? step->model.DisplayName() : model;
-  if (!is_confirmed && isatty(STDIN_FILENO) == 0) {
-    throw UsageError("this would delete {} with all of its rows and history. Add --yes to confirm.",
-                     name);
-  }
   if (!is_confirmed) {
-    fmt::print(stderr, "Delete {} with all of its rows and history? [y/N] ", name);
-    std::string answer;
-    std::getline(std::cin, answer);
-    if (!ContainsIgnoreCase({"y", "yes"}, Trim(answer))) {
-      throw Error("nothing was dropped");
-    }
+    Confirm(fmt::format("delete {} with all of its rows and history", name));
   }
   const std::vector<std::string> dropped =
       run::DropModel(*workspace, step != nullptr ? step->model.name : Split(model, '.'));

@@ -1,6 +1,7 @@
 #include "delta/log.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/hash.h"
 #include "delta/snapshot.h"
@@ -94,6 +95,37 @@ std::map<int64_t, storage::FileInfo> Log::StatCommits(int64_t first) const {
   };
   storage_->Walk(folder_, {.wants = wants, .visit = visit, .from = VersionPrefix(first)});
   return commits;
+}
+
+std::vector<std::string> Log::FilesOfVersions(int64_t first, int64_t last) const {
+  const LogListing listing = ListAll();
+  int64_t start = 0;
+  for (const Checkpoint& checkpoint : listing.checkpoints) {
+    start = checkpoint.version <= first ? checkpoint.version : start;
+  }
+  const auto is_wanted = [&](int64_t version) { return version >= start && version <= last; };
+  const bool has_sidecars = storage_->Stat(PathOf(kSidecarFolder)).has_value();
+  std::set<std::string> names;
+  for (const Checkpoint& checkpoint : listing.checkpoints) {
+    for (const std::string& part :
+         is_wanted(checkpoint.version) ? checkpoint.parts : std::vector<std::string>()) {
+      names.insert(part);
+      for (const std::string& sidecar :
+           (has_sidecars ? ReadCheckpointFile(part) : Actions()).sidecars) {
+        names.insert(
+            storage::JoinPath(kSidecarFolder, storage::PercentDecode(storage::NameOf(sidecar))));
+      }
+    }
+  }
+  for (const int64_t version : listing.commits | std::views::filter(is_wanted)) {
+    names.insert(CommitName(version));
+  }
+  for (const auto& [from, ends] : listing.compactions) {
+    for (const int64_t to : ends | std::views::filter(is_wanted)) {
+      names.insert(CompactionName(from, to));
+    }
+  }
+  return {names.begin(), names.end()};
 }
 
 SnapshotPtr Log::Latest() const {

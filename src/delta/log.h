@@ -64,6 +64,10 @@ class Log {
   // What a listing tells of the files of the commits from version `first` on.
   std::map<int64_t, storage::FileInfo> StatCommits(int64_t first) const;
 
+  // The files that it takes to read each of these versions that is still kept, from the log's
+  // folder.
+  std::vector<std::string> FilesOfVersions(int64_t first, int64_t last) const;
+
   // Null if there is no table.
   SnapshotPtr Latest() const;
   SnapshotPtr At(int64_t version) const;

@@ -68,6 +68,27 @@ class Table final : public lake::Table {
     return MakeTable({storage(), log_.codec(), root(), std::move(folder)});
   }
 
+  void CopyHistory(int64_t first, int64_t last, const lake::Table& target) const override {
+    const std::vector<std::string> names = log_.FilesOfVersions(first, last);
+    ForEachAtOnce(names.size(), [&](size_t i) {
+      target.storage().WriteNew(storage::JoinPath(target.log_folder(), names[i]),
+                                storage().ReadAll(log_.PathOf(names[i])));
+    });
+  }
+
+  schema::DataFile ReferTo(schema::DataFile file) const override {
+    const auto uri = [](const std::string& location) {
+      return (storage::IsUrl(location) ? "" : "file://") +
+             storage::PercentEncode(location, "/:@=-_.~");
+    };
+    if (const auto location = LocateDeletedRows(file)) {
+      file.deletion_vector->storage_type = "p";
+      file.deletion_vector->path_or_inline = uri(*location);
+    }
+    file.path = uri(Locate(file));
+    return file;
+  }
+
   void Drop() const override {
     if (storage::IsUrl(root())) {
       DropObjects();

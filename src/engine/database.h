@@ -31,6 +31,7 @@ struct DatabaseOptions {
   std::optional<int64_t> memory_limit_bytes;
   std::optional<int64_t> now_micros;  // Fixes current_timestamp.
   bool tracks_progress = false;
+  bool builds_indexes = true;  // If not, it only uses those that there are.
 };
 
 struct Argument {

@@ -103,6 +103,9 @@ lake::SnapshotPtr Warehouse::Pinned(const lake::TablePtr& table) {
     const std::scoped_lock lock(shared_.snapshots_mutex);
     shared_.snapshots[key] = snapshot;
   }
+  while (snapshot && shared_.is_premature && shared_.is_premature(*snapshot, pins_)) {
+    snapshot = snapshot->version() > 0 ? table->At(snapshot->version() - 1) : nullptr;
+  }
   return pins_[key] = snapshot;
 }
 

@@ -35,6 +35,12 @@ class Warehouse;
 // The oldest version of a table that a model has yet to read changes from. Upkeep keeps it whole.
 using ReaderLookup = std::function<std::optional<int64_t>(const Warehouse&, const lake::TablePtr&)>;
 
+// The snapshots that a session reads, by the folders of their logs. Null stands for no table.
+using Pins = std::map<std::string, lake::SnapshotPtr>;
+// Whether a session with these pins must not see a snapshot yet, because that rests on a change to
+// several tables of which it would see only a part.
+using PrematureTest = std::function<bool(const lake::Snapshot&, const Pins&)>;
+
 // What the sessions of a database share of the warehouse. It is filled in before any of them
 // starts, and from then on only the cache of snapshots changes.
 struct SharedWarehouse {
@@ -51,7 +57,9 @@ struct SharedWarehouse {
   std::unique_ptr<lake::Catalog> catalog;
   std::map<std::string, View> views;  // By their names in lower case.
   std::vector<std::string> expected;  // The tables that models will make, for errors to say so.
-  ReaderLookup reader_lookup;         // May be null.
+  // Both may be null.
+  ReaderLookup reader_lookup;
+  PrematureTest is_premature;
 
   std::mutex snapshots_mutex;
   // The snapshot of each table that was last loaded or committed, by the folder of its log.
@@ -107,10 +115,9 @@ class Warehouse {
 
   SharedWarehouse& shared_;
   std::map<std::string, SharedWarehouse::View> shadows_;
-  // These two go by the folder of the table's log.
-  std::map<std::string, lake::SnapshotPtr> pins_;
-  std::map<std::string, std::vector<lake::ReadSet>> reads_;
-  mutable std::mutex reads_mutex_;  // Scans report from DuckDB's threads.
+  Pins pins_;
+  std::map<std::string, std::vector<lake::ReadSet>> reads_;  // By the folder of the table's log.
+  mutable std::mutex reads_mutex_;                           // Scans report from DuckDB's threads.
 };
 
 // The names that a query tries for this one, in order.

@@ -126,6 +126,12 @@ class Table {
   // A table with the same root whose commits lie in another folder. Readers of this table see
   // nothing of it, and its files can become this table's without being moved.
   virtual TablePtr WithLogIn(std::string folder) const = 0;
+  // Gives another table of this format, which has no log yet, this one's history from version
+  // `first` to `last`, as far as that is kept. Its commits are the same to the byte, and so name
+  // their files from its own root.
+  virtual void CopyHistory(int64_t first, int64_t last, const Table& target) const = 0;
+  // The file as another table's log must name it, to read it where it lies.
+  virtual schema::DataFile ReferTo(schema::DataFile file) const = 0;
   // Deletes the table with all of its files. After a crash, it is gone or can be dropped again.
   virtual void Drop() const = 0;
 };

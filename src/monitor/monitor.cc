@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "monitor/metrics.h"
+#include "run/branches/branch_run.h"
 #include "storage/path.h"
 
 namespace silt::monitor {
@@ -79,6 +80,10 @@ void Monitor::WriteMetrics(const std::function<std::string()>& text) {
 
 std::vector<run::ModelResult> RunWatched(run::Workspace& workspace, const run::RunRequest& request,
                                          run::RunObserver& observer) {
+  // A branch sends no alerts and writes no metrics.
+  if (workspace.branch() != nullptr) {
+    return run::RunBranch(workspace, request, observer);
+  }
   Monitor monitor(workspace, observer);
   return run::Runner(workspace, request, monitor).Run();
 }

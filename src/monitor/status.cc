@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "run/log/progress_summary.h"
 #include "run/planning/agenda.h"
+#include "run/planning/logic.h"
 #include "storage/path.h"
 
 namespace silt::monitor {
@@ -20,6 +21,8 @@ void ReadTable(run::Workspace& workspace, ModelStatus& status) {
     if (const auto progress =
             status.version ? table::ReadProgress(table, *status.version) : std::nullopt) {
       status.mark = run::SummarizeProgress(step, *progress);
+      status.mixed_since_version =
+          run::MixedSince(workspace.pipeline(), step, *progress, *status.version);
       status.fed_micros = progress->fed_micros;
       status.built_micros = run::ScheduleState::FromJson(progress->schedule).built_micros;
     }
@@ -29,6 +32,28 @@ void ReadTable(run::Workspace& workspace, ModelStatus& status) {
   const auto& allowed_ms = step.model.freshness_ms;
   const auto since = status.fed_micros ? status.fed_micros : status.built_micros;
   status.is_stale = allowed_ms && (!since || (status.now_micros - *since) / 1000 > *allowed_ms);
+}
+
+void ReadRuns(run::RunLog& log, const std::map<std::string, ModelStatus*>& models) {
+  const auto keys = std::views::keys(models);
+  std::set<std::string> names(keys.begin(), keys.end());
+  const run::LoggedRuns runs = log.ReadNewest(names);
+  for (const run::ModelResult* row : std::views::reverse(runs.ended)) {
+    if (!names.contains(row->model)) {
+      continue;
+    }
+    ModelStatus& status = *models.at(row->model);
+    status.last = status.last ? status.last : *row;
+    if (row->status != run::Status::kSkipped) {
+      names.erase(row->model);
+    }
+    if (row->status == run::Status::kFailed && !status.failure) {
+      status.failure = row->error;
+    }
+  }
+  for (const auto& [name, status] : models) {
+    status->is_running = std::ranges::count(runs.under_way, name, &run::ModelResult::model) > 0;
+  }
 }
 
 sources::Pending PendingOf(run::Workspace& workspace, const run::Step& step) {
@@ -82,6 +107,9 @@ const char* ModelStatus::state() const {
   if (last && last->status == run::Status::kSkipped) {
     return "blocked";
   }
+  if (mixed_since_version) {
+    return "mixed";
+  }
   return version || (step->is_view() && last) ? "ok" : "new";
 }
 
@@ -118,38 +146,34 @@ Json ModelStatus::ToJson() const {
           {"lag_seconds", OrNull(lag_seconds())},
           {"retained_log_bytes", OrNull(pending.retained_bytes)},
           {"rows_waiting", Member<int64_t>(mark, "waiting").value_or(0)},
+          {"mixed_since_version", OrNull(mixed_since_version)},
           {"source_error", backlog ? OrNull(backlog->fault) : Json()}};
 }
 
 std::vector<ModelStatus> StatusOf(run::Workspace& workspace,
                                   const std::vector<std::string>& selectors) {
   std::vector<ModelStatus> models;
-  std::set<std::string> names;
-  std::map<std::string, size_t> places;
   for (const size_t index : workspace.CheckedGraph().Select(selectors)) {
     const run::Step& step = workspace.pipeline().steps()[index];
-    places[step.model.DisplayName()] = models.size();
-    names.insert(models.emplace_back(&step, step.model.DisplayName(), workspace.NowMicros()).model);
-  }
-  const run::LoggedRuns runs = workspace.run_log().ReadNewest(names);
-  for (const run::ModelResult* row : std::views::reverse(runs.ended)) {
-    if (!names.contains(row->model)) {
-      continue;
-    }
-    ModelStatus& status = models[places.at(row->model)];
-    status.last = status.last ? status.last : *row;
-    if (row->status != run::Status::kSkipped) {
-      names.erase(row->model);
-      status.failure =
-          row->status == run::Status::kFailed ? std::optional(row->error) : std::nullopt;
-    }
-  }
-  for (ModelStatus& status : models) {
-    status.is_running =
-        std::ranges::count(runs.under_way, status.model, &run::ModelResult::model) > 0;
-    if (!status.step->is_view()) {
+    ModelStatus& status =
+        models.emplace_back(&step, step.model.DisplayName(), workspace.NowMicros());
+    if (!step.is_view()) {
       ReadTable(workspace, status);
     }
+  }
+  // Under a branch, the warehouse's run log tells of the models that are no members.
+  std::map<std::string, ModelStatus*> own;
+  std::map<std::string, ModelStatus*> others;
+  for (ModelStatus& status : models) {
+    const run::Branch* branch = workspace.branch();
+    (branch == nullptr || branch->Find(status.step->model.name) != nullptr ? own
+                                                                           : others)[status.model] =
+        &status;
+  }
+  ReadRuns(workspace.run_log(), own);
+  if (!others.empty()) {
+    run::RunLog log(workspace.session().storage(), workspace.config().warehouse);
+    ReadRuns(log, others);
   }
   return models;
 }

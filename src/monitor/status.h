@@ -19,7 +19,8 @@ inline constexpr const char* kStatusColumns =
     "model TEXT, kind TEXT, state TEXT, stale BOOLEAN, running BOOLEAN, last_run_at TIMESTAMPTZ, "
     "last_status TEXT, error TEXT, last_rows_at TIMESTAMPTZ, freshness_seconds DOUBLE, version "
     "BIGINT, mark TEXT, pending TEXT, pending_items BIGINT, pending_bytes BIGINT, lag_seconds "
-    "DOUBLE, retained_log_bytes BIGINT, source_error TEXT, rows_waiting BIGINT";
+    "DOUBLE, retained_log_bytes BIGINT, source_error TEXT, rows_waiting BIGINT, "
+    "mixed_since_version BIGINT";
 
 struct ModelStatus {
   const run::Step* step = nullptr;
@@ -33,10 +34,11 @@ struct ModelStatus {
   Json mark;
   std::optional<int64_t> fed_micros;  // When it last got new rows.
   std::optional<int64_t> built_micros;
+  std::optional<int64_t> mixed_since_version;  // See run::MixedSince.
   bool is_stale = false;
   std::optional<Backlog> backlog;
 
-  // The first that holds of failed, stale, running, dropped, blocked, new and ok.
+  // The first that holds of failed, stale, running, dropped, blocked, mixed, new and ok.
   const char* state() const;
   // How long the oldest pending input has waited.
   std::optional<double> lag_seconds() const;

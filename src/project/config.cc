@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/strings.h"
+#include "base/units.h"
 #include "engine/sql/tokens.h"
 #include "project/yaml.h"
 #include "storage/path.h"
@@ -42,6 +43,8 @@ void TakeSpark(SparkSettings& spark, const YAML::Node& key, const YAML::Node& va
 struct Settings {
   Setting name;
   Setting warehouse{.raw = "warehouse"};
+  Setting branches;
+  Setting branch_retention{.raw = "7 days"};
   Setting deletion_vectors{.raw = "true"};
   std::map<std::string, Setting> variables;
   Connections connections;
@@ -58,6 +61,10 @@ struct Settings {
       warehouse = SettingOf(key, value);
     } else if (word == "deletion_vectors") {
       deletion_vectors = SettingOf(key, value);
+    } else if (word == "branches") {
+      branches = SettingOf(key, value);
+    } else if (word == "branch_retention") {
+      branch_retention = SettingOf(key, value);
     } else if (word == "python") {
       python = SettingOf(key, value);
     } else if (word == "metrics_file") {
@@ -81,7 +88,8 @@ struct Settings {
       FailAt(key, fmt::format("there is no setting {}. {}", word,
                               Suggest(word, {"name", "warehouse", "variables", "connections",
                                              "deletion_vectors", "spark", "python", "alerts",
-                                             "metrics_file", "environments"})));
+                                             "metrics_file", "branches", "branch_retention",
+                                             "environments"})));
     }
   }
 };
@@ -193,8 +201,13 @@ std::string ResolveVariable(const std::string& name, const Setting& setting) {
   return value;
 }
 
+std::string Config::DefaultBranches(const std::string& warehouse) {
+  return storage::JoinPath(warehouse, "_silt/branches");
+}
+
 std::optional<Config> Config::Load(storage::Storage& storage, const std::string& folder,
-                                   const std::optional<std::string>& environment) {
+                                   const std::optional<std::string>& environment,
+                                   const std::optional<std::string>& warehouse) {
   const auto text = storage.ReadIfPresent(storage::JoinPath(folder, kConfigName));
   if (!text) {
     return std::nullopt;
@@ -218,9 +231,20 @@ std::optional<Config> Config::Load(storage::Storage& storage, const std::string&
   if (settings.spark.python.raw.empty()) {
     settings.spark.python = settings.python;
   }
+  const auto retention_ms = ParseDurationMillis(settings.branch_retention.Resolve());
+  if (!(retention_ms > 0)) {
+    throw UsageError("{}:{}: branch_retention must be a time such as '7 days'", kConfigName,
+                     settings.branch_retention.line);
+  }
+  const std::string root =
+      warehouse ? *warehouse : storage::Resolve(folder, settings.warehouse.Resolve());
   return Config{.folder = folder,
                 .name = settings.name.Resolve(),
-                .warehouse = storage::Resolve(folder, settings.warehouse.Resolve()),
+                .warehouse = root,
+                .branches = warehouse || settings.branches.raw.empty()
+                                ? DefaultBranches(root)
+                                : storage::Resolve(folder, settings.branches.Resolve()),
+                .branch_retention_ms = *retention_ms,
                 .deletion_vectors = EqualsIgnoreCase(vectors, "true"),
                 .variables = std::move(settings.variables),
                 .connections = std::move(settings.connections),

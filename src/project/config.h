@@ -28,6 +28,8 @@ struct Config {
   std::string folder;  // Absolute.
   std::string name;
   std::string warehouse;  // Absolute.
+  std::string branches;   // Absolute. The folder in which each branch has its own.
+  int64_t branch_retention_ms = 0;
   bool deletion_vectors = true;
   std::map<std::string, Setting> variables;  // By name in lower case.
   Connections connections;
@@ -36,9 +38,12 @@ struct Config {
   Setting metrics_file;
   std::vector<AlertTarget> alerts;
 
-  // Nothing if the folder holds no project.
+  // Where branches lie unless silt.yaml names a folder.
+  static std::string DefaultBranches(const std::string& warehouse);
+  // Nothing if the folder holds no project. `warehouse` takes the place of the project's own.
   static std::optional<Config> Load(storage::Storage& storage, const std::string& folder,
-                                    const std::optional<std::string>& environment);
+                                    const std::optional<std::string>& environment,
+                                    const std::optional<std::string>& warehouse = std::nullopt);
 };
 
 }  // namespace silt::project

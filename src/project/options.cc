@@ -221,9 +221,12 @@ void Clause::FailUnknown(std::string_view what, const std::vector<std::string>& 
   place_.Fail(fmt::format("there is no {} {}. {}", what, name_, Suggest(name_, names)));
 }
 
-std::string Clause::NormalForm() const {
+std::string Clause::NormalForm(const std::vector<std::string>& left_out) const {
   std::vector<std::string> forms;
   for (const Option& option : options_) {
+    if (ContainsIgnoreCase(left_out, option.name())) {
+      continue;
+    }
     std::string& form = forms.emplace_back(option.name());
     for (const engine::Token& token : engine::Tokenize(option.value())) {
       form += " " + (token.kind == engine::TokenKind::kWord ? Lower(token.text)

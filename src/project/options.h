@@ -96,7 +96,7 @@ class Clause {
   }
 
   // The same for clauses that differ only in spacing, comments and the order of their options.
-  std::string NormalForm() const;
+  std::string NormalForm(const std::vector<std::string>& left_out = {}) const;
 
  private:
   [[noreturn]] void FailUnknown(std::string_view what, const std::vector<std::string>& names) const;

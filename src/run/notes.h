@@ -11,6 +11,9 @@ namespace silt::run {
 class Note {
  public:
   Note(Workspace& workspace, const engine::TableName& model, std::string_view topic);
+  // The warehouse's own, also in a branch.
+  static Note InWarehouse(Workspace& workspace, const engine::TableName& model,
+                          std::string_view topic);
 
   // Null if there is none, or if it is damaged.
   Json Read() const;
@@ -22,7 +25,8 @@ class Note {
   std::string path_;
 };
 
-// It only saves work. What keeps racing runs right is the commit. Throws BusyError.
+// It only saves work. What keeps racing runs right is the commit. Throws BusyError, also
+// while a pending promotion has the model.
 std::unique_ptr<storage::Lock> LockModel(Workspace& workspace, const engine::TableName& model);
 
 }  // namespace silt::run

@@ -128,6 +128,12 @@ const Step* Pipeline::Find(const engine::TableName& name) const {
   return found == steps_.end() ? nullptr : &*found;
 }
 
+void Pipeline::LeaveOut(const engine::TableName& model) {
+  if (const Step* step = Find(model)) {
+    steps_.erase(steps_.begin() + (step - steps_.data()));
+  }
+}
+
 project::Graph Pipeline::Check(const engine::Warehouse& warehouse) const {
   if (!mistakes_.empty()) {
     throw UsageError("{}", Join(mistakes_, "\n"));

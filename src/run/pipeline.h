@@ -54,6 +54,8 @@ class Pipeline {
   // Those that are free of mistakes.
   const std::vector<Step>& steps() const { return steps_; }
   const Step* Find(const engine::TableName& name) const;
+  // Its name then stands for any other table.
+  void LeaveOut(const engine::TableName& model);
   const std::vector<ExpandedSet>& table_sets() const { return table_sets_; }
 
   const std::vector<std::string>& mistakes() const { return mistakes_; }

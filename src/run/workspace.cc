@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "delta/format.h"
 #include "lake/folder_catalog.h"
+#include "run/branches/overlay.h"
+#include "run/branches/promotion.h"
 #include "run/executing/batch_writer.h"
 #include "statements/executor.h"
 #include "storage/pattern.h"
@@ -15,7 +17,25 @@ engine::DatabaseOptions DatabaseOptionsFor(const WorkspaceOptions& options,
   engine::DatabaseOptions result = options.database;
   result.base_folder = options.folder;
   result.warehouse = config ? config->warehouse : options.folder;
+  result.builds_indexes = !options.branch;
   return result;
+}
+
+std::optional<project::Config> LoadConfig(storage::Storage& storage,
+                                          const WorkspaceOptions& options) {
+  auto config =
+      project::Config::Load(storage, options.folder, options.environment, options.warehouse);
+  if (config) {
+    for (const auto& [name, value] : options.variables) {
+      config->variables[name] = value;
+    }
+  }
+  return config;
+}
+
+// A branch leaves the warehouse's list of tables as it is.
+TableLookup LookupFor(const WorkspaceOptions& options) {
+  return options.branch ? std::min(options.table_lookup, TableLookup::kAsk) : options.table_lookup;
 }
 
 }  // namespace
@@ -37,17 +57,24 @@ std::string ProjectFingerprint(storage::Storage& storage, const std::string& fol
 
 struct Workspace::Shared {
   Shared(std::shared_ptr<storage::Storage> given_storage, const WorkspaceOptions& given_options)
-      : storage(std::move(given_storage)),
+      : real_storage(std::move(given_storage)),
         options(given_options),
-        config(project::Config::Load(*storage, options.folder, options.environment)),
+        config(LoadConfig(*real_storage, options)),
+        branch(config && options.branch
+                   ? std::make_unique<Branch>(*real_storage, *config, *options.branch)
+                   : nullptr),
+        storage(branch ? MakeBranchStorage(real_storage, *branch) : real_storage),
         python(config.value_or(project::Config()), options.stops_loading),
         pipeline(config ? Pipeline(*storage, *config, options.loads_python ? &python : nullptr,
-                                   options.table_lookup)
+                                   LookupFor(options))
                         : Pipeline()),
         database(*storage, DatabaseOptionsFor(options, config),
-                 options.make_catalog ? options.make_catalog : MakeWarehouseCatalog),
-        run_log(*storage, database.options().warehouse),
+                 std::bind_front(&Shared::MakeCatalog, this)),
+        home(branch ? branch->folder() : database.options().warehouse),
+        run_log(*storage, home),
+        promotions(*storage, database.options().warehouse),
         spark(config.value_or(project::Config()), [this] { return database.is_cancelled(); }) {
+    std::ranges::for_each(options.left_out_models, std::bind_front(&Pipeline::LeaveOut, &pipeline));
     statements::DefineFunctions(database);
     for (const auto& [name, macro] : pipeline.library().macros) {
       database.DefineMacro(name, macro.statement);
@@ -64,18 +91,37 @@ struct Workspace::Shared {
         warehouse.expected.push_back(step.model.DisplayName());
       }
     }
-    warehouse.reader_lookup = std::bind_front(&Pipeline::OldestVersionInUse, &pipeline);
+    warehouse.reader_lookup = std::bind_front(&Shared::OldestVersionInUse, this);
+    warehouse.is_premature = promotions.MakePrematureTest();
+  }
+
+  std::unique_ptr<lake::Catalog> MakeCatalog(engine::Database& opened) const {
+    auto catalog =
+        options.make_catalog ? options.make_catalog(opened) : MakeWarehouseCatalog(opened);
+    return branch ? MakeBranchCatalog(std::move(catalog), *branch) : std::move(catalog);
+  }
+
+  std::optional<int64_t> OldestVersionInUse(const engine::Warehouse& warehouse,
+                                            const lake::TablePtr& table) const {
+    const auto read = pipeline.OldestVersionInUse(warehouse, table);
+    const auto held =
+        config ? Branch::OldestVersionHeld(*real_storage, *config, *table) : std::nullopt;
+    return read && held ? std::min(read, held) : std::max(read, held);
   }
 
   int64_t Now() const { return options.database.now_micros.value_or(silt::NowMicros()); }
 
-  std::shared_ptr<storage::Storage> storage;
+  std::shared_ptr<storage::Storage> real_storage;
   WorkspaceOptions options;
   std::optional<project::Config> config;
+  std::unique_ptr<Branch> branch;
+  std::shared_ptr<storage::Storage> storage;
   python::Models python;
   Pipeline pipeline;
   engine::Database database;
+  std::string home;
   RunLog run_log;
+  PromotionLog promotions;
   spark::Helper spark;
   std::mutex pins_mutex;
   std::map<std::string, lake::SnapshotPtr> run_pins;
@@ -86,8 +132,21 @@ Workspace::Workspace(std::shared_ptr<Shared> shared)
 
 Workspace::Workspace(std::shared_ptr<storage::Storage> storage, const WorkspaceOptions& options)
     : Workspace(std::make_shared<Shared>(std::move(storage), options)) {
-  if (options.environment) {
+  if (options.environment || options.branch) {
     config();
+  }
+  if (!options.branch) {
+    FinishPromotions(*this);
+    return;
+  }
+  if (!promotions().Pending().empty()) {
+    WorkspaceOptions plain = options;
+    plain.branch.reset();
+    const Workspace finisher(shared_->real_storage, plain);
+    *branch() = Branch(*shared_->real_storage, config(), *options.branch);
+  }
+  if (!options.may_start_branch) {
+    branch()->Require();
   }
 }
 
@@ -113,6 +172,22 @@ RunLog& Workspace::run_log() {
 
 const WorkspaceOptions& Workspace::options() const {
   return shared_->options;
+}
+
+Branch* Workspace::branch() const {
+  return shared_->branch.get();
+}
+
+void Workspace::RemoveExpiredBranches() const {
+  Branch::RemoveExpired(*shared_->real_storage, config());
+}
+
+const PromotionLog& Workspace::promotions() const {
+  return shared_->promotions;
+}
+
+const std::string& Workspace::home() const {
+  return shared_->home;
 }
 
 const project::Config& Workspace::config() const {

@@ -5,6 +5,8 @@
 #include <string>
 
 #include "engine/session.h"
+#include "run/branches/branch.h"
+#include "run/branches/promotion_log.h"
 #include "run/log/run_log.h"
 #include "run/pipeline.h"
 #include "spark/helper.h"
@@ -21,6 +23,15 @@ struct WorkspaceOptions {
   std::function<bool()> stops_loading;  // May be null.
   // If it is null, the catalog is that of the warehouse's folder.
   engine::Database::CatalogMaker make_catalog;
+  // The branch to lay over the warehouse. It must exist, unless the command may start it.
+  std::optional<std::string> branch;
+  bool may_start_branch = false;
+
+  // For unit tests: another warehouse, variables in place of the project's, and models to leave
+  // out.
+  std::optional<std::string> warehouse;
+  std::map<std::string, project::Setting> variables;
+  std::vector<engine::TableName> left_out_models;
 };
 
 // The catalog of Delta tables in the folders of the database's warehouse.
@@ -46,6 +57,13 @@ class Workspace {
   spark::Helper& spark();
   RunLog& run_log();
   const WorkspaceOptions& options() const;
+  // Null unless the options name one.
+  Branch* branch() const;
+  void RemoveExpiredBranches() const;
+  const PromotionLog& promotions() const;
+  // The folder whose _silt has the run log, the notes and the locks: the branch's, or else the
+  // warehouse's.
+  const std::string& home() const;
 
   // Throws UsageError if there is no project, or if it has a mistake.
   project::Graph CheckedGraph();

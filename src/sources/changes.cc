@@ -27,7 +27,10 @@ class ChangesFeed final : public TableFeed {
       return std::nullopt;
     }
     int64_t count = 0;
-    const engine::Relation rows = session().Materialize(changes->query, &count);
+    const engine::Relation rows = session().Materialize(
+        fmt::format("SELECT * REPLACE ({0} + {1} AS {0}) FROM ({2})", table::kSequenceColumn,
+                    sequence_offset(), changes->query),
+        &count);
     return Batch{session().Name({"FROM " + rows.sql(), {rows}}, "source"), count};
   }
 };

@@ -217,8 +217,10 @@ struct FeedRequest {
   int64_t now_micros = 0;
   // With the batch's intervals, if the model has any.
   project::Bindings bindings;
-  // The rows are only compared, so the source must be left as it is.
+  // The rows are not for the warehouse's own table, so the source must be left as it is.
   bool is_trial = false;
+  // Beyond that they are only compared, and no run will go on from them.
+  bool is_discarded = false;
   // Whether the user has asked for a comparison with all rows of a database's table.
   bool compares = false;
   // Whether batches should be as small as they can be.
@@ -300,6 +302,10 @@ std::map<std::string, SourceMaker>& Sources();
 
 // How far a source with this progress has read its table, if it follows one.
 std::optional<int64_t> VersionRead(const table::Progress& progress);
+
+// For a cursor in a progress record whose table has been replaced by one with the same rows. The
+// source goes on from `successor`, whose progress is `upstream`.
+void MoveCursor(Json& cursor, const lake::Snapshot& successor, const table::Progress& upstream);
 
 // The one that the option names. Throws UsageError.
 const project::Connection& FindConnection(const project::Option& option, const Consumer& consumer);

@@ -12,6 +12,8 @@ namespace {
 // holds back the other table's upkeep.
 constexpr int64_t kMostIdleCommits = 100;
 
+constexpr const char* kSequenceOffsetKey = "sequence_offset";
+
 // A path is not stored, so that state stays free of absolute paths.
 std::string NameDigest(const engine::TableName& table) {
   return HashBytes(Lower(engine::DisplayName(table))).Hex();
@@ -21,6 +23,23 @@ std::string NameDigest(const engine::TableName& table) {
 
 std::optional<int64_t> VersionRead(const table::Progress& progress) {
   return Member<int64_t>(progress.source, "version");
+}
+
+void MoveCursor(Json& cursor, const lake::Snapshot& successor, const table::Progress& upstream) {
+  if (cursor.contains("build_id")) {
+    // _sequence is made from the version, and must never go back.
+    const int64_t fall =
+        std::max<int64_t>(cursor["version"].get<int64_t>() - successor.version(), 0);
+    cursor.update(
+        {{"build_id", upstream.build_id},
+         {"restatements", std::to_string(upstream.restatements)},
+         {kSequenceOffsetKey, cursor.value(kSequenceOffsetKey, int64_t{0}) + (2 * fall)}});
+  }
+  cursor.update(lake::Cursor::At(successor).ToJson());
+}
+
+int64_t TableFeed::sequence_offset() const {
+  return Member<int64_t>(mark_, kSequenceOffsetKey).value_or(0);
 }
 
 engine::TableUse TableFeed::ReadTable(const project::Clause& clause, const Consumer& consumer) {
@@ -39,6 +58,8 @@ TableFeed::TableFeed(const FeedRequest& request, engine::TableName table, bool f
     : session_(request.session),
       name_(std::move(table)),
       follows_rebuilds_(follows_rebuilds),
+      // A promotion can carry over only a cursor that is at its table's newest version.
+      most_idle_commits_(request.is_trial ? 1 : kMostIdleCommits),
       mark_(request.progress.source),
       cursor_(lake::Cursor::FromJson(mark_)) {}
 
@@ -102,7 +123,7 @@ bool TableFeed::Next() {
     rows_ = batch->rows;
     count_ = batch->count;
   }
-  return batch || latest_->version() - (cursor_ ? cursor_->version : 0) >= kMostIdleCommits;
+  return batch || latest_->version() - (cursor_ ? cursor_->version : 0) >= most_idle_commits_;
 }
 
 void TableFeed::CheckSameTable() const {
@@ -128,6 +149,9 @@ BatchEnd TableFeed::Finish(table::Change& /*change*/, table::Progress& progress)
   progress.source.update({{"name", NameDigest(name_)},
                           {"build_id", upstream_.build_id},
                           {"restatements", std::to_string(upstream_.restatements)}});
+  if (sequence_offset() > 0) {
+    progress.source[kSequenceOffsetKey] = sequence_offset();
+  }
   return {{.read = count_}};
 }
 

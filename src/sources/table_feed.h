@@ -32,6 +32,8 @@ class TableFeed : public Feed {
   // Nothing if the commits from `first` on bring no rows.
   virtual std::optional<Batch> ReadSince(const lake::SnapshotPtr& latest, int64_t first) = 0;
 
+  // What to add to each _sequence.
+  int64_t sequence_offset() const;
   engine::Session& session() const { return session_; }
   std::string table_name() const { return engine::DisplayName(name_); }
 
@@ -43,6 +45,7 @@ class TableFeed : public Feed {
   engine::Session& session_;
   engine::TableName name_;
   bool follows_rebuilds_;
+  int64_t most_idle_commits_;
   Json mark_;
   std::optional<lake::Cursor> cursor_;  // The part of the mark that says how far it has read.
   bool is_done_ = false;

@@ -6,6 +6,7 @@
 #include "engine/sql/quote.h"
 #include "statements/definitions.h"
 #include "storage/path.h"
+#include "table/clone.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
 
@@ -56,25 +57,10 @@ lake::Metadata ReadDefinition(Statement& statement) {
   return metadata;
 }
 
-Outcome CreateTable(Statement& statement, bool replaces) {
-  const bool only_if_absent = !replaces && statement.Accept("IF NOT EXISTS");
-  const engine::TableName name = statement.TableName();
-  lake::Metadata metadata = ReadDefinition(statement);
-  const std::string query(statement.Accept("AS") ? statement.Until({}) : "");
-  statement.ExpectEnd();
-  engine::Session& session = statement.session();
-  const lake::TablePtr table = statement.warehouse().TableNamed(name);
-  const bool exists = statement.warehouse().Pinned(table) != nullptr;
-  if (exists && only_if_absent) {
-    return {};
-  }
-  if (statement.warehouse().HasView(name) || (exists && !replaces)) {
-    throw Error("{} exists already. Choose another name{}.", engine::DisplayName(name),
-                exists ? ", or write CREATE OR REPLACE TABLE" : "");
-  }
-  if (!exists) {
-    CheckNotNested(statement.warehouse(), name);
-  }
+// Gives the table this definition and, if there is a query, its rows.
+Outcome Fill(table::Change& change, lake::Metadata metadata, const std::string& query,
+             bool replaces) {
+  engine::Session& session = change.session();
   schema::Schema query_columns;
   if (!query.empty()) {
     if (!metadata.schema.empty()) {
@@ -87,7 +73,6 @@ Outcome CreateTable(Statement& statement, bool replaces) {
   for (std::string& column : metadata.partition_columns) {
     column = table::RequireColumn(metadata.schema, column).name;
   }
-  table::Change change(session, table);
   change.ReplaceAll(metadata);
   lake::Operation operation{.name = fmt::format("CREATE {}TABLE{}", replaces ? "OR REPLACE " : "",
                                                 query.empty() ? "" : " AS SELECT"),
@@ -103,6 +88,45 @@ Outcome CreateTable(Statement& statement, bool replaces) {
   operation.metrics["numOutputRows"] = rows;
   CommitIfChanged(change, operation);
   return Summary({{"num_affected_rows", rows}, {"num_inserted_rows", rows}});
+}
+
+Outcome CreateTable(Statement& statement, bool replaces) {
+  const bool only_if_absent = !replaces && statement.Accept("IF NOT EXISTS");
+  const engine::TableName name = statement.TableName();
+  const bool is_shallow = statement.Accept("SHALLOW CLONE");
+  const lake::SnapshotPtr original =
+      is_shallow || statement.Accept("DEEP CLONE") || statement.Accept("CLONE")
+          ? ReadVersion(statement, statement.warehouse().Require(statement.TableName()))
+          : nullptr;
+  lake::Metadata metadata = original ? lake::Metadata() : ReadDefinition(statement);
+  if (original && statement.Accept("TBLPROPERTIES")) {
+    metadata.configuration = engine::ReadProperties(statement);
+  }
+  const std::string query(!original && statement.Accept("AS") ? statement.Until({}) : "");
+  statement.ExpectEnd();
+  engine::Session& session = statement.session();
+  const lake::TablePtr table = statement.warehouse().TableNamed(name);
+  const bool exists = statement.warehouse().Pinned(table) != nullptr;
+  if (exists && only_if_absent) {
+    return {};
+  }
+  if (statement.warehouse().HasView(name) || (exists && !replaces)) {
+    throw Error("{} exists already. Choose another name{}.", engine::DisplayName(name),
+                exists ? ", or write CREATE OR REPLACE TABLE" : "");
+  }
+  if (!exists) {
+    CheckNotNested(statement.warehouse(), name);
+  }
+  table::Change change(session, table);
+  if (original) {
+    const lake::Operation operation =
+        table::Clone(change, original, is_shallow, metadata.configuration);
+    change.Commit(operation);
+    return Summary({{"source_table_size", operation.metrics.at("sourceTableSize")},
+                    {"source_num_of_files", operation.metrics.at("sourceNumOfFiles")},
+                    {"num_copied_files", operation.metrics.at("numCopiedFiles")}});
+  }
+  return Fill(change, std::move(metadata), query, replaces);
 }
 
 }  // namespace

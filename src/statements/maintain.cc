@@ -5,8 +5,6 @@
 #include "base/parallel.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "engine/sql/quote.h"
-#include "lake/history.h"
 #include "lake/properties.h"
 #include "statements/statement.h"
 #include "table/optimize.h"
@@ -90,17 +88,11 @@ Outcome Restore(Statement& statement) {
   statement.Accept("TABLE");
   table::Change change(statement.session(), statement.ExistingTable());
   statement.Accept("TO");
-  const bool by_version = statement.Accept("VERSION AS OF");
-  if (!by_version && !statement.Accept("TIMESTAMP AS OF")) {
+  if (!statement.Sees("VERSION AS OF") && !statement.Sees("TIMESTAMP AS OF")) {
     statement.FailExpecting("VERSION AS OF or TIMESTAMP AS OF");
   }
-  const std::string moment = engine::Enclose(statement.Until({}));
+  const lake::SnapshotPtr target = ReadVersion(statement, change.base());
   statement.ExpectEnd();
-  const int64_t number = statement.session().QueryInteger(fmt::format(
-      "SELECT coalesce({}, error('RESTORE needs a version or a time, and got NULL'))",
-      by_version ? moment + "::BIGINT" : fmt::format("epoch_us({}::TIMESTAMPTZ)", moment)));
-  const int64_t version = by_version ? number : lake::VersionAt(*change.base(), number);
-  const lake::SnapshotPtr target = change.table()->At(version);
   const table::RestoreCounts counts = table::Restore(change, target);
   if (table::ProgressId(*target) != table::ProgressId(*change.base())) {
     Warn(
@@ -108,7 +100,7 @@ Outcome Restore(Statement& statement) {
         "silt rewind restores both.");
   }
   change.Commit({.name = "RESTORE",
-                 .parameters = {{"version", std::to_string(version)}},
+                 .parameters = {{"version", std::to_string(target->version())}},
                  .metrics = {{"numRestoredFiles", counts.restored_files},
                              {"restoredFilesSize", counts.restored_bytes},
                              {"numRemovedFiles", counts.removed_files},

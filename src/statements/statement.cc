@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "engine/sql/quote.h"
+#include "lake/history.h"
 #include "lake/properties.h"
 #include "table/upkeep.h"
 
@@ -74,6 +75,18 @@ std::string Statement::Text() {
     FailExpecting("a string in quotes");
   }
   return Next().Value();
+}
+
+lake::SnapshotPtr ReadVersion(Statement& statement, const lake::SnapshotPtr& latest) {
+  const bool by_version = statement.Accept("VERSION AS OF");
+  if (!by_version && !statement.Accept("TIMESTAMP AS OF")) {
+    return latest;
+  }
+  const std::string moment = engine::Enclose(statement.Until({"TBLPROPERTIES"}));
+  const int64_t number = statement.session().QueryInteger(fmt::format(
+      "SELECT coalesce({}, error('AS OF needs a version or a time, and got NULL'))",
+      by_version ? moment + "::BIGINT" : fmt::format("epoch_us({}::TIMESTAMPTZ)", moment)));
+  return latest->table()->At(by_version ? number : lake::VersionAt(*latest, number));
 }
 
 Outcome Summary(const std::vector<std::pair<std::string, int64_t>>& counts) {

@@ -50,6 +50,9 @@ class Statement : public engine::TokenReader {
   engine::TableName table_;
 };
 
+// The table as of an optional VERSION AS OF or TIMESTAMP AS OF.
+lake::SnapshotPtr ReadVersion(Statement& statement, const lake::SnapshotPtr& latest);
+
 // A result of one row of counts.
 Outcome Summary(const std::vector<std::pair<std::string, int64_t>>& counts);
 // Commits, unless there is nothing to, and compacts if the table's properties ask for that.

@@ -30,6 +30,9 @@ class AnyStorage final : public Storage {
   bool MoveIfAbsent(const std::string& from, const std::string& to) override {
     return &At(from) == &At(to) ? At(from).MoveIfAbsent(from, to) : MoveByCopying(from, to);
   }
+  void Duplicate(const std::string& from, const std::string& to) override {
+    &At(from) == &At(to) ? At(from).Duplicate(from, to) : Storage::Duplicate(from, to);
+  }
   void Remove(const std::string& path) override { At(path).Remove(path); }
   void RemoveFolder(const std::string& folder) override { At(folder).RemoveFolder(folder); }
   void Sync(const std::string& path) override { At(path).Sync(path); }

@@ -333,6 +333,16 @@ class LocalStorage final : public Storage {
     }
   }
 
+  // There is no link across disks, and none to another user's file.
+  void Duplicate(const std::string& from, const std::string& to) override {
+    Remove(WithFolderMade(to));
+    if (utimensat(AT_FDCWD, from.c_str(), nullptr, 0) == 0 && link(from.c_str(), to.c_str()) == 0) {
+      SyncFolder(ParentOf(to));
+    } else {
+      Storage::Duplicate(from, to);
+    }
+  }
+
   bool MoveIfAbsent(const std::string& from, const std::string& to) override {
     if (access(WithFolderMade(to).c_str(), F_OK) == 0) {
       return false;

@@ -3,6 +3,19 @@
 #include "base/units.h"
 
 namespace silt::storage {
+namespace {
+
+constexpr int64_t kCopiedPieceBytes = 16 * kMebibyte;
+
+void CopyInPieces(const ReadableFile& source, WritableFile& copy) {
+  const int64_t size_bytes = source.info().size_bytes;
+  for (int64_t offset = 0; offset < size_bytes; offset += kCopiedPieceBytes) {
+    copy.Append(source.ReadString(offset, std::min(kCopiedPieceBytes, size_bytes - offset)));
+  }
+  copy.Finish();
+}
+
+}  // namespace
 
 std::string ReadableFile::ReadString(int64_t offset, size_t size) const {
   std::string bytes(size, '\0');
@@ -61,19 +74,20 @@ void Storage::WriteNew(const std::string& path, std::string_view bytes) {
   file->Finish();
 }
 
+void Storage::Duplicate(const std::string& from, const std::string& to) {
+  const auto source = Open(from);
+  Remove(to);
+  CopyInPieces(*source, *Create(to));
+}
+
 bool Storage::MoveByCopying(const std::string& from, const std::string& to) {
-  constexpr int64_t kPieceBytes = 16 * kMebibyte;
   if (Stat(to)) {
     return false;
   }
   const auto source = Open(from);
   const int64_t size_bytes = source->info().size_bytes;
-  if (size_bytes > kPieceBytes) {
-    const auto copy = Create(to);
-    for (int64_t offset = 0; offset < size_bytes; offset += kPieceBytes) {
-      copy->Append(source->ReadString(offset, std::min(kPieceBytes, size_bytes - offset)));
-    }
-    copy->Finish();
+  if (size_bytes > kCopiedPieceBytes) {
+    CopyInPieces(*source, *Create(to));
   } else if (!PutIfAbsent(to, source->ReadString(0, size_bytes))) {
     return false;
   }

@@ -113,6 +113,10 @@ class Storage {
   virtual void Replace(const std::string& path, std::string_view bytes) = 0;
   // Returns false, having changed nothing, if `to` exists. Only a local folder can be moved.
   virtual bool MoveIfAbsent(const std::string& from, const std::string& to) = 0;
+  // Makes `to` a durable copy of a file that never changes, in place of whatever was there. It
+  // counts as just written. On one disk, or within one S3 bucket, the bytes do not pass through
+  // silt.
+  virtual void Duplicate(const std::string& from, const std::string& to);
   // Both do nothing if it does not exist.
   virtual void Remove(const std::string& path) = 0;
   virtual void RemoveFolder(const std::string& folder) = 0;

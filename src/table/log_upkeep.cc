@@ -32,8 +32,8 @@ void MaintainLog(engine::Session& session, const lake::SnapshotPtr& snapshot) {
       const int64_t retention_ms =
           lake::Number(snapshot->metadata(), lake::property::kLogRetention);
       const int64_t cutoff_ms = NowMillis() - std::max(retention_ms, kMillisPerHour);
-      for (const auto& path :
-           WithIndexes(session, *table, StaleProgressFiles(*snapshot, cutoff_ms))) {
+      for (const auto& path : WithIndexes(
+               session, *table, StaleProgressFiles(*snapshot, cutoff_ms, oldest_needed()))) {
         table->storage().Remove(path);
       }
     }

@@ -58,25 +58,9 @@ Progress ReadRecord(const lake::TablePtr& table, const std::string& name) {
         "--full-refresh.",
         path, text ? "damaged" : "missing");
   }
-  return {
-      .id = IdOf(name),
-      .build_id = record.at("build_id"),
-      .definition = record.at("definition"),
-      .inputs = record.at("inputs"),
-      .source_type = record.at("source_type"),
-      .source = record.at("source"),
-      .state_files = record.at("state_files"),
-      .kind_name = record.value("kind_name", ""),
-      .kind = {record.value("kind", Json()), record.value("kind_files", Json::object())},
-      .waiting = {record.value("waiting", Json()), record.value("waiting_files", Json::object())},
-      .key_types = record.value("key_types", Json()),
-      .seals = record.value("seals", Json::object()),
-      .parts = record.value("parts", Json()),
-      .schedule = record.value("schedule", Json()),
-      .restatements = record.value("restatements", int64_t{0}),
-      .lineage = record.value("lineage", Json()),
-      .function = record.value("function", Json()),
-      .fed_micros = Member<int64_t>(record, "fed_at")};
+  Progress progress = Progress::FromJson(record);
+  progress.id = IdOf(name);
+  return progress;
 }
 
 std::map<std::string, int64_t> ModificationTimes(const lake::TablePtr& table, const char* folder) {
@@ -151,6 +135,67 @@ std::vector<std::string> Progress::AllFiles() const {
     }
   }
   return names;
+}
+
+void Progress::ForEachCursor(const std::function<void(Json& cursor)>& visit) {
+  const std::function<void(Json&)> search = [&](Json& value) {
+    if (value.is_object() && value.value("version", Json()).is_number() &&
+        value.value("commit", Json()).is_string()) {
+      visit(value);
+    } else if (value.is_object()) {
+      std::for_each(value.begin(), value.end(), search);
+    }
+  };
+  for (Json* part : {&source, &inputs, &kind.marks, &waiting.marks}) {
+    search(*part);
+  }
+}
+
+Json Progress::ToJson() const {
+  return {{"format", kStateFormat},
+          {"batch", batch()},
+          {"build_id", build_id},
+          {"definition", definition},
+          {"inputs", inputs},
+          {"source", source},
+          {"source_type", source_type},
+          {"state_files", state_files},
+          {"kind_name", kind_name},
+          {"kind", kind.marks},
+          {"kind_files", kind.segments},
+          {"waiting", waiting.marks},
+          {"waiting_files", waiting.segments},
+          {"key_types", key_types},
+          {"seals", seals},
+          {"parts", parts},
+          {"schedule", schedule},
+          {"restatements", restatements},
+          {"lineage", lineage},
+          {"function", function},
+          {"logic", logic},
+          {"fed_at", OrNull(fed_micros)}};
+}
+
+Progress Progress::FromJson(const Json& record) {
+  return {
+      .build_id = record.at("build_id"),
+      .definition = record.at("definition"),
+      .inputs = record.at("inputs"),
+      .source_type = record.at("source_type"),
+      .source = record.at("source"),
+      .state_files = record.at("state_files"),
+      .kind_name = record.value("kind_name", ""),
+      .kind = {record.value("kind", Json()), record.value("kind_files", Json::object())},
+      .waiting = {record.value("waiting", Json()), record.value("waiting_files", Json::object())},
+      .key_types = record.value("key_types", Json()),
+      .seals = record.value("seals", Json::object()),
+      .parts = record.value("parts", Json()),
+      .schedule = record.value("schedule", Json()),
+      .restatements = record.value("restatements", int64_t{0}),
+      .lineage = record.value("lineage", Json()),
+      .function = record.value("function", Json()),
+      .logic = record.value("logic", Json()),
+      .fed_micros = Member<int64_t>(record, "fed_at")};
 }
 
 std::optional<Progress> ReadProgress(const lake::TablePtr& table, int64_t version) {
@@ -237,27 +282,7 @@ void WriteProgress(Change& change, Progress& progress, int64_t batch_number) {
   const uint64_t batch = batch_number;
   progress.id = static_cast<int64_t>((batch << kRandomBits) | (RandomBits() >> (64 - kRandomBits)));
   Seal(change.table(), progress);
-  Json record = {{"format", kStateFormat},
-                 {"batch", batch},
-                 {"build_id", progress.build_id},
-                 {"definition", progress.definition},
-                 {"inputs", progress.inputs},
-                 {"source", progress.source},
-                 {"source_type", progress.source_type},
-                 {"state_files", progress.state_files},
-                 {"kind_name", progress.kind_name},
-                 {"kind", progress.kind.marks},
-                 {"kind_files", progress.kind.segments},
-                 {"waiting", progress.waiting.marks},
-                 {"waiting_files", progress.waiting.segments},
-                 {"key_types", progress.key_types},
-                 {"seals", progress.seals},
-                 {"parts", progress.parts},
-                 {"schedule", progress.schedule},
-                 {"restatements", progress.restatements},
-                 {"lineage", progress.lineage},
-                 {"function", progress.function},
-                 {"fed_at", OrNull(progress.fed_micros)}};
+  Json record = progress.ToJson();
   record["checksum"] = Checksum(record);
   if (!change.base()) {
     change.table()->storage().PutIfAbsent(UnbornPath(change.table()), "");
@@ -293,13 +318,17 @@ std::string StateFilePath(const lake::TablePtr& table, const std::string& name) 
   return storage::JoinPath(storage::JoinPath(table->root(), kStateFolder), name);
 }
 
-std::vector<std::string> StaleProgressFiles(const lake::Snapshot& latest, int64_t cutoff_ms) {
+std::vector<std::string> StaleProgressFiles(const lake::Snapshot& latest, int64_t cutoff_ms,
+                                            int64_t oldest_in_use) {
   const lake::TablePtr& table = latest.table();
   // Listed first, so that a run that commits meanwhile has its record listed too.
   const auto state_files = ModificationTimes(table, kStateFolder);
   const auto records = ModificationTimes(table, kRecordFolder);
   const std::string current = RecordName(latest.TransactionVersion(kProgressAppId).value_or(0));
   int64_t oldest_needed_batch = BatchOfRecord(current);
+  if (oldest_in_use < latest.version() && !table->CommitDigest(oldest_in_use).empty()) {
+    oldest_needed_batch = std::min(oldest_needed_batch, BatchAt(table, oldest_in_use));
+  }
   for (const auto& [name, time_ms] : records) {
     if (time_ms >= cutoff_ms) {
       oldest_needed_batch = std::min(oldest_needed_batch, BatchOfRecord(name) - 1);

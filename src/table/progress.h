@@ -43,11 +43,18 @@ struct Progress {
   int64_t restatements = 0;
   Json lineage;
   Json function;  // What a Python model keeps.
+  Json logic;     // See run/planning/logic.h.
   // When a batch last changed rows, or else when the first one was committed.
   std::optional<int64_t> fed_micros;
 
   int64_t batch() const;
   std::vector<std::string> AllFiles() const;
+  // Visits each lake::Cursor that it holds, whichever of its parts keeps that.
+  void ForEachCursor(const std::function<void(Json& cursor)>& visit);
+
+  // Its record, but for the checksum. The id is no part of that.
+  Json ToJson() const;
+  static Progress FromJson(const Json& record);
 };
 
 // As of `version`, or nothing if no model has committed to the table. Throws if the record is
@@ -85,7 +92,9 @@ std::string WriteStateFile(Change& change, std::string_view ending, std::string_
 std::string ReserveStateFile(Change& change, std::string_view ending, std::string& name);
 std::string StateFilePath(const lake::TablePtr& table, const std::string& name);
 
-// The records and state files that were written before `cutoff_ms` and that no version since needs.
-std::vector<std::string> StaleProgressFiles(const lake::Snapshot& latest, int64_t cutoff_ms);
+// The records and state files that were written before `cutoff_ms` and that no version since needs,
+// nor any from `oldest_in_use` on.
+std::vector<std::string> StaleProgressFiles(const lake::Snapshot& latest, int64_t cutoff_ms,
+                                            int64_t oldest_in_use);
 
 }  // namespace silt::table

@@ -12,9 +12,6 @@
 namespace silt::table {
 namespace {
 
-// Its version is the last batch that wrote, negated while the earlier batches' rows are yet to go.
-constexpr const char* kQuarantineAppId = "silt-quarantine";
-
 lake::TablePtr QuarantineOf(const engine::Session& session, const lake::TablePtr& table) {
   return session.warehouse().TableAt(table->root() + std::string(kQuarantineSuffix));
 }

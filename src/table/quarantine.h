@@ -9,6 +9,13 @@
 namespace silt::table {
 
 inline constexpr std::string_view kQuarantineSuffix = "__quarantine";
+// Its version is the last batch that wrote, negated while the earlier batches' rows are yet to go.
+inline constexpr const char* kQuarantineAppId = "silt-quarantine";
+
+inline engine::TableName QuarantineName(engine::TableName model) {
+  model.back() += kQuarantineSuffix;
+  return model;
+}
 
 struct Rejections {
   // Each gives any of the columns reason, record, file_path and line.

@@ -11,6 +11,7 @@ namespace {
 // Column ids must never be used twice, and commit times must go on rising.
 lake::Metadata RestoredMetadata(const lake::Metadata& current, lake::Metadata old) {
   using namespace lake::property;
+  const int64_t last_id = lake::Number(old, kMaxColumnId);
   for (const char* name :
        {kMaxColumnId, kInCommitTimestamps, kInCommitTimestampsFrom, kInCommitTimestampsSince}) {
     old.configuration.erase(name);
@@ -18,6 +19,10 @@ lake::Metadata RestoredMetadata(const lake::Metadata& current, lake::Metadata ol
       old.configuration.insert(*found);
     }
   }
+  if (last_id > lake::Number(old, kMaxColumnId)) {
+    old.configuration[kMaxColumnId] = std::to_string(last_id);
+  }
+  old.id = current.id;
   return old;
 }
 

@@ -8,6 +8,7 @@
 #include "lake/history.h"
 #include "lake/table.h"
 #include "storage/path.h"
+#include "table/clone.h"
 #include "table/progress.h"
 #include "table/rebuild.h"
 
@@ -68,6 +69,9 @@ std::vector<std::string> FindGarbage(engine::Session& session, const lake::Snaps
   for (const schema::DataFile& file : FilesOfRebuilds(table)) {
     references.Add(file, true);
   }
+  for (const schema::DataFile& file : FilesOfShallowClones(session.warehouse(), *latest)) {
+    references.Add(file, true);
+  }
   for (const schema::DataFile& file : latest->ReadTombstones()) {
     references.Add(file, file.timestamp_ms > cutoff_ms);
   }
@@ -80,7 +84,7 @@ std::vector<std::string> FindGarbage(engine::Session& session, const lake::Snaps
     }
   }
 
-  std::vector<std::string> garbage = StaleProgressFiles(*latest, unnamed_cutoff_ms);
+  std::vector<std::string> garbage = StaleProgressFiles(*latest, unnamed_cutoff_ms, last_read);
   const auto wants = [&](std::string_view path, bool is_folder) {
     const auto is_other_table = [&] {
       const auto other = session.warehouse().TableAt(storage::JoinPath(table->root(), path));

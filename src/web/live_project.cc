@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 run::Workspace& LiveProject::Reloaded::Get() {
   const std::string fingerprint = run::ProjectFingerprint(*storage_, options_.folder);
   if (!workspace_ || fingerprint != fingerprint_ ||
+      (workspace_->branch() != nullptr && workspace_->branch()->IsOutdated()) ||
       std::ranges::any_of(workspace_->pipeline().table_sets(), &run::ExpandedSet::IsOutdated)) {
     workspace_ = std::make_unique<run::Workspace>(storage_, options_);
     fingerprint_ = fingerprint;
@@ -88,6 +89,7 @@ Json LiveProject::Overview() {
     row["reason"] = status.last ? TextOrNull(status.last->reason) : Json();
   }
   return {{"project", workspace.config().name},
+          {"branch", OrNull(workspace.options().branch)},
           {"now_ms", workspace.NowMicros() / 1000},
           {"models", std::move(models)}};
 }

@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "engine/sql/quote.h"
 #include "monitor/history.h"
+#include "run/checking/lineage.h"
 #include "run/planning/intervals.h"
 #include "table/quarantine.h"
 
@@ -94,8 +95,7 @@ void AddTable(run::Workspace& workspace, const run::Step& step, Json& view) {
 
 void AddQuarantine(run::Workspace& workspace, const run::Step& step, Json& view) {
   engine::Session& session = workspace.session();
-  engine::TableName name = step.model.name;
-  name.back() += table::kQuarantineSuffix;
+  const engine::TableName name = table::QuarantineName(step.model.name);
   const lake::SnapshotPtr snapshot =
       session.warehouse().Pinned(session.warehouse().TableNamed(name));
   if (!snapshot) {
@@ -113,6 +113,41 @@ void AddQuarantine(run::Workspace& workspace, const run::Step& step, Json& view)
                         {"rows", std::move(rows)}};
 }
 
+// For each column, those that feed it and those that it feeds, one model away.
+void AddLineage(run::Workspace& workspace, const run::Step& step, Json& view) {
+  run::Lineage lineage(workspace);
+  const run::ModelLineage& own = lineage.Of(step);
+  const auto shown = [](const run::ColumnRef& ref) {
+    return Json{{"model", ref.is_outside ? Json() : Json(ref.table)}, {"text", ref.ToString()}};
+  };
+  std::map<std::string, Json> readers;
+  for (const run::Step& other : workspace.pipeline().steps()) {
+    const auto is_it = [&](const engine::TableUse& use) {
+      return workspace.pipeline().Find(use.name) == &step;
+    };
+    if (std::ranges::none_of(other.Inputs(), is_it)) {
+      continue;
+    }
+    for (const run::LineageEdge& edge : lineage.EdgesInto(other, false)) {
+      if (edge.from.table == step.model.DisplayName()) {
+        readers[Lower(edge.from.column)].push_back(shown(edge.to));
+      }
+    }
+  }
+  const std::vector<run::LineageEdge> edges = lineage.EdgesInto(step, false);
+  for (const schema::Field& column : own.columns) {
+    Json feeds = Json::array();
+    for (const run::LineageEdge& edge : edges) {
+      if (edge.to.column == column.name) {
+        feeds.push_back(shown(edge.from));
+      }
+    }
+    view["lineage"].push_back(
+        {{"column", column.name}, {"from", std::move(feeds)}, {"to", readers[Lower(column.name)]}});
+  }
+  view["lineage_fault"] = OrNull(own.fault);
+}
+
 // As it is written, so that it shows no variable's value.
 void AddText(run::Workspace& workspace, const run::Step& step, Json& view) {
   view["text"] = project::ReadProjectFile(workspace.session().storage(), workspace.config(),
@@ -127,7 +162,7 @@ Json ModelView(run::Workspace& workspace, const run::Step& step) {
                {"file", step.model.place.file},
                {"description", OrNull(step.model.description)},
                {"faults", Json::array()}};
-  for (const auto add : {AddText, AddRuns, AddIntervals, AddTable, AddQuarantine}) {
+  for (const auto add : {AddText, AddRuns, AddIntervals, AddTable, AddLineage, AddQuarantine}) {
     try {
       add(workspace, step, view);
     } catch (const Error& error) {

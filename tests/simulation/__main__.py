@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from servers import Mysql, Postgres
 from stream_servers import Kafka
 
+from .branch_trial import BranchTrial
 from .fixture import write_fixture
 from .server_fixture import FOLLOWED
 from .trial import Trial, Wrong
@@ -28,6 +29,7 @@ def parse_arguments():
     add("--seeds", type=int, default=100, help="how many")
     add("--first-seed", type=int, default=0)
     add("--server", choices=SERVERS, help="take the sources from this server")
+    add("--branches", action="store_true", help="put a model right through a branch")
     add("--jobs", type=int, default=os.cpu_count(), help="how many seeds to run at once")
     add("--keep", type=Path, metavar="FOLDER", help="leave each project in a new folder in here")
     add("--fixture", type=Path, metavar="FILE", help="only store a project, for later versions")
@@ -52,7 +54,9 @@ def main():
     def follow(seed):
         place = {"prefix": f"silt-seed-{seed}-", "dir": arguments.keep}
         with tempfile.TemporaryDirectory(**place, delete=not arguments.keep) as folder:
-            trial = Trial(Path(folder).resolve(), seed, servers)
+            trial = (BranchTrial if arguments.branches else Trial)(
+                Path(folder).resolve(), seed, servers
+            )
             try:
                 trial.live()
             except Wrong as failure:

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from .branch_trial import BranchTrial
 from .disk import Disk
 from .trial import Trial, Wrong
 
@@ -21,6 +22,13 @@ def test_a_pipeline_survives_its_faults(tmp_path, seed):
 @pytest.mark.parametrize("kind", ["postgres", "mysql"])
 def test_a_pipeline_from_a_server_survives_its_faults(request, tmp_path, kind, seed):
     Trial(tmp_path, seed, {kind: request.getfixturevalue(kind)}).live()
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 24))]
+)
+def test_a_promoted_branch_puts_a_pipeline_right(tmp_path, seed):
+    BranchTrial(tmp_path, seed).live()
 
 
 @pytest.mark.slow

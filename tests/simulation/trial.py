@@ -50,6 +50,7 @@ class Trial:
         self.index_chance = random.Random(f"indexes {seed}")
         self.project.environment["SILT_INDEXES"] = "always" if seed % 2 else "auto"
         self.old_indexes = {}
+        self.may_lose_locks = True
         self.make_pipeline()
 
     def make_pipeline(self):
@@ -99,15 +100,18 @@ class Trial:
             self.fail(f"silt ended with {code}")
         return code
 
-    def suffer(self, arguments, fault, at):
-        """Runs silt with the fault at that write. Returns whether it made as many."""
+    def suffer(self, arguments, fault, at, also=()):
+        """Runs silt with the fault at that write. Returns whether it made as many.
+
+        `also` are exit codes that it may have whatever the fault.
+        """
         before = len(self.disk.calls())
         if fault == "race":
-            return self.race(arguments, at)
+            return self.race(arguments, at, also)
         if fault in ("crash", "power"):
-            code = self.finish(self.start(arguments, "crash", at), (0, -signal.SIGKILL))
+            code = self.finish(self.start(arguments, "crash", at), (0, -signal.SIGKILL, *also))
         else:
-            codes = (0,) if fault == "none" else (0, 1)
+            codes = (0, *also) if fault == "none" else (0, 1)
             code = self.finish(self.start(arguments, fault, at), codes)
         is_struck = fault != "none" and (code != 0 or len(self.disk.calls()) - before > at)
         self.struck[fault] += is_struck
@@ -118,9 +122,9 @@ class Trial:
             self.disk.settle()
         return is_struck
 
-    def race(self, arguments, at):
+    def race(self, arguments, at, also):
         """While one run stands still, more events may come, and another program does its work."""
-        loses_locks = self.chance.random() < 0.7
+        loses_locks = self.chance.random() < 0.7 and self.may_lose_locks
         stalled = self.start(arguments, "stall", at, loses_locks=loses_locks)
         try:
             stalled.await_stall()
@@ -133,7 +137,7 @@ class Trial:
             rival = self.chance.choice([["run"], ["run"], ["run"], self.upkeep(["OPTIMIZE {}"])])
             self.finish(self.start(rival, loses_locks=loses_locks), (0, 3))
         finally:
-            self.finish(stalled, (0, 3))
+            self.finish(stalled, (0, 3, *also))
         self.struck["race"] += is_struck
         return is_struck
 
@@ -171,13 +175,15 @@ class Trial:
             if path.parent.exists() and chance.random() < 0.2:
                 path.write_bytes(content)
 
+    def can_rebuild(self):
+        return self.feeds.keeps_all and not any("SCD" in t.text for t in self.tables)
+
     def live(self):
         chance = self.chance
-        can_rebuild = self.feeds.keeps_all and not any("SCD" in t.text for t in self.tables)
         for _ in range(chance.randint(2, 4)):
             self.pass_day()
             fault, at = chance.choice(FAULTS), self.random_write(len(self.tables))
-            if can_rebuild and self.world.days > 1 and chance.random() < 0.25:
+            if self.can_rebuild() and self.world.days > 1 and chance.random() < 0.25:
                 self.rebuild(fault, at)
             else:
                 self.suffer(["run"], fault, at)

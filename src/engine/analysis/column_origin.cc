@@ -10,6 +10,7 @@
 #include "duckdb/planner/operator/logical_cte.hpp"
 #include "duckdb/planner/operator/logical_cteref.hpp"
 #include "duckdb/planner/operator/logical_get.hpp"
+#include "duckdb/planner/operator/logical_set_operation.hpp"
 #include "engine/scan/table_entry.h"
 
 namespace silt::engine {
@@ -29,6 +30,22 @@ class OriginTracer {
       }
     }
     return origins;
+  }
+
+  // Here each path begins with the name of a Relation.
+  QueryLineage RunForLineage(duckdb::LogicalOperator& plan) {
+    traces_all_relations_ = true;
+    Visit(plan);
+    const auto columns_of = [](const Flow& flow) {
+      QueryLineage::Columns columns;
+      for (const auto& [path, state] : flow.values) {
+        columns.emplace(path[0], path[1]);
+      }
+      return columns;
+    };
+    QueryLineage lineage{.conditions = columns_of(deciding_)};
+    std::ranges::transform(OutputsOf(plan), std::back_inserter(lineage.outputs), columns_of);
+    return lineage;
   }
 
  private:
@@ -140,10 +157,55 @@ class OriginTracer {
     }
   }
 
-  static bool IsSourceScan(const duckdb::LogicalGet& scan) {
+  // What the paths of its columns begin with, if they are traced.
+  std::optional<std::vector<std::string>> PrefixOf(const duckdb::LogicalGet& scan) const {
     const auto table = scan.GetTable();
-    return table && table->name == "source" &&
-           table->ParentSchema().name.GetIdentifierName().starts_with(kRelationSchemaPrefix);
+    if (!table ||
+        !table->ParentSchema().name.GetIdentifierName().starts_with(kRelationSchemaPrefix)) {
+      return std::nullopt;
+    }
+    if (traces_all_relations_) {
+      return std::vector{table->name.GetIdentifierName()};
+    }
+    return table->name == "source" ? std::optional(std::vector<std::string>()) : std::nullopt;
+  }
+
+  // Takes in what decides which rows the step gives. Of a step that is not known to go by its
+  // expressions alone, that is all of its input.
+  void NoteDeciding(duckdb::LogicalOperator& step) {
+    switch (step.type) {
+      case Type::LOGICAL_PROJECTION:
+      case Type::LOGICAL_WINDOW:
+      case Type::LOGICAL_MATERIALIZED_CTE:
+        return;
+      case Type::LOGICAL_AGGREGATE_AND_GROUP_BY:
+        for (const auto& group : step.Cast<duckdb::LogicalAggregate>().groups) {
+          deciding_.Add(Of(*group));
+        }
+        return;
+      case Type::LOGICAL_UNION:
+        if (step.Cast<duckdb::LogicalSetOperation>().setop_all) {
+          return;
+        }
+        [[fallthrough]];
+      default:
+        for (const auto& child : step.children) {
+          std::ranges::for_each(OutputsOf(*child), std::bind_front(&Flow::Add, &deciding_));
+        }
+        [[fallthrough]];
+      case Type::LOGICAL_FILTER:
+      case Type::LOGICAL_UNNEST:
+      case Type::LOGICAL_DISTINCT:
+      case Type::LOGICAL_ORDER_BY:
+      case Type::LOGICAL_LIMIT:
+      case Type::LOGICAL_CROSS_PRODUCT:
+      case Type::LOGICAL_COMPARISON_JOIN:
+      case Type::LOGICAL_ANY_JOIN:
+      case Type::LOGICAL_ASOF_JOIN:
+      case Type::LOGICAL_DEPENDENT_JOIN:
+        duckdb::LogicalOperatorVisitor::EnumerateExpressions(
+            step, [&](const auto* expression) { deciding_.Add(Of(**expression)); });
+    }
   }
 
   void AddCondition(const duckdb::Expression& test) {
@@ -194,10 +256,11 @@ class OriginTracer {
             scans.Add(unnests ? argument.Into(SourceValue::kAnyElement)
                               : argument.Advanced(State::kComputed));
           }
-        } else if (IsSourceScan(scan)) {
+        } else if (const auto prefix = PrefixOf(scan)) {
           for (const duckdb::ColumnIndex& column : scan.GetColumnIds()) {
-            const std::string name = Lower(scan.GetColumnName(column).GetIdentifierName());
-            columns.emplace_back().values.emplace(std::vector<std::string>{name}, State::kItself);
+            std::vector<std::string> path = *prefix;
+            path.push_back(Lower(scan.GetColumnName(column).GetIdentifierName()));
+            columns.emplace_back().values.emplace(std::move(path), State::kItself);
           }
         } else {
           scans.tables.insert(&step);
@@ -231,11 +294,16 @@ class OriginTracer {
     Flow below;
     for (const auto& child : step.children) {
       below.Add(Visit(*child));
-      if (step.type == Type::LOGICAL_MATERIALIZED_CTE && &child == step.children.data()) {
+      const bool names_rows =
+          step.type == Type::LOGICAL_MATERIALIZED_CTE || step.type == Type::LOGICAL_RECURSIVE_CTE;
+      if (names_rows && &child == step.children.data()) {
         common_tables_[step.Cast<duckdb::LogicalCTE>().table_index.index] = OutputsOf(*child);
       }
     }
     const std::vector<Flow> own = OwnColumns(step, below);
+    if (traces_all_relations_) {
+      NoteDeciding(step);
+    }
     size_t next = 0;
     for (const duckdb::ColumnBinding& binding : step.GetColumnBindings()) {
       if (!flows_.contains(binding)) {
@@ -248,6 +316,8 @@ class OriginTracer {
   duckdb::column_binding_map_t<Flow> flows_;
   std::map<duckdb::idx_t, std::vector<Flow>> common_tables_;
   std::vector<Flow> conditions_;
+  bool traces_all_relations_ = false;
+  Flow deciding_;
 };
 
 }  // namespace
@@ -257,6 +327,14 @@ std::vector<ColumnOrigin> TraceColumns(Client& client, std::string_view query) {
   client.Bind(query,
               [&](duckdb::BoundStatement& bound) { origins = OriginTracer().Run(*bound.plan); });
   return origins;
+}
+
+QueryLineage TraceLineage(Client& client, std::string_view query) {
+  QueryLineage lineage;
+  client.Bind(query, [&](duckdb::BoundStatement& bound) {
+    lineage = OriginTracer().RunForLineage(*bound.plan);
+  });
+  return lineage;
 }
 
 }  // namespace silt::engine

@@ -3,6 +3,7 @@
 #include <compare>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace silt::engine {
@@ -37,5 +38,17 @@ struct ColumnOrigin {
 // For each output. The source is the scan of a Relation named `source`. Empty for a query that has
 // to run before it can be bound, as a PIVOT does.
 std::vector<ColumnOrigin> TraceColumns(Client& client, std::string_view query);
+
+// Which columns of Relations a query uses. Each is a pair of the Relation's name and the column's,
+// in lower case.
+struct QueryLineage {
+  using Columns = std::set<std::pair<std::string, std::string>>;
+
+  std::vector<Columns> outputs;  // Those whose values go into each output.
+  Columns conditions;  // Those that decide which rows there are, as filters, joins and groups do.
+};
+
+// It has no outputs for a query that has to run before it can be bound.
+QueryLineage TraceLineage(Client& client, std::string_view query);
 
 }  // namespace silt::engine

@@ -289,7 +289,7 @@ bool AreIndexesDue(Session& session) {
 void BuildDueIndexes(Session& session) {
   IndexUse use = std::exchange(session.client().index_use, {});
   std::erase_if(use.wishes, [](const IndexWish& wish) { return wish.DueFiles().empty(); });
-  if (use.wishes.empty() && use.damaged.empty()) {
+  if ((use.wishes.empty() && use.damaged.empty()) || !session.database().options().builds_indexes) {
     return;
   }
   // Models that lack the same index build it once.

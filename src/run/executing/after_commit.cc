@@ -8,9 +8,11 @@
 namespace silt::run {
 
 void RunStatements(Workspace& workspace, const Step& step, const project::Bindings& bindings) {
-  if (!step.model.statements.empty()) {
-    workspace.ForgetRunPins();
+  // They may reach outside, so a branch leaves them to the run that follows its promotion.
+  if (step.model.statements.empty() || workspace.branch() != nullptr) {
+    return;
   }
+  workspace.ForgetRunPins();
   statements::Executor executor(workspace.session());
   for (const project::Piece& piece : step.model.statements) {
     try {

@@ -8,6 +8,7 @@
 #include "run/executing/key_guard.h"
 #include "run/executing/removals.h"
 #include "run/log/progress_summary.h"
+#include "run/planning/logic.h"
 #include "spark/job.h"
 #include "table/difference.h"
 #include "table/evolution.h"
@@ -288,6 +289,9 @@ void BatchRunner::TryBatch(sources::Feed& feed, const std::optional<TimeRange>& 
     counts = writer.Write(change, *rows, next.kind, operation);
     next.definition = definition;
     next.parts = step_.model.parts;
+    next.logic = LogicAfter(workspace_.pipeline(), step_, agenda_.progress, change,
+                            !rows->is_comparison, interval)
+                     .ToJson();
   } else if (change.base() && agenda_.replaces_rows) {
     counts.deleted = change.ReplaceAll(change.metadata());
   }

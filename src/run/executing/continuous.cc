@@ -79,7 +79,7 @@ void ContinuousRun::FollowEdits() {
     }
     fingerprint_ = edited;
     auto workspace = std::make_unique<Workspace>(storage_, options_);
-    Select(workspace->pipeline(), workspace->CheckedGraph(), request_);
+    Select(*workspace, workspace->CheckedGraph(), request_);
     RefuseNewMistakes(*workspace, *versions_.back().workspace, request_.selectors);
     if (Fingerprint() == edited) {
       Adopt(std::move(workspace));

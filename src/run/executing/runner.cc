@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/strings.h"
+#include "run/branches/promotion.h"
 #include "run/checking/check.h"
 #include "sources/databases/abandoned_holds.h"
 #include "sources/databases/client.h"
@@ -24,7 +25,7 @@ Runner::Runner(Workspace& workspace, const RunRequest& request, RunObserver& obs
       journal_(workspace.run_log()),
       workers_(LimitsFor(workspace.session().database().options())) {
   const project::Graph graph = workspace.CheckedGraph();
-  selection_ = Select(workspace.pipeline(), graph, request);
+  selection_ = Select(workspace, graph, request);
   prerequisites_ = FindPrerequisites(workspace.pipeline(), graph, selection_);
   states_ = std::vector<ModelState>(selection_.size());
   std::vector<std::string> names;
@@ -37,7 +38,8 @@ Runner::Runner(Workspace& workspace, const RunRequest& request, RunObserver& obs
       }
     }
   }
-  logs_ = LogGroups(steps, prerequisites_);
+  // A branch reads no log.
+  logs_ = workspace.branch() == nullptr ? LogGroups(steps, prerequisites_) : LogGroups();
   observer.Planned(names);
 }
 
@@ -59,7 +61,12 @@ std::vector<ModelResult> Runner::Run(const Round* round) {
   workspace_.ForgetRunPins();
   marks_.BeginRun();
   journal_.Begin();
-  TendSlots();
+  if (workspace_.branch() == nullptr) {
+    TendSlots();
+  }
+  if (round != nullptr) {
+    FinishPromotions(workspace_);
+  }
   for (bool waits = false;; waits = true) {
     Collect(waits);
     const bool has_awaited = CarrySlowModels();
@@ -331,9 +338,10 @@ std::vector<ModelResult> Runner::EndRun() {
   try {
     if (!news.empty() && marks_.EndRun()) {
       workspace_.run_log().Tidy();
+      workspace_.RemoveExpiredBranches();
     }
   } catch (const storage::StorageError& error) {
-    Warn(fmt::format("the run log could not be tidied: {}", error.what()));
+    Warn(fmt::format("the run log or the branches could not be tidied: {}", error.what()));
   }
   observer_.Ended(news);
   std::vector<ModelResult> results;

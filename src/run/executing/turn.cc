@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "engine/sql/tokens.h"
+#include "run/branches/branch_run.h"
 #include "run/executing/model_run.h"
 #include "run/executing/undo.h"
 #include "run/executing/view_run.h"
@@ -89,6 +90,10 @@ void Turn::Work() {
     return;
   }
   const auto lock = LockModel(*workspace_, step_.model.name);
+  if (workspace_->branch() != nullptr) {
+    RunMember(*workspace_, step_, options_, result_);
+    return;
+  }
   if (const auto loss =
           options_.rebuild_reason ? WhatRebuildLoses(*workspace_, step_) : std::nullopt) {
     Warn(fmt::format("{}: {}. silt rewind undoes the refresh.", result_.model, *loss));

@@ -75,9 +75,7 @@ std::vector<std::string> DropModel(Workspace& workspace, const engine::TableName
   const auto lock = LockModel(workspace, model);
   engine::Session& session = workspace.session();
   std::vector<std::string> dropped;
-  engine::TableName quarantine = model;
-  quarantine.back() += table::kQuarantineSuffix;
-  for (const engine::TableName& name : {quarantine, model}) {
+  for (const engine::TableName& name : {table::QuarantineName(model), model}) {
     if (session.warehouse().HasTable(name)) {
       session.warehouse().Drop(name);
       dropped.push_back("the table " + Join(name, "."));

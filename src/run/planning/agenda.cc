@@ -227,7 +227,7 @@ bool Agenda::WaitsForTick() {
   const project::Schedule& schedule = step_.model.schedule;
   if (!schedule.cron || options_.role != RunOptions::Role::kRun || options_.window ||
       options_.trial || (options_.compares && step_.source) || table != published ||
-      options_.is_catching_up) {
+      options_.is_catching_up || workspace_.branch() != nullptr) {
     return false;
   }
   // A source's run may have been cut short after some of its batches, so only the note counts.
@@ -380,10 +380,12 @@ std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& 
       .replaces_rows = replaces_rows,
       // Audits would judge a part for the whole, and rejected rows would be seen too soon.
       .may_stage = (!version || table != published) && !options_.trial &&
-                   step_.model.audits.empty() && !step_.quarantines() && !step_.waits,
+                   workspace_.branch() == nullptr && step_.model.audits.empty() &&
+                   !step_.quarantines() && !step_.waits,
       .now_micros = now_micros_,
       .bindings = bindings,
-      .is_trial = options_.trial.has_value(),
+      .is_trial = options_.trial || workspace_.branch() != nullptr,
+      .is_discarded = options_.trial.has_value(),
       .compares = options_.compares,
       .takes_small_steps = options_.trial && options_.trial->takes_small_steps,
       .wants_batch = step_.kind->IsDue(progress.kind, now_micros_),

@@ -3,10 +3,12 @@
 #include <array>
 
 #include "base/strings.h"
+#include "run/branches/branch_run.h"
 #include "run/executing/batch_writer.h"
 #include "run/executing/undo.h"
 #include "run/executing/view_run.h"
 #include "run/planning/agenda.h"
+#include "run/planning/logic.h"
 #include "table/evolution.h"
 
 namespace silt::run {
@@ -51,6 +53,9 @@ class Planner {
   }
 
   void PlanStored() {
+    if (workspace_.branch() != nullptr) {
+      options_.rebuild_reason = RebuildOwed(workspace_, step_);
+    }
     const project::KindTraits traits = step_.kind->traits();
     const bool reads_whole = !step_.source || traits.replaces_table();
     const bool redoes_all = ahead_.rebuilt || (ahead_.redefined && step_.uses_intervals());
@@ -93,8 +98,13 @@ class Planner {
       ahead_.rebuilt = plan_.model;
     }
     plan_.edits = agenda.EditedParts();
+    plan_.mixed_since_version =
+        agenda.version && !is_staged
+            ? MixedSince(workspace_.pipeline(), step_, agenda.progress, *agenda.version)
+            : std::nullopt;
     waits_for_tick_ = step_.model.schedule.cron && !agenda.is_tick_due &&
-                      options_.role == RunOptions::Role::kRun && !options_.window;
+                      workspace_.branch() == nullptr && options_.role == RunOptions::Role::kRun &&
+                      !options_.window;
     sources::Pending pending;
     if (!agenda.is_idle && agenda.intervals) {
       pending = {true, "", Inputs(workspace_, step_).Bytes()};
@@ -195,6 +205,7 @@ Json ModelPlan::ToJson() const {
           {"reason", reason},
           {"definition_changes", edits},
           {"column_changes", column_changes},
+          {"mixed_since_version", OrNull(mixed_since_version)},
           {"batches", batches ? Json(*batches) : Json()},
           {"bytes_to_read", bytes_to_read ? Json(*bytes_to_read) : Json()}};
 }
@@ -204,7 +215,10 @@ std::vector<ModelPlan> PlanModels(Workspace& workspace, const RunRequest& reques
   const project::Graph graph = workspace.CheckedGraph();
   std::vector<Ahead> after(pipeline.steps().size());
   std::vector<ModelPlan> plans;
-  for (const auto& [index, options] : Select(pipeline, graph, request)) {
+  if (workspace.branch() != nullptr) {
+    AssumeMembers(workspace, request);
+  }
+  for (const auto& [index, options] : Select(workspace, graph, request)) {
     Ahead& ahead = after[index];
     for (const size_t parent : graph.ParentsOf(index)) {
       ahead.changed = ahead.changed ? ahead.changed : after[parent].changed;

@@ -18,6 +18,7 @@ struct ModelPlan {
   // The parts of the definition that were edited, and what that does to the table's columns.
   std::vector<std::string> edits;
   std::vector<std::string> column_changes;
+  std::optional<int64_t> mixed_since_version;  // See MixedSince.
   std::optional<int64_t> batches;
   // At most. Unknown where a model upstream has yet to run.
   std::optional<int64_t> bytes_to_read;

@@ -77,7 +77,8 @@ bool AddQuery(Workspace& workspace, const Step& step, Survey& survey) {
 
 QuietMarks::QuietMarks(Workspace& workspace)
     : storage_(workspace.session().storage()),
-      is_used_(storage::IsUrl(workspace.session().warehouse().root())),
+      is_used_(storage::IsUrl(workspace.session().warehouse().root()) &&
+               workspace.branch() == nullptr),
       path_(storage::JoinPath(workspace.session().warehouse().root(), "_silt/quiet.json")) {}
 
 void QuietMarks::BeginRun() {

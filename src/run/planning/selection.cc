@@ -94,15 +94,27 @@ std::vector<Selected> SelectRun(const project::Graph& graph, const RunRequest& r
 
 }  // namespace
 
-std::vector<Selected> Select(const Pipeline& pipeline, const project::Graph& graph,
+std::vector<Selected> Select(const Workspace& workspace, const project::Graph& graph,
                              const RunRequest& request) {
+  const Pipeline& pipeline = workspace.pipeline();
+  const Branch* branch = workspace.branch();
+  if (request.is_forward_only && branch == nullptr) {
+    throw UsageError(
+        "--forward-only goes with --branch. In the warehouse, an edit always goes forward.");
+  }
+  if (branch != nullptr && request.engine == "spark") {
+    throw UsageError("Spark cannot read a branch's clones. Run it without --engine spark.");
+  }
   if (request.window && request.window->In(TimeZone()).empty()) {
     throw UsageError("--end must lie after --start, since the range does not include its end");
   }
   std::vector<Selected> selected =
       request.is_backfill ? SelectBackfill(pipeline, graph, request) : SelectRun(graph, request);
+  std::erase_if(selected, [&](const Selected& each) {
+    return branch != nullptr && branch->Find(pipeline.steps()[each.index].model.name) == nullptr;
+  });
   for (auto& [index, options] : selected) {
-    options.is_on_spark = IsOnSpark(pipeline.steps()[index], options, request);
+    options.is_on_spark = branch == nullptr && IsOnSpark(pipeline.steps()[index], options, request);
   }
   return selected;
 }

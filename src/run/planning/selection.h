@@ -13,6 +13,8 @@ struct RunRequest {
   std::vector<std::string> selectors;  // None for all models.
   bool full_refresh = false;
   bool compares = false;
+  // In a branch: whether edited models go on from clones of their tables.
+  bool is_forward_only = false;
   std::optional<Window> window;
   // Whether the selected models redo the window, and their dependants follow.
   bool is_backfill = false;
@@ -26,8 +28,8 @@ struct Selected {
 };
 
 // The models that the request reaches, each after those that it reads. Throws UsageError if it has
-// no meaning for them.
-std::vector<Selected> Select(const Pipeline& pipeline, const project::Graph& graph,
+// no meaning for them. In a branch, they are only its members.
+std::vector<Selected> Select(const Workspace& workspace, const project::Graph& graph,
                              const RunRequest& request);
 
 }  // namespace silt::run

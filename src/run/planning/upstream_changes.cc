@@ -59,12 +59,16 @@ void Compare(const std::string& name, const Json& seen, const table::Progress& u
   if (seen["restatements"] != upstream.restatements) {
     upstream_changes.restated = name;
   }
-  for (const Json& entry : PartOf(upstream, "writes", Json::array())) {
-    if (entry[0] > seen["batch"]) {
-      upstream_changes.rewritten = upstream_changes.rewritten.Union(TimeRanges::FromJson(entry[1]));
-      upstream_changes.writer = name;
-    }
+  if (const TimeRanges written = WrittenSince(upstream, seen["batch"]); !written.empty()) {
+    upstream_changes.rewritten = upstream_changes.rewritten.Union(written);
+    upstream_changes.writer = name;
   }
+}
+
+Json SightOf(const table::Progress& upstream) {
+  return {{"build_id", upstream.build_id},
+          {"batch", upstream.batch()},
+          {"restatements", upstream.restatements}};
 }
 
 TimeRanges UnfinishedUpstream(Workspace& workspace, const Step& step) {
@@ -110,11 +114,36 @@ UpstreamChanges LookUpstream(Workspace& workspace, const Step& step,
     if (seen.contains(Lower(name))) {
       Compare(name, seen[Lower(name)], upstream, upstream_changes);
     }
-    upstream_changes.seen[Lower(name)] = {{"build_id", upstream.build_id},
-                                          {"batch", upstream.batch()},
-                                          {"restatements", upstream.restatements}};
+    upstream_changes.seen[Lower(name)] = SightOf(upstream);
   }
   return upstream_changes;
+}
+
+TimeRanges WrittenSince(const table::Progress& progress, int64_t batch) {
+  TimeRanges written;
+  for (const Json& entry : PartOf(progress, "writes", Json::array())) {
+    if (entry[0] > batch) {
+      written = written.Union(TimeRanges::FromJson(entry[1]));
+    }
+  }
+  return written;
+}
+
+bool HasSeen(const table::Progress& progress, const std::string& name,
+             const table::Progress& upstream) {
+  UpstreamChanges changes;
+  if (const Json seen = PartOf(progress, "seen", Json::object()); seen.contains(Lower(name))) {
+    Compare(name, seen[Lower(name)], upstream, changes);
+  }
+  return !changes.rebuilt && !changes.restated &&
+         changes.rewritten.Intersection(ScheduleState::FromJson(progress.schedule).done).empty();
+}
+
+void MarkAsSeen(table::Progress& progress, const std::string& name,
+                const table::Progress& upstream) {
+  if (PartOf(progress, "seen", Json::object()).contains(Lower(name))) {
+    progress.lineage["seen"][Lower(name)] = SightOf(upstream);
+  }
 }
 
 void TellDownstream(const UpstreamChanges& upstream_changes, int64_t batch,

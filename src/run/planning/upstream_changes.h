@@ -28,6 +28,15 @@ struct UpstreamChanges {
 UpstreamChanges LookUpstream(Workspace& workspace, const Step& step,
                              const table::Progress& progress);
 
+// Whether `progress` has taken in all that the model of this name had written again by the record
+// `upstream`. The second has it count as taken in.
+bool HasSeen(const table::Progress& progress, const std::string& name,
+             const table::Progress& upstream);
+void MarkAsSeen(table::Progress& progress, const std::string& name,
+                const table::Progress& upstream);
+// The ranges of time that the record's model has written since this batch.
+TimeRanges WrittenSince(const table::Progress& progress, int64_t batch);
+
 // Records in `next` that the news has been taken in, and that its batch wrote `written`.
 void TellDownstream(const UpstreamChanges& upstream_changes, int64_t batch,
                     const TimeRanges& written, bool is_restatement, table::Progress& next);

@@ -180,6 +180,9 @@ class CdcFeed final : public Feed {
     if (request_.progress.source.is_null()) {
       return "a snapshot of " + origin_.name;
     }
+    if (request_.is_trial) {
+      return "a branch reads no log of " + origin_.name;
+    }
     if (gap_) {
       return Comparison();
     }
@@ -221,7 +224,7 @@ class CdcFeed final : public Feed {
            std::ranges::any_of(origin_.unique_keys, std::bind_front(Covers, consumer_.key_origin));
   }
   bool KeepsLoadedRows() const {
-    return !request_.is_trial && !is_replica() &&
+    return !request_.is_discarded && !is_replica() &&
            (loaded_.exists() || !consumer_.ignores_arrival || !IsKeyUnique() ||
             log_->why_unlogged());
   }

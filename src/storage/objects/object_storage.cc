@@ -134,6 +134,21 @@ class ObjectStorage final : public Storage {
     return MoveByCopying(from, to);
   }
 
+  void Duplicate(const std::string& from, const std::string& to) override {
+    const auto [source, from_key] = Locate(from);
+    const auto [client, key] = Locate(to);
+    bool is_copied = false;
+    if (&source == &client) {
+      // An object that is too large for one request gets a 400.
+      client.Send(
+          "copy", from_key, [&](Bucket& bucket) { is_copied = bucket.Copy(from_key, key); },
+          [](const RequestError& error) { return error.status == 400 || error.status == 501; });
+    }
+    if (!is_copied) {
+      Storage::Duplicate(from, to);
+    }
+  }
+
   void Remove(const std::string& path) override {
     const auto [client, key] = Locate(path);
     client.Delete(key);

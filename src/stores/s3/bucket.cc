@@ -11,6 +11,7 @@
 #include <aws/s3/S3Client.h>
 #include <aws/s3/model/AbortMultipartUploadRequest.h>
 #include <aws/s3/model/CompleteMultipartUploadRequest.h>
+#include <aws/s3/model/CopyObjectRequest.h>
 #include <aws/s3/model/CreateMultipartUploadRequest.h>
 #include <aws/s3/model/DeleteObjectRequest.h>
 #include <aws/s3/model/GetObjectRequest.h>
@@ -186,6 +187,13 @@ class S3Bucket final : public Bucket {
 
   void Delete(const std::string& key) override {
     ResultOf(client_.DeleteObject(For<model::DeleteObjectRequest>(key)));
+  }
+
+  bool Copy(const std::string& from, const std::string& to) override {
+    // The SDK escapes the source's name.
+    ResultOf(
+        client_.CopyObject(For<model::CopyObjectRequest>(to).WithCopySource(name_ + "/" + from)));
+    return true;
   }
 
   std::string BeginUpload(const std::string& key) override {

@@ -5,7 +5,7 @@ import { trace } from "./graph.js";
 import { modelPage } from "./model.js";
 import { overview } from "./overview.js";
 
-const STATES = ["failed", "stale", "blocked", "dropped", "running", "new", "ok"];
+const STATES = ["failed", "stale", "blocked", "dropped", "mixed", "running", "new", "ok"];
 const PAUSE_MS = 2000;
 const [main, search, states, fault] = ["main", "#search", "#states", "#fault"].map((s) => document.querySelector(s));
 
@@ -30,7 +30,7 @@ function draw() {
   if (!project) return;
   const { models } = project;
   document.title = [view?.model, project.project, "silt"].filter(Boolean).join(" · ");
-  document.querySelector("#project").textContent = project.project;
+  document.querySelector("#project").textContent = project.branch == null ? project.project : `${project.project} · branch ${project.branch}`;
   update(states, STATES.filter((state) => state === onlyState || models.some(isIn(state))).map((state) =>
     html("button", { class: `pill ${state}`, value: state, "aria-pressed": state === onlyState },
       `${models.filter(isIn(state)).length} ${state}`)));

@@ -2,7 +2,7 @@
 
 import { linkTo, svg } from "./dom.js";
 
-const SIGNS = { ok: "✓", running: "▶", stale: "!", failed: "✕", blocked: "‖", dropped: "–", new: "○" };
+const SIGNS = { ok: "✓", running: "▶", stale: "!", failed: "✕", blocked: "‖", dropped: "–", mixed: "≠", new: "○" };
 const [HEIGHT, STEP, GAP] = [24, 34, 70];
 const MOST_LETTERS = 36;
 const SWEEPS = 12;

@@ -1,5 +1,5 @@
 import { bars, coverage } from "./charts.js";
-import { html, pill, section, table } from "./dom.js";
+import { html, modelLink, pill, section, table } from "./dom.js";
 import { ago, brief, bytes, count, counted, newRows, pending, utc } from "./format.js";
 import { graph, lineage } from "./graph.js";
 
@@ -12,6 +12,8 @@ function summary(status, view, now) {
     "Last run": status.last_status ? `${status.last_status} ${ago(status.last_run_at, now)}` : "never",
     "New rows": newRows(status, now),
     Version: status.version,
+    "Present definition": status.mixed_since_version == null ? null
+      : `from version ${status.mixed_since_version} on; older rows follow an earlier one`,
     Mark: status.mark || null,
     Pending: pending(status),
     "Log retained": status.retained_log_bytes == null ? null : bytes(status.retained_log_bytes),
@@ -91,6 +93,15 @@ function stored({ columns, versions, schema_changes: changes = [] }) {
   ];
 }
 
+function columnLineage({ lineage: columns, lineage_fault: fault }, models) {
+  const isModel = (name) => models.some(({ model }) => model === name);
+  const list = (refs) => html("div", {}, (refs ?? []).map(({ model, text }) =>
+    html("div", {}, isModel(model) ? [modelLink(model), text.slice(model.length)] : text)));
+  return columns && section("tall", "Column lineage", fault ? brief(fault) : "", table(columns, [
+    ["Made from", "long", (c) => list(c.from)], ["Column", "code", (c) => c.column], ["Feeds", "long", (c) => list(c.to)],
+  ]));
+}
+
 export function modelPage({ models, now_ms: now }, view) {
   const related = lineage(models, [view.model]);
   return [
@@ -102,6 +113,7 @@ export function modelPage({ models, now_ms: now }, view) {
     view.runs?.length > 0 && runs(view.runs),
     ...quality(view),
     section("tall", "Definition", view.file, html("pre", {}, view.text)),
+    columnLineage(view, models),
     ...stored(view),
   ];
 }

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/session.h"
+
+// A promotion gives several tables new rows and progress at once. All that it needs is first staged
+// in the warehouse, and one marker then makes it pending. From there on, any command commits what
+// is left of it. docs/storage-format.md gives the layout.
+namespace silt::run {
+
+// Each table's commit has the promotion's id as this application's version.
+inline constexpr const char* kPromotionAppId = "silt-promotion";
+// In a staged progress record, a cursor with this member moves to the commit of the table that has
+// that place in the promotion.
+inline constexpr const char* kPromotedInputKey = "promoted_input";
+
+struct Promotion {
+  struct Table {
+    std::string folder;  // From the warehouse's root.
+    // The progress record to commit, or null for a quarantine.
+    Json progress;
+    // Whether the record's logic counts from this commit on.
+    bool starts_logic = false;
+  };
+
+  int64_t id = 0;  // Later ones are greater.
+  std::string branch;
+  std::string branch_id;      // Empty if it undoes that branch's promotion.
+  std::vector<Table> tables;  // Each after those that it reads.
+};
+
+// Any thread may call it.
+class PromotionLog {
+ public:
+  PromotionLog(storage::Storage& storage, std::string warehouse);
+
+  // Those that are kept, oldest first. Some may never have become pending.
+  std::vector<int64_t> List() const;
+  std::optional<Promotion> Read(int64_t id) const;
+  std::vector<Promotion> Pending() const;
+
+  // The log whose newest version the table at that place in the promotion is to equal. Without a
+  // commit, it stands for no rows.
+  lake::TablePtr StagedLog(const lake::Table& table, int64_t id, size_t place) const;
+  // Makes a promotion pending whose logs are staged. Throws, having changed nothing that anyone
+  // sees, if a table cannot take its commit.
+  void Begin(engine::Session& session, const Promotion& promotion) const;
+  // Makes the commits that are missing, calls `after_commits`, and ends the promotion. Several
+  // processes may do so at once.
+  void Finish(engine::Session& session, const Promotion& promotion,
+              const std::function<void()>& after_commits) const;
+
+  // Keeps sessions from seeing a part of a promotion.
+  engine::PrematureTest MakePrematureTest() const;
+
+ private:
+  std::string FolderOf(int64_t id) const;
+  std::string MarkerOf(int64_t id) const;
+  void Tidy() const;
+
+  storage::Storage& storage_;
+  std::string warehouse_;
+  std::string folder_;
+};
+
+// The table as of its commit in the promotion. `latest` must have that in its history.
+lake::SnapshotPtr PromotedVersion(const lake::SnapshotPtr& latest, int64_t id);
+
+}  // namespace silt::run

@@ -1,0 +1,266 @@
+#include "table/snapshot_diff.h"
+
+#include <unordered_map>
+
+#include "base/strings.h"
+#include "engine/sql/quote.h"
+#include "table/bags.h"
+#include "table/change.h"
+#include "table/evolution.h"
+#include "table/keys.h"
+
+namespace silt::table {
+namespace {
+
+// The rows that may be in only one of the two.
+struct UnsharedRows {
+  engine::ScanSpec before;
+  engine::ScanSpec after;
+};
+
+// A rebuild that changes nothing may well write the same bytes again, under another name.
+std::string IdentityOf(const schema::DataFile& file, bool goes_by_digest) {
+  const auto digest = Member<std::string>(Member<Json>(file.other_fields, "tags").value_or(Json()),
+                                          engine::kDigestTag);
+  std::string identity = digest && goes_by_digest ? *digest : file.path;
+  for (const auto& [column, value] : file.partition_values) {
+    identity += ToText({column, OrNull(value)});
+  }
+  return identity;
+}
+
+UnsharedRows FindUnsharedRows(const lake::Snapshot& before, const lake::Snapshot& after) {
+  UnsharedRows rows{engine::ScanSpec::LayoutOf(before), engine::ScanSpec::LayoutOf(after)};
+  const bool goes_by_digest =
+      before.mapping() == schema::ColumnMapping::kNone && after.mapping() == before.mapping();
+  std::unordered_multimap<std::string, const schema::DataFile*> old_files;
+  for (const schema::DataFile& file : before.files()) {
+    old_files.emplace(IdentityOf(file, goes_by_digest), &file);
+  }
+  for (const schema::DataFile& file : after.files()) {
+    const auto twin = old_files.extract(IdentityOf(file, goes_by_digest));
+    if (!twin) {
+      rows.after.Add(file);
+    } else if (twin.mapped()->DeletionVectorId() != file.DeletionVectorId()) {
+      const schema::RowSet old_deleted = before.table()->ReadDeletedRows(*twin.mapped());
+      const schema::RowSet new_deleted = after.table()->ReadDeletedRows(file);
+      const auto gone = std::make_shared<schema::RowSet>(new_deleted);
+      const auto back = std::make_shared<schema::RowSet>(old_deleted);
+      *gone -= old_deleted;
+      *back -= new_deleted;
+      rows.before.Add(*twin.mapped()).only_rows = gone;
+      rows.after.Add(file).only_rows = back;
+    }
+  }
+  for (const auto& [identity, file] : old_files) {
+    rows.before.Add(*file);
+  }
+  return rows;
+}
+
+// The columns that both have, each in a type that holds the values of both.
+schema::Schema CommonColumns(const schema::Schema& before, const schema::Schema& after) {
+  schema::Schema columns;
+  for (const schema::Field& column : after) {
+    if (const schema::Field* old = schema::FindField(before, column.name)) {
+      schema::DataType type{schema::TypeId::kString};
+      if (schema::SameType(old->type, column.type) || schema::IsWidening(old->type, column.type)) {
+        type = column.type;
+      } else if (schema::IsWidening(column.type, old->type)) {
+        type = old->type;
+      } else if (old->type.IsNumber() && column.type.IsNumber()) {
+        type = schema::CommonDecimal(old->type, column.type)
+                   .value_or(schema::DataType{schema::TypeId::kDouble});
+      }
+      columns.push_back({column.name, type});
+    }
+  }
+  return columns;
+}
+
+class SnapshotDiffer {
+ public:
+  SnapshotDiffer(engine::Session& session, const lake::Snapshot& before,
+                 const lake::Snapshot& after, int sample_count, SnapshotDiff& diff)
+      : session_(session),
+        sample_count_(sample_count),
+        diff_(diff),
+        columns_(CommonColumns(before.schema(), after.schema())),
+        names_(schema::FieldNames(columns_)),
+        rows_(FindUnsharedRows(before, after)) {}
+
+  void Run(const std::vector<std::string>& key) {
+    if (columns_.empty()) {
+      diff_.added = diff_.rows_after;
+      diff_.removed = diff_.rows_before;
+      return;
+    }
+    if (std::ranges::all_of(key, std::bind_front(ContainsIgnoreCase, names_))) {
+      diff_.key = key;
+    }
+    const engine::Relation before = session_.Scan(rows_.before);
+    const engine::Relation after = session_.Scan(rows_.after);
+    // Equal rows cancel out first, so that a key that repeats pairs only rows that differ.
+    const engine::Relation net =
+        session_.Materialize(SumWeights(names_, Weighted(names_, Typed(after), Typed(before))));
+    diff_.key.empty() ? CountBags(net.sql()) : CountPairs(net.sql());
+  }
+
+ private:
+  std::string Typed(const engine::Relation& rows) const {
+    std::vector<std::string> outputs;
+    for (const schema::Field& column : columns_) {
+      const std::string name = engine::QuoteName(column.name);
+      outputs.push_back(engine::Cast(name, column.type) + " AS " + name);
+    }
+    return fmt::format("(SELECT {} FROM {})", Join(outputs, ", "), rows.sql());
+  }
+
+  void CountBags(const std::string& net) {
+    for (const bool is_added : {true, false}) {
+      const std::string rows =
+          fmt::format("FROM {} WHERE {} {} 0", net, kWeightColumn, is_added ? '>' : '<');
+      (is_added ? diff_.added : diff_.removed) =
+          session_.QueryInteger(fmt::format("SELECT sum(abs({})) {}", kWeightColumn, rows));
+      AddSamples(is_added, engine::QuoteNames(names_), rows);
+    }
+  }
+
+  void CountPairs(const std::string& net) {
+    const bool has_repeats =
+        !session_
+             .Query(fmt::format(
+                 "SELECT 1 FROM {0} GROUP BY {1}, sign({2}) HAVING sum(abs({2})) > 1 LIMIT 1", net,
+                 engine::QuoteNames(diff_.key), kWeightColumn))
+             .empty();
+    const auto side = [&](char sign) {
+      const std::string rows = fmt::format("FROM {} WHERE {} {} 0", net, kWeightColumn, sign);
+      return has_repeats ? fmt::format(
+                               "(SELECT *, row_number() OVER (PARTITION BY {} ORDER BY {}) AS "
+                               "__silt_rank FROM "
+                               "(SELECT *, unnest(range(abs({}))) {}))",
+                               engine::QuoteNames(diff_.key), engine::QuoteNames(names_),
+                               kWeightColumn, rows)
+                         : fmt::format("(SELECT *, 1 AS __silt_rank {})", rows);
+    };
+    const std::string pairs =
+        fmt::format("FROM {} b FULL JOIN {} a ON {} AND a.__silt_rank = b.__silt_rank", side('<'),
+                    side('>'), SameKey(diff_.key, "a", "b"));
+    const std::string is_pair = "a.__silt_rank = b.__silt_rank";
+    std::string counts = fmt::format(
+        "count(*) - count(b.__silt_rank), count(*) - count(a.__silt_rank), count_if({})", is_pair);
+    for (const std::string& name : names_) {
+      counts += fmt::format(", count_if({} AND {} IS DISTINCT FROM {})", is_pair,
+                            engine::QuoteColumn("a", name), engine::QuoteColumn("b", name));
+    }
+    const engine::Row totals = session_.Query(fmt::format("SELECT {} {}", counts, pairs))[0];
+    diff_.added = engine::IntegerOf(totals[0]);
+    diff_.removed = engine::IntegerOf(totals[1]);
+    diff_.changed = engine::IntegerOf(totals[2]);
+    for (size_t i = 0; i < names_.size(); ++i) {
+      if (const int64_t count = engine::IntegerOf(totals[3 + i]); count > 0) {
+        diff_.changed_columns.emplace_back(names_[i], count);
+      }
+    }
+    if (diff_.changed > 0) {
+      AddChangedSamples(pairs + " WHERE " + is_pair);
+    }
+    if (diff_.added > 0) {
+      AddSamples(true, QualifiedNames("a", names_), pairs + " WHERE b.__silt_rank IS NULL");
+    }
+    if (diff_.removed > 0) {
+      AddSamples(false, QualifiedNames("b", names_), pairs + " WHERE a.__silt_rank IS NULL");
+    }
+  }
+
+  void AddSamples(bool is_added, const std::string& outputs, const std::string& rows) {
+    for (const engine::Row& row : session_.Query(
+             fmt::format("SELECT {} {} ORDER BY ALL LIMIT {}", outputs, rows, sample_count_))) {
+      SnapshotDiff::Sample& sample = diff_.samples.emplace_back(is_added ? "added" : "removed");
+      for (size_t i = 0; i < names_.size(); ++i) {
+        (is_added ? sample.after : sample.before).emplace_back(names_[i], OrNull(row[i]));
+      }
+    }
+  }
+
+  void AddChangedSamples(const std::string& pairs) {
+    for (const engine::Row& row : session_.Query(fmt::format(
+             "SELECT {}, {} {} ORDER BY {} LIMIT {}", QualifiedNames("b", names_),
+             QualifiedNames("a", names_), pairs, QualifiedNames("a", diff_.key), sample_count_))) {
+      SnapshotDiff::Sample& sample = diff_.samples.emplace_back("changed");
+      for (size_t i = 0; i < names_.size(); ++i) {
+        if (row[i] != row[names_.size() + i] || ContainsIgnoreCase(diff_.key, names_[i])) {
+          sample.before.emplace_back(names_[i], OrNull(row[i]));
+          sample.after.emplace_back(names_[i], OrNull(row[names_.size() + i]));
+        }
+      }
+    }
+  }
+
+  engine::Session& session_;
+  int sample_count_;
+  SnapshotDiff& diff_;
+  schema::Schema columns_;
+  std::vector<std::string> names_;
+  UnsharedRows rows_;
+};
+
+}  // namespace
+
+bool HaveSameRows(engine::Session& session, const lake::SnapshotPtr& before,
+                  const lake::SnapshotPtr& after, const std::set<std::string>& columns) {
+  for (const std::string& name : columns) {
+    const schema::Field* old = schema::FindField(before->schema(), name);
+    const schema::Field* now = schema::FindField(after->schema(), name);
+    if (old == nullptr || now == nullptr || old->name != now->name ||
+        !schema::SameType(old->type, now->type)) {
+      return false;
+    }
+  }
+  const UnsharedRows rows = FindUnsharedRows(*before, *after);
+  if (CountLiveRows(session, rows.before) != CountLiveRows(session, rows.after)) {
+    return false;
+  }
+  if (columns.empty()) {
+    return true;
+  }
+  const std::vector<std::string> names(columns.begin(), columns.end());
+  const engine::Relation old_rows = session.Scan(rows.before);
+  const engine::Relation new_rows = session.Scan(rows.after);
+  const std::string weighted = Weighted(names, new_rows.sql(), old_rows.sql());
+  // Hashes tell nearly every difference at a fraction of the cost, but cannot prove that there is
+  // none.
+  return session.QueryInteger(
+             fmt::format("SELECT (sum(hash({})::HUGEINT * {}) <> 0)::INT FROM ({})",
+                         engine::QuoteNames(names), kWeightColumn, weighted)) == 0 &&
+         session.Query(SumWeights(names, weighted) + " LIMIT 1").empty();
+}
+
+SnapshotDiff DiffSnapshots(engine::Session& session, const lake::SnapshotPtr& before,
+                           const lake::SnapshotPtr& after, const std::vector<std::string>& key,
+                           int sample_count) {
+  SnapshotDiff diff;
+  diff.rows_before = before ? CountLiveRows(session, engine::ScanSpec::Of(before)) : 0;
+  diff.rows_after = after ? CountLiveRows(session, engine::ScanSpec::Of(after)) : 0;
+  diff.column_changes = SchemaDifferences(before ? before->schema() : schema::Schema(),
+                                          after ? after->schema() : schema::Schema());
+  if (before && after) {
+    SnapshotDiffer(session, *before, *after, sample_count, diff).Run(key);
+    return diff;
+  }
+  diff.added = diff.rows_after;
+  diff.removed = diff.rows_before;
+  if (after) {
+    const engine::Relation rows = session.Scan(engine::ScanSpec::Of(after));
+    for (const engine::Row& row :
+         session.Query(fmt::format("FROM {} LIMIT {}", rows.sql(), sample_count))) {
+      SnapshotDiff::Sample& sample = diff.samples.emplace_back("added");
+      for (size_t i = 0; i < row.size(); ++i) {
+        sample.after.emplace_back(after->schema()[i].name, OrNull(row[i]));
+      }
+    }
+  }
+  return diff;
+}
+
+}  // namespace silt::table

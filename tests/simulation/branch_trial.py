@@ -1,0 +1,117 @@
+"""One seed in which a model starts out wrong, and is put right through a branch."""
+
+import re
+from collections import Counter
+
+from .trial import FAULTS, VACUUM, Trial
+
+# Each gives other rows.
+MISTAKES = {
+    "amount::BIGINT AS amount": "amount::BIGINT + 7 AS amount",
+    "sum(amount)": "sum(amount + 7)",
+    "grp, amount FROM": "grp, amount + 7 AS amount FROM",
+    "b.seq AS b": "b.seq + 7 AS b",
+}
+RUN = ["run", "--branch", "fix"]
+PROMOTE = ["promote", "fix", "--yes"]
+
+
+class BranchTrial(Trial):
+    def live(self):
+        chance = self.chance
+        self.plant_mistake()
+        for _ in range(chance.randint(1, 2)):
+            self.pass_day()
+            self.suffer(["run"], chance.choice(FAULTS), self.random_write(len(self.tables)))
+        self.suffer(["run"], "none", 0)
+        self.use(self.edited.text)
+        self.build_branch()
+        for _ in range(chance.randint(0, 2)):
+            self.let_production_go_on()
+            if chance.random() < 0.5:
+                self.build_branch()
+        self.promote()
+        for _ in range(chance.randint(0, 2)):
+            self.pass_day()
+            self.suffer(["run"], chance.choice(FAULTS), self.random_write(len(self.tables)))
+        self.recover()
+
+    def plant_mistake(self):
+        """Where the rows could not be built again, the edit changes none, and goes forward."""
+        self.edited = self.chance.choice([t for t in self.tables if "SEED" not in t.text])
+        text = self.edited.text
+        self.options = []
+        self.old_text = text
+        for right, wrong in MISTAKES.items() if self.can_rebuild() else []:
+            self.old_text = self.old_text.replace(right, wrong)
+        if self.old_text == text:
+            self.old_text = re.sub(r"(?s);\n(.*);\n", r";\nWITH unused AS (SELECT 1) \1;\n", text)
+            self.options = ["--forward-only"]
+        self.story.append(f"at first: {self.old_text}")
+        self.use(self.old_text)
+
+    def use(self, text):
+        self.project.write(f"models/{self.edited.name}.sql", text)
+
+    def outside_of_branches(self):
+        files = (path for path in self.project.folder.glob("**/*") if path.is_file())
+        others = (path for path in files if "branches" not in path.parts and ".db" not in path.name)
+        return {path: path.read_bytes() for path in others}
+
+    def build_branch(self):
+        self.disk.settle()
+        before = self.outside_of_branches()
+        fault = self.chance.choice([fault for fault in FAULTS if fault != "race"])
+        self.suffer([*RUN, *self.options], fault, self.random_write(len(self.tables)), also=(1,))
+        if self.finish(self.start([*RUN, *self.options]), (0, 1)) == 1:
+            if "--forward-only" not in self.story[-1]:
+                self.fail("the branch failed")
+            # The source has kept all of its rows, though silt cannot know that.
+            self.suffer([*RUN, self.edited.name, "--full-refresh"], "none", 0)
+            self.suffer(RUN, "none", 0)
+        if self.outside_of_branches() != before:
+            self.fail("the branch has written outside its folder")
+
+    def let_production_go_on(self):
+        """Now and then it has the edit already, and so mixes the two."""
+        self.use(self.chance.choice([self.old_text, self.old_text, self.edited.text]))
+        self.pass_day()
+        self.suffer(["run"], self.chance.choice(FAULTS), self.random_write(len(self.tables)))
+        self.suffer(["run"], "none", 0)
+        if self.chance.random() < 0.6:
+            self.age_warehouse()
+            self.suffer(self.upkeep(["OPTIMIZE {}", VACUUM]), "none", 0)
+        self.use(self.edited.text)
+
+    def rows(self, *options):
+        done = self.project.silt("sql", "--format", "csv", self.expectation()[0], *options)
+        return Counter(done.stdout.splitlines()[1:])
+
+    def promote(self):
+        chance = self.chance
+        fault = chance.choice(FAULTS)
+        before, days = self.rows(), self.world.days
+        # A run that a lost lock lets in may delete input that only the old table has taken in.
+        self.may_lose_locks = self.can_rebuild()
+        self.suffer(PROMOTE, fault, chance.randrange(60), also=(1,))
+        self.may_lose_locks = True
+        self.struck["promotion"] += 1
+        is_left = "fix" in self.project.silt("branch", "list").stdout.split()
+        if is_left and not self.has_promoted():
+            if fault != "race" and self.rows() != before:
+                self.fail("a part of the promotion shows")
+            self.build_branch()
+            before, days = self.rows(), self.world.days
+            self.suffer(PROMOTE, "none", 0)
+        elif fault == "race":
+            return
+        if self.world.days == days and self.has_promoted() and chance.random() < 0.3:
+            self.suffer([*PROMOTE, "--undo"], "none", 0)
+            if self.rows() != before:
+                self.fail("undoing the promotion has not brought the old rows back")
+            self.build_branch()
+            self.suffer(PROMOTE, "none", 0)
+
+    def has_promoted(self):
+        commits = self.project.folder.glob("warehouse/*/_delta_log/*.json")
+        return any('"PROMOTE"' in path.read_text() for path in commits)
