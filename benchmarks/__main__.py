@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import (
+    branches,
     continuous,
     files,
     growth,
@@ -24,6 +25,7 @@ from benchmarks.measure import ROOT, Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "pipeline": pipeline.three_layers,
+    "branches": branches.edit_and_promote,
     "first-build": pipeline.first_build,
     "upsert": upsert.scattered,
     "uuid": keys.random_keys,

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/strings.h"
+#include "engine/sql/comparable.h"
 #include "engine/sql/quote.h"
 #include "table/bags.h"
 #include "table/change.h"
@@ -100,10 +101,18 @@ class SnapshotDiffer {
     }
     const engine::Relation before = session_.Scan(rows_.before);
     const engine::Relation after = session_.Scan(rows_.after);
+    const std::string old_rows = Typed(before);
+    const std::string new_rows = Typed(after);
+    if (!diff_.key.empty() && !HasRepeatedKey(old_rows) && !HasRepeatedKey(new_rows)) {
+      const std::string ranked = "(SELECT *, 1 AS __silt_rank FROM ";
+      CountPairs(ranked + old_rows + ")", ranked + new_rows + ")");
+      return;
+    }
     // Equal rows cancel out first, so that a key that repeats pairs only rows that differ.
     const engine::Relation net =
-        session_.Materialize(SumWeights(names_, Weighted(names_, Typed(after), Typed(before))));
-    diff_.key.empty() ? CountBags(net.sql()) : CountPairs(net.sql());
+        session_.Materialize(SumWeights(names_, Weighted(names_, new_rows, old_rows)));
+    diff_.key.empty() ? CountBags(net.sql())
+                      : CountPairs(Ranked(net.sql(), '<'), Ranked(net.sql(), '>'));
   }
 
  private:
@@ -126,34 +135,47 @@ class SnapshotDiffer {
     }
   }
 
-  void CountPairs(const std::string& net) {
-    const bool has_repeats =
-        !session_
-             .Query(fmt::format(
-                 "SELECT 1 FROM {0} GROUP BY {1}, sign({2}) HAVING sum(abs({2})) > 1 LIMIT 1", net,
-                 engine::QuoteNames(diff_.key), kWeightColumn))
-             .empty();
-    const auto side = [&](char sign) {
-      const std::string rows = fmt::format("FROM {} WHERE {} {} 0", net, kWeightColumn, sign);
-      return has_repeats ? fmt::format(
-                               "(SELECT *, row_number() OVER (PARTITION BY {} ORDER BY {}) AS "
-                               "__silt_rank FROM "
-                               "(SELECT *, unnest(range(abs({}))) {}))",
-                               engine::QuoteNames(diff_.key), engine::QuoteNames(names_),
-                               kWeightColumn, rows)
-                         : fmt::format("(SELECT *, 1 AS __silt_rank {})", rows);
-    };
-    const std::string pairs =
-        fmt::format("FROM {} b FULL JOIN {} a ON {} AND a.__silt_rank = b.__silt_rank", side('<'),
-                    side('>'), SameKey(diff_.key, "a", "b"));
-    const std::string is_pair = "a.__silt_rank = b.__silt_rank";
-    std::string counts = fmt::format(
-        "count(*) - count(b.__silt_rank), count(*) - count(a.__silt_rank), count_if({})", is_pair);
-    for (const std::string& name : names_) {
-      counts += fmt::format(", count_if({} AND {} IS DISTINCT FROM {})", is_pair,
-                            engine::QuoteColumn("a", name), engine::QuoteColumn("b", name));
+  bool HasRepeatedKey(const std::string& rows) const {
+    return !session_
+                .Query(fmt::format("SELECT 1 FROM {} GROUP BY {} HAVING count(*) > 1 LIMIT 1", rows,
+                                   engine::QuoteNames(diff_.key)))
+                .empty();
+  }
+
+  // The rows whose weight has this sign, each with its place among those of its key.
+  std::string Ranked(const std::string& net, char sign) const {
+    return fmt::format(
+        "(SELECT *, row_number() OVER (PARTITION BY {0} ORDER BY {1}) AS __silt_rank FROM "
+        "(SELECT *, unnest(range(abs({2}))) FROM {3} WHERE {2} {4} 0))",
+        engine::QuoteNames(diff_.key), engine::QuoteNames(names_), kWeightColumn, net, sign);
+  }
+
+  std::string Paired(const std::string& before, const std::string& after) const {
+    return fmt::format("FROM {} b FULL JOIN {} a ON {} AND a.__silt_rank = b.__silt_rank", before,
+                       after, SameKey(diff_.key, "a", "b"));
+  }
+
+  // The one join of all rows keeps only the keys, and what has become of each.
+  void CountPairs(const std::string& before, const std::string& after) {
+    std::string outputs =
+        "CASE WHEN b.__silt_rank IS NULL THEN 0 WHEN a.__silt_rank IS NULL THEN 1 ELSE 2 "
+        "END::TINYINT AS __silt_fate";
+    for (const std::string& name : diff_.key) {
+      outputs += fmt::format(", coalesce(a.{0}, b.{0}) AS {0}", engine::QuoteName(name));
     }
-    const engine::Row totals = session_.Query(fmt::format("SELECT {} {}", counts, pairs))[0];
+    std::string differs = "__silt_fate < 2";
+    std::string counts =
+        "count_if(__silt_fate = 0), count_if(__silt_fate = 1), count_if(__silt_fate = 2)";
+    for (size_t i = 0; i < names_.size(); ++i) {
+      outputs += fmt::format(", a.{0} IS DISTINCT FROM b.{0} AS __silt_{1}",
+                             engine::QuoteName(names_[i]), i);
+      differs += fmt::format(" OR __silt_{}", i);
+      counts += fmt::format(", count_if(__silt_fate = 2 AND __silt_{})", i);
+    }
+    const engine::Relation fates = session_.Materialize(
+        fmt::format("FROM (SELECT {} {}) WHERE {}", outputs, Paired(before, after), differs));
+    const engine::Row totals =
+        session_.Query(fmt::format("SELECT {} FROM {}", counts, fates.sql()))[0];
     diff_.added = engine::IntegerOf(totals[0]);
     diff_.removed = engine::IntegerOf(totals[1]);
     diff_.changed = engine::IntegerOf(totals[2]);
@@ -162,15 +184,28 @@ class SnapshotDiffer {
         diff_.changed_columns.emplace_back(names_[i], count);
       }
     }
-    if (diff_.changed > 0) {
-      AddChangedSamples(pairs + " WHERE " + is_pair);
+    SamplePairs(before, after, fates.sql());
+  }
+
+  void SamplePairs(const std::string& before, const std::string& after, const std::string& fates) {
+    std::vector<std::string> firsts;
+    for (const int fate : {0, 1, 2}) {
+      firsts.push_back(
+          fmt::format("(SELECT {} FROM {} WHERE __silt_fate = {} ORDER BY ALL LIMIT {})",
+                      engine::QuoteNames(diff_.key), fates, fate, sample_count_));
     }
-    if (diff_.added > 0) {
-      AddSamples(true, QualifiedNames("a", names_), pairs + " WHERE b.__silt_rank IS NULL");
-    }
-    if (diff_.removed > 0) {
-      AddSamples(false, QualifiedNames("b", names_), pairs + " WHERE a.__silt_rank IS NULL");
-    }
+    const engine::Relation keys = session_.Materialize(Join(firsts, " UNION "));
+    const std::string is_wanted = KeyCondition(session_, diff_.key, "r", "k", keys.sql());
+    const auto wanted = [&](const std::string& rows) {
+      return session_.Materialize(
+          fmt::format("FROM {} r SEMI JOIN {} k ON {}", rows, keys.sql(), is_wanted));
+    };
+    const engine::Relation old_rows = wanted(before);
+    const engine::Relation new_rows = wanted(after);
+    const std::string pairs = Paired(old_rows.sql(), new_rows.sql());
+    AddChangedSamples(pairs + " WHERE a.__silt_rank = b.__silt_rank");
+    AddSamples(true, QualifiedNames("a", names_), pairs + " WHERE b.__silt_rank IS NULL");
+    AddSamples(false, QualifiedNames("b", names_), pairs + " WHERE a.__silt_rank IS NULL");
   }
 
   void AddSamples(bool is_added, const std::string& outputs, const std::string& rows) {
@@ -228,12 +263,16 @@ bool HaveSameRows(engine::Session& session, const lake::SnapshotPtr& before,
   const engine::Relation old_rows = session.Scan(rows.before);
   const engine::Relation new_rows = session.Scan(rows.after);
   const std::string weighted = Weighted(names, new_rows.sql(), old_rows.sql());
-  // Hashes tell nearly every difference at a fraction of the cost, but cannot prove that there is
-  // none.
+  // DuckDB's own hash of a nested value leaves some of its shape out.
+  std::vector<std::string> values;
+  for (const std::string& name : names) {
+    const bool is_nested = schema::FindField(after->schema(), name)->type.IsNested();
+    values.push_back(is_nested ? engine::ComparableBytesSql({engine::QuoteName(name)})
+                               : engine::QuoteName(name));
+  }
   return session.QueryInteger(
-             fmt::format("SELECT (sum(hash({})::HUGEINT * {}) <> 0)::INT FROM ({})",
-                         engine::QuoteNames(names), kWeightColumn, weighted)) == 0 &&
-         session.Query(SumWeights(names, weighted) + " LIMIT 1").empty();
+             fmt::format("SELECT (sum(hash(hash({}))::HUGEINT * {}) <> 0)::INT FROM ({})",
+                         Join(values, ", "), kWeightColumn, weighted)) == 0;
 }
 
 SnapshotDiff DiffSnapshots(engine::Session& session, const lake::SnapshotPtr& before,

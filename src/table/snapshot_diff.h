@@ -12,7 +12,8 @@
 // not read, so the cost follows what differs.
 namespace silt::table {
 
-// Whether the two hold the same bag of rows in these columns, with the same types.
+// Whether the two hold the same bag of rows in these columns, with the same types. It sums 64-bit
+// hashes, and so misses a difference with a chance of about 10^-19.
 bool HaveSameRows(engine::Session& session, const lake::SnapshotPtr& before,
                   const lake::SnapshotPtr& after, const std::set<std::string>& columns);
 

@@ -48,6 +48,21 @@ def test_commands(project, opened):
     assert [(row["state"], row["lag_seconds"]) for row in opened.status()] == [("ok", 0)]
 
 
+def test_a_branch(project, opened):
+    model = "MODEL (name t, kind FULL, grain id); SELECT 1 AS id, {} AS n"
+    project.write("models/t.sql", model.format(1))
+    opened.run()
+    project.write("models/t.sql", model.format(2))
+    branch = silt.Project(project.folder, branch="two")
+    branch.run()
+    assert [each.sql("SELECT n FROM t").rows() for each in (opened, branch)] == [
+        [{"n": 1}],
+        [{"n": 2}],
+    ]
+    (row,) = branch.diff()
+    assert (row["state"], row["changed"], row["changed_columns"]) == ("differs", 1, '{"n":1}')
+
+
 def test_exceptions(project, opened):
     project.write("models/bad.sql", "MODEL (name bad, kind FULL); SELECT error('no') AS n")
     project.write("models/good.sql", "MODEL (name good, kind FULL); SELECT 1 AS n")

@@ -27,6 +27,24 @@ def test_rows(spark, project, feature):
     assert rows_of(read.toArrow()) == expected_rows(table.expected)
 
 
+@pytest.mark.parametrize("depth", ["SHALLOW", "DEEP"])
+@pytest.mark.parametrize("mapping", ["none", "name"])
+def test_clones(spark, project, depth, mapping):
+    properties = f"delta.enableDeletionVectors = true, delta.columnMapping.mode = {mapping}"
+    project.silt(
+        "sql",
+        f"""CREATE TABLE "a b" PARTITIONED BY (part) TBLPROPERTIES ({properties})
+        AS SELECT range AS id, ['x y', '100%'][range % 2 + 1] AS part FROM range(9);
+        DELETE FROM "a b" WHERE id < 2; CREATE TABLE t {depth} CLONE "a b";
+        DELETE FROM t WHERE id = 2""",
+    )
+    clone = by_path(project.table_path("t"))
+    spark.sql(f"DELETE FROM {clone} WHERE id = 3")
+    expected = rows_of(project.arrow('FROM "a b" WHERE id > 3'))
+    assert rows_of(spark.sql(f"SELECT * FROM {clone}").toArrow()) == expected
+    assert rows_of(project.arrow("FROM t")) == expected
+
+
 def test_spark_appends_to_columns_with_spaces(spark, project):
     project.silt("sql", 'CREATE TABLE t AS SELECT 1 AS "order id"')
     spark.sql(f"INSERT INTO delta.`{project.table_path('t')}` VALUES (2)")

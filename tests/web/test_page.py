@@ -74,6 +74,26 @@ def test_a_model_from_the_graph_to_its_rejected_rows(project, page):
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
 
 
+def test_lineage_and_mixed_logic_in_a_branch(project, page):
+    model = "MODEL (name {}, source {}, kind APPEND); SELECT {} FROM @source"
+    project.write("models/a.sql", model.format("a", "FILES (path 'landing')", "n"))
+    project.write("models/b.sql", model.format("b", "STREAM (table a)", "n AS twice"))
+    project.write("landing/1.csv", "n\n1\n")
+    project.silt("run")
+    project.write("models/b.sql", model.format("b", "STREAM (table a)", "n * 2 AS twice"))
+    project.silt("run", "--branch", "fix", "--forward-only")
+    with serving(project, "--branch", "fix") as url:
+        page.goto(url)
+        expect(page.locator("#project")).to_contain_text("branch fix")
+        page.locator(".node.mixed").click()
+        expect(page.locator("dl")).to_contain_text("from version 1 on")
+        part(page, "Column lineage").get_by_role("link").click()
+        cells = ["n in FILES 'landing'", "n", "b.twice"]
+        expect(part(page, "Column lineage").locator("td")).to_have_text(cells)
+        project.silt("run", "--branch", "fix", "b", "--full-refresh")
+        expect(page.locator(".node.mixed")).to_have_count(0)
+
+
 def test_two_hundred_models(project, page):
     for i in range(200):
         query = f"FROM m.n{i - 40}" if i >= 40 else "SELECT 1 AS n"

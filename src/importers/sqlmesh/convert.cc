@@ -231,12 +231,10 @@ std::string PythonModelName(const std::string& code) {
   return std::ranges::all_of(Split(name, '.'), IsWord) ? name : "";
 }
 
-void ListOtherFiles(const ProjectFolder& original, Conversion& conversion) {
+void TakeOtherFiles(const ProjectFolder& original, Conversion& conversion) {
   const std::map<std::string, std::pair<std::string, std::string>> folders = {
       {"macros",
        {"These Python or Jinja macros are", "Write those in use as CREATE MACRO in macros/"}},
-      {"tests",
-       {"These unit tests are", "Check the same with audits, or with a project of test data"}},
       {"metrics", {"These metrics are", "Write those in use as views"}},
       {"signals", {"These signals are", "Let the scheduler that starts silt run wait for them"}},
       {"materializations", {"This materialization is", "Choose the nearest of silt's kinds"}},
@@ -247,6 +245,9 @@ void ListOtherFiles(const ProjectFolder& original, Conversion& conversion) {
         conversion.List({file}, texts.first + " left out", texts.second);
       }
     }
+  }
+  for (const std::string& file : original.Files("tests", {".yaml", ".yml", ".csv"})) {
+    conversion.files[file] = original.Bytes(file);
   }
   std::vector<std::string> files = original.Files("external_models", {".yaml", ".yml"});
   files.insert(files.end(), {"external_models.yaml", "schema.yaml"});
@@ -308,7 +309,7 @@ Conversion ConvertSqlmesh(const ProjectFolder& original) {
       conversion.lost.push_back({"", file, {{file}, error.what(), "Mend its SQL"}});
     }
   }
-  sqlmesh::ListOtherFiles(original, conversion);
+  sqlmesh::TakeOtherFiles(original, conversion);
   sqlmesh::DropUnusedGateway(conversion);
   return conversion;
 }
