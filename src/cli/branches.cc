@@ -88,6 +88,10 @@ ExitCode Promote(const std::string& branch, bool undoes, bool is_confirmed,
          model.outcome + (model.version ? fmt::format(", as version {}", *model.version) : "")});
   }
   PrintColumns(lines);
+  if (models.empty()) {
+    fmt::print("The branch has no model, so the warehouse stays as it is.\n");
+    return ExitCode::kDone;
+  }
   fmt::print("{}\n", undoes ? "Take the edits back too, or the next run applies them to later rows."
                             : "The next run catches up on what has come meanwhile.");
   return ExitCode::kDone;

@@ -43,7 +43,7 @@ struct LineageOptions {
 };
 
 inline constexpr const char* kNothingDiffers =
-    "The branch has no such model, since none differs from the warehouse's.";
+    "The branch has nothing to build: no chosen model differs from the warehouse's.";
 
 ExitCode Init(const std::string& folder, const CommonOptions& common);
 ExitCode InitFrom(const std::string& url, const std::string& folder, const CommonOptions& common);

@@ -113,7 +113,9 @@ class CommandLine {
                              "serve", "sql", "lineage", "diff"}) {
       app_.get_subcommand(name)
           ->add_option("--branch", common_.branch, "Lay this branch's tables over the warehouse's")
-          ->type_name("NAME");
+          ->type_name("NAME")
+          // An unset variable in a script must not stand for the warehouse itself.
+          ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
     }
     app_.get_subcommand("run")
         ->get_option("--branch")

@@ -240,6 +240,17 @@ class SnapshotDiffer {
   UnsharedRows rows_;
 };
 
+// In the order of the first.
+std::vector<std::string> SharedColumnNames(const lake::Snapshot& one, const lake::Snapshot& other) {
+  std::vector<std::string> names;
+  for (const schema::Field& column : one.schema()) {
+    if (schema::FindField(other.schema(), column.name) != nullptr) {
+      names.push_back(Lower(column.name));
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 bool HaveSameRows(engine::Session& session, const lake::SnapshotPtr& before,
@@ -284,6 +295,9 @@ SnapshotDiff DiffSnapshots(engine::Session& session, const lake::SnapshotPtr& be
   diff.column_changes = SchemaDifferences(before ? before->schema() : schema::Schema(),
                                           after ? after->schema() : schema::Schema());
   if (before && after) {
+    if (SharedColumnNames(*before, *after) != SharedColumnNames(*after, *before)) {
+      diff.column_changes.emplace_back("puts its columns in another order");
+    }
     SnapshotDiffer(session, *before, *after, sample_count, diff).Run(key);
     return diff;
   }

@@ -1,4 +1,4 @@
-"""Follows pages of the manual: writes their files, runs their commands, and compares what they print."""
+"""Follows pages of the manual: writes their files, runs their commands and compares the output."""
 
 import re
 import subprocess

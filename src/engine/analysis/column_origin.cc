@@ -9,6 +9,7 @@
 #include "duckdb/planner/operator/logical_aggregate.hpp"
 #include "duckdb/planner/operator/logical_cte.hpp"
 #include "duckdb/planner/operator/logical_cteref.hpp"
+#include "duckdb/planner/operator/logical_expression_get.hpp"
 #include "duckdb/planner/operator/logical_get.hpp"
 #include "duckdb/planner/operator/logical_set_operation.hpp"
 #include "engine/scan/table_entry.h"
@@ -217,6 +218,31 @@ class OriginTracer {
     }
   }
 
+  // The rows of a lateral VALUES are made from the columns on its left.
+  std::vector<Flow> ColumnsOfValues(duckdb::LogicalExpressionGet& values) {
+    std::vector<Flow> columns(values.expr_types.size(), {.tables = {&values}});
+    for (const auto& row : values.expressions) {
+      for (size_t i = 0; i < row.size(); ++i) {
+        columns.at(i).Add(Of(*row[i]));
+      }
+    }
+    return columns;
+  }
+
+  // Each round of a recursion may carry a value one column further. `before` are the flows as they
+  // were before the recursive part was first visited.
+  void FollowRecursion(duckdb::LogicalCTE& step, const duckdb::column_binding_map_t<Flow>& before) {
+    std::vector<Flow>& columns = common_tables_[step.table_index.index];
+    for (size_t round = 1; round < columns.size(); ++round) {
+      const std::vector<Flow> next = OutputsOf(*step.children[1]);
+      for (size_t i = 0; i < std::min(next.size(), columns.size()); ++i) {
+        columns[i].Add(next[i]);
+      }
+      flows_ = before;
+      Visit(*step.children[1]);
+    }
+  }
+
   // The flows of the columns that the step adds to, or gives in place of, those of its input.
   std::vector<Flow> OwnColumns(duckdb::LogicalOperator& step, Flow& scans) {
     std::vector<Flow> columns;
@@ -269,7 +295,7 @@ class OriginTracer {
       }
       case Type::LOGICAL_EXPRESSION_GET:
         scans.tables.insert(&step);
-        break;
+        return ColumnsOfValues(step.Cast<duckdb::LogicalExpressionGet>());
       case Type::LOGICAL_FILTER:
         for (const auto& test : step.expressions) {
           AddCondition(*test);
@@ -293,7 +319,13 @@ class OriginTracer {
   Flow Visit(duckdb::LogicalOperator& step) {
     Flow below;
     for (const auto& child : step.children) {
+      const bool recurses = traces_all_relations_ && step.type == Type::LOGICAL_RECURSIVE_CTE &&
+                            &child != step.children.data();
+      const auto before = recurses ? flows_ : decltype(flows_)();
       below.Add(Visit(*child));
+      if (recurses) {
+        FollowRecursion(step.Cast<duckdb::LogicalCTE>(), before);
+      }
       const bool names_rows =
           step.type == Type::LOGICAL_MATERIALIZED_CTE || step.type == Type::LOGICAL_RECURSIVE_CTE;
       if (names_rows && &child == step.children.data()) {

@@ -1,7 +1,9 @@
 #include "run/branches/carry_over.h"
 
 #include "base/strings.h"
+#include "engine/analysis/column_use.h"
 #include "run/checking/lineage.h"
+#include "run/planning/through_views.h"
 #include "run/planning/upstream_changes.h"
 #include "table/snapshot_diff.h"
 
@@ -23,8 +25,33 @@ std::optional<int64_t> VersionSeen(table::Progress& progress, const lake::Table&
   return versions.empty() ? cloned_version : *versions.begin();
 }
 
+// Lineage knows only the columns that the input has now. One that is gone or has moved matters to a
+// query that names it, or that has a star.
+bool MayNoticeLostOrMovedColumn(Workspace& workspace, const Step& step, const schema::Schema& before,
+                                const schema::Schema& after) {
+  engine::ColumnUse use{.all_but = std::nullopt};
+  ThroughViews(workspace.pipeline(), step, [&](const Step& each) {
+    project::Bindings bindings = each.model.Bind(workspace.NowMicros());
+    bindings.source = "source";
+    bindings.interval = TimeRange();
+    for (const bool is_incremental : {false, true}) {
+      bindings.is_incremental = is_incremental;
+      use.Include(engine::ColumnUse::Of(project::ExpandBatchMacros(each.model.query, bindings)));
+    }
+    return "";
+  });
+  for (size_t i = 0; i < before.size(); ++i) {
+    const bool has_stayed = i < after.size() && after[i].name == before[i].name;
+    const bool is_gone = schema::FindField(after, before[i].name) == nullptr;
+    if (!has_stayed && (use.all_but || (is_gone && use.MayRead(before[i].name)))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // Moves `progress` on to the input's newest version, if that changes nothing for the model.
-bool CarryOverInput(Workspace& workspace, const BranchMember& input,
+bool CarryOverInput(Workspace& workspace, const Step& step, const BranchMember& input,
                     const std::set<std::string>& columns, table::Progress& progress) {
   const lake::SnapshotPtr latest = workspace.session().warehouse().Require(input.name);
   const lake::TablePtr& table = latest->table();
@@ -36,6 +63,7 @@ bool CarryOverInput(Workspace& workspace, const BranchMember& input,
   const auto new_progress = table::ReadProgress(table, latest->version());
   const std::string name = engine::DisplayName(input.name);
   if (!old_progress || !new_progress || !HasSeen(progress, name, *old_progress) ||
+      MayNoticeLostOrMovedColumn(workspace, step, table->At(*seen)->schema(), latest->schema()) ||
       !table::HaveSameRows(workspace.session(), table->At(*seen), latest, columns)) {
     return false;
   }
@@ -74,7 +102,7 @@ bool CarryOver(Workspace& workspace, const Step& step) {
     const BranchMember* input = branch.Find(Split(name, '.'));
     if (input != nullptr && input != &member && input->base) {
       try {
-        has_moved = CarryOverInput(workspace, *input, columns, progress) || has_moved;
+        has_moved = CarryOverInput(workspace, step, *input, columns, progress) || has_moved;
       } catch (const lake::HistoryGoneError&) {
         continue;  // The model's own run finds a way, or says what is gone.
       }

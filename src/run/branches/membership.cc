@@ -6,8 +6,10 @@
 #include "run/executing/undo.h"
 #include "run/notes.h"
 #include "run/planning/inputs.h"
+#include "run/planning/intervals.h"
 #include "run/planning/logic.h"
 #include "run/planning/through_views.h"
+#include "storage/path.h"
 
 namespace silt::run {
 namespace {
@@ -76,6 +78,26 @@ class MembershipSurvey {
     return Member<std::string>(note, "digest") != step.model.digest;
   }
 
+  // A seed, or a single file that a query names, is edited along with the models.
+  bool HasEditedFile(const Step& step, const table::Progress& progress) const {
+    bool reads_one = !step.model.source || step.model.kind.name() == "SEED";
+    bool reads_any = step.model.source.has_value();
+    ThroughViews(pipeline_, step, [&](const Step& each) {
+      for (const std::string& path : each.model.facts.files) {
+        reads_any = true;
+        reads_one = reads_one && !storage::IsUrl(path) && path.find('*') == std::string::npos;
+      }
+      return "";
+    });
+    return reads_any && reads_one && progress.inputs.is_object() &&
+           Inputs(workspace_, step).HaveFilesChanged(progress.inputs);
+  }
+
+  static bool StartsEarlier(const Step& step, const table::Progress& progress) {
+    const auto start = step.uses_intervals() ? step.model.schedule.start_micros : std::nullopt;
+    return start && start < ScheduleState::FromJson(progress.schedule).first_micros;
+  }
+
   Edit EditOf(size_t index) {
     const Step& step = pipeline_.steps()[index];
     if (step.is_view()) {
@@ -97,7 +119,8 @@ class MembershipSurvey {
       return Edit::kLogic;
     }
     if (progress.parts.is_null() || progress.parts == Json(step.model.parts)) {
-      return Edit::kNone;
+      return HasEditedFile(step, progress) || StartsEarlier(step, progress) ? Edit::kSettings
+                                                                            : Edit::kNone;
     }
     const std::vector<std::string>& partitions = step.model.partitioned_by;
     const lake::SnapshotPtr table = stored_[index].table->At(*stored_[index].version);

@@ -59,7 +59,7 @@ class BranchStorage final : public storage::Storage {
   }
 
  private:
-  const std::string& Writable(const std::string& path) const {
+  std::string Writable(const std::string& path) const {
     const auto lies_in = [&](const std::string& folder) {
       return storage::Relative(folder, path) != path;
     };

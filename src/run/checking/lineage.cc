@@ -33,6 +33,9 @@ class ModelTracer {
         throw Error("it is a Python function, whose columns cannot be traced");
       }
       Trace(stored);
+      if (step_.model.facts.has_hidden_input) {
+        result_.fault = "it reads something that its query does not name, as query() does";
+      }
     } catch (const Error& error) {
       result_ = {.fault = error.what()};
     }

@@ -64,11 +64,15 @@ std::string Inputs::Add(const Step& step) {
   return files;
 }
 
+bool Inputs::HaveFilesChanged(const Json& marks) const {
+  return !marks.is_object() || marks["files"] != files_;
+}
+
 std::optional<std::string> Inputs::ChangeSince(const Json& marks) const {
   if (has_hidden_input_) {
     return "it reads something whose changes cannot be seen";
   }
-  if (!marks.is_object() || marks["files"] != files_) {
+  if (HaveFilesChanged(marks)) {
     return "its files changed";
   }
   for (const auto& [key, name] : tables_) {

@@ -34,6 +34,7 @@ class Inputs {
   int64_t Bytes() const;
   // What has changed since `marks` were taken, if anything. Reads only the tails of logs.
   std::optional<std::string> ChangeSince(const Json& marks) const;
+  bool HaveFilesChanged(const Json& marks) const;
   // When the oldest commit was made that has come since, if any has.
   std::optional<int64_t> OldestUnreadMillis(const Json& marks) const;
   // For the versions that the query has read.

@@ -70,7 +70,7 @@ std::optional<engine::TableName> TestInputs::TableNamed(const std::string& name,
   }
   std::ranges::transform(read, std::back_inserter(known), engine::DisplayName);
   throw Error("{}: {} does not read {}. {}", place.ToString(), step_.model.DisplayName(), name,
-              Suggest(name, known));
+              known.empty() ? "It reads no table." : Suggest(name, known));
 }
 
 std::vector<engine::TableName> TestInputs::TablesOf(const project::UnitTest& test) const {

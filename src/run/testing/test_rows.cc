@@ -42,8 +42,12 @@ std::string QueryOfList(const project::TestRows& rows, const TypeHints& hints) {
 std::string QueryOfCsv(engine::Session& session, const project::TestRows& rows,
                        const TypeHints& hints) {
   const std::string path = storage::JoinPath(session.ScratchFolder(), NewId() + ".csv");
-  session.storage().WriteNew(path,
-                             ReplaceAll(Trim(*rows.csv), rows.delimiter + " ", rows.delimiter));
+  // A space after a delimiter is for the eye, unless it stands within quotes.
+  std::vector<std::string> pieces = Split(Trim(*rows.csv), '"');
+  for (size_t i = 0; i < pieces.size(); i += 2) {
+    pieces[i] = ReplaceAll(pieces[i], rows.delimiter + " ", rows.delimiter);
+  }
+  session.storage().WriteNew(path, Join(pieces, "\""));
   const std::string read =
       fmt::format("FROM read_csv({}, header = true, delim = {}, quote = '\"', skip = 0",
                   engine::QuoteText(path), engine::QuoteText(rows.delimiter));
@@ -155,6 +159,61 @@ std::vector<engine::Row> InColumns(const TextRows& rows, const schema::Schema& c
   return picked;
 }
 
+// The type that keeps what a cast to this one would round or cut off.
+schema::DataType Finer(schema::DataType type) {
+  if (type.id == schema::TypeId::kDate) {
+    return {schema::TypeId::kTimestampNtz};
+  }
+  if (type.IsNumber() && !type.IsFloating()) {
+    return {schema::TypeId::kDouble};
+  }
+  for (schema::Field& child : type.children) {
+    child.type = Finer(child.type);
+  }
+  return type;
+}
+
+// A cast leaves out the fields that its type lacks. YAML's mappings may stand for maps too.
+bool HasFurtherField(const schema::DataType& given, const schema::DataType& type) {
+  return given.id == type.id && std::ranges::any_of(given.children, [&](const schema::Field& field) {
+           const schema::Field* own = schema::FindField(type.children, field.name);
+           return own == nullptr || HasFurtherField(field.type, own->type);
+         });
+}
+
+// The first expected value that its column's type cannot hold, and which a cast would make fit.
+std::optional<std::string> FindUnfitValue(engine::Session& session, const project::TestRows& rows,
+                                          const schema::Schema& columns, const TypeHints& hints) {
+  for (const schema::Field& column : columns) {
+    const std::string key = Lower(column.name);
+    const std::string type = engine::SqlType(column.type);
+    const auto fault = [&](const std::string& value) {
+      return fmt::format("{} is a {}, and so cannot be {}", column.name, type, Excerpt(value));
+    };
+    for (const auto& row : rows.rows) {
+      if (row.contains(key) && row.at(key).is_nested && column.type.IsNested() &&
+          HasFurtherField(session.Describe("SELECT " + row.at(key).sql)[0].type, column.type)) {
+        return fault(session.Query("SELECT " + row.at(key).sql)[0][0].value_or(""));
+      }
+    }
+    if (column.type.IsNumber() || schema::SameType(Finer(column.type), column.type)) {
+      continue;
+    }
+    TypeHints finer = hints;
+    finer[key] = engine::SqlType(Finer(column.type));
+    const std::string query = QueryOfRows(session, rows, finer);
+    if (schema::FindField(session.Describe(query), column.name) != nullptr) {
+      const auto unfit = session.Query(
+          fmt::format("SELECT {0} FROM ({1}) WHERE {0} IS DISTINCT FROM {0}::{2}::{3} LIMIT 1",
+                      engine::QuoteName(column.name), query, type, finer[key]));
+      if (!unfit.empty()) {
+        return fault(unfit[0][0].value_or(""));
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string QueryOfRows(engine::Session& session, const project::TestRows& rows, TypeHints hints) {
@@ -216,6 +275,9 @@ std::vector<std::string> CompareRows(engine::Session& session, const project::Te
       return {fmt::format("it has no column {}. {}", column.name,
                           Suggest(column.name, schema::FieldNames(actual.columns)))};
     }
+  }
+  if (auto fault = FindUnfitValue(session, untyped, actual.columns, hints)) {
+    return {*std::move(fault)};
   }
   schema::Schema columns = actual.columns;
   std::erase_if(columns, [&](const schema::Field& column) {

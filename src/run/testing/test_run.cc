@@ -95,6 +95,12 @@ class TestBench::Execution {
           "the model's own table is among the inputs, so its batches cannot fill that. Give "
           "earlier batches instead.");
     }
+    // As in SQLMesh, a model's own table is empty unless the test gives it.
+    if (!runs_kind && model_.model.self_line &&
+        !model_.model.batch_macros.contains("is_incremental") &&
+        std::ranges::count(tables_, model_.model.name) == 0) {
+      tables_.push_back(model_.model.name);
+    }
     for (const project::TestBatch& batch : test.batches) {
       Begin(batch);
       if (runs_kind) {
@@ -149,7 +155,12 @@ class TestBench::Execution {
     for (const Step& step : project.pipeline().steps()) {
       names.push_back(step.model.DisplayName());
     }
-    const Step* step = project.pipeline().Find(Split(ReplaceAll(test.model, "\"", ""), '.'));
+    const engine::TableName name = Split(ReplaceAll(test.model, "\"", ""), '.');
+    const Step* step = project.pipeline().Find(name);
+    // SQLMesh may name a catalog before it.
+    if (step == nullptr && name.size() == 3) {
+      step = project.pipeline().Find({name[1], name[2]});
+    }
     if (step == nullptr) {
       throw Error("there is no model {}. {}", test.model, Suggest(test.model, names));
     }
