@@ -6,13 +6,13 @@ from benchmarks.measure import Bench, report, silt
 APPENDS = 20
 
 
-def append_to_old_log(bench: Bench) -> None:
+def append_to_old_log(bench: Bench, properties: str = "") -> None:
     """opening a table and appending at commit 5,000, against commit 100"""
     ages = {"young": 100, "old": max(100, bench.scaled(5000))}
     bench.write("silt.yaml", "name: bench\n")
     for name, commits in ages.items():
         inserts = "".join(f"INSERT INTO t.{name} VALUES ({i});\n" for i in range(1, commits + 1))
-        bench.write("fill.sql", f"CREATE TABLE t.{name} (id BIGINT);\n{inserts}")
+        bench.write("fill.sql", f"CREATE TABLE t.{name} (id BIGINT) {properties};\n{inserts}")
         bench.run(silt("sql", "-f", "fill.sql"))
     seconds: dict[str, list[float]] = {name: [] for name in ages}
     for _ in range(APPENDS * bench.repeats):

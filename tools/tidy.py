@@ -16,7 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
-FORMATS = ["delta"]
+FORMATS = ["delta", "iceberg"]
 # Others' code, and what is built a second time.
 SKIPPED = r"_nanobind\.dir|silt_core_3|silt_library"
 
@@ -29,7 +29,7 @@ def layer_faults() -> list[str]:
         below[name] = {name}.union(*(below[used] for used in uses.split()))
     below["stores"] = {"stores"} | below["storage"]
     below["binding"] = below["api"]
-    for layer in ("engine", "delta", "views", "api", "binding"):
+    for layer in ("engine", "delta", "iceberg", "views", "api", "binding"):
         below[layer] = below[layer] | {"duckdb"}
     faults = []
     for layer, allowed in below.items():

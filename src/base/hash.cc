@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <xxhash.h>
+#include <zlib.h>
 
 #include "base/error.h"
 
@@ -14,6 +15,12 @@ std::string Digest::Hex() const {
 Digest HashBytes(std::string_view bytes, uint64_t seed) {
   const XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.data(), bytes.size(), seed);
   return {.low = hash.low64, .high = hash.high64};
+}
+
+std::string BigEndianCrc32(std::string_view bytes) {
+  const uint32_t checksum =
+      __builtin_bswap32(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.begin()), bytes.size()));
+  return {reinterpret_cast<const char*>(&checksum), sizeof checksum};
 }
 
 Hasher::Hasher() : state_(XXH3_createState()) {

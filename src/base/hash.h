@@ -20,6 +20,9 @@ struct Digest {
 
 Digest HashBytes(std::string_view bytes, uint64_t seed = 0);
 
+// The four bytes of the checksum that other programs' formats use.
+std::string BigEndianCrc32(std::string_view bytes);
+
 // Gives the digest of HashBytes for bytes that come in pieces.
 class Hasher {
  public:

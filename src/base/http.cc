@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/shared_library.h"
+#include "base/strings.h"
 
 #define CURL_CALL(name) SILT_FROM_LIBRARY(CurlLibrary, curl_##name)
 
@@ -24,12 +25,25 @@ size_t CollectBody(char* bytes, size_t /*one*/, size_t count, void* body) {
   return static_cast<std::string*>(body)->append(bytes, count).size() > kMostBytes ? 0 : count;
 }
 
+size_t CollectHeader(char* bytes, size_t /*one*/, size_t count, void* reply) {
+  const std::string_view line(bytes, count);
+  if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
+    static_cast<HttpReply*>(reply)->headers[Lower(line.substr(0, colon))] =
+        Trim(line.substr(colon + 1));
+  }
+  return count;
+}
+
 }  // namespace
 
 HttpReply Fetch(const HttpRequest& request) {
-  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> json_header(
-      CURL_CALL(slist_append)(nullptr, "Content-Type: application/json"),
-      CURL_CALL(slist_free_all));
+  curl_slist* lines =
+      request.json ? CURL_CALL(slist_append)(nullptr, "Content-Type: application/json") : nullptr;
+  for (const std::string& header : request.headers) {
+    lines = CURL_CALL(slist_append)(lines, header.c_str());
+  }
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(lines,
+                                                                   CURL_CALL(slist_free_all));
   std::array<char, CURL_ERROR_SIZE> fault{};
   const std::unique_ptr<CURL, void (*)(CURL*)> easy(CURL_CALL(easy_init)(),
                                                     CURL_CALL(easy_cleanup));
@@ -45,9 +59,13 @@ HttpReply Fetch(const HttpRequest& request) {
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_TIMEOUT, long{request.timeout_seconds});
   set(CURLOPT_HTTPAUTH, request.token.empty() ? CURLAUTH_BASIC : CURLAUTH_BEARER);
-  if (request.json) {
-    set(CURLOPT_HTTPHEADER, json_header.get());
-    set(CURLOPT_POSTFIELDS, request.json->c_str());
+  set(CURLOPT_HEADERFUNCTION, &CollectHeader);
+  set(CURLOPT_HEADERDATA, &reply);
+  set(CURLOPT_HTTPHEADER, headers.get());
+  set(CURLOPT_NOBODY, request.method == "HEAD" ? 1L : 0L);
+  if (const auto& body = request.json ? request.json : request.body) {
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body->size()));
+    set(CURLOPT_POSTFIELDS, body->c_str());
   }
   for (const auto& [option, value] :
        {std::pair(CURLOPT_USERNAME, request.user),
@@ -55,6 +73,8 @@ HttpReply Fetch(const HttpRequest& request) {
         {CURLOPT_XOAUTH2_BEARER, request.token},
         {CURLOPT_CAINFO,
          request.authority_file.empty() ? TrustedCertificatesFile() : request.authority_file},
+        {CURLOPT_CUSTOMREQUEST, request.method},
+        {CURLOPT_AWS_SIGV4, request.signing},
         {CURLOPT_SSLCERT, request.certificate_file},
         {CURLOPT_SSLKEY, request.key_file}}) {
     if (!value.empty()) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 // Single HTTP requests, through libcurl, which is loaded on first use.
 namespace silt {
@@ -17,6 +19,11 @@ struct HttpRequest {
   std::string authority_file;
   std::string certificate_file;
   std::string key_file;
+  std::string method;                // In place of GET or POST.
+  std::optional<std::string> body;   // For one that is no JSON.
+  std::vector<std::string> headers;  // Each as in "Accept: */*".
+  // Has the request signed with `user` and `password`, as in "aws:amz:eu-west-1:glue".
+  std::string signing;
 };
 
 struct HttpReply {
@@ -24,7 +31,8 @@ struct HttpReply {
   std::string body;
   // Why there is no reply, if there is none. It may name the host, but never the path.
   std::string fault;
-  bool is_untrusted = false;  // Whether the fault is the server's certificate.
+  bool is_untrusted = false;                   // Whether the fault is the server's certificate.
+  std::map<std::string, std::string> headers;  // By their names in lower case.
 };
 
 HttpReply Fetch(const HttpRequest& request);

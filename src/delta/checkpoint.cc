@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/ids.h"
 #include "base/units.h"
+#include "delta/features.h"
 #include "lake/properties.h"
 #include "storage/path.h"
 
@@ -45,6 +46,10 @@ bool IsCheckpointDue(const Snapshot& snapshot) {
   if (snapshot.version() - std::max<int64_t>(snapshot.checkpoint_version(), 0) < interval) {
     return false;
   }
+  if (const auto& arbiter = snapshot.log().arbiter();
+      arbiter && !arbiter->IsPublished(snapshot.version())) {
+    return false;
+  }
   // Each checkpoint copies all tombstones. This keeps their cost for each commit level.
   constexpr int64_t kTombstonesPerCommit = 200;
   constexpr int64_t kLongestInterval = 1000;
@@ -81,14 +86,14 @@ SnapshotPtr WriteCheckpoint(const Snapshot& snapshot) {
 bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_needed) {
   // A long log is dear to list, so not each of its checkpoints does.
   constexpr int64_t kLongLog = 1000;
-  if (!lake::Flag(snapshot.metadata(), lake::property::kLogCleanup) ||
+  if (!lake::Flag(snapshot.metadata(), lake::property::kLogCleanup) || snapshot.log().arbiter() ||
       (snapshot.version() > kLongLog && RandomBits() % 16 != 0)) {
     return false;
   }
   const Log& log = snapshot.log();
   const int64_t retention_ms = lake::Number(snapshot.metadata(), lake::property::kLogRetention);
   const int64_t cutoff_ms = NowMillis() - retention_ms;
-  const std::vector<std::string> names = log.storage().List(log.PathOf(""), "");
+  std::vector<std::string> names = log.storage().List(log.PathOf(""), "");
   // And it waits for a thirtieth of the retention time to be due, since cleaning up after it reads
   // every progress record.
   const auto first =
@@ -112,6 +117,17 @@ bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_n
       break;
     }
     keep_from = checkpoint.version;
+  }
+  // Protected checkpoints hide commits that not all readers understand. So they go only with all of
+  // those, and after them.
+  if (Supports(snapshot.protocol(), feature::kCheckpointProtection)) {
+    if (keep_from <
+        lake::Number(snapshot.metadata(), lake::property::kCheckpointsProtectedBefore)) {
+      return false;
+    }
+    std::ranges::stable_partition(names, [](const std::string& name) {
+      return name.find(".checkpoint.") == std::string::npos;
+    });
   }
   // Oldest first, so that a crash leaves no gap.
   bool deleted = false;

@@ -1,10 +1,9 @@
 #include "delta/deletion_vector.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <utility>
 
+#include "base/hash.h"
 #include "storage/path.h"
 
 namespace silt::delta {
@@ -13,8 +12,6 @@ namespace {
 constexpr std::string_view kZ85 =
     "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
 constexpr size_t kEncodedUuidLength = 20;
-// 1681511377, little-endian: a 64-bit Roaring bitmap in the portable format follows.
-constexpr std::string_view kPortableMagic = "\xd1\xd3\x39\x64";
 // 1681511376, big-endian: the older layout, which the protocol's inline example uses.
 constexpr std::string_view kNativeMagic = "\x64\x39\xd3\xd0";
 constexpr char kFileFormatVersion = 1;
@@ -37,11 +34,7 @@ uint32_t TakeBigEndian(std::string_view& bytes) {
 }
 
 std::string LittleEndian(uint32_t value) {
-  return BigEndian(__builtin_bswap32(value));
-}
-
-uint32_t Checksum(std::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.begin()), bytes.size());
+  return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
 std::string EncodeZ85(std::string_view bytes) {
@@ -83,8 +76,8 @@ std::string NativeToPortable(std::string_view bytes) {
 }
 
 schema::RowSet ParseBitmap(std::string_view bytes) {
-  if (bytes.starts_with(kPortableMagic)) {
-    return schema::RowSet::Deserialize(bytes.substr(kPortableMagic.size()));
+  if (bytes.starts_with(schema::kBlobMagic)) {
+    return schema::RowSet::Deserialize(bytes.substr(schema::kBlobMagic.size()));
   }
   if (bytes.starts_with(kNativeMagic)) {
     return schema::RowSet::Deserialize(NativeToPortable(bytes.substr(kNativeMagic.size())));
@@ -105,7 +98,7 @@ std::string ReadFramed(const storage::ReadableFile& file, const schema::Deletion
   }
   const std::string_view bytes = rest.substr(0, vector.size_bytes);
   rest.remove_prefix(bytes.size());
-  if (TakeBigEndian(rest) != Checksum(bytes)) {
+  if (rest != BigEndianCrc32(bytes)) {
     throw Error("its checksum is wrong");
   }
   return std::string(bytes);
@@ -168,11 +161,11 @@ schema::DeletionVector DeletionVectorWriter::Add(const schema::RowSet& rows) {
     file_->Append({&kFileFormatVersion, 1});
     size_bytes_ = 1;
   }
-  const std::string bytes = std::string(kPortableMagic) + rows.Serialize();
-  file_->Append(BigEndian(bytes.size()) + bytes + BigEndian(Checksum(bytes)));
+  const std::string blob = rows.ToBlob();
+  file_->Append(blob);
   vector.offset = size_bytes_;
-  vector.size_bytes = static_cast<int64_t>(bytes.size());
-  size_bytes_ += vector.size_bytes + 8;
+  vector.size_bytes = std::ssize(blob) - 8;  // Less its length and its checksum.
+  size_bytes_ += std::ssize(blob);
   return vector;
 }
 

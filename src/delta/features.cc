@@ -19,8 +19,8 @@ struct Feature {
   int writer_version;
 };
 
-// All that silt can both read and write. Identity and variant columns are refused where they occur.
-constexpr std::array<Feature, 18> kFeatures = {{
+// All that silt can both read and write.
+constexpr std::array<Feature, 24> kFeatures = {{
     {feature::kAppendOnly, 1, 2},
     {"invariants", 1, 2},
     {"checkConstraints", 1, 3},
@@ -29,7 +29,10 @@ constexpr std::array<Feature, 18> kFeatures = {{
     {feature::kColumnMapping, 2, 5},
     {"identityColumns", 1, 6},
     {"allowColumnDefaults", 1, 7},
-    {"clustering", 1, 7},
+    {feature::kCheckpointProtection, 1, 7},
+    {feature::kClustering, 1, 7},
+    {feature::kRowTracking, 1, 7},
+    {feature::kCatalogManaged, 3, 7},
     {"domainMetadata", 1, 7},
     {feature::kInCommitTimestamp, 1, 7},
     {feature::kDeletionVectors, 3, 7},
@@ -39,6 +42,9 @@ constexpr std::array<Feature, 18> kFeatures = {{
     {feature::kV2Checkpoint, 3, 7},
     {"vacuumProtocolCheck", 3, 7},
     {"variantType", 3, 7},
+    {"variantType-preview", 3, 7},
+    {"variantShredding", 3, 7},
+    {"variantShredding-preview", 3, 7},
 }};
 
 const Feature* FindFeature(std::string_view name) {
@@ -71,7 +77,12 @@ Features FeaturesInUse(const lake::Metadata& metadata) {
   use_if(lake::Text(metadata, lake::property::kColumnMapping) != "none", feature::kColumnMapping);
   use_if(lake::Text(metadata, lake::property::kCheckpointPolicy) == "v2", feature::kV2Checkpoint);
   use_if(!lake::CheckConstraints(metadata).empty(), "checkConstraints");
+  use_if(lake::Flag(metadata, lake::property::kRowTracking), feature::kRowTracking);
+  use_if(lake::Flag(metadata, lake::property::kVariantShredding), "variantShredding");
+  use_if(!metadata.clustering_columns.empty(), feature::kClustering);
   schema::ForEachField(metadata.schema, [&](const schema::Field& field) {
+    use_if(field.metadata.contains(schema::kIdentityStartKey), "identityColumns");
+    use_if(field.type.Contains(schema::TypeId::kVariant), "variantType");
     use_if(!field.nullable || field.metadata.contains(schema::kInvariantKey), "invariants");
     use_if(field.metadata.contains(schema::kGenerationKey), "generatedColumns");
     use_if(field.metadata.contains(schema::kDefaultKey), "allowColumnDefaults");
@@ -97,8 +108,18 @@ void TakeRequests(lake::Metadata& metadata, Protocol& protocol, Features& wanted
     }
     return true;
   });
-  if (wanted.contains("clustering")) {
+  if (wanted.contains(feature::kClustering) || wanted.contains(feature::kRowTracking)) {
     wanted.insert("domainMetadata");
+  }
+  if (wanted.contains("variantShredding")) {
+    wanted.insert("variantType");
+  }
+  // A preview's name serves as well, and its writers may know no other.
+  std::erase_if(wanted, [&](const std::string& name) {
+    return protocol.writer_features.contains(name + "-preview") && name.starts_with("variant");
+  });
+  if (wanted.contains(feature::kCatalogManaged) && !Supports(protocol, feature::kCatalogManaged)) {
+    throw Error("only its catalog can make a table catalogManaged. Create the table there.");
   }
 }
 
@@ -129,20 +150,12 @@ void CheckReadable(const lake::Metadata& metadata) {
   });
 }
 
-void CheckWritable(const Protocol& protocol, const lake::Metadata& metadata) {
+void CheckWritable(const Protocol& protocol) {
   if (protocol.min_writer_version > kListedWriterVersion) {
     throw Error("the table needs writer version {}, and silt writes versions 1 to {}",
                 protocol.min_writer_version, kListedWriterVersion);
   }
   CheckFeatures(protocol.writer_features, "writer");
-  for (const schema::Field& field : metadata.schema) {
-    if (field.metadata.contains("delta.identity.start")) {
-      throw Error(
-          "the column {} needs the writer feature identityColumns, which silt does not "
-          "support",
-          field.name);
-    }
-  }
 }
 
 bool Supports(const Protocol& protocol, std::string_view feature) {

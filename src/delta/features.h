@@ -9,6 +9,10 @@
 namespace silt::delta {
 
 namespace feature {
+inline constexpr const char* kCatalogManaged = "catalogManaged";
+inline constexpr const char* kCheckpointProtection = "checkpointProtection";
+inline constexpr const char* kClustering = "clustering";
+inline constexpr const char* kRowTracking = "rowTracking";
 inline constexpr const char* kAppendOnly = "appendOnly";
 inline constexpr const char* kChangeDataFeed = "changeDataFeed";
 inline constexpr const char* kColumnMapping = "columnMapping";
@@ -21,7 +25,7 @@ inline constexpr const char* kV2Checkpoint = "v2Checkpoint";
 // Each throws an error that names what silt lacks.
 void CheckReadable(const Protocol& protocol);
 void CheckReadable(const lake::Metadata& metadata);
-void CheckWritable(const Protocol& protocol, const lake::Metadata& metadata);
+void CheckWritable(const Protocol& protocol);
 
 // Whether the protocol lists the feature, or its version implies it.
 bool Supports(const Protocol& protocol, std::string_view feature);

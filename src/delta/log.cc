@@ -15,8 +15,24 @@ Log::Log(storage::Storage& storage, CheckpointCodec& codec, std::string root, st
       root_(std::move(root)),
       folder_(folder.empty() ? storage::JoinPath(root_, kLogFolder) : std::move(folder)) {}
 
+Log Log::ManagedBy(std::shared_ptr<lake::Arbiter> catalog) const {
+  Log managed = *this;
+  managed.arbiter_ = std::make_shared<ManagedCommits>(*storage_, folder_, std::move(catalog));
+  return managed;
+}
+
 std::string Log::PathOf(std::string_view log_file) const {
-  return storage::JoinPath(folder_, log_file);
+  const auto version = arbiter_ ? VersionOf(log_file) : std::nullopt;
+  const auto staged =
+      version && log_file == CommitName(*version) ? arbiter_->StagedName(*version) : std::nullopt;
+  return storage::JoinPath(folder_, staged ? *staged : log_file);
+}
+
+LogListing Log::Ratified(LogListing listing) const {
+  if (arbiter_) {
+    arbiter_->Ratify(listing);
+  }
+  return listing;
 }
 
 std::string Log::Locate(const schema::DataFile& file) const {
@@ -27,7 +43,7 @@ std::string Log::Locate(const schema::DataFile& file) const {
 }
 
 LogListing Log::ListAll() const {
-  return LogListing::Of(storage_->List(PathOf(""), ""));
+  return Ratified(LogListing::Of(storage_->List(PathOf(""), "")));
 }
 
 Json Log::ReadHint() const {
@@ -49,7 +65,8 @@ std::optional<LogListing> Log::ProbeTail(int64_t checkpoint) const {
     return storage_->Stat(PathOf(name)).has_value();
   };
   // An object store lists from a name on, which takes one request.
-  if (*listed_ < kLongLog || storage::IsUrl(root_) || !exists(CheckpointName(checkpoint))) {
+  if (*listed_ < kLongLog || storage::IsUrl(root_) || arbiter_ ||
+      !exists(CheckpointName(checkpoint))) {
     return std::nullopt;
   }
   LogListing tail{.checkpoints = {{checkpoint, {CheckpointName(checkpoint)}}}};
@@ -74,7 +91,7 @@ LogListing Log::ListTail() const {
   const auto hinted = Member<int64_t>(ReadHint(), "version");
   std::optional<LogListing> tail = hinted ? ProbeTail(*hinted) : std::nullopt;
   if (!tail && hinted) {
-    tail = LogListing::Of(storage_->List(PathOf(""), VersionPrefix(*hinted)));
+    tail = Ratified(LogListing::Of(storage_->List(PathOf(""), VersionPrefix(*hinted))));
   }
   if (!tail || tail->checkpoints.empty()) {
     tail = ListAll();
@@ -94,6 +111,17 @@ std::map<int64_t, storage::FileInfo> Log::StatCommits(int64_t first) const {
     commits[VersionOf(name).value_or(0)] = info;
   };
   storage_->Walk(folder_, {.wants = wants, .visit = visit, .from = VersionPrefix(first)});
+  if (arbiter_) {
+    const int64_t latest = ListTail().LatestVersion().value_or(0);
+    commits.erase(commits.upper_bound(latest), commits.end());
+    for (int64_t version = latest; version >= first && !commits.contains(version); --version) {
+      const auto staged = storage_->Stat(PathOf(CommitName(version)));
+      if (!staged) {
+        break;
+      }
+      commits[version] = *staged;
+    }
+  }
   return commits;
 }
 

@@ -8,6 +8,7 @@
 
 #include "delta/actions.h"
 #include "delta/log_files.h"
+#include "delta/managed_commits.h"
 #include "lake/table.h"
 #include "storage/storage.h"
 
@@ -47,6 +48,11 @@ class Log {
   // The log lies in `folder` or, if that is empty, where the protocol has it.
   Log(storage::Storage& storage, CheckpointCodec& codec, std::string root, std::string folder = "");
 
+  // The same log, whose commits this catalog decides on.
+  Log ManagedBy(std::shared_ptr<lake::Arbiter> catalog) const;
+  // Null unless it has such a catalog.
+  const std::shared_ptr<ManagedCommits>& arbiter() const { return arbiter_; }
+
   storage::Storage& storage() const { return *storage_; }
   CheckpointCodec& codec() const { return *codec_; }
   const std::string& root() const { return root_; }
@@ -84,12 +90,14 @@ class Log {
   std::optional<int64_t> TransactionVersion(std::string_view app_id, int64_t at) const;
 
  private:
+  LogListing Ratified(LogListing listing) const;
   std::optional<LogListing> ProbeTail(int64_t checkpoint) const;
 
   storage::Storage* storage_;
   CheckpointCodec* codec_;
   std::string root_;
   std::string folder_;
+  std::shared_ptr<ManagedCommits> arbiter_;
   // The newest version that a listing has shown. Copies share it, so that they need not list a long
   // history again and again.
   std::shared_ptr<std::atomic<int64_t>> listed_ = std::make_shared<std::atomic<int64_t>>(0);

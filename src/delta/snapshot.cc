@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "delta/checkpoint.h"
+#include "delta/domains.h"
 #include "delta/features.h"
 #include "delta/table.h"
 #include "lake/properties.h"
@@ -193,12 +194,25 @@ void Snapshot::Validate() {
     CheckReadable(protocol_);
     metadata_ = MetadataFromJson(metadata_json_);
     CheckReadable(metadata_);
+    if (Supports(protocol_, feature::kCatalogManaged) && !log_.arbiter()) {
+      throw Error(
+          "it is catalogManaged, so only its catalog knows its newest version. Add that to "
+          "catalogs in silt.yaml, and name the table as catalog.schema.table.");
+    }
+    if (const DomainMetadata* clustering = FindDomain(kClusteringDomain)) {
+      metadata_.clustering_columns = ClusteringColumnsIn(*clustering, metadata_.schema, mapping());
+    }
   } catch (const Error& error) {
     throw Error("cannot read {}: {}", log_.root(), error.what());
   } catch (const Json::exception& error) {
     throw Error("the log of {} is damaged: its metaData is malformed: {}", log_.root(),
                 error.what());
   }
+}
+
+const DomainMetadata* Snapshot::FindDomain(const std::string& name) const {
+  const auto found = domains_.find(name);
+  return found == domains_.end() || found->second.removed ? nullptr : &found->second;
 }
 
 std::optional<int64_t> Snapshot::TransactionVersion(std::string_view app_id) const {

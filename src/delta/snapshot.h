@@ -45,6 +45,8 @@ class Snapshot final : public lake::Snapshot {
 
   const Log& log() const { return log_; }
   const Protocol& protocol() const { return protocol_; }
+  // Null if the table has none of that name.
+  const DomainMetadata* FindDomain(const std::string& name) const;
   // The version of the checkpoint that it was read from, or -1.
   int64_t checkpoint_version() const { return checkpoint_.version; }
 

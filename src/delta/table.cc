@@ -68,6 +68,8 @@ class Table final : public lake::Table {
     return MakeTable({storage(), log_.codec(), root(), std::move(folder)});
   }
 
+  bool can_share_files() const override { return !log_.arbiter(); }
+
   void CopyHistory(int64_t first, int64_t last, const lake::Table& target) const override {
     const std::vector<std::string> names = log_.FilesOfVersions(first, last);
     ForEachAtOnce(names.size(), [&](size_t i) {

@@ -7,6 +7,7 @@
 #include "base/ids.h"
 #include "base/strings.h"
 #include "base/version.h"
+#include "delta/domains.h"
 #include "delta/features.h"
 #include "delta/table.h"
 #include "lake/properties.h"
@@ -33,8 +34,12 @@ void CheckLayout(const lake::Metadata& metadata) {
       throw Error("there is no column {} to partition by. {}", name,
                   Suggest(name, schema::FieldNames(metadata.schema)));
     }
-    if (column->type.IsNested() || std::ranges::count(metadata.partition_columns, name) > 1) {
-      throw Error("cannot partition by {}: name each column once, and no nested one", name);
+    if (column->type.IsNested() || column->type.id == schema::TypeId::kVariant ||
+        column->metadata.contains(schema::kIdentityStartKey) ||
+        std::ranges::count(metadata.partition_columns, name) > 1) {
+      throw Error(
+          "cannot partition by {}: name each column once, and no nested, variant or identity one",
+          name);
     }
   }
   if (metadata.partition_columns.size() >= metadata.schema.size()) {
@@ -70,8 +75,9 @@ Transaction::Transaction(const Log& log, lake::SnapshotPtr base)
   }
   metadata_ = base_->metadata();
   protocol_ = base_->protocol();
+  highest_row_id_ = HighestRowId(base_->FindDomain(kRowTrackingDomain));
   try {
-    CheckWritable(protocol_, metadata_);
+    CheckWritable(protocol_);
   } catch (const Error& error) {
     throw Error("cannot write to {}: {}", log_.root(), error.what());
   }
@@ -90,13 +96,16 @@ bool Transaction::has_deletion_vectors() const {
 void Transaction::SetMetadata(lake::Metadata metadata, const lake::Metadata* stored) {
   CheckLayout(metadata);
   AssignColumnMapping(metadata, stored);
+  NameRowTrackingColumns(metadata);
   Protocol protocol =
       ProtocolFor(metadata, base_ != nullptr ? std::optional(protocol_) : std::nullopt);
   Define(std::move(protocol), std::move(metadata));
 }
 
 void Transaction::CopyDefinition(const lake::Snapshot& other) {
-  Define(Snapshot::Of(other).protocol(), other.metadata());
+  const Snapshot& source = Snapshot::Of(other);
+  Define(source.protocol(), source.metadata());
+  highest_row_id_ = std::max(highest_row_id_, HighestRowId(source.FindDomain(kRowTrackingDomain)));
 }
 
 void Transaction::Define(Protocol protocol, lake::Metadata metadata) {
@@ -104,6 +113,17 @@ void Transaction::Define(Protocol protocol, lake::Metadata metadata) {
   metadata_ = std::move(metadata);
   changes_metadata_ =
       base_ == nullptr || MetadataToJson(metadata_) != MetadataToJson(base_->metadata());
+  new_clustering_.reset();
+  if (Supports(protocol_, feature::kClustering) &&
+      (base_ == nullptr || changes_definition() ||
+       metadata_.clustering_columns != base_->metadata().clustering_columns)) {
+    const DomainMetadata domain = ClusteringDomainOf(metadata_, mapping());
+    const DomainMetadata* old = base_ != nullptr ? base_->FindDomain(kClusteringDomain) : nullptr;
+    if (old == nullptr || old->configuration != domain.configuration) {
+      new_clustering_ = domain;
+      changes_metadata_ = true;  // So that a writer that goes by the old columns conflicts.
+    }
+  }
 }
 
 void Transaction::Remove(schema::DataFile file, bool data_change) {
@@ -131,7 +151,13 @@ lake::SnapshotPtr Transaction::Commit(const lake::Operation& operation,
     if (commits.back() == text) {
       return Snapshot::Extend(log_, base_, commits);
     }
-    CheckConflicts(version, ParseActions(commits.back(), log_.PathOf(CommitName(version))), reads);
+    const Actions winner = ParseActions(commits.back(), log_.PathOf(CommitName(version)));
+    CheckConflicts(version, winner, reads);
+    for (const DomainMetadata& domain : winner.domains) {
+      if (domain.domain == kRowTrackingDomain) {
+        highest_row_id_ = std::max(highest_row_id_, HighestRowId(&domain));
+      }
+    }
   }
 }
 
@@ -167,12 +193,51 @@ std::string Transaction::Serialize(const lake::Operation& operation, int64_t ver
   if (changes_metadata_) {
     actions.metadata = MetadataToJson(metadata_);
   }
+  if (new_clustering_) {
+    actions.domains.push_back(*new_clustering_);
+  }
+  if (Supports(protocol_, feature::kRowTracking) &&
+      !lake::Flag(metadata_, lake::property::kRowTrackingSuspended)) {
+    TrackRows(version, operation, actions);
+  }
   for (const auto& [app_id, app_version] : changes().app_versions) {
     actions.transactions.push_back({app_id, app_version, NowMillis()});
   }
   std::string text;
   actions.ForEachLine([&](const Json& line) { text.append(ToText(line)).append("\n"); });
   return text;
+}
+
+void Transaction::TrackRows(int64_t version, const lake::Operation& operation,
+                            Actions& actions) const {
+  const bool is_enabled = lake::Flag(metadata_, lake::property::kRowTracking);
+  if (is_enabled && base_ != nullptr &&
+      !lake::Flag(base_->metadata(), lake::property::kRowTracking)) {
+    if (version > base_->version() + 1) {
+      throw lake::ConflictError("{} was written while its rows were given ids. Try again.",
+                                log_.root());
+    }
+    std::unordered_set<std::string> removed;
+    for (const schema::DataFile& file : actions.removes) {
+      removed.insert(file.path);
+    }
+    for (const schema::DataFile& file : base_->files()) {
+      if (!file.other_fields.contains("baseRowId") && !removed.contains(file.path)) {
+        actions.adds.emplace_back(file).data_change = false;
+      }
+    }
+  }
+  int64_t highest = highest_row_id_;
+  AssignRowIds(actions, version, operation.name == "RESTORE", highest);
+  if (base_ == nullptr || highest > HighestRowId(base_->FindDomain(kRowTrackingDomain))) {
+    actions.domains.push_back(RowTrackingDomainOf(highest));
+  }
+  // Copied rows keep their ids. An updated one gets a new id, and looks like any other new row.
+  const bool keeps_ids = !std::ranges::any_of(actions.removes, &schema::DataFile::data_change) ||
+                         operation.name == "DELETE";
+  if (is_enabled) {
+    actions.commit_info["tags"]["delta.rowTracking.preserved"] = keeps_ids ? "true" : "false";
+  }
 }
 
 void Transaction::StampInCommitTime(int64_t version, Json& commit_info) {
@@ -195,6 +260,9 @@ void Transaction::StampInCommitTime(int64_t version, Json& commit_info) {
 // writer's. A failed put may have landed, so it is looked for before the next try.
 std::string Transaction::Put(int64_t version, const std::string& text) const {
   constexpr int kTries = 3;
+  if (log_.arbiter()) {
+    return log_.arbiter()->Commit(version, text, MetadataToJson(base_->metadata()));
+  }
   const std::string path = log_.PathOf(CommitName(version));
   std::string cause = "another writer's commit vanished";
   bool may_be_unsynced = false;
@@ -237,6 +305,9 @@ void Transaction::CheckConflicts(int64_t version, const Actions& winner,
   refuse_if(base_ == nullptr, "created the table");
   refuse_if(winner.protocol.has_value(), "changed the protocol");
   refuse_if(!winner.metadata.is_null(), "changed the schema or properties");
+  refuse_if(new_clustering_ &&
+                std::ranges::count(winner.domains, kClusteringDomain, &DomainMetadata::domain) > 0,
+            "changed the clustering columns");
   for (const auto& [app_id, app_version] : changes().app_versions) {
     refuse_if(std::ranges::count(winner.transactions, app_id, &SetTransaction::app_id) > 0,
               "ran the same model");

@@ -18,6 +18,7 @@ class Transaction final : public lake::Transaction {
   schema::ColumnMapping mapping() const override { return ColumnMappingOf(protocol_, metadata_); }
   bool has_change_feed() const override;
   bool has_deletion_vectors() const override;
+  bool allows_upkeep() const override { return !log_.arbiter(); }
   bool changes_definition() const override { return changes_metadata_ || ChangesProtocol(); }
 
   // Raises the protocol as far as the metadata needs.
@@ -36,6 +37,7 @@ class Transaction final : public lake::Transaction {
     return base_ != nullptr ? protocol_ != base_->protocol() : changes_metadata_;
   }
   std::string Serialize(const lake::Operation& operation, int64_t version, bool blind_append);
+  void TrackRows(int64_t version, const lake::Operation& operation, Actions& actions) const;
   void StampInCommitTime(int64_t version, Json& commit_info);
   std::string Put(int64_t version, const std::string& text) const;
   void CheckConflicts(int64_t version, const Actions& winner, const lake::ReadSet& reads) const;
@@ -45,6 +47,8 @@ class Transaction final : public lake::Transaction {
   lake::Metadata metadata_;
   Protocol protocol_;
   bool changes_metadata_ = false;
+  std::optional<DomainMetadata> new_clustering_;
+  int64_t highest_row_id_ = -1;  // Before this commit.
   DeletionVectorWriter vectors_;
   std::string id_;
 };

@@ -209,6 +209,10 @@ std::string Session::ReadParquet(const std::string& path) {
                      QuoteText(ThroughStorage(path)));
 }
 
+std::string Session::ReadParquetFooter(const std::string& path) {
+  return fmt::format("parquet_metadata({})", QuoteText(ThroughStorage(path)));
+}
+
 std::string Session::ReadParquetFiles(const std::vector<std::string>& paths) {
   std::vector<std::string> quoted;
   quoted.reserve(paths.size());

@@ -74,6 +74,9 @@ struct WriteSpec {
   std::vector<std::vector<std::string>> indexed_columns;
   std::string codec = "snappy";
   int64_t target_file_bytes = 0;
+  // Whether Iceberg's readers will read the files too. They find columns by the ids that `columns`
+  // have, and take the bounds of timestamps for exact.
+  bool is_for_iceberg = false;
   // Whether files must follow the query's order exactly, at the price of using one thread.
   bool keeps_order = false;
   // Called, one at a time, with each file's location before the file is made.
@@ -138,6 +141,8 @@ class Session {
 
   // The table function that reads one Parquet file through silt's storage.
   static std::string ReadParquet(const std::string& path);
+  // The one that lists its column chunks.
+  static std::string ReadParquetFooter(const std::string& path);
   // For several, whose columns are matched by name.
   static std::string ReadParquetFiles(const std::vector<std::string>& paths);
   void WriteParquet(std::string_view query, const std::string& path);

@@ -17,11 +17,11 @@ using schema::TypeId;
 
 // In the order of TypeId.
 constexpr std::array kPrimitives = {
-    LogicalTypeId::SQLNULL,      LogicalTypeId::BOOLEAN,  LogicalTypeId::TINYINT,
-    LogicalTypeId::SMALLINT,     LogicalTypeId::INTEGER,  LogicalTypeId::BIGINT,
-    LogicalTypeId::FLOAT,        LogicalTypeId::DOUBLE,   LogicalTypeId::DECIMAL,
-    LogicalTypeId::VARCHAR,      LogicalTypeId::BLOB,     LogicalTypeId::DATE,
-    LogicalTypeId::TIMESTAMP_TZ, LogicalTypeId::TIMESTAMP};
+    LogicalTypeId::SQLNULL,      LogicalTypeId::BOOLEAN,   LogicalTypeId::TINYINT,
+    LogicalTypeId::SMALLINT,     LogicalTypeId::INTEGER,   LogicalTypeId::BIGINT,
+    LogicalTypeId::FLOAT,        LogicalTypeId::DOUBLE,    LogicalTypeId::DECIMAL,
+    LogicalTypeId::VARCHAR,      LogicalTypeId::BLOB,      LogicalTypeId::DATE,
+    LogicalTypeId::TIMESTAMP_TZ, LogicalTypeId::TIMESTAMP, LogicalTypeId::VARIANT};
 
 // Readers parse only years of four digits.
 bool IsPlainDay(int64_t days) {
@@ -30,9 +30,13 @@ bool IsPlainDay(int64_t days) {
   return days >= kYear1 && days < kYear10000;
 }
 
-std::optional<schema::Bound> TimestampBound(int64_t micros, bool is_upper, std::string_view zone) {
+std::optional<schema::Bound> TimestampBound(int64_t micros, bool is_upper, std::string_view zone,
+                                            bool is_exact) {
   if (!IsPlainDay(FloorDivide(micros, kMicrosPerDay))) {
     return std::nullopt;
+  }
+  if (is_exact) {
+    return schema::Bound{FormatIsoTime(micros).append(zone), true};
   }
   // Statistics hold milliseconds. Rounding outwards is safe with readers that forget that.
   const int64_t rounded = FloorDivide(micros + (is_upper ? 999 : 0), 1000) * 1000;
@@ -62,6 +66,8 @@ LogicalType ToDuckDbType(const DataType& type, schema::ColumnMapping mapping) {
   switch (type.id) {
     case TypeId::kDecimal:
       return LogicalType::DECIMAL(type.precision, type.scale);
+    case TypeId::kVariant:
+      return LogicalType::VARIANT();
     case TypeId::kArray:
       return LogicalType::LIST(ToDuckDbType(type.children[0].type, mapping));
     case TypeId::kMap:
@@ -152,7 +158,7 @@ std::optional<duckdb::Value> PartitionValue(const schema::DataFile& file,
   return value;
 }
 
-std::optional<schema::Bound> ToBound(const duckdb::Value& value, bool is_upper) {
+std::optional<schema::Bound> ToBound(const duckdb::Value& value, bool is_upper, bool has_micros) {
   if (value.IsNull()) {
     return std::nullopt;
   }
@@ -180,9 +186,9 @@ std::optional<schema::Bound> ToBound(const duckdb::Value& value, bool is_upper) 
       return IsPlainDay(days) ? std::optional(schema::Bound{FormatDate(days), true}) : std::nullopt;
     }
     case LogicalTypeId::TIMESTAMP:
-      return TimestampBound(value.GetValueUnsafe<int64_t>(), is_upper, "");
+      return TimestampBound(value.GetValueUnsafe<int64_t>(), is_upper, "", has_micros);
     case LogicalTypeId::TIMESTAMP_TZ:
-      return TimestampBound(value.GetValueUnsafe<int64_t>(), is_upper, "Z");
+      return TimestampBound(value.GetValueUnsafe<int64_t>(), is_upper, "Z", has_micros);
     default:
       return std::nullopt;
   }

@@ -23,6 +23,7 @@ std::optional<duckdb::Value> PartitionValue(const schema::DataFile& file,
                                             schema::ColumnMapping mapping);
 
 // A bound at or beyond `value` as statistics spell it, if they can.
-std::optional<schema::Bound> ToBound(const duckdb::Value& value, bool is_upper);
+std::optional<schema::Bound> ToBound(const duckdb::Value& value, bool is_upper,
+                                     bool has_micros = false);
 
 }  // namespace silt::engine

@@ -18,11 +18,13 @@ std::string KeyOf(const TableName& name) {
 }  // namespace
 
 bool IsPathName(const TableName& name) {
-  return name.size() == 2 && EqualsIgnoreCase(name[0], "delta");
+  return name.size() == 2 &&
+         (EqualsIgnoreCase(name[0], "delta") ||
+          (EqualsIgnoreCase(name[0], "iceberg") && !lake::IsFolderName(name[1])));
 }
 
 std::string DisplayName(const TableName& name) {
-  return IsPathName(name) ? fmt::format("delta.`{}`", name[1]) : Join(name, ".");
+  return IsPathName(name) ? fmt::format("{}.`{}`", Lower(name[0]), name[1]) : Join(name, ".");
 }
 
 std::string StoredName(const TableName& name) {
@@ -48,10 +50,10 @@ void SharedWarehouse::DefineView(const TableName& name, std::function<std::strin
 }
 
 lake::TablePtr Warehouse::TableNamed(const TableName& name) const {
-  if (IsPathName(name)) {
+  if (IsPathName(name) && EqualsIgnoreCase(name[0], "delta")) {
     return TableAt(storage::Resolve(base_folder(), name[1]));
   }
-  if (const auto fault = NameFault(name)) {
+  if (const auto fault = IsPathName(name) ? std::nullopt : NameFault(name)) {
     throw Error("{} cannot name a table: {}", DisplayName(name), *fault);
   }
   return shared_.catalog->Load(name);
@@ -121,6 +123,12 @@ lake::SnapshotPtr Warehouse::Require(const TableName& name) {
 }
 
 void Warehouse::FailMissing(const TableName& name) const {
+  if (IsPathName(name) && EqualsIgnoreCase(name[0], "iceberg")) {
+    throw MissingTableError(
+        name, fmt::format("{} is no Iceberg table. Name the folder that holds its metadata folder, "
+                          "or a file that ends in .metadata.json.",
+                          storage::Resolve(base_folder(), name[1])));
+  }
   if (IsPathName(name)) {
     throw MissingTableError(
         name,
@@ -133,6 +141,11 @@ void Warehouse::FailMissing(const TableName& name) const {
                           DisplayName(name)));
   }
   std::vector<std::string> known;
+  if (name.size() == 3 && !NameFault(name) && !TableNamed(name)->root().starts_with(root())) {
+    std::ranges::transform(ListOutside({name[0], name[1]}), std::back_inserter(known), DisplayName);
+    throw MissingTableError(name, fmt::format("the catalog {} has no table {}.{}. {}", name[0],
+                                              name[1], name[2], Suggest(DisplayName(name), known)));
+  }
   std::ranges::transform(ListTables(), std::back_inserter(known), DisplayName);
   std::ranges::transform(ListViews(), std::back_inserter(known), DisplayName);
   throw MissingTableError(

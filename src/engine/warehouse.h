@@ -13,7 +13,8 @@
 
 namespace silt::engine {
 
-// The parts of a.b or a.b.c. {"delta", path} names the table at that path.
+// The parts of a.b or a.b.c. {"delta", path} names the table at that path, and so does
+// {"iceberg", path} unless the path could be the name of a table.
 using lake::TableName;
 
 bool IsPathName(const TableName& name);
@@ -57,9 +58,13 @@ struct SharedWarehouse {
   std::unique_ptr<lake::Catalog> catalog;
   std::map<std::string, View> views;  // By their names in lower case.
   std::vector<std::string> expected;  // The tables that models will make, for errors to say so.
-  // Both may be null.
+  // All three may be null.
   ReaderLookup reader_lookup;
   PrematureTest is_premature;
+  // Tells other systems' catalogs how a table is now.
+  std::function<void(const lake::Snapshot&)> announce;
+  // Whether tables that ask for it are published as Iceberg tables.
+  bool publishes = true;
 
   std::mutex snapshots_mutex;
   // The snapshot of each table that was last loaded or committed, by the folder of its log.
@@ -82,6 +87,9 @@ class Warehouse {
   TableName Resolve(const TableName& name) const;
   bool HasTable(const TableName& name) const;
   std::vector<TableName> ListTables() const { return shared_.catalog->List(); }
+  std::vector<TableName> ListOutside(const TableName& schema) const {
+    return shared_.catalog->ListOutside(schema);
+  }
   // Deletes the table with its files. Throws if it lies outside the warehouse.
   void Drop(const TableName& name) const;
 

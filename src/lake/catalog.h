@@ -21,6 +21,8 @@ class Catalog {
   virtual TablePtr LoadAt(const std::string& root) = 0;
   // The names of the tables that exist.
   virtual std::vector<TableName> List() = 0;
+  // Those in a schema of another system's catalog, which List leaves out.
+  virtual std::vector<TableName> ListOutside(const TableName& /*schema*/) { return {}; }
   // Deletes the table with its files.
   virtual void Drop(const TableName& name) = 0;
 };

@@ -3,7 +3,8 @@
 namespace silt::lake {
 
 Cursor Cursor::At(const Snapshot& snapshot) {
-  return {snapshot.metadata().id, snapshot.version(), snapshot.commit_digest()};
+  return {snapshot.metadata().id, snapshot.version(), snapshot.commit_digest(),
+          snapshot.definition_digest()};
 }
 
 std::optional<Cursor> Cursor::FromJson(const Json& stored) {
@@ -14,28 +15,37 @@ std::optional<Cursor> Cursor::FromJson(const Json& stored) {
   cursor.table_id = stored.value("table_id", "");
   cursor.version = stored.at("version");
   cursor.commit_digest = stored.at("commit");
+  cursor.definition_digest = stored.value("definition", "");
   return cursor;
 }
 
 Json Cursor::ToJson() const {
-  return {{"table_id", table_id}, {"version", version}, {"commit", commit_digest}};
+  Json json = {{"table_id", table_id}, {"version", version}, {"commit", commit_digest}};
+  if (!definition_digest.empty()) {
+    json["definition"] = definition_digest;
+  }
+  return json;
 }
 
 bool Cursor::IsAtHead(const Table& table) const {
-  return table.LatestVersion() == version && table.CommitDigest(version) == commit_digest;
+  return table.LatestVersion() == version && table.CommitDigest(version) == commit_digest &&
+         table.DefinitionDigest() == definition_digest;
 }
 
 bool Cursor::HasChangesAfter(const Table& table) const {
   const int64_t latest = table.LatestVersion().value_or(-1);
-  if (latest < version || table.CommitDigest(version) != commit_digest) {
+  if (latest < version || table.CommitDigest(version) != commit_digest ||
+      table.DefinitionDigest() != definition_digest) {
     return true;
   }
-  for (int64_t later = version + 1; later <= latest; ++later) {
-    if (const Commit commit = table.ReadCommit(later); commit.ChangesData() || commit.metadata) {
-      return true;
-    }
+  try {
+    return std::ranges::any_of(table.VersionsBetween(version + 1, latest), [&](int64_t later) {
+      const Commit commit = table.ReadCommit(later);
+      return commit.ChangesData() || commit.metadata;
+    });
+  } catch (const HistoryGoneError&) {
+    return true;
   }
-  return false;
 }
 
 bool Cursor::IsInHistoryOf(const Snapshot& latest) const {

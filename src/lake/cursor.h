@@ -13,6 +13,7 @@ struct Cursor {
   std::string table_id;  // Empty in a record that does not name it.
   int64_t version = 0;
   std::string commit_digest;
+  std::string definition_digest;
 
   static Cursor At(const Snapshot& snapshot);
   // Nothing if `stored` is null. Members that are not the cursor's are ignored.

@@ -21,6 +21,8 @@ struct Metadata {
   std::vector<std::string> partition_columns;
   Properties configuration;
   std::optional<int64_t> created_ms;
+  // The names that lead to each column by which every writer is to cluster the rows.
+  std::vector<std::vector<std::string>> clustering_columns;
 };
 
 }  // namespace silt::lake

@@ -26,6 +26,7 @@ const std::vector<Definition>& Definitions() {
       {property::kChangeDataFeed, Kind::kFlag, "false"},
       {property::kCheckpointInterval, Kind::kPositive, "10"},
       {property::kCheckpointPolicy, Kind::kChoice, "classic", {"classic", "v2"}},
+      {property::kCheckpointsProtectedBefore, Kind::kInteger, "0"},
       {property::kCodec,
        Kind::kChoice,
        "snappy",
@@ -33,6 +34,7 @@ const std::vector<Definition>& Definitions() {
       {property::kColumnMapping, Kind::kChoice, "none", {"none", "name", "id"}},
       {property::kDeletionVectors, Kind::kFlag, "false"},
       {property::kFileRetention, Kind::kDuration, "7 days"},
+      {property::kIceberg, Kind::kChoice, "false", {"true", "false", "v2", "v3"}},
       {property::kIndexedColumnCount, Kind::kInteger, "32"},
       {property::kIndexedColumns, Kind::kText, ""},
       {property::kInCommitTimestamps, Kind::kFlag, "false"},
@@ -41,10 +43,15 @@ const std::vector<Definition>& Definitions() {
       {property::kLogCleanup, Kind::kFlag, "true"},
       {property::kLogRetention, Kind::kDuration, "30 days"},
       {property::kMaxColumnId, Kind::kInteger, "0"},
+      {property::kRowIdColumn, Kind::kText, ""},
+      {property::kRowTracking, Kind::kFlag, "false"},
+      {property::kRowTrackingSuspended, Kind::kFlag, "false"},
+      {property::kRowVersionColumn, Kind::kText, ""},
       {property::kStatsAsJson, Kind::kFlag, "true"},
       {property::kStatsAsStruct, Kind::kFlag, "false"},
       {property::kTargetFileSize, Kind::kBytes, "128MiB"},
       {property::kTypeWidening, Kind::kFlag, "false"},
+      {property::kVariantShredding, Kind::kFlag, "false"},
       // Hints that only other writers act on.
       {"delta.autoOptimize.optimizeWrite", Kind::kFlag, "false"},
       {"delta.isolationLevel", Kind::kText, ""},
@@ -132,12 +139,21 @@ std::string Text(const Metadata& metadata, std::string_view name) {
   return definition.kind == Kind::kChoice ? Lower(value) : value;
 }
 
+std::optional<int> IcebergVersion(const Metadata& metadata) {
+  const std::string choice = Text(metadata, property::kIceberg);
+  if (choice == "false") {
+    return std::nullopt;
+  }
+  return choice == "v3" ? 3 : 2;
+}
+
 void SetProperty(Properties& properties, const std::string& name, const std::string& value) {
   const std::string lower = Lower(name);
   if (lower.starts_with(property::kConstraintPrefix)) {
     throw Error("{} is a constraint. Add it with ALTER TABLE ... ADD CONSTRAINT.", name);
   }
-  if (!lower.starts_with("delta.") || name.starts_with("delta.feature.")) {
+  if ((!lower.starts_with("delta.") && lower != property::kIceberg) ||
+      name.starts_with("delta.feature.")) {
     properties[name] = value;
     return;
   }

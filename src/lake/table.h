@@ -60,6 +60,8 @@ class Snapshot {
   virtual int64_t version() const = 0;
   // See Table::CommitDigest.
   virtual const std::string& commit_digest() const = 0;
+  // See Table::DefinitionDigest.
+  virtual std::string definition_digest() const { return ""; }
   virtual const Metadata& metadata() const = 0;
   const schema::Schema& schema() const { return metadata().schema; }
   virtual schema::ColumnMapping mapping() const = 0;
@@ -108,6 +110,12 @@ class Table {
   // Both throw HistoryGoneError for a version that was cleaned away.
   virtual SnapshotPtr At(int64_t version) const = 0;
   virtual Commit ReadCommit(int64_t version) const = 0;
+  // The versions that the table has between these two, in order, since a format may leave numbers
+  // out. It may throw HistoryGoneError.
+  virtual std::vector<int64_t> VersionsBetween(int64_t first, int64_t last) const;
+  // Where a format can change a table's columns without a new version, this tells them apart, as of
+  // the last look at the newest version.
+  virtual std::string DefinitionDigest() const { return ""; }
   // Tells this commit from one of the same version in a table that was dropped and made again. It
   // is empty if the commit is gone.
   virtual std::string CommitDigest(int64_t version) const = 0;
@@ -126,6 +134,8 @@ class Table {
   // A table with the same root whose commits lie in another folder. Readers of this table see
   // nothing of it, and its files can become this table's without being moved.
   virtual TablePtr WithLogIn(std::string folder) const = 0;
+  // Whether Spark and the warehouse's tables can take its files as they are, given its root.
+  virtual bool can_share_files() const { return true; }
   // Gives another table of this format, which has no log yet, this one's history from version
   // `first` to `last`, as far as that is kept. Its commits are the same to the byte, and so name
   // their files from its own root.

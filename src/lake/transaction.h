@@ -47,11 +47,13 @@ class Transaction {
   const lake::Commit& changes() const { return changes_; }
   bool empty() const;
 
-  // These four tell how the table will be after the commit.
+  // These five tell how the table will be after the commit.
   virtual const Metadata& metadata() const = 0;
   virtual schema::ColumnMapping mapping() const = 0;
   virtual bool has_change_feed() const = 0;
   virtual bool has_deletion_vectors() const = 0;
+  // False if only its catalog may compact it and delete its files.
+  virtual bool allows_upkeep() const = 0;
   // Whether the metadata, or what the format needs for it, differs from the base's.
   virtual bool changes_definition() const = 0;
 

@@ -52,6 +52,8 @@ struct Settings {
   Setting python;
   Setting metrics_file;
   std::vector<AlertTarget> alerts;
+  Setting iceberg;
+  Catalogs catalogs;
 
   void Take(const YAML::Node& key, const YAML::Node& value) {
     const std::string& word = key.Scalar();
@@ -61,6 +63,12 @@ struct Settings {
       warehouse = SettingOf(key, value);
     } else if (word == "deletion_vectors") {
       deletion_vectors = SettingOf(key, value);
+    } else if (word == "iceberg") {
+      iceberg = SettingOf(key, value);
+    } else if (word == "catalogs") {
+      ForEachEntry(value, word, [&](const YAML::Node& catalog, const YAML::Node& parts) {
+        catalogs[Lower(catalog.Scalar())] = CatalogSettings::Read(catalog, parts);
+      });
     } else if (word == "branches") {
       branches = SettingOf(key, value);
     } else if (word == "branch_retention") {
@@ -89,7 +97,7 @@ struct Settings {
                               Suggest(word, {"name", "warehouse", "variables", "connections",
                                              "deletion_vectors", "spark", "python", "alerts",
                                              "metrics_file", "branches", "branch_retention",
-                                             "environments"})));
+                                             "iceberg", "catalogs", "environments"})));
     }
   }
 };
@@ -225,6 +233,11 @@ std::optional<Config> Config::Load(storage::Storage& storage, const std::string&
     throw UsageError("{}:{}: deletion_vectors is {}, and must be true or false", kConfigName,
                      settings.deletion_vectors.line, vectors);
   }
+  const std::string iceberg = Lower(settings.iceberg.Resolve());
+  if (!ContainsIgnoreCase({"", "true", "false", "v2", "v3"}, iceberg)) {
+    throw UsageError("{}:{}: iceberg is {}, and must be true, false, v2 or v3", kConfigName,
+                     settings.iceberg.line, iceberg);
+  }
   for (auto& [name, connection] : settings.connections) {
     connection.folder = folder;
   }
@@ -251,7 +264,9 @@ std::optional<Config> Config::Load(storage::Storage& storage, const std::string&
                 .spark = std::move(settings.spark),
                 .python = std::move(settings.python),
                 .metrics_file = std::move(settings.metrics_file),
-                .alerts = std::move(settings.alerts)};
+                .alerts = std::move(settings.alerts),
+                .iceberg = iceberg,
+                .catalogs = std::move(settings.catalogs)};
 }
 
 }  // namespace silt::project

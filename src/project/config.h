@@ -5,6 +5,7 @@
 #include <string>
 
 #include "project/alert_target.h"
+#include "project/catalog_settings.h"
 #include "project/connection.h"
 #include "storage/storage.h"
 
@@ -37,6 +38,8 @@ struct Config {
   Setting python;
   Setting metrics_file;
   std::vector<AlertTarget> alerts;
+  std::string iceberg;  // What models have for lake::property::kIceberg, if it is set.
+  Catalogs catalogs;
 
   // Where branches lie unless silt.yaml names a folder.
   static std::string DefaultBranches(const std::string& warehouse);

@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "engine/sql/definitions.h"
 #include "engine/sql/quote.h"
+#include "lake/properties.h"
 
 namespace silt::project {
 namespace {
@@ -45,6 +46,10 @@ void ReadLayout(const Clause& header, Model& model) {
   if (const Option* properties = header.Find("physical_properties")) {
     properties->Read(
         [&](engine::TokenReader& reader) { model.properties = engine::ReadProperties(reader); });
+  }
+  if (header.Find("iceberg") != nullptr) {
+    model.properties[lake::property::kIceberg] =
+        header.Choice("iceberg", {"true", "false", "v2", "v3"});
   }
   if (const Option* columns = header.Find("partitioned_by")) {
     model.partitioned_by = columns->Names();
@@ -94,6 +99,7 @@ void ReadHeader(const Clause& header, const std::optional<Instance>& instance, M
                 "partitioned_by",
                 "clustered_by",
                 "physical_properties",
+                "iceberg",
                 "on_schema_change",
                 "start",
                 "end",

@@ -108,7 +108,10 @@ void TakeAudits(std::vector<Piece>& pieces, AuditDefinitions& audits) {
 }
 
 Library Library::Load(storage::Storage& storage, const Config& config) {
-  Library library{.scope = {.variables = config.variables}, .connections = config.connections};
+  Library library{.scope = {.variables = config.variables},
+                  .connections = config.connections,
+                  .iceberg = config.iceberg};
+  std::ranges::copy(std::views::keys(config.catalogs), std::back_inserter(library.catalogs));
   const std::vector<Piece> macros = PiecesIn(storage, config, "macros");
   for (const Piece& piece : macros) {
     library.scope.macros.insert(MacroNameIn(piece));

@@ -59,6 +59,8 @@ struct Library {
   std::map<std::string, Macro> macros;
   AuditDefinitions audits;
   Connections connections;
+  std::string iceberg;  // See Config.
+  std::vector<std::string> catalogs;
 
   // Throws UsageError.
   static Library Load(storage::Storage& storage, const Config& config);

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "engine/sql/quote.h"
+#include "lake/properties.h"
 #include "project/header.h"
 #include "project/seed.h"
 
@@ -164,6 +165,14 @@ Model Model::Parse(const std::string& file, std::string_view text, const Library
   const size_t header_end = header.end;
   model.batch_macros = std::move(header.batch_macros);
   AtPlace({file}, [&] { ReadHeader(header.clause, instance, model); });
+  if (model.name.size() == 3 && ContainsIgnoreCase(library.catalogs, model.name[0])) {
+    model.place.Fail(fmt::format(
+        "{} is a catalog, and a model's table lies in the warehouse. Name the model {}.{}.",
+        model.name[0], model.name[1], model.name[2]));
+  }
+  if (!library.iceberg.empty() && model.kind.name() != "VIEW") {
+    model.properties.try_emplace(lake::property::kIceberg, library.iceberg);
+  }
   std::vector<Piece> pieces =
       SplitPieces(text.substr(header_end), {file, engine::LineAt(text, header_end)});
   AuditDefinitions own_audits;

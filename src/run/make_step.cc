@@ -30,7 +30,7 @@ void CheckView(const project::Model& model) {
         "kind such as INCREMENTAL_BY_TIME_RANGE.");
   }
   Refuse(model.header,
-         {"partitioned_by", "clustered_by", "physical_properties", "on_schema_change",
+         {"partitioned_by", "clustered_by", "physical_properties", "iceberg", "on_schema_change",
           "constraints", "freshness", "cron", "start", "end", "timezone"},
          "on a model of kind VIEW. Remove it, or add a kind such as FULL.");
 }

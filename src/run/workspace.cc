@@ -1,12 +1,15 @@
 #include "run/workspace.h"
 
 #include "base/clock.h"
+#include "base/strings.h"
+#include "catalogs/federation.h"
 #include "delta/format.h"
 #include "lake/folder_catalog.h"
 #include "run/branches/overlay.h"
 #include "run/branches/promotion.h"
 #include "run/executing/batch_writer.h"
 #include "statements/executor.h"
+#include "storage/path.h"
 #include "storage/pattern.h"
 
 namespace silt::run {
@@ -68,6 +71,8 @@ struct Workspace::Shared {
         pipeline(config ? Pipeline(*storage, *config, options.loads_python ? &python : nullptr,
                                    LookupFor(options))
                         : Pipeline()),
+        remotes(config ? config->catalogs : project::Catalogs()),
+        registrar(remotes),
         database(*storage, DatabaseOptionsFor(options, config),
                  std::bind_front(&Shared::MakeCatalog, this)),
         home(branch ? branch->folder() : database.options().warehouse),
@@ -93,11 +98,23 @@ struct Workspace::Shared {
     }
     warehouse.reader_lookup = std::bind_front(&Shared::OldestVersionInUse, this);
     warehouse.is_premature = promotions.MakePrematureTest();
+    warehouse.publishes = !branch;
+    warehouse.announce = std::bind_front(&Shared::Announce, this);
   }
 
-  std::unique_ptr<lake::Catalog> MakeCatalog(engine::Database& opened) const {
-    auto catalog =
-        options.make_catalog ? options.make_catalog(opened) : MakeWarehouseCatalog(opened);
+  // Only the tables of models are registered.
+  void Announce(const lake::Snapshot& snapshot) {
+    const std::string folder =
+        storage::Relative(database.options().warehouse, snapshot.table()->root());
+    if (const Step* step = registrar.has_catalogs() ? pipeline.Find(Split(folder, '/')) : nullptr) {
+      registrar.Register(step->model.name, snapshot);
+    }
+  }
+
+  std::unique_ptr<lake::Catalog> MakeCatalog(engine::Database& opened) {
+    auto catalog = catalogs::Federate(
+        options.make_catalog ? options.make_catalog(opened) : MakeWarehouseCatalog(opened), remotes,
+        opened);
     return branch ? MakeBranchCatalog(std::move(catalog), *branch) : std::move(catalog);
   }
 
@@ -118,6 +135,8 @@ struct Workspace::Shared {
   std::shared_ptr<storage::Storage> storage;
   python::Models python;
   Pipeline pipeline;
+  catalogs::Remotes remotes;
+  catalogs::Registrar registrar;
   engine::Database database;
   std::string home;
   RunLog run_log;
@@ -164,6 +183,10 @@ python::Models& Workspace::python() {
 
 spark::Helper& Workspace::spark() {
   return shared_->spark;
+}
+
+catalogs::Registrar& Workspace::registrar() {
+  return shared_->registrar;
 }
 
 RunLog& Workspace::run_log() {

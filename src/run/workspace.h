@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "catalogs/registrar.h"
 #include "engine/session.h"
 #include "run/branches/branch.h"
 #include "run/branches/promotion_log.h"
@@ -55,6 +56,7 @@ class Workspace {
   const Pipeline& pipeline() const;
   python::Models& python();
   spark::Helper& spark();
+  catalogs::Registrar& registrar();
   RunLog& run_log();
   const WorkspaceOptions& options() const;
   // Null unless the options name one.

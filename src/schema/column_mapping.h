@@ -15,6 +15,12 @@ enum class ColumnMapping : uint8_t { kNone, kName, kId };
 inline constexpr const char* kIdKey = "delta.columnMapping.id";
 inline constexpr const char* kPhysicalNameKey = "delta.columnMapping.physicalName";
 
+// These may tell the names that it has in files without ids, its value as text in files that lack
+// it, and its type in the files if it is read as text for want of such a type.
+inline constexpr const char* kAliasesKey = "silt.aliases";
+inline constexpr const char* kInitialValueKey = "silt.initialValue";
+inline constexpr const char* kStoredTypeKey = "silt.storedType";
+
 // The field's name in data files, statistics and partition values.
 inline std::string PhysicalName(const Field& field, ColumnMapping mapping) {
   return mapping == ColumnMapping::kNone ? field.name
@@ -24,5 +30,9 @@ inline std::string PhysicalName(const Field& field, ColumnMapping mapping) {
 inline std::optional<int64_t> ColumnId(const Field& field) {
   return Member<int64_t>(field.metadata, kIdKey);
 }
+
+// Gives each field, element, key and value an id. One that column mapping has not given comes from
+// the field's place, so it needs no record. Throws if two would be the same.
+Schema WithFieldIds(Schema schema, ColumnMapping mapping);
 
 }  // namespace silt::schema

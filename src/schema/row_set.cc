@@ -3,6 +3,7 @@
 #include <roaring/roaring64.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 
 namespace silt::schema {
 
@@ -31,6 +32,22 @@ std::string RowSet::Serialize() const {
   std::string bytes(roaring64_bitmap_portable_size_in_bytes(packed.bitmap_.get()), '\0');
   roaring64_bitmap_portable_serialize(packed.bitmap_.get(), bytes.data());
   return bytes;
+}
+
+RowSet RowSet::FromBlob(std::string_view blob) {
+  constexpr size_t kFrameBytes = 12;
+  if (blob.size() < kFrameBytes || blob.substr(4, 4) != kBlobMagic ||
+      BigEndianCrc32(blob.substr(4, blob.size() - 8)) != blob.substr(blob.size() - 4)) {
+    throw Error("its magic number or its checksum is wrong");
+  }
+  return Deserialize(blob.substr(8, blob.size() - kFrameBytes));
+}
+
+std::string RowSet::ToBlob() const {
+  const std::string bytes = std::string(kBlobMagic) + Serialize();
+  const uint32_t length = __builtin_bswap32(bytes.size());
+  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + bytes +
+         BigEndianCrc32(bytes);
 }
 
 void RowSet::Add(uint64_t row) {

@@ -11,6 +11,8 @@ struct roaring64_bitmap_s;
 
 namespace silt::schema {
 
+inline constexpr std::string_view kBlobMagic = "\xD1\xD3\x39\x64";
+
 // A set of row positions within one data file. Several threads may read it at once.
 class RowSet {
  public:
@@ -23,6 +25,10 @@ class RowSet {
   // From the portable 64-bit Roaring format. Throws if the bytes are malformed.
   static RowSet Deserialize(std::string_view bytes);
   std::string Serialize() const;
+  // A deletion vector as Delta's and Iceberg's files hold it: the same, between a length with a
+  // magic number and a checksum.
+  static RowSet FromBlob(std::string_view blob);
+  std::string ToBlob() const;
 
   void Add(uint64_t row);
   void Add(std::span<const uint64_t> rows);

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+#include <cstring>
+
 #include "base/nested_json_writer.h"
 #include "base/strings.h"
 
@@ -60,6 +63,9 @@ class StatisticsReader final : public nlohmann::json_sax<Json> {
       column.max = std::move(value);
     } else if (section == "nullCount") {
       column.null_count = ParseInteger(value.text);
+    } else if (const auto parts = Split(section == "buckets" ? value.text : "", '/');
+               parts.size() == 2 && ParseInteger(parts[0]) && ParseInteger(parts[1]) > 0) {
+      column.bucket = {ParseInteger(parts[0]).value_or(0), ParseInteger(parts[1]).value_or(1)};
     }
     return true;
   }
@@ -76,7 +82,31 @@ void AddBound(NestedJsonWriter& section, const ColumnPath& path,
   }
 }
 
+// MurmurHash3 for 32 bits, with the seed 0.
+uint32_t Murmur3(std::string_view bytes) {
+  uint32_t hash = 0;
+  for (size_t at = 0; at < bytes.size(); at += 4) {
+    uint32_t word = 0;
+    const size_t size = std::min<size_t>(4, bytes.size() - at);
+    std::memcpy(&word, &bytes[at], size);
+    hash ^= std::rotl(word * 0xCC9E2D51U, 15) * 0x1B873593U;
+    hash = size == 4 ? (std::rotl(hash, 13) * 5) + 0xE6546B64U : hash;
+  }
+  hash ^= static_cast<uint32_t>(bytes.size());
+  hash = (hash ^ (hash >> 16U)) * 0x85EBCA6BU;
+  hash = (hash ^ (hash >> 13U)) * 0xC2B2AE35U;
+  return hash ^ (hash >> 16U);
+}
+
 }  // namespace
+
+bool Bucket::Holds(std::string_view text) const {
+  return static_cast<int64_t>(Murmur3(text) & 0x7FFFFFFFU) % count == index;
+}
+
+bool Bucket::Holds(int64_t number) const {
+  return Holds(std::string_view(reinterpret_cast<const char*>(&number), sizeof number));
+}
 
 Statistics Statistics::Parse(std::string_view json) {
   Statistics statistics;
@@ -88,16 +118,23 @@ std::string Statistics::ToJson() const {
   NestedJsonWriter min;
   NestedJsonWriter max;
   NestedJsonWriter nulls;
+  NestedJsonWriter buckets;
+  bool has_bucket = false;
   for (const auto& [path, column] : columns) {
     AddBound(min, path, column.min);
     AddBound(max, path, column.max);
     if (column.null_count) {
       nulls.Add(path, std::to_string(*column.null_count));
     }
+    if (column.bucket) {
+      has_bucket = true;
+      buckets.Add(path, fmt::format(R"("{}/{}")", column.bucket->index, column.bucket->count));
+    }
   }
-  return fmt::format(R"({{{}"minValues":{},"maxValues":{},"nullCount":{},"tightBounds":{}}})",
+  return fmt::format(R"({{{}"minValues":{},"maxValues":{},"nullCount":{},"tightBounds":{}{}}})",
                      row_count ? fmt::format(R"("numRecords":{},)", *row_count) : "", min.Finish(),
-                     max.Finish(), nulls.Finish(), tight_bounds);
+                     max.Finish(), nulls.Finish(), tight_bounds,
+                     has_bucket ? R"(,"buckets":)" + buckets.Finish() : "");
 }
 
 std::optional<int64_t> LiveRowCount(const DataFile& file) {

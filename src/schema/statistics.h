@@ -20,10 +20,21 @@ struct Bound {
   bool quoted = false;
 };
 
+// One of `count` shares of all values, by Iceberg's hash of them.
+struct Bucket {
+  int64_t index = 0;
+  int64_t count = 1;
+
+  bool Holds(std::string_view text) const;
+  // For an integer, a date's days or a timestamp's microseconds.
+  bool Holds(int64_t number) const;
+};
+
 struct ColumnStatistics {
   std::optional<Bound> min;
   std::optional<Bound> max;
   std::optional<int64_t> null_count;
+  std::optional<Bucket> bucket;
 };
 
 // A data file's statistics. They count its deleted rows too.

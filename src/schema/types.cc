@@ -11,9 +11,9 @@ namespace silt::schema {
 namespace {
 
 // In the order of TypeId.
-constexpr std::array<std::string_view, 14> kPrimitiveNames = {
-    "void",   "boolean", "byte",   "short",  "integer", "long",      "float",
-    "double", "decimal", "string", "binary", "date",    "timestamp", "timestamp_ntz"};
+constexpr std::array<std::string_view, 15> kPrimitiveNames = {
+    "void",    "boolean", "byte",   "short", "integer",   "long",          "float",  "double",
+    "decimal", "string",  "binary", "date",  "timestamp", "timestamp_ntz", "variant"};
 
 constexpr int kMostDigits = 38;
 

@@ -26,6 +26,7 @@ enum class TypeId : uint8_t {
   kDate,
   kTimestamp,
   kTimestampNtz,
+  kVariant,
   kStruct,
   kArray,
   kMap,
@@ -68,6 +69,12 @@ inline constexpr const char* kDefaultKey = "CURRENT_DEFAULT";
 inline constexpr const char* kGenerationKey = "delta.generationExpression";
 inline constexpr const char* kInvariantKey = "delta.invariants";
 inline constexpr const char* kTypeChangesKey = "delta.typeChanges";
+
+// These are set for an identity column. The high-water mark is the last value that was generated.
+inline constexpr const char* kIdentityStartKey = "delta.identity.start";
+inline constexpr const char* kIdentityStepKey = "delta.identity.step";
+inline constexpr const char* kIdentityMarkKey = "delta.identity.highWaterMark";
+inline constexpr const char* kIdentityExplicitKey = "delta.identity.allowExplicitInsert";
 
 // Names match whatever their letter case.
 const Field* FindField(const Schema& schema, std::string_view name);

@@ -1,4 +1,4 @@
-// STREAM: the rows appended to a Delta table.
+// STREAM: the rows appended to a table.
 
 #include <algorithm>
 
@@ -26,7 +26,7 @@ class StreamFeed final : public TableFeed {
 
   std::optional<Batch> ReadSince(const lake::SnapshotPtr& latest, int64_t first) override {
     engine::ScanSpec spec = engine::ScanSpec::LayoutOf(*latest);
-    for (int64_t version = first; version <= latest->version(); ++version) {
+    for (const int64_t version : latest->table()->VersionsBetween(first, latest->version())) {
       lake::Commit commit = latest->table()->ReadCommit(version);
       if (std::ranges::any_of(commit.removes, &schema::DataFile::data_change)) {
         if (skips_changes_) {

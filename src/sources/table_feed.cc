@@ -90,17 +90,18 @@ Pending TableFeed::Preview() {
     return {true, "all rows of " + table_name(), pending.bytes};
   }
   const int64_t marked = cursor_->version;
-  for (int64_t version = marked + 1; version <= latest_->version(); ++version) {
+  const auto versions = latest_->table()->VersionsBetween(marked + 1, latest_->version());
+  for (const int64_t version : versions) {
     const lake::Commit commit = latest_->table()->ReadCommit(version);
     for (const auto* files : {&commit.adds, &commit.removes}) {
       std::ranges::for_each(*files | std::views::filter(&schema::DataFile::data_change), add);
     }
   }
   if (pending.has_work) {
-    pending.items = latest_->version() - marked;
+    pending.items = std::ssize(versions);
     pending.since_ms = lake::TimeOfCommitAfter(*latest_, marked);
     pending.summary =
-        fmt::format("{} of {}", Counted(latest_->version() - marked, "new version"), table_name());
+        fmt::format("{} of {}", Counted(std::ssize(versions), "new version"), table_name());
   }
   return pending;
 }
@@ -139,7 +140,8 @@ void TableFeed::CheckSameTable() const {
   if (!cursor_->IsInHistoryOf(*latest_) || cursor_->version > latest_->version()) {
     throw Error(
         "{} is not the table that this model has read so far: it was dropped and made again, "
-        "put back from a backup, or the source was changed. Rebuild the model with --full-refresh.",
+        "put back from a backup, rolled back, or has given up the history since, or the source "
+        "was changed. Rebuild the model with --full-refresh.",
         table_name());
   }
 }

@@ -164,7 +164,7 @@ class Job final : public kinds::Delegate {
     if (const auto view = warehouse.ViewQuery(name); view && name[0] != "silt") {
       return {{"sql", engine::ToDuckDbSql(*view)}};
     }
-    if (warehouse.HasTable(name)) {
+    if (warehouse.HasTable(name) && warehouse.TableNamed(name)->can_share_files()) {
       const lake::SnapshotPtr snapshot = warehouse.Require(name);
       warehouse.RecordRead(*snapshot->table(), lake::AnyFile);
       return Stored(snapshot->table(), snapshot->version());

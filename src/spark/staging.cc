@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/ids.h"
 #include "base/log.h"
+#include "base/strings.h"
 #include "lake/table.h"
 #include "schema/statistics.h"
 #include "storage/path.h"
@@ -55,7 +56,8 @@ lake::TablePtr Staging::Like(table::Change& change) {
   lake::Metadata metadata = change.metadata();
   std::erase_if(metadata.configuration, [](const auto& property) {
     return property.first.find("nCommitTimestamp") != std::string::npos ||
-           property.first.starts_with("delta.autoOptimize");
+           property.first.starts_with("delta.autoOptimize") ||
+           Lower(property.first).find("rowtracking") != std::string::npos;
   });
   return Create(std::move(metadata), {});
 }
@@ -72,7 +74,8 @@ bool Staging::CanMirror(const engine::ScanSpec& scan) {
   const auto is_mapped = [](const schema::Field& column) {
     return column.metadata.contains(schema::kIdKey);
   };
-  return !scan.has_foreign_types && std::ranges::all_of(scan.files, is_plain) &&
+  return scan.table->can_share_files() && !scan.has_foreign_types &&
+         std::ranges::all_of(scan.files, is_plain) &&
          (scan.mapping == schema::ColumnMapping::kNone ||
           std::ranges::all_of(scan.schema, is_mapped));
 }

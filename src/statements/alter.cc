@@ -4,11 +4,13 @@
 #include "engine/sql/definitions.h"
 #include "engine/sql/quote.h"
 #include "lake/properties.h"
-#include "schema/types.h"
+#include "schema/statistics.h"
 #include "statements/definitions.h"
 #include "storage/path.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
+#include "table/identity.h"
+#include "table/publication.h"
 #include "table/spark_sql.h"
 
 namespace silt::statements {
@@ -33,6 +35,8 @@ class Alteration {
     statement_.ExpectEnd();
     if (retypes_) {
       table::Retype(change_, metadata_.schema);
+    } else if (LacksClusteringStatistics()) {
+      change_.Reshape(metadata_);
     } else {
       change_.SetMetadata(metadata_);
     }
@@ -47,8 +51,29 @@ class Alteration {
   }
 
  private:
+  // Every file must have statistics for each column that the table is newly clustered by.
+  bool LacksClusteringStatistics() const {
+    return reclusters_ && std::ranges::any_of(metadata_.clustering_columns, [&](const Path& path) {
+             schema::ColumnPath stored;
+             const schema::Schema* fields = &metadata_.schema;
+             for (const std::string& name : path) {
+               const schema::Field& field = table::RequireColumn(*fields, name);
+               stored.push_back(schema::PhysicalName(field, change_.base()->mapping()));
+               fields = &field.type.children;
+             }
+             return std::ranges::any_of(change_.base()->files(), [&](const schema::DataFile& file) {
+               return !schema::Statistics::Parse(file.stats).columns.contains(stored);
+             });
+           });
+  }
+
   // Returns Spark's name for the operation.
   const char* Apply() {
+    if (statement_.Accept("CLUSTER BY")) {
+      metadata_.clustering_columns = ReadClustering(statement_);
+      reclusters_ = true;
+      return "CLUSTER BY";
+    }
     if (statement_.Accept("SET TBLPROPERTIES")) {
       for (const auto& [name, value] : engine::ReadProperties(statement_)) {
         metadata_.configuration[name] = value;
@@ -87,7 +112,7 @@ class Alteration {
       ChangeColumn();
       return "CHANGE COLUMN";
     }
-    statement_.FailExpecting("SET or UNSET TBLPROPERTIES, ADD, DROP, RENAME or ALTER");
+    statement_.FailExpecting("SET or UNSET TBLPROPERTIES, ADD, DROP, RENAME, ALTER or CLUSTER BY");
   }
 
   bool AcceptColumnAction(const std::string& verb) {
@@ -136,7 +161,7 @@ class Alteration {
     const Path path = statement_.DottedName();
     schema::Field column = ReadColumn(statement_, path.back());
     if (!column.nullable || column.metadata.contains(schema::kDefaultKey) ||
-        table::IsGenerated(column)) {
+        table::IsGenerated(column) || table::IsIdentity(column)) {
       throw Error(
           "the rows already there would have NULL in {}, so it cannot start out NOT NULL, "
           "generated or with a default. Add it, fill it, and then ALTER COLUMN.",
@@ -195,6 +220,12 @@ class Alteration {
     if (path.size() == 1) {
       std::ranges::replace(metadata_.partition_columns, old_name, field->name);
     }
+    for (Path& clustered : metadata_.clustering_columns) {
+      if (clustered.size() >= path.size() &&
+          std::equal(path.begin(), path.end(), clustered.begin(), EqualsIgnoreCase)) {
+        clustered[path.size() - 1] = field->name;
+      }
+    }
   }
 
   void ChangeColumn() {
@@ -230,7 +261,8 @@ class Alteration {
     if (schema::SameType(field.type, type)) {
       return;
     }
-    if (field.type.id != schema::TypeId::kVoid && !schema::IsWidening(field.type, type)) {
+    if (table::IsIdentity(field) ||
+        (field.type.id != schema::TypeId::kVoid && !schema::IsWidening(field.type, type))) {
       throw Error(
           "{} cannot change from {} to {}, which is no widening. Copy the table with CREATE OR "
           "REPLACE TABLE and a CAST.",
@@ -257,6 +289,9 @@ class Alteration {
     const engine::TableName name = statement_.TableName();
     statement_.ExpectEnd();
     CheckNotNested(statement_.warehouse(), name);
+    if (!change_.transaction().allows_upkeep()) {
+      throw Error("a catalog manages this table. Rename it there.");
+    }
     if (storage::IsUrl(change_.table()->root()) ||
         storage::IsUrl(statement_.warehouse().TableNamed(name)->root())) {
       throw Error(
@@ -266,12 +301,16 @@ class Alteration {
                                                  statement_.warehouse().TableNamed(name)->root())) {
       throw Error("{} exists already. Choose another name.", engine::DisplayName(name));
     }
+    // Iceberg's metadata names each file by its whole path.
+    table::PublishCommit(statement_.session(), nullptr,
+                         statement_.warehouse().TableNamed(name)->Latest());
   }
 
   Statement& statement_;
   table::Change change_;
   lake::Metadata metadata_;
   bool retypes_ = false;
+  bool reclusters_ = false;
   bool tightens_ = false;  // Whether the rows already there must be checked.
 };
 

@@ -44,6 +44,8 @@ lake::Metadata ReadDefinition(Statement& statement) {
   while (!statement.AtEnd() && !statement.Sees("AS")) {
     if (statement.Accept("PARTITIONED BY")) {
       ReadPartitioning(statement, metadata);
+    } else if (statement.Accept("CLUSTER BY")) {
+      metadata.clustering_columns = ReadClustering(statement);
     } else if (statement.Accept("TBLPROPERTIES")) {
       metadata.configuration.merge(engine::ReadProperties(statement));
     } else if (statement.Accept("COMMENT")) {
@@ -51,7 +53,8 @@ lake::Metadata ReadDefinition(Statement& statement) {
     } else if (statement.Sees("LOCATION")) {
       statement.Fail("a table lies where its name says. For another place, name it delta.`path`.");
     } else if (!statement.Accept("USING DELTA")) {
-      statement.FailExpecting("PARTITIONED BY, TBLPROPERTIES, COMMENT, USING DELTA or AS");
+      statement.FailExpecting(
+          "PARTITIONED BY, CLUSTER BY, TBLPROPERTIES, COMMENT, USING DELTA or AS");
     }
   }
   return metadata;
@@ -153,16 +156,17 @@ Outcome Drop(Statement& statement) {
 }
 
 Outcome ShowTables(Statement& statement) {
-  const std::string schema = statement.Accept("IN") || statement.Accept("FROM")
-                                 ? Lower(Join(statement.DottedName(), ".")) + "."
-                                 : "";
+  const engine::TableName parts = statement.Accept("IN") || statement.Accept("FROM")
+                                      ? statement.DottedName()
+                                      : engine::TableName();
+  const std::string schema = parts.empty() ? "" : Lower(Join(parts, ".")) + ".";
   statement.Accept("LIKE");
   const std::string pattern =
       statement.AtEnd() ? "*" : ReplaceAll(Lower(statement.Text()), "%", "*");
   statement.ExpectEnd();
   std::set<std::string> names;
-  for (const auto& tables :
-       {statement.warehouse().ListTables(), statement.warehouse().ListViews()}) {
+  for (const auto& tables : {statement.warehouse().ListTables(), statement.warehouse().ListViews(),
+                             statement.warehouse().ListOutside(parts)}) {
     for (const engine::TableName& table : tables) {
       const std::string name = Lower(engine::DisplayName(table));
       const auto matches = [&](const std::string& text) {

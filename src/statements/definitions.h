@@ -16,4 +16,7 @@ void CheckNotNested(engine::Warehouse& warehouse, const engine::TableName& name)
 // Throws if silt could not enforce a constraint, default or generated column of the table.
 void CheckEnforceable(engine::Session& session, const lake::Metadata& metadata);
 
+// What follows CLUSTER BY.
+std::vector<std::vector<std::string>> ReadClustering(Statement& statement);
+
 }  // namespace silt::statements

@@ -6,6 +6,7 @@
 #include "statements/statement.h"
 #include "table/constraints.h"
 #include "table/exact_cast.h"
+#include "table/identity.h"
 #include "table/spark_sql.h"
 
 namespace silt::statements {
@@ -60,6 +61,7 @@ schema::Schema ImpliedColumns(schema::Schema schema, const Values& partition, si
                 [&](const schema::Field& column) { return partition.contains(column.name); });
   if (count < schema.size()) {
     std::erase_if(schema, table::IsGenerated);
+    std::erase_if(schema, table::IsIdentity);
   }
   return schema;
 }

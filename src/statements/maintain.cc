@@ -9,6 +9,7 @@
 #include "statements/statement.h"
 #include "table/optimize.h"
 #include "table/progress.h"
+#include "table/publication.h"
 #include "table/restore.h"
 #include "table/vacuum.h"
 
@@ -70,8 +71,9 @@ Outcome Vacuum(Statement& statement) {
   const int64_t retention_ms = ReadRetentionMillis(statement, latest->metadata());
   const bool is_dry_run = statement.Accept("DRY RUN");
   statement.ExpectEnd();
-  const std::vector<std::string> garbage =
-      table::FindGarbage(statement.session(), latest, retention_ms);
+  std::vector<std::string> garbage = table::FindGarbage(statement.session(), latest, retention_ms);
+  std::ranges::move(table::ExpirePublished(statement.session(), latest, garbage, is_dry_run),
+                    std::back_inserter(garbage));
   if (is_dry_run) {
     Json rows = Json::array();
     for (const std::string& path : garbage) {

@@ -4,16 +4,20 @@
 
 #include "base/strings.h"
 #include "engine/sql/quote.h"
+#include "iceberg/format.h"
 #include "lake/properties.h"
 #include "lake/table.h"
 #include "schema/statistics.h"
 #include "schema/types.h"
 #include "storage/path.h"
 #include "table/constraints.h"
+#include "table/copies.h"
 #include "table/file_digests.h"
 #include "table/file_layout.h"
 #include "table/file_metrics.h"
+#include "table/identity.h"
 #include "table/log_upkeep.h"
+#include "table/publication.h"
 
 namespace silt::table {
 namespace {
@@ -29,8 +33,8 @@ std::string UnionAll(std::vector<std::string> queries) {
   return Join(queries, " UNION ALL ");
 }
 
-// These bear on the table's earlier versions: no column id may be used again, and time travel goes
-// by the commits' own times.
+// These bear on the table's earlier versions: no column id may be used again, time travel goes by
+// the commits' own times, and other programs must go on finding the table.
 void KeepLogProperties(const lake::Metadata& old, lake::Metadata& metadata) {
   const auto keep = [&](const char* name) {
     if (const auto found = old.configuration.find(name); found != old.configuration.end()) {
@@ -40,6 +44,9 @@ void KeepLogProperties(const lake::Metadata& old, lake::Metadata& metadata) {
   metadata.configuration.erase(lake::property::kMaxColumnId);
   keep(lake::property::kMaxColumnId);
   keep(lake::property::kInCommitTimestamps);
+  keep(lake::property::kCheckpointsProtectedBefore);
+  keep(lake::property::kIceberg);
+  keep("io.unitycatalog.tableId");
   if (lake::Flag(metadata, lake::property::kInCommitTimestamps)) {
     keep(lake::property::kInCommitTimestampsFrom);
     keep(lake::property::kInCommitTimestampsSince);
@@ -98,10 +105,17 @@ Change::~Change() {
 
 void Change::SetMetadata(lake::Metadata metadata) {
   transaction_->SetMetadata(std::move(metadata), base() ? &base()->metadata() : nullptr);
+  if (base() && !replaces_all_ && !rewrites_base_ && NeedsFilesForIceberg(*transaction_)) {
+    RewriteAll();
+  }
 }
 
 void Change::Reshape(lake::Metadata metadata) {
-  SetMetadata(std::move(metadata));
+  transaction_->SetMetadata(std::move(metadata), base() ? &base()->metadata() : nullptr);
+  RewriteAll();
+}
+
+void Change::RewriteAll() {
   // A file that is added meanwhile would have the old columns.
   session_.warehouse().RecordRead(*table(), lake::AnyFile);
   rewrites_base_ = has_rows();
@@ -110,7 +124,7 @@ void Change::Reshape(lake::Metadata metadata) {
     engine::ScanSpec spec = Layout();
     spec.Add(file);
     const engine::Relation rows = session_.Scan(std::move(spec));
-    Adopt(Write("FROM " + rows.sql(), clustering_.value_or(RowOrder())), change_type);
+    Adopt(Write("FROM " + rows.sql(), Clustered({})), change_type);
     table()->storage().Remove(table()->Locate(file));
   }
 }
@@ -215,15 +229,46 @@ void Change::ClusterBy(const std::vector<std::string>& columns) {
   clustering_ = {.sort_by = {engine::QuoteNames(columns)}};
 }
 
+RowOrder Change::Clustered(const RowOrder& order) const {
+  if (clustering_ || metadata().clustering_columns.empty()) {
+    return clustering_.value_or(order);
+  }
+  RowOrder clustered;
+  for (std::vector<std::string> path : metadata().clustering_columns) {
+    std::ranges::transform(path, path.begin(), engine::QuoteName);
+    clustered.sort_by.push_back(Join(path, "."));
+  }
+  return clustered;
+}
+
+int64_t Change::AppendQuery(const std::string& query, const RowOrder& order,
+                            const char* change_type) {
+  return Adopt(Write(Checked(session_, metadata(), query), Clustered(order)), change_type);
+}
+
+int64_t Change::AppendWithIdentities(const NewRows& rows, const RowOrder& order) {
+  const int64_t inserted =
+      rows.inserted.empty()
+          ? 0
+          : AppendQuery(WithNewIdentities(schema(), UnionAll(rows.inserted)), order, kInsert);
+  if (inserted > 0) {
+    lake::Metadata advanced = metadata();
+    AdvanceIdentities(advanced.schema, inserted);
+    transaction_->SetMetadata(std::move(advanced), &metadata());
+  }
+  return inserted + (rows.updated.empty()
+                         ? 0
+                         : AppendQuery(WithKeptIdentities(schema(), UnionAll(rows.updated)), order,
+                                       kPostimage));
+}
+
 int64_t Change::Append(const NewRows& rows, const RowOrder& order) {
   const auto write = [&](const std::vector<std::string>& queries, const char* change_type) {
-    if (queries.empty()) {
-      return int64_t{0};
-    }
-    return Adopt(
-        Write(Checked(session_, metadata(), UnionAll(queries)), clustering_.value_or(order)),
-        change_type);
+    return queries.empty() ? 0 : AppendQuery(UnionAll(queries), order, change_type);
   };
+  if (std::ranges::any_of(schema(), IsIdentity)) {
+    return AppendWithIdentities(rows, order);
+  }
   if (transaction_->has_change_feed()) {
     const int64_t inserted = write(rows.inserted, kInsert);
     return inserted + write(rows.updated, kPostimage);
@@ -259,8 +304,26 @@ void Change::Rearrange(const std::vector<schema::DataFile>& files, const RowOrde
     spec.Add(file);
     transaction_->Remove(file, false);
   }
+  AddFiles(Copy(std::move(spec), order, arrange), false);
+}
+
+std::vector<schema::DataFile> Change::Copy(
+    engine::ScanSpec spec, const RowOrder& order,
+    const std::function<std::string(const std::string& rows)>& arrange) {
+  CheckVariantsCanBeCopied(session_, spec);
+  ScanRowTracking(metadata(), spec);
   const engine::Relation rows = session_.Scan(std::move(spec));
-  AddFiles(Write(arrange ? arrange(rows.sql()) : "FROM " + rows.sql(), order), false);
+  std::vector<schema::DataFile> files = Write(
+      arrange ? arrange(rows.sql())
+              : fmt::format("SELECT *, {} FROM {}", engine::kRowColumn, rows.sql()),
+      order.sort_by.empty() && !metadata().clustering_columns.empty() ? Clustered(order) : order,
+      FileLayout::Rows::kCopied);
+  for (schema::DataFile& file : files) {
+    if (order.completes_clustering) {
+      file.other_fields[kClusteringProviderField] = kClusteringProvider;
+    }
+  }
+  return files;
 }
 
 void Change::WriteSideFile(const std::string& path, std::string_view bytes) {
@@ -272,8 +335,8 @@ std::string Change::ReserveSideFile(const std::string& path) {
 }
 
 std::vector<schema::DataFile> Change::Write(const std::string& query, const RowOrder& order,
-                                            bool is_change_data) {
-  FileLayout layout(*transaction_, is_change_data);
+                                            FileLayout::Rows rows) {
+  FileLayout layout(*transaction_, rows);
   layout.spec.keeps_order = order.is_exact;
   layout.spec.on_create = [this](const std::string& path) { uncommitted_paths_.push_back(path); };
   return session_.WriteFiles(layout.Arrange(query, order.sort_by), layout.spec);
@@ -311,7 +374,7 @@ void Change::WriteChangeData(bool removes_whole_files) {
     add(file, change_type);
   }
   const engine::Relation changes = session_.Scan(std::move(spec));
-  for (schema::DataFile& file : Write("FROM " + changes.sql(), {}, true)) {
+  for (schema::DataFile& file : Write("FROM " + changes.sql(), {}, FileLayout::Rows::kChanges)) {
     transaction_->AddChangeFile(std::move(file));
   }
 }
@@ -319,6 +382,10 @@ void Change::WriteChangeData(bool removes_whole_files) {
 void Change::ApplyDeletes(lake::Operation& operation) {
   RowsByFile gone = deleted_;
   Merge(gone, superseded_);
+  if (schema::DataType::Struct(schema()).Contains(schema::TypeId::kVariant)) {
+    CheckVariantsCanBeCopied(session_,
+                             FilesAt(transaction_->has_change_feed() ? gone : superseded_));
+  }
   const bool uses_vectors = transaction_->has_deletion_vectors() && !rewrites_base_;
   engine::ScanSpec to_rewrite = Layout();
   int64_t vector_count = 0;
@@ -349,8 +416,7 @@ void Change::ApplyDeletes(lake::Operation& operation) {
   operation.metrics["numDeletionVectorsAdded"] = vector_count;
   operation.metrics["numCopiedRows"] = 0;
   if (!to_rewrite.files.empty()) {
-    const engine::Relation kept = session_.Scan(std::move(to_rewrite));
-    operation.metrics["numCopiedRows"] = AddFiles(Write("FROM " + kept.sql(), {}), true);
+    operation.metrics["numCopiedRows"] = AddFiles(Copy(std::move(to_rewrite), {}), true);
   }
 }
 
@@ -368,6 +434,9 @@ void Change::RewriteUntouchedFiles() {
 }
 
 lake::SnapshotPtr Change::Commit(lake::Operation operation) {
+  if (transaction_->changes_definition() && lake::IcebergVersion(metadata())) {
+    lake::CheckFitsIceberg(metadata(), transaction_->mapping());
+  }
   if (rewrites_base_ && !replaces_all_) {
     RewriteUntouchedFiles();
   }
@@ -385,6 +454,7 @@ lake::SnapshotPtr Change::Commit(lake::Operation operation) {
     throw;
   }
   session_.warehouse().Pin(result);
+  PublishCommit(session_, base(), result);
   MaintainLog(session_, result);
   return result;
 }

@@ -7,6 +7,7 @@
 
 #include "engine/index/locate.h"
 #include "lake/transaction.h"
+#include "table/file_layout.h"
 
 namespace silt::table {
 
@@ -49,10 +50,17 @@ struct NewRows {
   std::optional<std::string> both;
 };
 
+// The field of a data file that names the program which has clustered it, and silt's own name
+// there.
+inline constexpr const char* kClusteringProviderField = "clusteringProvider";
+inline constexpr const char* kClusteringProvider = "silt";
+
 struct RowOrder {
   std::vector<std::string> sort_by;  // SQL expressions over the table's columns.
   // Whether files must not overlap in that order, which costs writing on one thread.
   bool is_exact = false;
+  // Whether the files are to count as clustered.
+  bool completes_clustering = false;
 };
 
 // One commit to one table in the making: the path that every write takes. It checks constraints,
@@ -76,6 +84,7 @@ class Change {
   bool has_rows() const { return !replaces_all_ && base() && !base()->files().empty(); }
   bool empty() const { return transaction_->empty() && deleted_.empty() && superseded_.empty(); }
 
+  // It is Reshape if the table's files would not serve Iceberg's readers any more.
   void SetMetadata(lake::Metadata metadata);
   // The same for metadata under which the table's files cannot stay as they are, as when a column
   // gets another type. Scans convert their rows from now on, and Commit rewrites them.
@@ -108,7 +117,8 @@ class Change {
   int64_t Adopt(std::vector<schema::DataFile> files, const char* change_type);
   void Delete(const RowsByFile& rows);
   void Supersede(const RowsByFile& rows);
-  // Replaces these files by new ones with the same rows. `arrange` may give a query over them.
+  // Replaces these files by new ones with the same rows. `arrange` may give a query over them,
+  // which keeps engine::kRowColumn.
   void Rearrange(const std::vector<schema::DataFile>& files, const RowOrder& order,
                  const std::function<std::string(const std::string& rows)>& arrange = nullptr);
 
@@ -117,8 +127,8 @@ class Change {
   // The same for a file that the caller writes. Returns its location.
   std::string ReserveSideFile(const std::string& path);
 
-  // Adds the file metrics to `operation`, commits, pins the result and checkpoints it if that is
-  // due. Throws lake::ConflictError if a concurrent commit changed what was read.
+  // Adds the file metrics to `operation`, commits, pins and publishes the result, and checkpoints
+  // it if that is due. Throws lake::ConflictError if a concurrent commit changed what was read.
   lake::SnapshotPtr Commit(lake::Operation operation);
 
  private:
@@ -127,7 +137,14 @@ class Change {
   engine::ScanSpec BaseFilesExcept(const RowsByFile& rows) const;
   engine::ScanSpec WithWrittenFiles(engine::ScanSpec spec) const;
   std::vector<schema::DataFile> Write(const std::string& query, const RowOrder& order,
-                                      bool is_change_data = false);
+                                      FileLayout::Rows rows = FileLayout::Rows::kNew);
+  std::vector<schema::DataFile> Copy(
+      engine::ScanSpec spec, const RowOrder& order,
+      const std::function<std::string(const std::string& rows)>& arrange = nullptr);
+  int64_t AppendWithIdentities(const NewRows& rows, const RowOrder& order);
+  int64_t AppendQuery(const std::string& query, const RowOrder& order, const char* change_type);
+  RowOrder Clustered(const RowOrder& order) const;
+  void RewriteAll();
   int64_t AddFiles(std::vector<schema::DataFile> files, bool data_change);
   void RewriteUntouchedFiles();
   void WriteChangeData(bool removes_whole_files);

@@ -245,7 +245,7 @@ std::optional<engine::Expansion> ChangeRows(engine::Session& session,
   engine::ScanSpec certain = ChangeLayout(*latest);
   engine::ScanSpec rewritten = certain;
   bool may_be_retyped = false;
-  for (int64_t version = first; version <= latest->version(); ++version) {
+  for (const int64_t version : latest->table()->VersionsBetween(first, latest->version())) {
     const lake::Commit commit = latest->table()->ReadCommit(version);
     CheckColumnsLast(*latest, version, commit);
     may_be_retyped = may_be_retyped || (commit.metadata && !commit.removes.empty());
@@ -290,7 +290,7 @@ std::optional<engine::Expansion> ChangeRows(engine::Session& session,
 SignedFiles ChangedFiles(const lake::Snapshot& latest, int64_t first,
                          const std::function<void(const lake::Metadata&)>& on_metadata) {
   SignedFiles files{engine::ScanSpec::LayoutOf(latest), engine::ScanSpec::LayoutOf(latest)};
-  for (int64_t version = first; version <= latest.version(); ++version) {
+  for (const int64_t version : latest.table()->VersionsBetween(first, latest.version())) {
     lake::Commit commit = latest.table()->ReadCommit(version);
     if (commit.metadata) {
       on_metadata(commit.metadata());

@@ -25,7 +25,8 @@ lake::Metadata ClonedMetadata(const Change& change, const lake::Snapshot& source
   metadata.name.reset();
   // These name versions of a table's own log.
   for (const char* name :
-       {lake::property::kInCommitTimestampsFrom, lake::property::kInCommitTimestampsSince}) {
+       {lake::property::kInCommitTimestampsFrom, lake::property::kInCommitTimestampsSince,
+        lake::property::kCheckpointsProtectedBefore}) {
     metadata.configuration.erase(name);
     if (const auto own = change.metadata().configuration.find(name);
         own != change.metadata().configuration.end()) {
@@ -68,12 +69,20 @@ lake::Operation Clone(Change& change, const lake::SnapshotPtr& source, bool is_s
   if (table.root() == change.table()->root()) {
     throw Error("a table cannot be cloned onto itself. To go back to a version, use RESTORE.");
   }
+  if (!table.can_share_files()) {
+    throw Error("{} is no plain Delta table, so it cannot be cloned. Use CREATE TABLE ... AS.",
+                table.root());
+  }
   RequireFiles(engine::ScanSpec::Of(source));
   const lake::Metadata metadata = ClonedMetadata(change, *source, properties);
   if (change.base()) {
     change.ReplaceAll(change.metadata());
   } else {
     change.transaction().CopyDefinition(*source);
+  }
+  if (lake::IcebergVersion(metadata) && !lake::IcebergVersion(source->metadata())) {
+    throw Error("the source's files are not written for Iceberg. Set {} after the clone is made.",
+                lake::property::kIceberg);
   }
   change.transaction().SetMetadata(metadata, &source->metadata());
   std::vector<schema::DataFile> files;

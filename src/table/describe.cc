@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/clock.h"
+#include "base/strings.h"
 #include "lake/history.h"
 #include "schema/types.h"
 
@@ -52,6 +53,7 @@ std::string DescribeDetail(const lake::Snapshot& latest, const std::string& name
                                   {"createdAt", kTime},
                                   {"lastModified", kTime},
                                   {"partitionColumns", DataType::Array(kText)},
+                                  {"clusteringColumns", DataType::Array(kText)},
                                   {"numFiles", kNumber},
                                   {"sizeInBytes", kNumber},
                                   {"properties", DataType::Map(kText, kText)},
@@ -70,6 +72,10 @@ std::string DescribeDetail(const lake::Snapshot& latest, const std::string& name
               {"numFiles", latest.files().size()},
               {"sizeInBytes", size_bytes},
               {"properties", metadata.configuration}};
+  Json& clustering = row["clusteringColumns"] = Json::array();
+  for (const std::vector<std::string>& path : metadata.clustering_columns) {
+    clustering.push_back(Join(path, "."));
+  }
   row.update(latest.FormatDetails());
   SetIfPresent(row, "description", metadata.description);
   if (metadata.created_ms) {

@@ -7,6 +7,7 @@
 #include "engine/sql/quote.h"
 #include "table/condition_keys.h"
 #include "table/constraints.h"
+#include "table/identity.h"
 
 namespace silt::table {
 namespace {
@@ -70,6 +71,9 @@ std::map<std::string, std::string> AssignedValues(const schema::Schema& schema,
       path = path.subspan(1);
     }
     const schema::Field& column = RequireColumn(schema, path[0]);
+    if (keeps_others && IsIdentity(column)) {
+      throw Error("{} is an identity column, which cannot be updated", column.name);
+    }
     if (const std::string name = Join({path.begin(), path.end()}, ".");
         !assigned.insert(Lower(name)).second) {
       throw Error("{} is given two values. Set it once.", name);

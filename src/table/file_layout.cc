@@ -5,6 +5,8 @@
 #include "lake/properties.h"
 #include "schema/statistics.h"
 #include "table/change.h"
+#include "table/constraints.h"
+#include "table/copies.h"
 
 namespace silt::table {
 namespace {
@@ -55,6 +57,9 @@ class IndexChooser {
         named_.push_back(ReplaceAll(Trim(name), "`", ""));
       }
     }
+    for (const std::vector<std::string>& path : metadata.clustering_columns) {
+      clustering_.push_back(Join(path, "."));
+    }
   }
 
   void Visit(const schema::Schema& fields, const std::string& parent, bool is_parent_named) {
@@ -67,6 +72,8 @@ class IndexChooser {
       } else if (named_.empty() ? places_left_ != 0 : is_named) {
         --places_left_;
         chosen.push_back(path_);
+      } else if (ContainsIgnoreCase(clustering_, name)) {
+        chosen.push_back(path_);
       }
       path_.pop_back();
     }
@@ -78,12 +85,14 @@ class IndexChooser {
   schema::ColumnMapping mapping_;
   int64_t places_left_;  // Below 0 for no limit.
   std::vector<std::string> named_;
+  std::vector<std::string> clustering_;
   schema::ColumnPath path_;
 };
 
 }  // namespace
 
-FileLayout::FileLayout(const lake::Transaction& transaction, bool is_change_data) {
+FileLayout::FileLayout(const lake::Transaction& transaction, Rows rows) {
+  const bool is_change_data = rows == Rows::kChanges;
   const lake::Metadata& metadata = transaction.metadata();
   spec = {.table_root = transaction.table()->root(),
           .folder = is_change_data ? "_change_data" : "",
@@ -105,6 +114,12 @@ FileLayout::FileLayout(const lake::Transaction& transaction, bool is_change_data
           "ALTER TABLE.",
           column.name);
     }
+    if (column.type.IsNested() && column.type.Contains(TypeId::kVariant)) {
+      throw Error(
+          "the column {} has a variant inside it, and silt writes variants only as whole columns. "
+          "CAST all of it to VARIANT.",
+          column.name);
+    }
     spec.columns.push_back(column);
   }
   if (is_change_data) {
@@ -114,6 +129,22 @@ FileLayout::FileLayout(const lake::Transaction& transaction, bool is_change_data
     chooser.Visit(spec.columns, "", false);
     spec.indexed_columns = std::move(chooser.chosen);
   }
+  // Some of Iceberg's readers want the partition columns in the files too.
+  spec.is_for_iceberg = !is_change_data && lake::IcebergVersion(metadata);
+  if (spec.is_for_iceberg) {
+    spec.columns.insert(spec.columns.end(), partition_columns_.begin(), partition_columns_.end());
+  }
+  for (const schema::Field& column : spec.columns) {
+    values_.push_back(
+        AsStored(metadata, column, engine::Cast(engine::QuoteName(column.name), column.type)));
+  }
+  if (rows == Rows::kCopied) {
+    std::ranges::move(RowTrackingColumns(metadata), std::back_inserter(spec.columns));
+    std::ranges::move(RowTrackingValues(metadata), std::back_inserter(values_));
+  }
+  if (spec.is_for_iceberg) {
+    spec.columns = schema::WithFieldIds(std::move(spec.columns), spec.mapping);
+  }
 }
 
 std::string FileLayout::Arrange(const std::string& query,
@@ -121,9 +152,8 @@ std::string FileLayout::Arrange(const std::string& query,
   std::vector<std::string> outputs;
   std::vector<std::string> order;
   outputs.reserve(spec.columns.size() + partition_columns_.size());
-  for (const schema::Field& column : spec.columns) {
-    outputs.push_back(engine::Cast(engine::QuoteName(column.name), column.type) + " AS " +
-                      engine::QuoteName(column.name));
+  for (size_t i = 0; i < values_.size(); ++i) {
+    outputs.push_back(values_[i] + " AS " + engine::QuoteName(spec.columns[i].name));
   }
   for (const schema::Field& column : partition_columns_) {
     outputs.push_back(PartitionText(column));

@@ -8,6 +8,7 @@
 #include "table/condition_keys.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
+#include "table/identity.h"
 
 namespace silt::table {
 namespace {
@@ -159,6 +160,10 @@ class Merger {
       }
     }
     for (const schema::Field& column : clause.takes_all_columns ? schema : schema::Schema()) {
+      if (IsIdentity(column) && (clause.action == Action::kUpdate ||
+                                 schema::FindField(source_columns_, column.name) == nullptr)) {
+        continue;
+      }
       if (schema::FindField(source_columns_, column.name) != nullptr) {
         assignments.push_back(
             {{column.name}, engine::QuoteColumn(spec_.source_alias, column.name)});

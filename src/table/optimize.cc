@@ -50,9 +50,27 @@ std::string InZOrder(const std::string& rows, const std::vector<std::string>& co
     }
   }
   return fmt::format(
-      "SELECT t.*, {0} AS __silt_z FROM {1} t JOIN (SELECT {2} AS f, {3} AS p, {4} FROM {1}) z "
+      "SELECT t.*, t.{3}, {0} AS __silt_z FROM {1} t JOIN (SELECT {2} AS f, {3} AS p, {4} FROM "
+      "{1}) z "
       "ON t.{2} = z.f AND t.{3} = z.p",
       Join(terms, " | "), rows, engine::kFileColumn, engine::kRowColumn, Join(ranks, ", "));
+}
+
+// Those that no program has clustered yet, together with silt's own that are small or have lost
+// rows.
+Files FilesToCluster(const Files& files, int64_t target_bytes) {
+  Files chosen;
+  bool is_due = false;
+  for (const schema::DataFile& file : files) {
+    const auto provider = Member<std::string>(file.other_fields, kClusteringProviderField);
+    const bool is_own = provider == kClusteringProvider;
+    const bool is_untidy = !provider || (is_own && file.deletion_vector);
+    is_due = is_due || is_untidy;
+    if (is_untidy || (is_own && file.size_bytes < target_bytes * 3 / 4)) {
+      chosen.push_back(file);
+    }
+  }
+  return is_due ? chosen : Files();
 }
 
 }  // namespace
@@ -85,10 +103,23 @@ std::vector<Files> PackIntoBins(const Files& files, int64_t target_bytes) {
   return bins;
 }
 
+void CheckAllowsUpkeep(const lake::Transaction& transaction) {
+  if (!transaction.allows_upkeep()) {
+    throw Error("a catalog manages {}, and lets no one else compact it or delete its files",
+                transaction.table()->root());
+  }
+}
+
 void Optimize(Change& change, const std::optional<std::string>& condition,
               const std::vector<std::vector<std::string>>& zorder_by) {
+  CheckAllowsUpkeep(change.transaction());
+  const bool is_clustered = !change.metadata().clustering_columns.empty();
+  if (is_clustered && !zorder_by.empty()) {
+    throw Error("the table is clustered, which decides its order. Leave ZORDER BY out.");
+  }
   std::vector<std::string> columns;
-  for (std::vector<std::string> path : zorder_by) {
+  for (std::vector<std::string> path :
+       is_clustered ? change.metadata().clustering_columns : zorder_by) {
     const std::string& column = RequireColumn(change.schema(), path[0]).name;
     if (ContainsIgnoreCase(change.metadata().partition_columns, column)) {
       throw Error("{} is a partition column, which ZORDER BY cannot use", column);
@@ -98,10 +129,16 @@ void Optimize(Change& change, const std::optional<std::string>& condition,
   }
   const int64_t target_bytes = lake::Number(change.metadata(), lake::property::kTargetFileSize);
   for (Files& partition : ByPartition(FilesWhere(change, condition))) {
+    if (is_clustered) {
+      partition = FilesToCluster(partition, target_bytes);
+    }
+    if (partition.empty()) {
+      continue;
+    }
     if (columns.size() == 1) {
-      change.Rearrange(partition, {.sort_by = columns, .is_exact = true});
+      change.Rearrange(partition, {columns, true, is_clustered});
     } else if (!columns.empty()) {
-      change.Rearrange(partition, {.sort_by = {"__silt_z"}, .is_exact = true},
+      change.Rearrange(partition, {{"__silt_z"}, true, is_clustered},
                        [&](const std::string& rows) { return InZOrder(rows, columns); });
     } else {
       std::erase_if(partition, [&](const schema::DataFile& file) {

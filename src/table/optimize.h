@@ -20,4 +20,7 @@ std::vector<Files> PackIntoBins(const Files& files, int64_t target_bytes);
 void Optimize(Change& change, const std::optional<std::string>& condition,
               const std::vector<std::vector<std::string>>& zorder_by);
 
+// Throws if only the table's catalog may compact it and delete its files.
+void CheckAllowsUpkeep(const lake::Transaction& transaction);
+
 }  // namespace silt::table

@@ -4,6 +4,7 @@
 
 #include "lake/properties.h"
 #include "table/changes.h"
+#include "table/identity.h"
 
 namespace silt::table {
 namespace {
@@ -12,8 +13,8 @@ namespace {
 lake::Metadata RestoredMetadata(const lake::Metadata& current, lake::Metadata old) {
   using namespace lake::property;
   const int64_t last_id = lake::Number(old, kMaxColumnId);
-  for (const char* name :
-       {kMaxColumnId, kInCommitTimestamps, kInCommitTimestampsFrom, kInCommitTimestampsSince}) {
+  for (const char* name : {kMaxColumnId, kInCommitTimestamps, kInCommitTimestampsFrom,
+                           kInCommitTimestampsSince, kCheckpointsProtectedBefore}) {
     old.configuration.erase(name);
     if (const auto found = current.configuration.find(name); found != current.configuration.end()) {
       old.configuration.insert(*found);
@@ -22,6 +23,7 @@ lake::Metadata RestoredMetadata(const lake::Metadata& current, lake::Metadata ol
   if (last_id > lake::Number(old, kMaxColumnId)) {
     old.configuration[kMaxColumnId] = std::to_string(last_id);
   }
+  KeepIdentityMarks(old.schema, current.schema);
   old.id = current.id;
   return old;
 }

@@ -39,6 +39,10 @@ std::vector<Files> DueGroups(const lake::Snapshot& snapshot) {
   for (const Files& partition : ByPartition(snapshot.files())) {
     std::map<int, Files> tiers;
     for (const schema::DataFile& file : partition) {
+      if (Member<std::string>(file.other_fields, kClusteringProviderField)
+              .value_or(kClusteringProvider) != kClusteringProvider) {
+        continue;
+      }
       if (IsLargelyDeleted(file)) {
         groups.push_back({file});
       } else if (file.size_bytes < target_bytes / 2) {
@@ -60,10 +64,13 @@ void CompactIfDue(engine::Session& session, const lake::TablePtr& table,
                   const std::vector<std::string>& sort_by) {
   try {
     Change change(session, table);
+    if (!change.transaction().allows_upkeep()) {
+      return;
+    }
     RowOrder order;
     std::ranges::transform(sort_by, std::back_inserter(order.sort_by), engine::QuoteName);
     for (const Files& files : DueGroups(*change.base())) {
-      change.Rearrange(files, order);
+      change.Rearrange(files, change.metadata().clustering_columns.empty() ? order : RowOrder());
     }
     if (!change.empty()) {
       change.Commit({.name = "OPTIMIZE", .parameters = {{"auto", "true"}}});

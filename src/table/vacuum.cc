@@ -5,10 +5,13 @@
 
 #include "base/clock.h"
 #include "engine/index/locate.h"
+#include "iceberg/format.h"
 #include "lake/history.h"
+#include "lake/properties.h"
 #include "lake/table.h"
 #include "storage/path.h"
 #include "table/clone.h"
+#include "table/optimize.h"
 #include "table/progress.h"
 #include "table/rebuild.h"
 
@@ -55,7 +58,7 @@ bool IsHidden(std::string_view path, bool is_folder) {
 std::vector<std::string> FindGarbage(engine::Session& session, const lake::SnapshotPtr& latest,
                                      int64_t retention_ms) {
   // It refuses a table with a writer feature that may give files a use that silt does not know.
-  latest->table()->Begin(latest);
+  CheckAllowsUpkeep(*latest->table()->Begin(latest));
   const lake::TablePtr& table = latest->table();
   const int64_t cutoff_ms = NowMillis() - retention_ms;
   const int64_t unnamed_cutoff_ms = NowMillis() - std::max(retention_ms, kMillisPerHour);
@@ -90,6 +93,9 @@ std::vector<std::string> FindGarbage(engine::Session& session, const lake::Snaps
       const auto other = session.warehouse().TableAt(storage::JoinPath(table->root(), path));
       return table->storage().Stat(other->log_folder()).has_value();
     };
+    if (path == lake::kIcebergFolder && lake::IcebergVersion(latest->metadata())) {
+      return false;
+    }
     return path.starts_with(kStagingPrefix) ||
            (!IsHidden(path, is_folder) && !(is_folder && is_other_table()));
   };

@@ -60,6 +60,9 @@ void Inputs::FollowTable(Table& input, const Json& mark) {
   if (input.old_version > input.latest->version()) {
     throw lake::ConflictError("another run has read a later version of {}", input.name);
   }
+  if (cursor.definition_digest != input.latest->definition_digest()) {
+    throw CannotContinue("the columns of {} were changed", input.name);
+  }
   const std::string latest = Identity(input.latest->schema(), input.used_columns);
   const auto expect_latest = [&](const std::string& identity) {
     if (identity != latest) {

@@ -85,7 +85,7 @@ TEST(Features, AnUpgradeKeepsWhatTheOldVersionImplied) {
 
 TEST(Features, UnknownOnesAreRefusedByName) {
   EXPECT_ERROR(CheckReadable(Protocol{3, 7, {"fromTheFuture"}}), "fromTheFuture");
-  EXPECT_ERROR(CheckWritable(Protocol{1, 7, {}, {"rowTracking"}}, {}), "rowTracking");
+  EXPECT_ERROR(CheckWritable(Protocol{1, 7, {}, {"icebergCompatV2"}}), "icebergCompatV2");
 }
 
 TEST(LogListing, IgnoresACheckpointWithAPartMissing) {

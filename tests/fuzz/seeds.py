@@ -5,12 +5,14 @@ import json
 import re
 import struct
 import tarfile
+import tempfile
 import zlib
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 
 import fastavro
+from harness import Project
 
 TESTS = Path(__file__).resolve().parent.parent
 
@@ -154,11 +156,24 @@ def debezium():
     return seeds
 
 
+def iceberg():
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project(folder)
+        project.rows(
+            """CREATE TABLE t (a TIMESTAMP, b DECIMAL(9, 2), c STRUCT<d: INT[]>) PARTITIONED BY (b)
+            TBLPROPERTIES (silt.iceberg = v3, delta.enableDeletionVectors = true);
+            INSERT INTO t VALUES ('2024-01-01', 1.5, NULL), (NULL, 1.5, NULL);
+            DELETE FROM t WHERE a IS NULL"""
+        )
+        return [path.read_bytes() for path in project.table_path("t").glob("metadata/*.*")]
+
+
 SEEDS = {
     "model": lambda: files("sql"),
     "sql": sql,
     "delta_log": delta_log,
     "deletion_vector": deletion_vector,
+    "iceberg": iceberg,
     "pgoutput": pgoutput,
     "binlog": binlog,
     "binlog_events": binlog_events,

@@ -7,6 +7,7 @@
 #include "delta/deletion_vector.h"
 #include "delta/features.h"
 #include "delta/snapshot.h"
+#include "iceberg/data_files.h"
 #include "run/checking/check.h"
 #include "run/make_step.h"
 #include "run/workspace.h"
@@ -96,7 +97,7 @@ void FuzzDeltaLog(Sandbox& sandbox, std::string_view text) {
   }
   const auto& stored = delta::Snapshot::Of(*snapshot);
   stored.State(0).actions.ForEachLine([](const Json& line) { ToText(line); });
-  delta::CheckWritable(stored.protocol(), snapshot->metadata());
+  delta::CheckWritable(stored.protocol());
 }
 
 void FuzzDeletionVector(Sandbox& sandbox, std::string_view bytes) {
@@ -169,6 +170,20 @@ void FuzzBinlogEvents(Sandbox& sandbox, std::string_view bytes) {
   databases::BinlogReplay({segment}, 0, {}).Read(segment->to, changes);
 }
 
+// A manifest list, a manifest or a table's metadata.
+void FuzzIceberg(Sandbox& /*sandbox*/, std::string_view bytes) {
+  static const iceberg::TableState kState(Json::parse(R"json({"format-version": 1, "location": "/t",
+      "partition-spec": [{"source-id": 1, "transform": "month"}, {"source-id": 2, "transform": "identity"}],
+      "schema": {"fields": [{"id": 1, "name": "a", "type": "timestamp"}, {"id": 2, "name": "b", "type": "decimal(9, 2)"}]}})json"),
+                                          "t", "");
+  MayRefuse([&] { iceberg::ParseManifestList(bytes); });
+  MayRefuse(
+      [&] { iceberg::TableState(Json::parse(bytes, nullptr, false), "t", "").MetadataWith(0); });
+  for (const iceberg::Entry& entry : iceberg::ParseManifest(bytes, {Json::object()})) {
+    iceberg::DataFileOf(kState, entry);
+  }
+}
+
 // Takes the bytes for a file that lands, and reads all of its rows.
 auto FuzzFile(const std::string& name, std::string_view options) {
   const auto step = std::make_shared<run::Step>(StepOf(fmt::format(
@@ -192,6 +207,7 @@ void Fuzz(std::string_view target, std::string_view bytes) {
                   {"sql", FuzzSql},
                   {"delta_log", FuzzDeltaLog},
                   {"deletion_vector", FuzzDeletionVector},
+                  {"iceberg", FuzzIceberg},
                   {"pgoutput", FuzzPgoutput},
                   {"binlog", FuzzBinlog},
                   {"binlog_events", FuzzBinlogEvents},

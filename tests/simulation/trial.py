@@ -12,6 +12,7 @@ from harness import Project
 from . import models
 from .disk import Disk
 from .feeds import Feeds
+from .iceberg import find_iceberg_fault
 from .world import World
 
 FAULTS = ["crash", "power", "power", "full", "refused", "reply_lost", "race", "race", "none"]
@@ -51,6 +52,7 @@ class Trial:
         self.project.environment["SILT_INDEXES"] = "always" if seed % 2 else "auto"
         self.old_indexes = {}
         self.may_lose_locks = True
+        self.iceberg = random.Random(f"iceberg {seed}").choice(["false", "v2", "v3"])
         self.make_pipeline()
 
     def make_pipeline(self):
@@ -76,6 +78,7 @@ class Trial:
             self.project.write(f"models/{table.name}.sql", table.text)
         settings = {"warehouse": "warehouse", "connections": self.feeds.connections}
         settings["deletion_vectors"] = self.chance.random() < 0.8
+        settings["iceberg"] = self.iceberg
         self.project.write("silt.yaml", json.dumps(settings))
 
     def fail(self, what):
@@ -120,6 +123,7 @@ class Trial:
             self.disk.cut_power(self.chance)
         elif is_struck:
             self.disk.settle()
+        self.check_iceberg(is_current=False)
         return is_struck
 
     def race(self, arguments, at, also):
@@ -210,6 +214,13 @@ class Trial:
     def recover(self):
         self.suffer(["run"], "none", 0)
         self.check()
+        self.check_iceberg(is_current=True)
+
+    def check_iceberg(self, is_current):
+        if self.iceberg != "false" and (
+            fault := find_iceberg_fault(self.project, self.tables, is_current)
+        ):
+            self.fail(fault)
 
     def expectation(self, with_rejects=True):
         """A query over all tables, and the lines that it must give."""

@@ -117,10 +117,9 @@ def test_deltalake_shares_a_table(project, minio):
     assert found.read_all()["p"].to_pylist() == ["a b", "c/d"]
 
 
-def test_gs_goes_through_the_same_interface(project, minio):
+def test_another_store_can_stand_in_for_gs(project, minio):
     bucket = minio.new_bucket()
-    names = {"ENDPOINT_URL", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY"}
-    project.environment |= {f"GCS_{name}": minio.variables()[f"AWS_{name}"] for name in names}
+    project.environment |= minio.variables()
     table = f"delta.`gs://{bucket.name}/t`"
     project.silt("sql", f"CREATE TABLE {table} AS SELECT 5 AS id")
     assert ids(project, table) == [5]

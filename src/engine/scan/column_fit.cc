@@ -12,10 +12,12 @@ const FileColumn* FindStored(const schema::Field& field, const duckdb::vector<Fi
   const bool by_id = mapping == schema::ColumnMapping::kId && schema::ColumnId(field) &&
                      !stored.empty() && !stored.front().identifier.IsNull();
   const std::string name = schema::PhysicalName(field, mapping);
+  const auto aliases = Member<std::vector<std::string>>(field.metadata, schema::kAliasesKey);
   const auto found = std::ranges::find_if(stored, [&](const FileColumn& column) {
     return by_id ? !column.identifier.IsNull() &&
                        column.GetIdentifierFieldId() == schema::ColumnId(field)
-                 : column.name == name;
+                 : column.name == name ||
+                       (aliases && ContainsIgnoreCase(*aliases, column.name.GetIdentifierName()));
   });
   return found == stored.end() ? nullptr : &*found;
 }
@@ -25,7 +27,16 @@ FileColumn Fitted(const schema::Field& field, const FileColumn* stored, const Sc
   FileColumn column(field.name, ToDuckDbType(field.type));
   column.identifier =
       duckdb::Value(stored != nullptr ? stored->name.GetIdentifierName() : "\x01 absent");
-  column.default_expression = duckdb::ConstantExpression::FromValue(duckdb::Value(column.type));
+  const auto initial = Member<std::string>(field.metadata, schema::kInitialValueKey);
+  column.default_expression = duckdb::ConstantExpression::FromValue(
+      initial ? duckdb::Value(*initial).DefaultCastAs(column.type) : duckdb::Value(column.type));
+  if (stored != nullptr && stored->type == duckdb::LogicalType::BLOB &&
+      field.metadata.contains(schema::kStoredTypeKey)) {
+    throw Error(
+        "a data file of {} holds bare bytes in {}, whose type is {}. Have a newer program write "
+        "the rows again.",
+        spec.table->root(), field.name, field.metadata.value(schema::kStoredTypeKey, ""));
+  }
   if (stored == nullptr || stored->type.id() != column.type.id() ||
       !field.type.Contains(schema::TypeId::kStruct)) {
     return column;

@@ -60,7 +60,7 @@ std::optional<Key> KeyOf(const Value& value) {
 // or a double. So each bound is moved outwards by as much as they may have lost.
 std::optional<Key> Loosen(const std::optional<schema::Bound>& bound, const schema::DataType& type,
                           int direction) {
-  if (!bound || type.IsNested() || type.id == TypeId::kBinary) {
+  if (!bound || type.IsNested() || type.id == TypeId::kBinary || type.id == TypeId::kVariant) {
     return std::nullopt;
   }
   if (type.id == TypeId::kString) {
@@ -96,6 +96,15 @@ struct Contents {
   std::optional<Key> min;
   std::optional<Key> max;
   std::optional<Value> constant;
+  std::optional<schema::Bucket> bucket;
+
+  bool IsInBucket(const Key& key) const {
+    if (const auto* text = bucket ? std::get_if<std::string>(&key) : nullptr) {
+      return bucket->Holds(*text);
+    }
+    const auto* number = std::get_if<__int128>(&key);
+    return !bucket || number == nullptr || bucket->Holds(static_cast<int64_t>(*number));
+  }
 };
 
 // Not all writers let NaN, which sorts above all numbers, into the maximum. So a test is also told
@@ -112,7 +121,7 @@ bool MayCompare(const Contents& contents, ExpressionType comparison, const Key& 
   const auto& max = contents.max;
   switch (comparison) {
     case ExpressionType::COMPARE_EQUAL:
-      return (!min || *min <= key) && (!max || *max >= key);
+      return (!min || *min <= key) && (!max || *max >= key) && contents.IsInBucket(key);
     case ExpressionType::COMPARE_NOTEQUAL:
       return min != key || max != key;
     case ExpressionType::COMPARE_LESSTHAN:
@@ -156,9 +165,13 @@ Test InTest(const duckdb::BoundOperatorExpression& test) {
     keys.insert(*key);
   }
   return [keys](const Contents& contents, bool only_nan) {
-    const auto first = contents.min ? keys.lower_bound(*contents.min) : keys.begin();
-    return !only_nan && contents.values && first != keys.end() &&
-           (!contents.max || *first <= *contents.max);
+    auto key = contents.min ? keys.lower_bound(*contents.min) : keys.begin();
+    for (; key != keys.end() && (!contents.max || *key <= *contents.max); ++key) {
+      if (contents.IsInBucket(*key)) {
+        return !only_nan && contents.values;
+      }
+    }
+    return false;
   };
 }
 
@@ -267,7 +280,8 @@ Contents StoredContents(const schema::Statistics& statistics, const schema::Colu
   return {.nulls = column.null_count != 0,
           .values = !column.null_count || column.null_count != statistics.row_count,
           .min = Loosen(column.min, type, -1),
-          .max = Loosen(column.max, type, 1)};
+          .max = Loosen(column.max, type, 1),
+          .bucket = column.bucket};
 }
 
 class FilterBuilder {

@@ -27,6 +27,7 @@ const std::map<std::string, DataType>& NamedTypes() {
         {{TypeId::kString}, "VARCHAR STRING TEXT CHAR UUID JSON TIME INTERVAL"},
         {{TypeId::kBinary}, "BLOB BINARY BYTEA VARBINARY"},
         {{TypeId::kDate}, "DATE"},
+        {{TypeId::kVariant}, "VARIANT"},
         {{TypeId::kTimestamp}, "TIMESTAMPTZ TIMESTAMP_LTZ"},
         {{TypeId::kTimestampNtz}, "TIMESTAMP TIMESTAMP_NTZ DATETIME"}};
     std::map<std::string, DataType> types;

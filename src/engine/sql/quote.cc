@@ -52,9 +52,9 @@ std::string QuoteTime(int64_t micros) {
 
 std::string SqlType(const schema::DataType& type) {
   // In the order of TypeId.
-  constexpr std::array<const char*, 14> kPrimitives = {
-      "\"NULL\"", "BOOLEAN", "TINYINT", "SMALLINT", "INTEGER", "BIGINT",      "FLOAT",
-      "DOUBLE",   "DECIMAL", "VARCHAR", "BLOB",     "DATE",    "TIMESTAMPTZ", "TIMESTAMP"};
+  constexpr std::array<const char*, 15> kPrimitives = {
+      "\"NULL\"", "BOOLEAN", "TINYINT", "SMALLINT", "INTEGER",     "BIGINT",    "FLOAT",  "DOUBLE",
+      "DECIMAL",  "VARCHAR", "BLOB",    "DATE",     "TIMESTAMPTZ", "TIMESTAMP", "VARIANT"};
   switch (type.id) {
     case schema::TypeId::kDecimal:
       return fmt::format("DECIMAL({},{})", type.precision, type.scale);

@@ -113,8 +113,18 @@ class FileWriteJob {
     }
     duckdb::CopyInfo info;
     info.options["compression"] = {Value(spec_.codec == "none" ? "uncompressed" : spec_.codec)};
-    if (spec_.mapping != schema::ColumnMapping::kNone) {
+    if (spec_.mapping != schema::ColumnMapping::kNone || spec_.is_for_iceberg) {
       info.options["field_ids"] = {FieldIds(spec_.columns, spec_.mapping)};
+    }
+    // Not every reader of variants can read shredded ones.
+    duckdb::child_list_t<Value> unshredded;
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (spec_.columns[i].type.id == schema::TypeId::kVariant) {
+        unshredded.emplace_back(names[i], Value("NULL"));
+      }
+    }
+    if (!unshredded.empty()) {
+      info.options["shredding"] = {Value::STRUCT(std::move(unshredded))};
     }
     if (dictionary_limit) {
       info.options["dictionary_size_limit"] = {Value::BIGINT(*dictionary_limit)};

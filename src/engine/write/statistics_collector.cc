@@ -8,7 +8,7 @@ namespace silt::engine {
 
 using duckdb::PhysicalType;
 
-StatisticsCollector::StatisticsCollector(const WriteSpec& spec) {
+StatisticsCollector::StatisticsCollector(const WriteSpec& spec) : has_micros_(spec.is_for_iceberg) {
   for (const schema::ColumnPath& path : spec.indexed_columns) {
     Column& column = columns_.emplace_back();
     column.path = path;
@@ -128,8 +128,8 @@ schema::Statistics StatisticsCollector::Finish() const {
     auto& result = statistics.columns[column.path];
     result.null_count = column.null_count;
     // Some readers take one bound without the other for no values at all.
-    auto min = ToBound(column.min, false);
-    auto max = ToBound(column.max, true);
+    auto min = ToBound(column.min, false, has_micros_);
+    auto max = ToBound(column.max, true, has_micros_);
     if (min && max) {
       result.min = std::move(min);
       result.max = std::move(max);

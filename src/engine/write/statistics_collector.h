@@ -35,6 +35,7 @@ class StatisticsCollector {
                         const duckdb::UnifiedVectorFormat& values, size_t count);
 
   int64_t row_count_ = 0;
+  bool has_micros_;
   std::vector<Column> columns_;
 };
 

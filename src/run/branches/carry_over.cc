@@ -27,8 +27,8 @@ std::optional<int64_t> VersionSeen(table::Progress& progress, const lake::Table&
 
 // Lineage knows only the columns that the input has now. One that is gone or has moved matters to a
 // query that names it, or that has a star.
-bool MayNoticeLostOrMovedColumn(Workspace& workspace, const Step& step, const schema::Schema& before,
-                                const schema::Schema& after) {
+bool MayNoticeLostOrMovedColumn(Workspace& workspace, const Step& step,
+                                const schema::Schema& before, const schema::Schema& after) {
   engine::ColumnUse use{.all_but = std::nullopt};
   ThroughViews(workspace.pipeline(), step, [&](const Step& each) {
     project::Bindings bindings = each.model.Bind(workspace.NowMicros());

@@ -1,9 +1,12 @@
 #include "run/executing/after_commit.h"
 
 #include "base/hash.h"
+#include "iceberg/format.h"
+#include "lake/properties.h"
 #include "run/notes.h"
 #include "run/planning/intervals.h"
 #include "statements/executor.h"
+#include "table/publication.h"
 
 namespace silt::run {
 
@@ -77,6 +80,38 @@ void RunOwedStatements(Workspace& workspace, const Step& step, const table::Prog
   done.push_back(table->LatestVersion().value_or(-1));
   note.Write(done);
   workspace.session().warehouse().Refresh();
+}
+
+void SettlePublication(Workspace& workspace, const Step& step) {
+  engine::Session& session = workspace.session();
+  const lake::TablePtr table = session.warehouse().TableNamed(step.model.name);
+  const auto setting = step.model.properties.find(lake::property::kIceberg);
+  const bool is_set = setting != step.model.properties.end();
+  const auto wanted = lake::IcebergVersion({.configuration = step.model.properties});
+  const bool was_iceberg = lake::HasIcebergMetadata(*table);
+  if (!wanted && !was_iceberg && !workspace.registrar().has_catalogs()) {
+    return;
+  }
+  // A run with nothing to do is not to load the table.
+  const auto version = table->LatestVersion();
+  if (!version) {
+    return;
+  }
+  const auto published = lake::IcebergVersionPublished(*table, *version);
+  if ((is_set ? published == wanted : true) && published.has_value() == was_iceberg &&
+      workspace.registrar().IsRegistered(*table, *version)) {
+    return;
+  }
+  session.warehouse().Refresh();
+  if (is_set && lake::IcebergVersion(session.warehouse().Pinned(table)->metadata()) != wanted) {
+    table::Change change(session, table);
+    lake::Metadata metadata = change.metadata();
+    metadata.configuration[setting->first] = setting->second;
+    change.SetMetadata(std::move(metadata));
+    change.Commit(
+        {"SET TBLPROPERTIES", {{"properties", ToText({{setting->first, setting->second}})}}});
+  }
+  table::Publish(session, session.warehouse().Pinned(table), was_iceberg);
 }
 
 }  // namespace silt::run

@@ -15,4 +15,8 @@ void RunOwedStatements(Workspace& workspace, const Step& step, const table::Prog
 int64_t VersionAfterStatements(Workspace& workspace, const Step& step,
                                const table::Progress& progress);
 
+// Makes the table's Iceberg metadata and its entries in catalogs what the project asks for, if a
+// crash, a failure or a new setting has left them otherwise. That may take a commit.
+void SettlePublication(Workspace& workspace, const Step& step);
+
 }  // namespace silt::run

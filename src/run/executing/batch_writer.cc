@@ -8,6 +8,7 @@
 #include "table/change.h"
 #include "table/constraints.h"
 #include "table/evolution.h"
+#include "table/identity.h"
 #include "table/keys.h"
 #include "table/rescued.h"
 #include "table/upkeep.h"
@@ -252,7 +253,8 @@ table::RowCounts BatchWriter::Write(table::Change& change, const kinds::Rows& ro
   }
   // Only silt's own engine fills such columns in, and sees the stored rows under their new types.
   const bool has_filled_column = std::ranges::any_of(change.schema(), [](const auto& column) {
-    return table::IsGenerated(column) || column.metadata.contains(schema::kDefaultKey);
+    return table::IsGenerated(column) || table::IsIdentity(column) ||
+           column.metadata.contains(schema::kDefaultKey);
   });
   table::RowCounts counts = step_.kind->Write(
       change, has_filled_column || is_retyped ? kinds::Computed(rows) : rows, state, operation);

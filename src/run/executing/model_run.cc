@@ -188,6 +188,9 @@ void RunStoredModel(Workspace& workspace, const Step& step, RunOptions options,
   for (int conflicts = 0;;) {
     try {
       ModelRun(workspace, step, options, result).Run();
+      if (!options.trial && workspace.branch() == nullptr) {
+        SettlePublication(workspace, step);
+      }
       return;
     } catch (const sources::RebuildNeeded& cause) {
       Agenda::Rebuild(step, cause.what(), options);

@@ -75,6 +75,10 @@ std::vector<std::string> DropModel(Workspace& workspace, const engine::TableName
   const auto lock = LockModel(workspace, model);
   engine::Session& session = workspace.session();
   std::vector<std::string> dropped;
+  for (const std::string& catalog :
+       workspace.registrar().Unregister(model, *session.warehouse().TableNamed(model))) {
+    dropped.push_back("its entry in the catalog " + catalog);
+  }
   for (const engine::TableName& name : {table::QuarantineName(model), model}) {
     if (session.warehouse().HasTable(name)) {
       session.warehouse().Drop(name);

@@ -101,9 +101,9 @@ Json QuietMarks::Head(Workspace& workspace, const engine::TableName& name) {
   std::optional<lake::Head> head;
   if (!known.is_null()) {
     // The folder is noted, since finding it by the name takes a request.
-    table = engine::IsPathName(name) ? warehouse.TableNamed(name)
-                                     : warehouse.TableAt(storage::JoinPath(
-                                           warehouse.root(), known["folder"].get<std::string>()));
+    table = known["folder"] == "" ? warehouse.TableNamed(name)
+                                  : warehouse.TableAt(storage::JoinPath(
+                                        warehouse.root(), known["folder"].get<std::string>()));
     head = table->FindHead(known["version"].get<int64_t>());
   }
   if (!head) {
@@ -116,10 +116,10 @@ Json QuietMarks::Head(Workspace& workspace, const engine::TableName& name) {
     note_["tables"].erase(key);
     return heads_[key] = Json();
   }
-  note_["tables"][key] = {
-      {"folder",
-       engine::IsPathName(name) ? "" : storage::Relative(warehouse.root(), table->root())},
-      {"version", head->version}};
+  // Another system's catalog may point elsewhere next time.
+  const std::string folder = storage::Relative(warehouse.root(), table->root());
+  const bool is_own = table->can_share_files() && EqualsIgnoreCase(folder, Join(name, "/"));
+  note_["tables"][key] = {{"folder", is_own ? folder : ""}, {"version", head->version}};
   return heads_[key] = Json::array({head->version, head->stamp});
 }
 
@@ -136,6 +136,7 @@ std::optional<std::string> QuietMarks::DigestInputs(Workspace& workspace, const 
   }
   survey.text +=
       *source + step.model.header.NormalForm() + ToText(ClockPhase(step, workspace.NowMicros()));
+  survey.text += workspace.registrar().Digest();
   for (const project::Piece& statement : step.model.statements) {
     survey.text += statement.text;
   }

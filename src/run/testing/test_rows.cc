@@ -175,7 +175,8 @@ schema::DataType Finer(schema::DataType type) {
 
 // A cast leaves out the fields that its type lacks. YAML's mappings may stand for maps too.
 bool HasFurtherField(const schema::DataType& given, const schema::DataType& type) {
-  return given.id == type.id && std::ranges::any_of(given.children, [&](const schema::Field& field) {
+  return given.id == type.id &&
+         std::ranges::any_of(given.children, [&](const schema::Field& field) {
            const schema::Field* own = schema::FindField(type.children, field.name);
            return own == nullptr || HasFurtherField(field.type, own->type);
          });

@@ -1,7 +1,5 @@
 // Avro's object container files. A record's number stands in for its line.
 
-#include <zlib.h>
-
 #include "base/units.h"
 #include "sources/files/record_reader.h"
 #include "sources/records/avro_datum.h"
@@ -9,7 +7,6 @@
 namespace silt::sources::files {
 namespace {
 
-using records::AvroInput;
 using records::AvroSchema;
 
 constexpr int64_t kMostBlockBytes = 256 * kMebibyte;
@@ -77,30 +74,18 @@ class Container {
     if (codec.empty() || codec == "null") {
       return packed;
     }
-    if (codec == "snappy") {
-      return FromSnappy(packed);
+    if (codec != "bzip2" && codec != "xz") {
+      return UnpackAvroBlock(codec, packed, kMostBlockBytes);
     }
-    static const std::map<std::string, BlockCodec> kCodecs = {{"deflate", BlockCodec::kDeflate},
-                                                              {"zstandard", BlockCodec::kZstd},
-                                                              {"bzip2", BlockCodec::kBzip2OrXz},
-                                                              {"xz", BlockCodec::kBzip2OrXz}};
-    if (!kCodecs.contains(codec)) {
-      throw FileError("it is compressed with {}, which is no codec of Avro's specification", codec);
-    }
-    return DecompressBlock(kCodecs.at(codec), packed, kMostBlockBytes);
-  }
-
-  // The block ends with a big-endian CRC-32 of the data.
-  static std::string FromSnappy(std::string_view packed) {
-    const size_t size = packed.size() - std::min<size_t>(packed.size(), 4);
-    std::string data =
-        DecompressBlock(BlockCodec::kSnappy, packed.substr(0, size), kMostBlockBytes);
-    uint32_t checksum = 0;
-    for (const unsigned char byte : packed.substr(size)) {
-      checksum = (checksum << 8U) | byte;
-    }
-    if (crc32_z(0, reinterpret_cast<const Bytef*>(data.data()), data.size()) != checksum) {
-      throw FileError("its compressed data is damaged");
+    ArchiveReader reader(ArchiveReader::Kind::kStream, std::ssize(packed),
+                         [&](int64_t offset) { return packed.substr(offset); });
+    reader.NextMember();
+    std::string data;
+    while (reader.Append(data, packed.size() + data.size() + 1)) {
+      if (std::ssize(data) > kMostBlockBytes) {
+        throw FileError("a block of its compressed data is damaged, or past the limit of {}",
+                        FormatBytes(kMostBlockBytes));
+      }
     }
     return data;
   }

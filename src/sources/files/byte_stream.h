@@ -3,27 +3,11 @@
 #include <memory>
 #include <string>
 
+#include "base/decompress.h"
 #include "sources/files/archive.h"
 #include "sources/files/input_file.h"
 
 namespace silt::sources::files {
-
-// Undoes a compression piece by piece. Its calls throw FileError for damaged data.
-class Decompressor {
- public:
-  enum class Codec : uint8_t { kGzip, kDeflate, kZstd };
-  static std::unique_ptr<Decompressor> For(Codec codec);
-
-  virtual ~Decompressor() = default;
-  // Takes from the front of `input`, and appends at most `room` bytes to `output`.
-  virtual void Run(std::string_view& input, std::string& output, size_t room) = 0;
-  // Whether the input so far ends where a compressed stream does.
-  virtual bool is_complete() const = 0;
-};
-
-enum class BlockCodec : uint8_t { kSnappy, kGzip, kDeflate, kZstd, kBzip2OrXz };
-// All of a block at once. Throws FileError if it is damaged, or larger than `most_bytes`.
-std::string DecompressBlock(BlockCodec codec, std::string_view packed, size_t most_bytes);
 
 // A file's bytes from its start, decompressed if it is gzip, zstd, bzip2 or xz.
 class ByteStream {

@@ -13,7 +13,7 @@
 
 namespace silt::sources::files {
 
-using FileError = records::Unreadable;
+using FileError = Unreadable;
 
 // A file of a batch. Only the bytes that it had when it was listed are read.
 struct InputFile {

@@ -60,11 +60,22 @@ std::string WithWideDecimals(const std::string& value, const schema::DataType& t
                               Join(fields, ", "));
 }
 
+// A landed variant is loaded as text, which every reader of the table can read.
+void ReplaceVariants(schema::Schema& fields) {
+  for (schema::Field& field : fields) {
+    if (field.type.id == schema::TypeId::kVariant) {
+      field.type.id = schema::TypeId::kString;
+    }
+    ReplaceVariants(field.type.children);
+  }
+}
+
 void Describe(engine::Session& session, ParquetColumns& columns) {
   columns.location = columns.copy ? columns.copy->path() : columns.location;
   columns.own_types.clear();
   columns.schema = session.Describe("FROM " + engine::Session::ReadParquet(columns.location),
                                     &columns.own_types);
+  ReplaceVariants(columns.schema);
 }
 
 void ConvertWideDecimals(engine::Session& session, ParquetColumns& columns, Leaves leaves) {

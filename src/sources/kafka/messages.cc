@@ -11,11 +11,11 @@ namespace {
 
 // `record` starts with its schema's id. Throws BadRecord.
 void DecodeAvro(const records::AvroSchema& schema, std::string_view record, std::string& json) {
-  records::AvroInput input(record.substr(kSchemaIdBytes));
+  AvroInput input(record.substr(kSchemaIdBytes));
   json.clear();
   try {
     schema.AppendJson(input, json);
-  } catch (const records::Unreadable& fault) {
+  } catch (const Unreadable& fault) {
     throw records::BadRecord("{}", fault.what());
   }
   if (!input.rest().empty()) {

@@ -121,7 +121,7 @@ const records::AvroSchema* Registry::Find(uint32_t id) {
     auto schema =
         std::make_unique<records::AvroSchema>(entry->at("schema").get<std::string>(), referenced);
     return schemas_.emplace(id, std::move(schema)).first->second.get();
-  } catch (const records::Unreadable& error) {
+  } catch (const Unreadable& error) {
     throw Error("the registry's schema {} cannot be used: {}", id, error.what());
   }
 }

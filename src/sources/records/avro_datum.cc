@@ -47,35 +47,6 @@ bool IsTime(std::string_view logical_type) {
 
 }  // namespace
 
-int64_t AvroInput::Long() {
-  uint64_t bits = 0;
-  for (unsigned shift = 0; shift < 64; shift += 7) {
-    const auto byte = static_cast<unsigned char>(Fixed(1)[0]);
-    bits |= uint64_t{byte & 0x7FU} << shift;
-    if (byte < 0x80) {
-      return static_cast<int64_t>((bits >> 1U) ^ -(bits & 1U));
-    }
-  }
-  throw Unreadable("its Avro data is damaged: a number is too long");
-}
-
-std::string_view AvroInput::Fixed(int64_t size) {
-  if (size < 0 || size > std::ssize(rest_)) {
-    throw Unreadable("its Avro data ends early, so it is damaged or still being written");
-  }
-  const std::string_view bytes = rest_.substr(0, size);
-  rest_.remove_prefix(size);
-  return bytes;
-}
-
-int64_t AvroInput::BlockSize() {
-  const int64_t count = std::max(Long(), -INT64_MAX);
-  if (count < 0) {
-    Long();  // The block's size in bytes.
-  }
-  return std::abs(count);
-}
-
 AvroSchema::AvroSchema(std::string_view json, const std::vector<std::string>& referenced) {
   try {
     for (const std::string& other : referenced) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/avro.h"
 #include "schema/types.h"
 
 // Avro's schemas and binary encoding. Values become JSON, so that they are fitted to columns, and
@@ -15,22 +16,6 @@ namespace silt::sources::records {
 
 // In the metadata of a field: what Kafka Connect calls its type, or empty.
 inline constexpr const char* kConnectNameKey = "connect.name";
-
-// Takes Avro's primitives from the front of some bytes.
-class AvroInput {
- public:
-  explicit AvroInput(std::string_view bytes) : rest_(bytes) {}
-
-  std::string_view rest() const { return rest_; }
-  int64_t Long();
-  std::string_view Fixed(int64_t size);
-  std::string_view Bytes() { return Fixed(Long()); }
-  // The number of items in the next block of an array or a map, which is 0 at the end.
-  int64_t BlockSize();
-
- private:
-  std::string_view rest_;
-};
 
 class AvroSchema {
  public:

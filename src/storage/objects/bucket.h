@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -94,6 +95,21 @@ struct BucketAddress {
   // How long a request may make no progress.
   int64_t timeout_seconds = 0;
   std::string certificates_file;  // May be empty.
+  // What a catalog has handed out, by the names of the variables that it takes the place of.
+  std::map<std::string, std::string> granted;
+
+  // Empty if it is not among them.
+  std::string Granted(const std::string& name) const {
+    return granted.contains(name) ? granted.at(name) : "";
+  }
+};
+
+// What the AWS SDK finds in the environment, in a profile or in a role.
+struct AwsIdentity {
+  std::string key_id;
+  std::string secret;
+  std::string session_token;
+  std::string region;
 };
 
 // Empty if it is not set.
@@ -102,9 +118,24 @@ inline std::string Variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+// Where Google's own store is reached. It is empty if another one stands in for it.
+inline std::string GoogleEndpoint(const BucketAddress& address) {
+  const bool has_own_key = !Variable("GCS_ACCESS_KEY_ID").empty() || !address.granted.empty();
+  if (address.scheme != "gs" ||
+      (!has_own_key && !(Variable("AWS_ENDPOINT_URL_S3") + Variable("AWS_ENDPOINT_URL")).empty())) {
+    return "";
+  }
+  const std::string endpoint = Variable("GCS_ENDPOINT_URL");
+  return endpoint.empty() ? "https://storage.googleapis.com" : endpoint;
+}
+
 }  // namespace silt::storage::objects
 
 // Each module defines it. The bucket is never destroyed, since the SDKs' threads outlive main.
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" silt::storage::objects::Bucket* silt_open_bucket(
     const silt::storage::objects::BucketAddress& address);
+
+// The module for S3 defines it.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" void silt_find_aws_identity(silt::storage::objects::AwsIdentity& identity);

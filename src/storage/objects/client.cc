@@ -7,6 +7,7 @@
 #include "base/ids.h"
 #include "base/shared_library.h"
 #include "base/strings.h"
+#include "storage/objects/google_writes.h"
 #include "storage/path.h"
 
 namespace silt::storage::objects {
@@ -57,10 +58,12 @@ FileInfo InfoOf(const Object& object) {
           .stamp = HashBytes(ReplaceAll(object.tag, "\"", "")).low};
 }
 
-Client::Client(std::string root) : root_(std::move(root)), is_azure_(root_.starts_with("abfs")) {
+Client::Client(std::string root, std::map<std::string, std::string> granted)
+    : root_(std::move(root)), is_azure_(root_.starts_with("abfs")) {
   const size_t end = root_.find("://");
-  const BucketAddress address{root_.substr(0, end), root_.substr(end + 3), TimeoutSeconds(),
-                              TrustedCertificatesFile()};
+  address_ = {root_.substr(0, end), root_.substr(end + 3), TimeoutSeconds(),
+              TrustedCertificatesFile(), std::move(granted)};
+  const BucketAddress& address = address_;
   if (!ContainsIgnoreCase({"s3", "s3a", "gs", "abfss", "abfs"}, address.scheme)) {
     throw StorageError("cannot reach {}://: silt knows s3://, gs://, abfss:// and local paths",
                        address.scheme);
@@ -150,18 +153,32 @@ Download Client::Get(const std::string& key, Range range) {
 }
 
 void Client::List(ListRequest request, const std::function<bool(Page&)>& visit) {
+  const std::string prefix = request.prefix;
+  if (is_directory_bucket()) {
+    request.prefix.resize(prefix.rfind('/') + 1);
+    request.from.clear();
+  }
   Page page;
   do {
     Send("list", request.prefix, [&](Bucket& bucket) { page = bucket.List(request); });
+    std::erase_if(page.objects, [&](const Object& each) { return !each.key.starts_with(prefix); });
+    std::erase_if(page.folders, [&](const std::string& key) { return !key.starts_with(prefix); });
     request.token = page.token;
   } while (visit(page) && !request.token.empty());
+}
+
+std::string Client::PutOnce(const std::string& key, std::string_view bytes,
+                            const Condition& condition) {
+  return (condition.is_absent || !condition.tag.empty()) && !GoogleEndpoint(address_).empty()
+             ? PutToGoogle(address_, key, bytes, condition)
+             : bucket_->Put(key, bytes, condition);
 }
 
 std::optional<std::string> Client::Put(const std::string& key, std::string_view bytes,
                                        const Condition& condition) {
   std::optional<std::string> tag;
   Send(
-      "write", key, [&](Bucket& bucket) { tag = bucket.Put(key, bytes, condition); },
+      "write", key, [&](Bucket& /*bucket*/) { tag = PutOnce(key, bytes, condition); },
       [&](const RequestError& error) {
         return error.status == 412 || (!condition.tag.empty() && LacksObject(error));
       });
@@ -188,7 +205,7 @@ void Client::CheckMayWrite(const std::string& key) {
     Put(probe, "first");
     bool is_refused = false;
     Send(
-        "write", probe, [&](Bucket& bucket) { bucket.Put(probe, "second", {.is_absent = true}); },
+        "write", probe, [&](Bucket& /*bucket*/) { PutOnce(probe, "second", {.is_absent = true}); },
         [&](const RequestError& error) {
           is_refused = error.status == 412;
           return is_refused || error.status == 501;

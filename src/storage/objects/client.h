@@ -16,13 +16,16 @@ FileInfo InfoOf(const Object& object);
 class Client {
  public:
   // `root` is a URL without a path. Loads the vendor's module.
-  explicit Client(std::string root);
+  Client(std::string root, std::map<std::string, std::string> granted);
+
+  // Whether it is one of S3's directory buckets, which list only whole folders, and in no order.
+  bool is_directory_bucket() const { return root_.ends_with("--x-s3"); }
 
   std::string UrlOf(std::string_view key) const;
 
   // Throws NotFoundError.
   Download Get(const std::string& key, Range range);
-  // Visits the pages until `visit` returns false.
+  // Visits the pages until `visit` returns false. A directory bucket is asked for all of a folder.
   void List(ListRequest request, const std::function<bool(Page&)>& visit);
   // Returns the new tag, or nothing if the condition was not met. With a condition, `bytes` should
   // be unique, since that is how a try whose reply was lost is told from another writer's.
@@ -42,7 +45,10 @@ class Client {
   [[noreturn]] void Fail(std::string_view verb, const std::string& key,
                          const RequestError& error) const;
 
+  std::string PutOnce(const std::string& key, std::string_view bytes, const Condition& condition);
+
   std::string root_;
+  BucketAddress address_;
   bool is_azure_;
   Bucket* bucket_ = nullptr;
   std::mutex check_mutex_;

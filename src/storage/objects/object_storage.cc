@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "base/units.h"
+#include "storage/credentials.h"
 #include "storage/objects/lease.h"
 #include "storage/objects/transfer.h"
 #include "storage/path.h"
@@ -17,7 +18,7 @@ std::string PrefixOf(const std::string& key) {
   return key.empty() || key.ends_with('/') ? key : key + "/";
 }
 
-// Asks about each folder on the way to a file once, given that the files come sorted.
+// Asks about each folder on the way to a file only once, if the files come sorted.
 class PathFilter {
  public:
   explicit PathFilter(const Walker& walker) : walker_(walker) {}
@@ -55,6 +56,9 @@ class ObjectStorage final : public Storage {
     constexpr int kFewEntries = 20;
     const auto [client, key] = Locate(path);
     const std::string folder = PrefixOf(key);
+    if (client.is_directory_bucket()) {
+      return StatWithoutOrder(client, key);
+    }
     std::optional<FileInfo> info;
     client.List({.prefix = key, .groups = true, .most_entries = kFewEntries}, [&](Page& page) {
       const auto file = std::ranges::find(page.objects, key, &Object::key);
@@ -181,6 +185,24 @@ class ObjectStorage final : public Storage {
   }
 
  private:
+  static std::optional<FileInfo> StatWithoutOrder(Client& client, const std::string& key) {
+    std::optional<FileInfo> info;
+    try {
+      info = key == PrefixOf(key) ? info : InfoOf(client.Get(key, {0, 1}).object);
+    } catch (const NotFoundError&) {
+      info.reset();
+    }
+    if (!info) {
+      client.List({.prefix = PrefixOf(key), .groups = true, .most_entries = 1}, [&](Page& page) {
+        if (!page.objects.empty() || !page.folders.empty()) {
+          info = {.is_folder = true};
+        }
+        return !info;
+      });
+    }
+    return info;
+  }
+
   static ListRequest Below(const std::string& key, std::string_view from) {
     return {.prefix = PrefixOf(key), .from = from.empty() ? "" : PrefixOf(key).append(from)};
   }
@@ -188,13 +210,14 @@ class ObjectStorage final : public Storage {
   std::pair<Client&, std::string> Locate(const std::string& url) {
     const size_t end = std::min(url.find('/', url.find("://") + 3), url.size());
     const std::string root = url.substr(0, end);
+    const auto granted = GrantFor(url);
     const std::scoped_lock lock(mutex_);
-    return {clients_.try_emplace(root, root).first->second,
+    return {clients_.try_emplace({root, granted}, root, granted).first->second,
             url.substr(std::min(end + 1, url.size()))};
   }
 
   std::mutex mutex_;
-  std::map<std::string, Client> clients_;
+  std::map<std::pair<std::string, std::map<std::string, std::string>>, Client> clients_;
 };
 
 }  // namespace

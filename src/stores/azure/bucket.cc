@@ -31,7 +31,9 @@ blobs::BlobContainerClient Connect(const BucketAddress& address) {
   blobs::BlobClientOptions options;
   options.Retry.MaxRetries = 0;
   options.Transport.Transport = MakeTransport(address);
-  if (const std::string text = Variable("AZURE_STORAGE_CONNECTION_STRING"); !text.empty()) {
+  const std::string granted = address.Granted("AZURE_STORAGE_SAS_TOKEN");
+  if (const std::string text = Variable("AZURE_STORAGE_CONNECTION_STRING");
+      !text.empty() && granted.empty()) {
     if (text.find("AccountName=") != std::string::npos &&
         (text + ";").find("AccountName=" + account + ";") == std::string::npos) {
       throw RequestError(RequestError::kNotSent, "",
@@ -45,11 +47,12 @@ blobs::BlobContainerClient Connect(const BucketAddress& address) {
     host.replace(account.size() + 1, 3, "blob");
   }
   const std::string url = "https://" + host + "/" + container;
-  if (const std::string key = Variable("AZURE_STORAGE_KEY"); !key.empty()) {
+  if (const std::string key = Variable("AZURE_STORAGE_KEY"); !key.empty() && granted.empty()) {
     return blobs::BlobContainerClient(
         url, std::make_shared<Azure::Storage::StorageSharedKeyCredential>(account, key), options);
   }
-  if (const std::string token = Variable("AZURE_STORAGE_SAS_TOKEN"); !token.empty()) {
+  if (const std::string token = granted.empty() ? Variable("AZURE_STORAGE_SAS_TOKEN") : granted;
+      !token.empty()) {
     return blobs::BlobContainerClient(url + (token.starts_with('?') ? "" : "?") + token, options);
   }
   return blobs::BlobContainerClient(

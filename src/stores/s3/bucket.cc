@@ -4,8 +4,10 @@
 
 #include <aws/core/Aws.h>
 #include <aws/core/auth/AWSCredentialsProvider.h>
+#include <aws/core/auth/AWSCredentialsProviderChain.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/config/ConfigAndCredentialsCacheManager.h>
+#include <aws/core/utils/HashingUtils.h>
 #include <aws/core/utils/StringUtils.h>
 #include <aws/core/utils/stream/PreallocatedStreamBuf.h>
 #include <aws/s3/S3Client.h>
@@ -20,12 +22,15 @@
 #include <aws/s3/model/UploadPartRequest.h>
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
 #include <sstream>
 
 namespace silt::storage::objects {
 namespace {
 
 namespace model = Aws::S3::Model;
+using Aws::S3::S3Client;
 
 template <typename Outcome>
 auto ResultOf(Outcome outcome) {
@@ -67,8 +72,13 @@ void StartSdk() {
   static_cast<void>(kOptions);
 }
 
-// With a key of its own, Google's store can be used beside S3.
-std::optional<Aws::Auth::AWSCredentials> GoogleKey(const BucketAddress& address) {
+// Unless the SDK is to find them. With a key of its own, Google's store can be used beside S3.
+std::optional<Aws::Auth::AWSCredentials> OwnCredentials(const BucketAddress& address) {
+  if (!address.granted.empty()) {
+    return Aws::Auth::AWSCredentials(address.Granted("AWS_ACCESS_KEY_ID"),
+                                     address.Granted("AWS_SECRET_ACCESS_KEY"),
+                                     address.Granted("AWS_SESSION_TOKEN"));
+  }
   const std::string id = Variable("GCS_ACCESS_KEY_ID");
   if (address.scheme != "gs" || id.empty()) {
     return std::nullopt;
@@ -76,25 +86,33 @@ std::optional<Aws::Auth::AWSCredentials> GoogleKey(const BucketAddress& address)
   return Aws::Auth::AWSCredentials(id, Variable("GCS_SECRET_ACCESS_KEY"));
 }
 
-Aws::S3::S3ClientConfiguration Configure(const BucketAddress& address) {
+std::string FirstOf(std::initializer_list<std::string> choices) {
+  const auto* found = std::ranges::find(choices, false, &std::string::empty);
+  return found == choices.end() ? "" : *found;
+}
+
+std::string ChosenRegion() {
+  return FirstOf({Variable("AWS_REGION"), Variable("AWS_DEFAULT_REGION"),
+                  Aws::Config::GetCachedConfigValue(Aws::Auth::GetConfigProfileName(), "region")});
+}
+
+Aws::S3::S3ClientConfiguration Configure(const BucketAddress& address, const std::string& region) {
   StartSdk();
   // Asking the instance for its region takes seconds where there is none. It is still asked for
   // credentials, if nothing else has any.
   Aws::S3::S3ClientConfiguration config(Aws::Client::ClientConfigurationInitValues{true});
   config.disableIMDS = false;
   config.credentialProviderConfig.imdsConfig.disableImds = false;
-  std::string endpoint = Variable("AWS_ENDPOINT_URL_S3");
-  endpoint = endpoint.empty() ? Variable("AWS_ENDPOINT_URL") : endpoint;
-  if (address.scheme == "gs" && (endpoint.empty() || GoogleKey(address))) {
-    endpoint = Variable("GCS_ENDPOINT_URL");
-    endpoint = endpoint.empty() ? "https://storage.googleapis.com" : endpoint;
-  }
+  const std::string endpoint =
+      FirstOf({GoogleEndpoint(address), address.Granted("AWS_ENDPOINT_URL"),
+               Variable("AWS_ENDPOINT_URL_S3"), Variable("AWS_ENDPOINT_URL")});
   if (!endpoint.empty()) {
     config.endpointOverride = endpoint;
     config.useVirtualAddressing = false;
-  } else if (Variable("AWS_REGION").empty() && Variable("AWS_DEFAULT_REGION").empty() &&
-             Aws::Config::GetCachedConfigValue(Aws::Auth::GetConfigProfileName(), "region")
-                 .empty()) {
+  }
+  if (!region.empty()) {
+    config.region = region;
+  } else if (endpoint.empty() && ChosenRegion().empty()) {
     config.region = "aws-global";  // The SDK then follows S3 to the bucket's region.
   }
   const std::string bundle = Variable("AWS_CA_BUNDLE");
@@ -111,16 +129,71 @@ Aws::S3::S3ClientConfiguration Configure(const BucketAddress& address) {
   return config;
 }
 
-Aws::S3::S3Client ClientFor(const BucketAddress& address) {
-  const auto config = Configure(address);
-  const auto key = GoogleKey(address);
-  return key ? Aws::S3::S3Client(*key, nullptr, config) : Aws::S3::S3Client(config);
+std::shared_ptr<Aws::S3::S3Client> ClientFor(const BucketAddress& address,
+                                             const std::string& region) {
+  const auto config = Configure(address, region);
+  const auto key = OwnCredentials(address);
+  return key ? std::make_shared<Aws::S3::S3Client>(*key, nullptr, config)
+             : std::make_shared<Aws::S3::S3Client>(config);
+}
+
+// It has the caller try again, now that the bucket is known better.
+[[noreturn]] void FailForAnotherTry(const std::string& cause) {
+  throw RequestError(RequestError::kNoReply, "", cause);
 }
 
 class S3Bucket final : public Bucket {
+  // A bucket in another region than was chosen names that in its refusal.
+  template <typename Method, typename Request>
+  auto Send(Method method, Request&& request) {
+    if (const std::string token = address_.Granted("GCS_TOKEN"); !token.empty()) {
+      request.SetAdditionalCustomHeaderValue("authorization", "Bearer " + token);
+    }
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<S3Client> client = client_;
+    const std::string tried = region_;
+    lock.unlock();
+    auto outcome = std::invoke(method, *client, std::forward<Request>(request));
+    if (!outcome.IsSuccess()) {
+      auto headers = outcome.GetError().GetResponseHeaders();
+      const std::string region = headers["x-amz-bucket-region"];
+      const auto status = static_cast<int>(outcome.GetError().GetResponseCode());
+      if (!region.empty() && region != tried && (status == 301 || status == 400)) {
+        lock.lock();
+        client_ = ClientFor(address_, region_ = region);
+        FailForAnotherTry("the bucket lies in " + region);
+      }
+    }
+    return ResultOf(std::move(outcome));
+  }
+
+  // Object Lock wants a checksum, which costs too much to send to every bucket.
+  template <typename Method, typename Request>
+  std::string Upload(Method method, Request& request, std::string_view bytes) {
+    using Aws::Utils::HashingUtils;
+    const bool has_checksum = needs_checksums_;
+    if (Body body(bytes); has_checksum) {
+      request.SetContentMD5(HashingUtils::Base64Encode(HashingUtils::CalculateMD5(body)));
+    }
+    request.SetBody(std::make_shared<Body>(bytes));
+    try {
+      return Send(method, request).GetETag();
+    } catch (const RequestError& error) {
+      const std::string cause = Aws::Utils::StringUtils::ToLower(error.what());
+      if (has_checksum || error.status != 400 || cause.find("content-md5") == std::string::npos) {
+        throw;
+      }
+      needs_checksums_ = true;
+      FailForAnotherTry(error.what());
+    }
+  }
+
  public:
   explicit S3Bucket(const BucketAddress& address)
-      : name_(address.authority), client_(ClientFor(address)) {}
+      : address_(address),
+        name_(address.authority),
+        region_(address.Granted("AWS_REGION")),
+        client_(ClientFor(address, region_)) {}
 
   Download Get(const std::string& key, std::optional<Range> range) override {
     auto request = For<model::GetObjectRequest>(key);
@@ -128,7 +201,7 @@ class S3Bucket final : public Bucket {
       request.SetRange("bytes=" + std::to_string(range->offset) + "-" +
                        std::to_string(range->offset + range->size_bytes - 1));
     }
-    const auto result = ResultOf(client_.GetObject(request));
+    const auto result = Send(&S3Client::GetObject, request);
     std::string bytes(result.GetContentLength(), '\0');
     bytes.resize(result.GetBody().read(bytes.data(), std::ssize(bytes)).gcount());
     // As in "bytes 0-9/1234".
@@ -154,7 +227,7 @@ class S3Bucket final : public Bucket {
     } else if (wanted.from.size() > wanted.prefix.size() + 1) {
       request.SetStartAfter(wanted.from.substr(0, wanted.from.size() - 1));
     }
-    const auto result = ResultOf(client_.ListObjectsV2(request));
+    const auto result = Send(&S3Client::ListObjectsV2, request);
     const auto decode = [&](std::string key) {
       if (result.GetEncodingType() != model::EncodingType::url) {
         return key;
@@ -176,36 +249,35 @@ class S3Bucket final : public Bucket {
   std::string Put(const std::string& key, std::string_view bytes,
                   const Condition& condition) override {
     auto request = For<model::PutObjectRequest>(key);
-    request.SetBody(std::make_shared<Body>(bytes));
     if (condition.is_absent) {
       request.SetIfNoneMatch("*");
     } else if (!condition.tag.empty()) {
       request.SetIfMatch(condition.tag);
     }
-    return ResultOf(client_.PutObject(request)).GetETag();
+    return Upload(&S3Client::PutObject, request, bytes);
   }
 
   void Delete(const std::string& key) override {
-    ResultOf(client_.DeleteObject(For<model::DeleteObjectRequest>(key)));
+    Send(&S3Client::DeleteObject, For<model::DeleteObjectRequest>(key));
   }
 
   bool Copy(const std::string& from, const std::string& to) override {
     // The SDK escapes the source's name.
-    ResultOf(
-        client_.CopyObject(For<model::CopyObjectRequest>(to).WithCopySource(name_ + "/" + from)));
+    Send(&S3Client::CopyObject,
+         For<model::CopyObjectRequest>(to).WithCopySource(name_ + "/" + from));
     return true;
   }
 
   std::string BeginUpload(const std::string& key) override {
-    return ResultOf(client_.CreateMultipartUpload(For<model::CreateMultipartUploadRequest>(key)))
+    return Send(&S3Client::CreateMultipartUpload, For<model::CreateMultipartUploadRequest>(key))
         .GetUploadId();
   }
 
   std::string PutPart(const std::string& key, const std::string& upload, int number,
                       std::string_view bytes) override {
     auto request = For<model::UploadPartRequest>(key);
-    request.WithUploadId(upload).WithPartNumber(number).SetBody(std::make_shared<Body>(bytes));
-    return ResultOf(client_.UploadPart(request)).GetETag();
+    request.WithUploadId(upload).WithPartNumber(number);
+    return Upload(&S3Client::UploadPart, request, bytes);
   }
 
   void FinishUpload(const std::string& key, const std::string& upload,
@@ -216,13 +288,12 @@ class S3Bucket final : public Bucket {
       all.AddParts(model::CompletedPart().WithETag(tag).WithPartNumber(++number));
     }
     auto request = For<model::CompleteMultipartUploadRequest>(key);
-    ResultOf(
-        client_.CompleteMultipartUpload(request.WithUploadId(upload).WithMultipartUpload(all)));
+    Send(&S3Client::CompleteMultipartUpload, request.WithUploadId(upload).WithMultipartUpload(all));
   }
 
   void AbortUpload(const std::string& key, const std::string& upload) override {
-    ResultOf(client_.AbortMultipartUpload(
-        For<model::AbortMultipartUploadRequest>(key).WithUploadId(upload)));
+    Send(&S3Client::AbortMultipartUpload,
+         For<model::AbortMultipartUploadRequest>(key).WithUploadId(upload));
   }
 
  private:
@@ -233,8 +304,12 @@ class S3Bucket final : public Bucket {
     return request;
   }
 
+  BucketAddress address_;
   std::string name_;
-  Aws::S3::S3Client client_;
+  std::atomic<bool> needs_checksums_ = false;
+  std::mutex mutex_;
+  std::string region_;
+  std::shared_ptr<S3Client> client_;
 };
 
 }  // namespace
@@ -243,4 +318,12 @@ class S3Bucket final : public Bucket {
 silt::storage::objects::Bucket* silt_open_bucket(
     const silt::storage::objects::BucketAddress& address) {
   return new silt::storage::objects::S3Bucket(address);
+}
+
+void silt_find_aws_identity(silt::storage::objects::AwsIdentity& identity) {
+  silt::storage::objects::StartSdk();
+  static auto* const kChain = new Aws::Auth::DefaultAWSCredentialsProviderChain;
+  const Aws::Auth::AWSCredentials found = kChain->GetAWSCredentials();
+  identity = {found.GetAWSAccessKeyId(), found.GetAWSSecretKey(), found.GetSessionToken(),
+              silt::storage::objects::ChosenRegion()};
 }
