@@ -13,12 +13,12 @@ namespace {
 constexpr int kRequestSeconds = 60;
 
 // Iceberg, Unity, Glue and OAuth each name the parts of an error in their own way.
-Reply ReplyOf(const HttpReply& http) {
+Reply ReplyOf(const HttpRequest& request, const HttpReply& http) {
   Reply reply{http.fault.empty() ? http.status : 0, Json::parse(http.body, nullptr, false), "",
               http.fault};
   if (!reply.body.is_object()) {
     reply.body = Json::object();
-    if (reply.is_ok() && !http.body.empty()) {
+    if (reply.is_ok() && !http.body.empty() && request.method != "DELETE") {
       return {502, Json::object(), "", "its reply is no JSON"};
     }
   }
@@ -45,7 +45,7 @@ Reply FetchWithRetries(const HttpRequest& request, bool is_repeatable) {
   constexpr int64_t kLongestPauseMillis = 30'000;
   for (unsigned tries = 1;; ++tries) {
     HttpReply http = Fetch(request);
-    Reply reply = ReplyOf(http);
+    Reply reply = ReplyOf(request, http);
     const bool was_turned_away = reply.status == 429 || reply.kind == "ThrottlingException";
     if (tries == kTries || http.is_untrusted ||
         (!was_turned_away && !(is_repeatable && reply.is_inconclusive()))) {

@@ -214,7 +214,7 @@ class UnityCatalog final : public Remote {
       return {200};
     }
     const Json updates = Json::array(
-        {{{"action", "set-columns"}, {"columns", schema::SchemaToJson(metadata.schema)}},
+        {UnityColumnsUpdate(schema::SchemaToJson(metadata.schema)),
          {{"action", "set-partition-columns"}, {"partition-columns", metadata.partition_columns}}});
     Reply reply = service_->Send("POST", DeltaPath(name),
                                  UnityUpdateRequest(table.at("table_id"), updates), {}, true);

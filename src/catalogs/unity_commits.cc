@@ -6,11 +6,31 @@
 namespace silt::catalogs {
 namespace {
 
+// The catalog spells the parts of a nested type with hyphens.
+void RespellType(Json& type) {
+  static const std::map<std::string, std::string> kSpellings = {
+      {"elementType", "element-type"},
+      {"containsNull", "contains-null"},
+      {"keyType", "key-type"},
+      {"valueType", "value-type"},
+      {"valueContainsNull", "value-contains-null"}};
+  for (const auto& [own, theirs] : kSpellings) {
+    if (type.contains(own)) {
+      RespellType(type[theirs] = Json(type[own]));
+      type.erase(own);
+    }
+  }
+  if (type.contains("fields")) {
+    for (Json& field : type["fields"]) {
+      RespellType(field.at("type"));
+    }
+  }
+}
+
 // The catalog must be told all that the commit changes in the table's definition.
 void AddMetadataUpdates(const Json& old, const Json& now, Json& updates) {
   if (now.at("schemaString") != old.at("schemaString")) {
-    updates.push_back({{"action", "set-columns"},
-                       {"columns", Json::parse(now["schemaString"].get<std::string>())}});
+    updates.push_back(UnityColumnsUpdate(Json::parse(now["schemaString"].get<std::string>())));
   }
   if (now.at("partitionColumns") != old.at("partitionColumns")) {
     updates.push_back(
@@ -117,6 +137,11 @@ std::shared_ptr<lake::Arbiter> MakeUnityArbiter(std::shared_ptr<Service> service
                                                 std::string label, std::string table_id) {
   return std::make_shared<UnityArbiter>(std::move(service), std::move(path), std::move(label),
                                         std::move(table_id));
+}
+
+Json UnityColumnsUpdate(Json schema) {
+  RespellType(schema);
+  return {{"action", "set-columns"}, {"columns", std::move(schema)}};
 }
 
 Json UnityUpdateRequest(const std::string& table_id, Json updates) {

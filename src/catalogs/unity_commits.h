@@ -12,6 +12,8 @@ namespace silt::catalogs {
 std::shared_ptr<lake::Arbiter> MakeUnityArbiter(std::shared_ptr<Service> service, std::string path,
                                                 std::string label, std::string table_id);
 
+// The update that gives a table this schema of Delta's.
+Json UnityColumnsUpdate(Json schema);
 // The request that makes these updates to the table with this id.
 Json UnityUpdateRequest(const std::string& table_id, Json updates);
 

@@ -1,6 +1,7 @@
 #include "iceberg/deletes.h"
 
 #include "base/strings.h"
+#include "base/units.h"
 #include "engine/client.h"
 #include "engine/sql/quote.h"
 #include "iceberg/data_files.h"
@@ -52,7 +53,16 @@ schema::RowSet ReadVector(storage::Storage& storage, const std::string& path, co
   }
 }
 
-// This may run inside another session's statement, so it must not wait to be admitted.
+class NoTables final : public lake::Catalog {
+ public:
+  lake::TablePtr Load(const lake::TableName& name) override { return LoadAt(Join(name, ".")); }
+  lake::TablePtr LoadAt(const std::string& root) override {
+    throw Error("there is no table {}", root);
+  }
+  std::vector<lake::TableName> List() override { return {}; }
+  void Drop(const lake::TableName& name) override { Load(name); }
+};
+
 void ForEachChunkOf(engine::Session& session, const std::string& query,
                     const std::function<void(duckdb::DataChunk&)>& visit) {
   const auto result = session.client().connection().Query(query);
@@ -184,6 +194,25 @@ void DeleteReader::Attach(const Entry& data, std::vector<EntryPtr> deletes,
   sets_.try_emplace(file.deletion_vector->path_or_inline, std::move(deletes));
 }
 
+// A scan asks for deleted rows from DuckDB's own threads, all of which may then be waiting. So
+// delete files are read in a second DuckDB, which the tables of one database share.
+engine::Database& DeleteReader::Helper() {
+  static std::mutex mutex;
+  static std::map<const engine::Database*, std::weak_ptr<engine::Database>> helpers;
+  const std::scoped_lock lock(mutex);
+  if (!helper_) {
+    helper_ = helpers[&database_].lock();
+  }
+  if (!helper_) {
+    engine::DatabaseOptions options = database_.options();
+    options.memory_limit_bytes = std::max(database_.memory_limit_bytes() / 4, 128 * kMebibyte);
+    helpers[&database_] = helper_ = std::make_shared<engine::Database>(
+        database_.storage(), options,
+        [](engine::Database& /*opened*/) { return std::make_unique<NoTables>(); });
+  }
+  return *helper_;
+}
+
 std::vector<EntryPtr> DeleteReader::DeletesOf(const schema::DataFile& file) const {
   SILT_CHECK(file.deletion_vector.has_value());
   const std::scoped_lock lock(mutex_);
@@ -200,7 +229,7 @@ std::shared_ptr<const DeleteReader::RowsByPath> DeleteReader::Positions(const la
   if (const std::scoped_lock lock(mutex_); positions_.contains(deletes.path)) {
     return positions_[deletes.path];
   }
-  engine::Session session(database_);
+  engine::Session session(Helper());
   engine::ScanSpec spec{
       .table = table,
       .schema = {ReservedField("file_path", kDeletedPathId, schema::TypeId::kString),
@@ -252,7 +281,7 @@ schema::RowSet DeleteReader::Read(const lake::TablePtr& table, const TableState&
     }
   }
   for (const auto& [ids, deletes] : by_fields) {
-    engine::Session session(database_);
+    engine::Session session(Helper());
     engine::ScanSpec data{.table = table, .mapping = schema::ColumnMapping::kId};
     schema::DataFile whole = file;
     whole.deletion_vector.reset();

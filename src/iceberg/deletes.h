@@ -46,12 +46,14 @@ class DeleteReader {
  private:
   using RowsByPath = std::unordered_map<std::string, schema::RowSet>;
 
+  engine::Database& Helper();
   std::vector<EntryPtr> DeletesOf(const schema::DataFile& file) const;
   std::shared_ptr<const RowsByPath> Positions(const lake::TablePtr& table, const TableState& state,
                                               const Entry& deletes);
 
   engine::Database& database_;
   mutable std::mutex mutex_;
+  std::shared_ptr<engine::Database> helper_;
   std::unordered_map<std::string, std::vector<EntryPtr>> sets_;  // By their digests.
   // What has been read of late: by position delete file, and by data file with its vector.
   std::unordered_map<std::string, std::shared_ptr<const RowsByPath>> positions_;

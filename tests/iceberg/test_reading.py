@@ -46,7 +46,7 @@ def check(project, engines, name):
 
 def follow(project, name):
     """Adds a view over the table and a log of its changes, and returns what checks them after a run."""
-    view = f"SELECT part, count(*) AS c, sum(n) AS n FROM {name} GROUP BY part"
+    view = f"SELECT part, count(*) AS c, sum(n)::BIGINT AS n FROM {name} GROUP BY part"
     project.write(
         "models/v.sql", f"MODEL (name m.v, kind MATERIALIZED_VIEW (refresh incremental)); {view}"
     )

@@ -157,10 +157,14 @@ Entry EntryMaker::DataEntry(const schema::DataFile& file) const {
 }
 
 Entry EntryMaker::DeleteEntry(const Loss& loss, const std::string& location) const {
+  // Some readers find the data file only by its bounds.
+  const Entry::ById<std::string> bounds = {{kDeletedPathId, PathOf(*loss.file)}};
   return {.content = Entry::Content::kPositionDeletes,
           .path = UriOf(location),
           .partition = PartitionOf(*loss.file),
           .record_count = loss.rows.size(),
+          .lower_bounds = bounds,
+          .upper_bounds = bounds,
           .referenced = PathOf(*loss.file)};
 }
 
@@ -172,8 +176,6 @@ std::vector<Entry> EntryMaker::WritePositionDeletes(const std::string& folder,
     Entry& entry = entries[i] = DeleteEntry(losses[i], location);
     WritePositions(database_, location, entry, losses[i].rows.Members());
     entry.size_bytes = database_.storage().Open(location)->info().size_bytes;
-    // Older readers find the data file by these.
-    entry.lower_bounds = entry.upper_bounds = {{kDeletedPathId, PathOf(*losses[i].file)}};
   });
   return entries;
 }
