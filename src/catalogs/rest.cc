@@ -120,11 +120,19 @@ Json CommitBetween(const Json& theirs, const Json& ours) {
       {"updates", std::move(updates)}};
 }
 
+// Without a name, it is that of API Gateway, as in Iceberg's own client.
+std::string SigningName(const project::CatalogSettings& settings) {
+  const std::string name = Lower(settings.Get("sigv4"));
+  if (name == "true") {
+    return "execute-api";
+  }
+  return name == "false" ? "" : name;
+}
+
 class RestCatalog final : public Remote, public std::enable_shared_from_this<RestCatalog> {
  public:
   explicit RestCatalog(const project::CatalogSettings& settings)
-      : service_(settings, "/v1/oauth/tokens",
-                 settings.settings.contains("sigv4") ? settings.settings.at("sigv4").raw : "") {}
+      : service_(settings, "/v1/oauth/tokens", SigningName(settings)) {}
 
   Found Open(const RemoteName& name, const Formats& formats) override {
     const auto find = [self = shared_from_this(), name,

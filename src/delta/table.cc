@@ -78,9 +78,10 @@ class Table final : public lake::Table {
     });
   }
 
+  // Spark can delete rows of a local file only if its path is spelled with one slash.
   schema::DataFile ReferTo(schema::DataFile file) const override {
     const auto uri = [](const std::string& location) {
-      return (storage::IsUrl(location) ? "" : "file://") +
+      return (storage::IsUrl(location) ? "" : "file:") +
              storage::PercentEncode(location, "/:@=-_.~");
     };
     if (const auto location = LocateDeletedRows(file)) {

@@ -1,4 +1,4 @@
-"""Runs in the environment of tools/iceberg.sh. It takes Python code, a JSON string a line, and answers each.
+"""Runs Python code, a JSON string a line, in the environment of tools/iceberg.sh.
 
 The code sees `spark`, whose catalog `rest` is the server at the first argument, and `duck()`.
 """

@@ -27,7 +27,10 @@ def configure(project, iceberg=True, **catalog):
 
 def load(project, name, number, code=0, more=""):
     project.write(f"landing/{number}.csv", f"id\n{number}\n")
-    model = f"MODEL (name {name}, source FILES (path 'landing'), kind APPEND); SELECT id {more} FROM @source"
+    model = (
+        f"MODEL (name {name}, source FILES (path 'landing'), kind APPEND); SELECT id "
+        f"{more} FROM @source"
+    )
     project.write("models/t.sql", model)
     done = project.silt("run", code=code)
     return done.stdout + done.stderr
@@ -292,7 +295,7 @@ def test_unity_has_the_tables_of_models(project, unity, schema):
 
 
 def create_managed(unity, schema):
-    """As the specification has a client do it. Returns the table's path in the API, and its folder."""
+    """As the specification has it. Returns the table's path in the API, and its folder."""
     unity.call(f"{unity.API}/schemas", {"name": schema, "catalog_name": "uc"})
     api = f"{unity.API}/delta/v1/catalogs/uc/schemas/{schema}"
     staged = unity.call(f"{api}/staging-tables", {"name": "t"})

@@ -133,7 +133,10 @@ def test_random_statements(project, rest, engines, schema, version):
 def test_columns_change(project, rest, engines, schema):
     configure(project, rest)
     name = f"{schema}.t"
-    query = "SELECT i::INT AS id, 1.5::FLOAT AS f, 2.5::DECIMAL(3, 1) AS d, {x: i::INT} AS s, 7 AS n FROM range(3) t(i)"
+    query = (
+        "SELECT i::INT AS id, 1.5::FLOAT AS f, 2.5::DECIMAL(3, 1) AS d, {x: i::INT} "
+        "AS s, 7 AS n FROM range(3) t(i)"
+    )
     build(project, name, query, "kind FULL, physical_properties (delta.enableTypeWidening = true)")
 
     def files():
@@ -175,6 +178,7 @@ def test_a_long_history_stays_small(project, version):
     assert len(table.current_snapshot().manifests(table.io)) < 32
     assert max(len(task.delete_files) for task in table.scan().plan_files()) <= 8
     oldest = table.scan(snapshot_id=table.snapshots()[0].snapshot_id).to_arrow()
+    assert len(table.scan().to_pandas()) == 501
     assert rows_of(oldest) == rows_of(project.arrow("FROM t VERSION AS OF 121"))
     assert len(list(project.table_path("t").glob("metadata/*.*"))) < 450
 
@@ -182,7 +186,10 @@ def test_a_long_history_stays_small(project, version):
 def test_a_stored_table_is_switched_on_repaired_and_off(project, rest, engines, schema):
     name = f"{schema}.t"
     project.write("landing/1.csv", "id,n\n1,1\n2,2\n")
-    kind = "source FILES (path 'landing', max_files_per_batch 1), kind INCREMENTAL_BY_UNIQUE_KEY (unique_key id)"
+    kind = (
+        "source FILES (path 'landing', max_files_per_batch 1), kind "
+        "INCREMENTAL_BY_UNIQUE_KEY (unique_key id)"
+    )
     build(project, name, "SELECT id, {n: n} AS s FROM @source", kind)
     project.write("landing/2.csv", "id,n\n2,20\n3,3\n")
     project.silt("run")

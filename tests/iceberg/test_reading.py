@@ -19,10 +19,17 @@ MERGE_ON_READ = ", ".join(
 )
 LAYOUTS = {
     "v1": "PARTITIONED BY (part) TBLPROPERTIES ('format-version' = '1')",
-    "v2": f"PARTITIONED BY (bucket(2, id)) TBLPROPERTIES ({MERGE_ON_READ}, 'write.delete.granularity' = 'partition')",
-    "v3": f"PARTITIONED BY (truncate(20, id)) TBLPROPERTIES ('format-version' = '3', {MERGE_ON_READ})",
+    "v2": (
+        f"PARTITIONED BY (bucket(2, id)) TBLPROPERTIES ({MERGE_ON_READ}, "
+        "'write.delete.granularity' = 'partition')"
+    ),
+    "v3": (
+        f"PARTITIONED BY (truncate(20, id)) TBLPROPERTIES ('format-version' = '3', {MERGE_ON_READ})"
+    ),
 }
-LOAD = "table = spark._jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(spark._jsparkSession, {!r})\n"
+LOAD = """iceberg = spark._jvm.org.apache.iceberg
+table = iceberg.spark.Spark3Util.loadIcebergTable(spark._jsparkSession, {!r})
+"""
 
 
 @pytest.fixture
@@ -45,7 +52,7 @@ def check(project, engines, name):
 
 
 def follow(project, name):
-    """Adds a view over the table and a log of its changes, and returns what checks them after a run."""
+    """Adds a view of the table and a log of its changes. The result runs and checks them."""
     view = f"SELECT part, count(*) AS c, sum(n)::BIGINT AS n FROM {name} GROUP BY part"
     project.write(
         "models/v.sql", f"MODEL (name m.v, kind MATERIALIZED_VIEW (refresh incremental)); {view}"
@@ -76,12 +83,12 @@ def delete_equal(engines, name, path, field_ids, **columns):
     pq.write_table(rows, path)
     engines.run(
         LOAD.format(name)
-        + f"""iceberg = spark._jvm.org.apache.iceberg
-ids = spark.sparkContext._gateway.new_array(spark._jvm.int, {len(field_ids)})
+        + f"""ids = spark.sparkContext._gateway.new_array(spark._jvm.int, {len(field_ids)})
 for i, number in enumerate({field_ids}):
     ids[i] = number
 file = iceberg.FileMetadata.deleteFileBuilder(table.specs()[0]).ofEqualityDeletes(ids)
-file = file.withPath("{path}").withRecordCount({rows.num_rows}).withFileSizeInBytes({path.stat().st_size})
+file = file.withPath("{path}").withRecordCount({rows.num_rows})
+file = file.withFileSizeInBytes({path.stat().st_size})
 table.newRowDelta().addDeletes(file.build()).commit()"""
     )
 
@@ -93,7 +100,10 @@ def test_follows_random_changes(project, engines, name, layout):
     run(check(project, engines, name))
     maker = Statements(os.environ.get("SILT_SEED", "1") + layout)
     short = name.removeprefix("rest.")
-    compact = f"CALL rest.system.rewrite_data_files(table => '{short}', options => map('rewrite-all', 'true'))"
+    compact = (
+        f"CALL rest.system.rewrite_data_files(table => '{short}', options => "
+        "map('rewrite-all', 'true'))"
+    )
     series = [
         maker.update(),
         maker.delete(),
@@ -158,7 +168,8 @@ def test_equality_deletes(project, engines, name, tmp_path):
 def test_all_types(project, engines, name, query, layout):
     project.silt("sql", "--output", "rows.parquet", query)
     engines.sql(
-        f"CREATE TABLE {name} USING iceberg {layout} AS SELECT * FROM parquet.`{project.folder}/rows.parquet`"
+        f"CREATE TABLE {name} USING iceberg {layout} AS SELECT * FROM "
+        f"parquet.`{project.folder}/rows.parquet`"
     )
     assert rows_of(project.arrow(f"FROM {name}")) == expected_rows(query)
 
@@ -176,7 +187,8 @@ def test_hidden_partitions_spare_files(project, rest, engines, name, partitions,
     engines.sql(
         f"""CREATE TABLE {name} USING iceberg PARTITIONED BY ({partitions})
         TBLPROPERTIES ('write.metadata.metrics.default' = 'none')
-        AS SELECT id, 'n' || id AS note, timestamp_seconds(1704067200 + id * 864000) AS seen FROM range(40)"""
+        AS SELECT id, 'n' || id AS note, timestamp_seconds(1704067200 + id * 864000) AS seen
+        FROM range(40)"""
     )
     query = f"SELECT id, _metadata.file_path FROM {name} WHERE {condition} ORDER BY id"
     rows = project.rows(query)
@@ -190,7 +202,10 @@ def test_hidden_partitions_spare_files(project, rest, engines, name, partitions,
 
 def test_columns_change_and_time_travel(project, rest, engines, name):
     engines.sql(
-        f"CREATE TABLE {name} (id INT, s STRUCT<a: INT>, x STRING) USING iceberg TBLPROPERTIES ('format-version' = '3')",
+        (
+            f"CREATE TABLE {name} (id INT, s STRUCT<a: INT>, x STRING) USING iceberg "
+            "TBLPROPERTIES ('format-version' = '3')"
+        ),
         f"INSERT INTO {name} VALUES (1, struct(2), 'old')",
     )
     project.write(
@@ -212,9 +227,9 @@ def test_columns_change_and_time_travel(project, rest, engines, name):
     assert project.rows("FROM m.v") == [["0"]]
     engines.run(
         LOAD.format(name)
-        + """iceberg = spark._jvm.org.apache.iceberg
-text = getattr(iceberg.types, "Types$StringType").get()
-table.updateSchema().addColumn("y", text, "", iceberg.expressions.Expressions.lit("initial")).commit()"""
+        + """text = getattr(iceberg.types, "Types$StringType").get()
+initial = iceberg.expressions.Expressions.lit("initial")
+table.updateSchema().addColumn("y", text, "", initial).commit()"""
     )
     engines.sql(f"INSERT INTO {name} VALUES (5000000000, struct(3), 'new', NULL)")
     assert check(project, engines, name).sort_by("id")["y"].to_pylist() == ["initial", None]
@@ -237,7 +252,10 @@ table.updateSchema().addColumn("y", text, "", iceberg.expressions.Expressions.li
 
 def test_a_stream_goes_on_or_says_why_not(project, engines, name):
     short = name.removeprefix("rest.")
-    expire = f"CALL rest.system.expire_snapshots(table => '{short}', older_than => TIMESTAMP '2100-01-01')"
+    expire = (
+        f"CALL rest.system.expire_snapshots(table => '{short}', older_than => "
+        "TIMESTAMP '2100-01-01')"
+    )
     engines.sql(f"CREATE TABLE {name} USING iceberg AS SELECT 1 AS id")
     project.mirror("m.s", f"STREAM (table {name})", "APPEND")
     project.silt("run")
@@ -246,7 +264,10 @@ def test_a_stream_goes_on_or_says_why_not(project, engines, name):
         f"ALTER TABLE {name} CREATE BRANCH side",
         f"INSERT INTO {name}.branch_side VALUES (99)",
         f"INSERT INTO {name} VALUES (2)",
-        f"CALL rest.system.rewrite_data_files(table => '{short}', options => map('rewrite-all', 'true'))",
+        (
+            f"CALL rest.system.rewrite_data_files(table => '{short}', options => "
+            "map('rewrite-all', 'true'))"
+        ),
         f"ALTER TABLE {name} DROP BRANCH side",
     )
     project.silt("run")
@@ -281,8 +302,14 @@ def test_files_from_hive_and_in_other_formats(project, engines, name, tmp_path):
         ["part"],
     )
     engines.sql(
-        f"CREATE TABLE {name} (id BIGINT, s STRUCT<a: BIGINT>, part STRING) USING iceberg PARTITIONED BY (part)",
-        f"CALL rest.system.add_files('{name.removeprefix('rest.')}', '`parquet`.`{tmp_path}/hive`')",
+        (
+            f"CREATE TABLE {name} (id BIGINT, s STRUCT<a: BIGINT>, part STRING) USING "
+            "iceberg PARTITIONED BY (part)"
+        ),
+        (
+            f"CALL rest.system.add_files('{name.removeprefix('rest.')}', "
+            f"'`parquet`.`{tmp_path}/hive`')"
+        ),
         f"ALTER TABLE {name} RENAME COLUMN id TO key",
     )
     assert check(project, engines, name).num_rows == 2

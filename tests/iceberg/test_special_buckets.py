@@ -1,4 +1,4 @@
-"""Buckets with rules of their own. No emulator has these, so a front enforces each as its vendor documents it."""
+"""Buckets with rules of their own, which a front enforces as their vendors document them."""
 
 import base64
 import hashlib
@@ -16,7 +16,8 @@ from iceberg.peers import front
 
 pytestmark = pytest.mark.xdist_group("iceberg")
 
-MODEL = "MODEL (name t.a, source FILES (path '{}/landing'), kind INCREMENTAL_BY_UNIQUE_KEY (unique_key id)); FROM @source"
+MODEL = """MODEL (name t.a, source FILES (path '{}/landing'),
+  kind INCREMENTAL_BY_UNIQUE_KEY (unique_key id)); FROM @source"""
 
 
 def refusal(status, code, message="", headers=None):
@@ -130,7 +131,8 @@ def test_a_directory_bucket_lists_whole_folders_in_no_order(project, moto, s3):
     def respond(request):
         query = parse_qs(urlsplit(request.path).query, keep_blank_values=True)
         if "session" in query:
-            parts = "<SessionToken>t</SessionToken><SecretAccessKey>s</SecretAccessKey><AccessKeyId>k</AccessKeyId>"
+            parts = "<SessionToken>t</SessionToken><SecretAccessKey>s</SecretAccessKey>"
+            parts += "<AccessKeyId>k</AccessKeyId>"
             text = (
                 f"<Credentials>{parts}<Expiration>2100-01-01T00:00:00Z</Expiration></Credentials>"
             )
@@ -165,7 +167,7 @@ def test_object_lock_wants_a_checksum(project, moto, s3):
     def respond(request):
         digest = base64.b64encode(hashlib.md5(request.body).digest()).decode()
         if request.method == "PUT" and request.headers["Content-MD5"] != digest:
-            message = "Content-MD5 OR x-amz-checksum- HTTP header is required for Put Object requests with Object Lock parameters"
+            message = "Content-MD5 OR x-amz-checksum- HTTP header is required"
             return refusal(400, "InvalidRequest", message)
         return request.forward(moto.port)
 

@@ -1,4 +1,4 @@
-"""What Iceberg's readers find must be a version of the Delta table, and after a clean run the newest."""
+"""Iceberg must show a version of the Delta table, and after a clean run the newest."""
 
 import json
 

@@ -15,9 +15,10 @@ pytestmark = pytest.mark.xdist_group("spark")
 SEED = os.environ.get("SILT_SEED", "1")
 TRACKED = "delta.enableRowTracking = true"
 LAYOUTS = {
-    "tracked": f"PARTITIONED BY (part) TBLPROPERTIES ({TRACKED}, delta.feature.checkpointProtection = 'supported')",
-    "clustered": f"""CLUSTER BY (n, id) TBLPROPERTIES ({TRACKED}, delta.enableDeletionVectors = true,
-        delta.columnMapping.mode = 'name')""",
+    "tracked": f"""PARTITIONED BY (part) TBLPROPERTIES ({TRACKED},
+        delta.feature.checkpointProtection = 'supported')""",
+    "clustered": f"""CLUSTER BY (n, id) TBLPROPERTIES ({TRACKED},
+        delta.enableDeletionVectors = true, delta.columnMapping.mode = 'name')""",
 }
 
 
@@ -105,7 +106,8 @@ def test_variants(spark, project):
     )
     assert project.rows(typed) == [["true"]]
     project.rows(
-        "INSERT INTO t SELECT id + 10, v FROM t WHERE id < 5; UPDATE t SET id = id WHERE id = 6; OPTIMIZE t"
+        """INSERT INTO t SELECT id + 10, v FROM t WHERE id < 5;
+        UPDATE t SET id = id WHERE id = 6; OPTIMIZE t"""
     )
     wanted = [json.loads(text) for text in [*documents, "null"]] * 3
     theirs = spark.sql(f"SELECT to_json(v) FROM {table} ORDER BY id").collect()
