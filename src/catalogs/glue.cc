@@ -111,7 +111,7 @@ class GlueCatalog final : public Remote, public std::enable_shared_from_this<Glu
         names.push_back(table.at("Name"));
       }
       request["NextToken"] = GlueText(page, "/NextToken");
-    } while (request["NextToken"] != "");
+    } while (!request.value("NextToken", "").empty());
     return names;
   }
 

@@ -209,8 +209,16 @@ class RestCatalog final : public Remote, public std::enable_shared_from_this<Res
  private:
   // A server that cannot load a table, because that has been made again, names the missing file.
   static bool PointsTo(const Reply& entry, const lake::Table& table) {
-    return entry.is_ok() ? IsRootOf(entry.body.at("metadata").at("location"), table)
-                         : entry.message.find(table.root() + "/") != std::string::npos;
+    if (entry.is_ok()) {
+      return IsRootOf(entry.body.at("metadata").at("location"), table);
+    }
+    constexpr std::string_view kEnding = ".metadata.json";
+    const std::string& message = entry.message;
+    const size_t start = message.find(UriOfRoot(table) + "/" + lake::kIcebergFolder + "/");
+    const size_t end = message.find(kEnding, start);
+    return end != std::string::npos &&
+           !table.storage().Stat(
+               storage::Resolve("/", message.substr(start, end + kEnding.size() - start)));
   }
 
   Reply Update(const RemoteName& name, const lake::Table& table, const Reply& entry,
@@ -264,8 +272,7 @@ class RestCatalog final : public Remote, public std::enable_shared_from_this<Res
 
   // Not every server can do that in one step.
   Reply Replace(const RemoteName& name, const lake::IcebergPointer& ours) {
-    if (Reply reply = Create(name, ours, true);
-        reply.is_ok() || reply.status == 401 || reply.status == 403) {
+    if (Reply reply = Create(name, ours, true); !std::set{400, 406, 409}.contains(reply.status)) {
       return reply;
     }
     Drop(name);

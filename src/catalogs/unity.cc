@@ -24,6 +24,10 @@ storage::Grant FetchUnityGrant(Service& service, const std::string& table_id) {
   for (const char* operation : {"READ_WRITE", "READ"}) {
     const Reply reply = service.Send("POST", kUnityApi + "/temporary-table-credentials",
                                      {{"table_id", table_id}, {"operation", operation}}, {}, true);
+    // A refusal means that it hands out none, and leaves it to the user's own.
+    if (reply.is_inconclusive() || reply.status == 401) {
+      service.Fail("get credentials for a table", reply);
+    }
     if (reply.is_ok()) {
       for (const auto& [pointer, name] : kVariables) {
         if (const Json value = reply.body.value(Json::json_pointer(pointer), Json());

@@ -14,6 +14,7 @@
 #include "engine/functions.h"
 #include "engine/relative_paths.h"
 #include "engine/scan/catalog.h"
+#include "engine/scan/plain_variants.h"
 #include "engine/scan/table_entry.h"
 #include "engine/scan/table_functions.h"
 #include "engine/sql/dialect.h"
@@ -113,6 +114,7 @@ std::shared_ptr<duckdb::DuckDB> Database::Start() {
   instance.GetFileSystem().RegisterSubSystem(MakeRelativeFileSystem(options_.base_folder));
   InstallWorkarounds(instance.config, loader);
   RegisterCatalog(instance);
+  RegisterPlainVariants(instance);
   RegisterScanFunction(loader);
   RegisterScalarFunctions(loader);
   RegisterFileWriter(loader);

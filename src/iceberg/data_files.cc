@@ -1,7 +1,9 @@
 #include "iceberg/data_files.h"
 
 #include "base/clock.h"
+#include "base/ids.h"
 #include "base/strings.h"
+#include "engine/scan/column_fit.h"
 #include "iceberg/values.h"
 
 namespace silt::iceberg {
@@ -64,7 +66,7 @@ std::pair<Json, Json> RangeOfPartition(const std::string& transform, const Json&
 }
 
 void TakePartition(const PartitionField& field, const Json& value, const FieldPlace& place,
-                   schema::ColumnStatistics& column, schema::DataFile& file) {
+                   schema::ColumnStatistics& column) {
   const schema::DataType& type = place.field().type;
   const std::vector<std::string> parts = Split(ReplaceAll(field.transform, "]", ""), '[');
   const int64_t width = parts.size() > 1 ? ParseInteger(parts[1]).value_or(0) : 0;
@@ -78,11 +80,39 @@ void TakePartition(const PartitionField& field, const Json& value, const FieldPl
                                      : std::pair<Json, Json>();
   column.min = column.min ? column.min : TextOf(least, type);
   column.max = column.max ? column.max : TextOf(greatest, type);
-  // A file that came from Hive does not hold the column. An empty value would stand for NULL.
-  const auto text = TextOf(value, type);
-  if (parts[0] == "identity" && place.path.size() == 1 && text && !text->text.empty()) {
-    file.partition_values[schema::PhysicalName(place.field(), schema::ColumnMapping::kId)] =
-        text->text;
+}
+
+// As a scan would give it, or empty.
+std::string PartitionValueText(const Json& value, const schema::Field& field) {
+  const std::string stored_type = field.metadata.value(schema::kStoredTypeKey, "");
+  std::string bytes = value.is_string() ? value.get<std::string>() : "";
+  if (Uuid uuid{}; stored_type == "uuid" && bytes.size() == uuid.size()) {
+    std::ranges::copy(bytes, uuid.begin());
+    return FormatUuid(uuid);
+  }
+  if (stored_type == "time" && value.is_number_integer() && value >= 0 && value < kMicrosPerDay) {
+    std::string text = Split(FormatIsoTime(value), 'T')[1];
+    text.erase(text.find_last_not_of('0') + 1);
+    return text.ends_with('.') ? text.substr(0, text.size() - 1) : text;
+  }
+  if (!stored_type.empty() || field.type.id == schema::TypeId::kBinary) {
+    return stored_type.empty() ? bytes : "";
+  }
+  if (value.is_number_float() && field.type.IsFloating()) {
+    return fmt::format("{}", value.get<double>());
+  }
+  return TextOf(value, field.type).value_or(schema::Bound()).text;
+}
+
+// A file that came from Hive does not hold the columns that it is partitioned by.
+void TakeIdentityValue(const Json& value, const FieldPlace& place, schema::DataFile& file) {
+  const std::string column = schema::PhysicalName(*place.path[0], schema::ColumnMapping::kId);
+  // An empty value would stand for NULL.
+  if (std::string text = place.path.size() == 1 ? PartitionValueText(value, place.field()) : "";
+      !text.empty()) {
+    file.partition_values[column] = std::move(text);
+  } else if (!value.is_null()) {
+    file.other_fields[engine::kRequiredColumnsField][column] = true;
   }
 }
 
@@ -120,8 +150,11 @@ schema::DataFile DataFileOf(const TableState& state, const Entry& entry) {
   if (const auto spec = state.specs.find(entry.spec_id); spec != state.specs.end()) {
     for (const PartitionField& field : spec->second) {
       if (const FieldPlace* place = OrderedField(state, field.source_id)) {
-        TakePartition(field, entry.partition.value(field.id, Json()), *place, column_of(*place),
-                      file);
+        TakePartition(field, entry.partition.value(field.id, Json()), *place, column_of(*place));
+      }
+      if (field.transform == "identity" && state.fields.contains(field.source_id)) {
+        TakeIdentityValue(entry.partition.value(field.id, Json()), state.fields.at(field.source_id),
+                          file);
       }
     }
   }

@@ -62,20 +62,31 @@ std::optional<std::string> FindPresentMetadata(storage::Storage& storage,
   }
   // A catalog's files beside numbered ones are its copies of those.
   std::multimap<std::pair<bool, int64_t>, std::string> names;
-  for (const std::string& name : storage.List(folder, "")) {
-    if (IsMetadataName(name)) {
-      names.emplace(std::pair(name.starts_with('v'), NumberOfMetadata(name).value_or(-1)), name);
-    }
-  }
+  std::pair<int64_t, std::string> last_written;
+  const auto wants = [](std::string_view name, bool is_folder) {
+    return !is_folder && IsMetadataName(name);
+  };
+  const auto visit = [&](std::string_view name, const storage::FileInfo& info) {
+    names.emplace(std::pair(name.starts_with('v'), NumberOfMetadata(name).value_or(-1)), name);
+    last_written = std::max(last_written, std::pair(info.modified_ns, std::string(name)));
+  };
+  storage.Walk(folder, {.wants = wants, .visit = visit});
   if (names.empty()) {
     return std::nullopt;
   }
   const auto& [rank, name] = *names.rbegin();
-  if (names.count(rank) > 1) {
+  // A table that was dropped leaves its files, whose numbers may be higher than its successor's.
+  const auto table_of = [&](const std::string& file) {
+    const std::string path = storage::JoinPath(folder, file);
+    return Member<Json>(ParseMetadata(storage.ReadAll(path), path), "table-uuid");
+  };
+  const std::string& rival =
+      names.count(rank) > 1 ? names.lower_bound(rank)->second : last_written.second;
+  if (rival != name && (names.count(rank) > 1 || table_of(rival) != table_of(name))) {
     throw Error(
         "cannot tell whether {} or {} is the present metadata in {}. Name the file, or read the "
         "table through its catalog.",
-        names.lower_bound(rank)->second, name, folder);
+        rival, name, folder);
   }
   return storage::JoinPath(folder, name);
 }

@@ -88,6 +88,11 @@ schema::Field ReadField(std::string name, int64_t id, const Json& type, const Na
     const int64_t child_id = json.at("id");
     schema::Field& child = field.type.children.emplace_back(
         ReadField(json.at("name"), child_id, json.at("type"), names, depth + 1));
+    if (schema::FindField(field.type.children, child.name) != &child) {
+      throw Error(
+          "two columns are named {} but for their letter case, which SQL does not tell apart",
+          child.name);
+    }
     child.metadata[schema::kPhysicalNameKey] = fmt::format("field-{}", child_id);
     child.metadata[schema::kAliasesKey] = names.empty()              ? std::vector{child.name}
                                           : names.contains(child_id) ? names.at(child_id)

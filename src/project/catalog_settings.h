@@ -5,7 +5,7 @@
 
 #include "project/connection.h"
 
-namespace YAML {
+namespace YAML {  // NOLINT(readability-identifier-naming)
 class Node;
 }
 

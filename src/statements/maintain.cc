@@ -42,6 +42,7 @@ int64_t ReadRetentionMillis(Statement& statement, const lake::Metadata& metadata
 
 Outcome Optimize(Statement& statement) {
   table::Change change(statement.session(), statement.ExistingTable());
+  const bool is_full = !change.metadata().clustering_columns.empty() && statement.Accept("FULL");
   const auto condition = statement.OptionalWhere({"ZORDER"});
   std::vector<std::vector<std::string>> zorder_by;
   Json shown = Json::array();
@@ -55,7 +56,7 @@ Outcome Optimize(Statement& statement) {
     }
   }
   statement.ExpectEnd();
-  table::Optimize(change, condition, zorder_by);
+  table::Optimize(change, condition, zorder_by, is_full);
   lake::Operation operation{"OPTIMIZE", PredicateParameter(condition)};
   operation.parameters["zOrderBy"] = ToText(shown);
   if (!change.empty()) {

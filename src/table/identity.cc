@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "engine/sql/quote.h"
+#include "schema/column_mapping.h"
 
 namespace silt::table {
 namespace {
@@ -76,8 +77,11 @@ void AdvanceIdentities(schema::Schema& schema, int64_t row_count) {
 
 void KeepIdentityMarks(schema::Schema& earlier, const schema::Schema& current) {
   for (schema::Field& column : earlier | std::views::filter(IsIdentity)) {
-    const schema::Field* now = schema::FindField(current, column.name);
-    if (now != nullptr && IsIdentity(*now) &&
+    const auto stored_name = [](const schema::Field& field) {
+      return schema::PhysicalName(field, schema::ColumnMapping::kName);
+    };
+    const auto now = std::ranges::find(current, stored_name(column), stored_name);
+    if (now != current.end() && IsIdentity(*now) &&
         (LastIdentity(*now) - LastIdentity(column)) * (IdentityStep(column) > 0 ? 1 : -1) > 0) {
       column.metadata[schema::kIdentityMarkKey] = static_cast<int64_t>(LastIdentity(*now));
     }

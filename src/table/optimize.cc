@@ -58,13 +58,13 @@ std::string InZOrder(const std::string& rows, const std::vector<std::string>& co
 
 // Those that no program has clustered yet, together with silt's own that are small or have lost
 // rows.
-Files FilesToCluster(const Files& files, int64_t target_bytes) {
+Files FilesToCluster(const Files& files, int64_t target_bytes, bool is_full) {
   Files chosen;
   bool is_due = false;
   for (const schema::DataFile& file : files) {
     const auto provider = Member<std::string>(file.other_fields, kClusteringProviderField);
     const bool is_own = provider == kClusteringProvider;
-    const bool is_untidy = !provider || (is_own && file.deletion_vector);
+    const bool is_untidy = !provider || (is_own && (is_full || file.deletion_vector));
     is_due = is_due || is_untidy;
     if (is_untidy || (is_own && file.size_bytes < target_bytes * 3 / 4)) {
       chosen.push_back(file);
@@ -111,7 +111,7 @@ void CheckAllowsUpkeep(const lake::Transaction& transaction) {
 }
 
 void Optimize(Change& change, const std::optional<std::string>& condition,
-              const std::vector<std::vector<std::string>>& zorder_by) {
+              const std::vector<std::vector<std::string>>& zorder_by, bool is_full) {
   CheckAllowsUpkeep(change.transaction());
   const bool is_clustered = !change.metadata().clustering_columns.empty();
   if (is_clustered && !zorder_by.empty()) {
@@ -130,7 +130,7 @@ void Optimize(Change& change, const std::optional<std::string>& condition,
   const int64_t target_bytes = lake::Number(change.metadata(), lake::property::kTargetFileSize);
   for (Files& partition : ByPartition(FilesWhere(change, condition))) {
     if (is_clustered) {
-      partition = FilesToCluster(partition, target_bytes);
+      partition = FilesToCluster(partition, target_bytes, is_full);
     }
     if (partition.empty()) {
       continue;

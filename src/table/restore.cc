@@ -9,12 +9,13 @@
 namespace silt::table {
 namespace {
 
-// Column ids must never be used twice, and commit times must go on rising.
+// Column ids must never be used twice, commit times must go on rising, and Iceberg's readers must
+// go on finding the table.
 lake::Metadata RestoredMetadata(const lake::Metadata& current, lake::Metadata old) {
   using namespace lake::property;
   const int64_t last_id = lake::Number(old, kMaxColumnId);
   for (const char* name : {kMaxColumnId, kInCommitTimestamps, kInCommitTimestampsFrom,
-                           kInCommitTimestampsSince, kCheckpointsProtectedBefore}) {
+                           kInCommitTimestampsSince, kCheckpointsProtectedBefore, kIceberg}) {
     old.configuration.erase(name);
     if (const auto found = current.configuration.find(name); found != current.configuration.end()) {
       old.configuration.insert(*found);

@@ -55,7 +55,8 @@ void Inputs::FollowTable(Table& input, const Json& mark) {
   const lake::Cursor cursor = lake::Cursor::FromJson(mark).value();
   input.old_version = cursor.version;
   if (!cursor.IsInHistoryOf(*input.latest)) {
-    throw CannotContinue("{} was dropped and made again", input.name);
+    throw CannotContinue("{} was dropped and made again, or no longer has the version last read",
+                         input.name);
   }
   if (input.old_version > input.latest->version()) {
     throw lake::ConflictError("another run has read a later version of {}", input.name);

@@ -1,12 +1,15 @@
 """silt reads and follows the Iceberg tables that real Spark writes."""
 
+import datetime
 import json
+import math
 import os
 import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyiceberg.catalog.sql import SqlCatalog
 from spark.compare import expected_rows, rows_of
 from spark.random_statements import COLUMNS, Statements
 
@@ -318,3 +321,31 @@ def test_files_from_hive_and_in_other_formats(project, engines, name, tmp_path):
         f"INSERT INTO {name} VALUES (3, NULL, 'c')",
     )
     assert "reads only Parquet" in project.silt("sql", f"FROM {name}", code=1).stderr
+
+
+def test_partition_values_stand_in_for_columns_that_files_lack(project):
+    catalog = SqlCatalog("c", uri="sqlite://", warehouse=f"file://{project.folder}")
+    catalog.create_namespace("a")
+    row = {
+        "id": 1,
+        "bytes": b"\x01\xff",
+        "time": datetime.time(1, 2, 30, 500000),
+        "ratio": math.inf,
+        "note": "",
+    }
+    rows = pa.Table.from_pylist([row])
+    table = catalog.create_table("a.t", rows.schema)
+    with table.update_spec() as spec:
+        for column in rows.column_names[1:]:
+            spec.add_identity(column)
+    table.append(rows)
+    query = "SELECT * EXCLUDE (note) FROM iceberg.`a/t`"
+    whole = project.rows(query)
+    (path,) = project.folder.rglob("*.parquet")
+    pq.write_table(pq.ParquetFile(path).read(["id"]), path)
+    assert project.rows(query) == whole == [["1", r"\x01\xFF", "01:02:30.5", "inf"]]
+    assert "lacks the column note" in project.silt("sql", "FROM iceberg.`a/t`", code=1).stderr
+
+    catalog.drop_table("a.t")
+    catalog.create_table("a.t", rows.schema)
+    assert "cannot tell whether" in project.silt("sql", query, code=1).stderr

@@ -93,7 +93,10 @@ def test_variants(spark, project):
     documents = ['{"a":1,"b":[1,"x",null],"c":{"d":1.5}}', '{"a":"text"}', "7", '"é"']
     rows = ", ".join(f"({i}, parse_json('{text}'))" for i, text in enumerate(documents))
     spark.sql(f"CREATE TABLE {table} (id INT, v VARIANT) USING DELTA")
+    # As older versions wrote them.
+    spark.conf.set("spark.sql.parquet.variant.annotateLogicalType.enabled", "false")
     spark.sql(f"INSERT INTO {table} VALUES {rows}, (4, NULL)")
+    spark.conf.unset("spark.sql.parquet.variant.annotateLogicalType.enabled")
     spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES (delta.enableVariantShredding = true)")
     shredding = {"writeShredding.enabled": "true", "forceShreddingSchemaForTest": "a BIGINT"}
     for name, value in shredding.items():

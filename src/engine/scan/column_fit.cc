@@ -1,11 +1,20 @@
 #include "engine/scan/column_fit.h"
 
 #include "base/strings.h"
+#include "duckdb/common/type_visitor.hpp"
 #include "duckdb/parser/expression/constant_expression.hpp"
+#include "engine/scan/plain_variants.h"
 #include "engine/sql/quote.h"
 #include "engine/types.h"
 
 namespace silt::engine {
+namespace {
+
+bool IsVariant(const duckdb::LogicalType& type) {
+  return type.id() == duckdb::LogicalTypeId::VARIANT;
+}
+
+}  // namespace
 
 const FileColumn* FindStored(const schema::Field& field, const duckdb::vector<FileColumn>& stored,
                              schema::ColumnMapping mapping) {
@@ -37,8 +46,16 @@ FileColumn Fitted(const schema::Field& field, const FileColumn* stored, const Sc
         "the rows again.",
         spec.table->root(), field.name, field.metadata.value(schema::kStoredTypeKey, ""));
   }
+  if (stored != nullptr && stored->type.IsNested() && column.type.IsNested() &&
+      (field.type.id == schema::TypeId::kVariant
+           ? !IsVariant(stored->type) && !IsPlainVariant(stored->type)
+           : IsVariant(stored->type))) {
+    throw Error("a data file of {} holds {} in {}, which is {} in the table", spec.table->root(),
+                stored->type.ToString(), field.name, SqlType(field.type));
+  }
   if (stored == nullptr || stored->type.id() != column.type.id() ||
-      !field.type.Contains(schema::TypeId::kStruct)) {
+      !(field.type.Contains(schema::TypeId::kStruct) ||
+        field.type.Contains(schema::TypeId::kVariant))) {
     return column;
   }
   const auto& parts =
@@ -63,6 +80,11 @@ FileColumn Fitted(const schema::Field& field, const FileColumn* stored, const Sc
       part = nullptr;
     }
     column.children.push_back(Fitted(child, part, spec));
+  }
+  // Here too, only the plain cast takes the change.
+  if (mapping == schema::ColumnMapping::kNone && field.type.Contains(schema::TypeId::kVariant) &&
+      duckdb::TypeVisitor::Contains(stored->type, IsPlainVariant)) {
+    column.children.clear();
   }
   return column;
 }

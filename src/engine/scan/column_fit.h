@@ -8,6 +8,10 @@ namespace silt::engine {
 
 using FileColumn = duckdb::MultiFileColumnDefinition;
 
+// In a data file's other fields: by their physical names, columns that are not NULL if it lacks
+// them.
+inline constexpr const char* kRequiredColumnsField = "requiredColumns";
+
 // Null if the file lacks the field.
 const FileColumn* FindStored(const schema::Field& field, const duckdb::vector<FileColumn>& stored,
                              schema::ColumnMapping mapping);

@@ -257,6 +257,14 @@ class Reader final : public MultiFileReader {
       return false;
     }
     const FileColumn* stored = FindStored(field, data.reader->columns, spec_.mapping);
+    if (stored == nullptr && file.other_fields.contains(kRequiredColumnsField) &&
+        file.other_fields[kRequiredColumnsField].contains(
+            schema::PhysicalName(field, spec_.mapping))) {
+      throw Error(
+          "{} lacks the column {}, and silt cannot read the value that its partition gives for "
+          "that. Rewrite the table's files.",
+          file.path, field.name);
+    }
     column = Fitted(field, stored, spec_);
     return stored != nullptr && stored->type == column.type &&
            (spec_.mapping == schema::ColumnMapping::kNone || !field.type.IsNested());

@@ -7,6 +7,7 @@
 #include "engine/client.h"
 #include "engine/file_system.h"
 #include "engine/sql/quote.h"
+#include "engine/types.h"
 #include "iceberg/values.h"
 #include "storage/path.h"
 
@@ -107,6 +108,13 @@ Json EntryMaker::PartitionOf(const schema::DataFile& file) const {
     const std::string text = is_given ? found->second.value_or("") : "";
     Json& datum = partition[std::to_string(id++)] =
         text.empty() ? Json() : DatumOfText(text, field->type);
+    // DuckDB also reads years that have more than four digits.
+    if (datum.is_null() && !text.empty() &&
+        (field->type.IsTimestamp() || field->type.id == schema::TypeId::kDate)) {
+      const duckdb::Value time = engine::PartitionValue(file, *field, snapshot_->mapping()).value();
+      datum = field->type.IsTimestamp() ? time.GetValueUnsafe<int64_t>()
+                                        : time.GetValueUnsafe<int32_t>();
+    }
     if (!is_given || (datum.is_null() && !text.empty())) {
       throw Error("Iceberg cannot hold '{}', the value of {} in the file {}", text, field->name,
                   file.path);

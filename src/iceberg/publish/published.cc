@@ -56,6 +56,21 @@ std::optional<int64_t> Published::ShownVersion() const {
              : std::nullopt;
 }
 
+void Published::CheckIsOwn() const {
+  storage::Storage& storage = table_.storage();
+  for (const std::string& name :
+       metadata_.is_null() ? storage.List(folder_, "") : std::vector<std::string>()) {
+    const std::string text =
+        IsMetadataName(name) ? storage.ReadAll(storage::JoinPath(folder_, name)) : "";
+    if (text.starts_with("\x1F\x8B") ||
+        (Json::accept(text) && text.find(lake::kPublishedCommitProperty) == std::string::npos)) {
+      throw Error(
+          "{} holds another program's Iceberg table. Move that away, or switch iceberg off.",
+          folder_);
+    }
+  }
+}
+
 std::vector<std::string> Published::OutdatedFiles() const {
   std::vector<std::string> paths;
   for (const int64_t number : numbers_) {

@@ -23,6 +23,8 @@ class Published {
   std::string location() const { return LocationOfNumber(number_); }
   // The table's version that it shows, if the table has that in its history and has not been moved.
   std::optional<int64_t> ShownVersion() const;
+  // Throws if the folder holds an Iceberg table that another program has made.
+  void CheckIsOwn() const;
   // The numbered files that its log has given up.
   std::vector<std::string> OutdatedFiles() const;
 

@@ -301,6 +301,7 @@ std::vector<std::string> PublishAsIceberg(engine::Database& database, const Snap
   const Table& table = *snapshot->table();
   while (true) {
     iceberg::Published published(table);
+    published.CheckIsOwn();
     const auto shown = published.ShownVersion();
     if (shown >= snapshot->version()) {
       if (!published.IsHinted()) {

@@ -101,9 +101,10 @@ Json QuietMarks::Head(Workspace& workspace, const engine::TableName& name) {
   std::optional<lake::Head> head;
   if (!known.is_null()) {
     // The folder is noted, since finding it by the name takes a request.
-    table = known["folder"] == "" ? warehouse.TableNamed(name)
-                                  : warehouse.TableAt(storage::JoinPath(
-                                        warehouse.root(), known["folder"].get<std::string>()));
+    table = known.value("folder", "").empty()
+                ? warehouse.TableNamed(name)
+                : warehouse.TableAt(
+                      storage::JoinPath(warehouse.root(), known["folder"].get<std::string>()));
     head = table->FindHead(known["version"].get<int64_t>());
   }
   if (!head) {
