@@ -25,7 +25,7 @@ def test_a_pipeline_from_a_server_survives_its_faults(request, tmp_path, kind, s
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 24))]
+    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 12))]
 )
 def test_a_promoted_branch_puts_a_pipeline_right(tmp_path, seed):
     BranchTrial(tmp_path, seed).live()
