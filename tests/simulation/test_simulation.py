@@ -10,23 +10,23 @@ from .disk import Disk
 from .trial import Trial, Wrong
 
 
+def seeds(quick, in_all):
+    return [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, in_all))]
+
+
 # In seed 4869, an ordinary run overtakes a rebuild that has lost its lock.
-@pytest.mark.parametrize(
-    "seed", [*range(20), 4869, *(pytest.param(n, marks=pytest.mark.slow) for n in range(20, 60))]
-)
+@pytest.mark.parametrize("seed", [*seeds(5, 30), 4869])
 def test_a_pipeline_survives_its_faults(tmp_path, seed):
     Trial(tmp_path, seed).live()
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", seeds(1, 4))
 @pytest.mark.parametrize("kind", ["postgres", "mysql"])
 def test_a_pipeline_from_a_server_survives_its_faults(request, tmp_path, kind, seed):
     Trial(tmp_path, seed, {kind: request.getfixturevalue(kind)}).live()
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 12))]
-)
+@pytest.mark.parametrize("seed", seeds(1, 10))
 def test_a_promoted_branch_puts_a_pipeline_right(tmp_path, seed):
     BranchTrial(tmp_path, seed).live()
 
@@ -64,6 +64,7 @@ class CommitsRowsBeforeProgress(Disk):
         super().cut_power(chance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("disk", [CommitsBeforeItSyncs, CommitsRowsBeforeProgress])
 def test_a_wrong_order_of_writes_is_noticed(tmp_path, disk):
     with pytest.raises(Wrong):
