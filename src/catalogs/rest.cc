@@ -214,11 +214,10 @@ class RestCatalog final : public Remote, public std::enable_shared_from_this<Res
     }
     constexpr std::string_view kEnding = ".metadata.json";
     const std::string& message = entry.message;
-    const size_t start = message.find(UriOfRoot(table) + "/" + lake::kIcebergFolder + "/");
+    const size_t start = message.find(table.root() + "/" + lake::kIcebergFolder + "/");
     const size_t end = message.find(kEnding, start);
     return end != std::string::npos &&
-           !table.storage().Stat(
-               storage::Resolve("/", message.substr(start, end + kEnding.size() - start)));
+           !table.storage().Stat(message.substr(start, end + kEnding.size() - start));
   }
 
   Reply Update(const RemoteName& name, const lake::Table& table, const Reply& entry,
@@ -272,7 +271,9 @@ class RestCatalog final : public Remote, public std::enable_shared_from_this<Res
 
   // Not every server can do that in one step.
   Reply Replace(const RemoteName& name, const lake::IcebergPointer& ours) {
-    if (Reply reply = Create(name, ours, true); !std::set{400, 406, 409}.contains(reply.status)) {
+    // It may also load the old entry first, and miss its file.
+    if (Reply reply = Create(name, ours, true);
+        !std::set{400, 404, 406, 409}.contains(reply.status)) {
       return reply;
     }
     Drop(name);

@@ -2,7 +2,6 @@
 
 #include "table/changes.h"
 
-#include "engine/sql/quote.h"
 #include "sources/table_feed.h"
 #include "table/change.h"
 
@@ -44,10 +43,9 @@ class Changes final : public Source {
   bool gives_change_rows() const override { return true; }
   std::optional<engine::Relation> Sample(engine::Session& session,
                                          const table::Progress& /*progress*/) const override {
-    return session.Name({fmt::format("SELECT *, '' AS {}, 0::BIGINT AS {} FROM {} LIMIT 0",
-                                     table::kChangeTypeColumn, table::kSequenceColumn,
-                                     engine::QuoteTable(table_.name))},
-                        "source");
+    return NoRowsOf(session, table_.name,
+                    fmt::format("*, '' AS {}, 0::BIGINT AS {}", table::kChangeTypeColumn,
+                                table::kSequenceColumn));
   }
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<ChangesFeed>(request, table_.name);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/sql/quote.h"
 #include "sources/table_feed.h"
 #include "table/changes.h"
 
@@ -63,8 +62,7 @@ class Stream final : public Source {
   std::vector<engine::TableUse> inputs() const override { return {table_}; }
   std::optional<engine::Relation> Sample(engine::Session& session,
                                          const table::Progress& /*progress*/) const override {
-    return session.Name({fmt::format("FROM {} LIMIT 0", engine::QuoteTable(table_.name))},
-                        "source");
+    return NoRowsOf(session, table_.name, "*");
   }
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<StreamFeed>(request, table_.name, skips_changes_);

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "engine/sql/quote.h"
 #include "lake/history.h"
 
 namespace silt::sources {
@@ -160,6 +161,16 @@ BatchEnd TableFeed::Finish(table::Change& /*change*/, table::Progress& progress)
 std::string TableFeed::Close() {
   return rows_ ? fmt::format("{} up to version {}", table_name(), latest_->version())
                : "nothing new in " + table_name();
+}
+
+engine::Relation NoRowsOf(engine::Session& session, engine::TableName table,
+                          std::string_view outputs) {
+  // In a relation's query, a name without a schema would mean that relation itself.
+  if (table.size() == 1) {
+    table.insert(table.begin(), "main");
+  }
+  return session.Name(
+      {fmt::format("SELECT {} FROM {} LIMIT 0", outputs, engine::QuoteTable(table))}, "source");
 }
 
 }  // namespace silt::sources

@@ -55,4 +55,8 @@ class TableFeed : public Feed {
   int64_t count_ = 0;
 };
 
+// None of the table's rows, as `outputs` select them.
+engine::Relation NoRowsOf(engine::Session& session, engine::TableName table,
+                          std::string_view outputs);
+
 }  // namespace silt::sources

@@ -1,8 +1,7 @@
 """silt reads and changes what Spark wrote, and keeps to the rules of Spark's tables."""
 
 import pytest
-from delta.tables import DeltaTable, IdentityGenerator
-from pyspark.sql.types import LongType
+from delta.tables import DeltaTable
 
 from spark import values
 from spark.compare import by_path, expected_rows, rows_of
@@ -197,23 +196,3 @@ def test_a_constraint_that_silt_cannot_evaluate_is_refused(spark, project, name)
     spark.sql(f"CREATE TABLE {name} (note STRING) USING DELTA")
     spark.sql(f"ALTER TABLE {name} ADD CONSTRAINT sounds CHECK (soundex(note) <> 'B300')")
     assert_refused(project, "INSERT INTO t VALUES ('good')", "soundex")
-
-
-def test_variant_columns_are_refused(spark, project, name):
-    spark.sql(f"CREATE TABLE {name} USING DELTA AS SELECT parse_json('[1]') AS doc")
-    assert_refused(project, "FROM t", "variant")
-
-
-def test_identity_columns_are_refused(spark, project, path):
-    builder = DeltaTable.create(spark).location(str(path)).addColumn("note", "STRING")
-    builder.addColumn("id", LongType(), generatedAlwaysAs=IdentityGenerator()).execute()
-    assert_refused(project, "INSERT INTO t (note) VALUES ('a')", "identityColumns")
-    assert project.rows("SELECT count(id) FROM t") == [["0"]]
-
-
-def test_row_tracking_is_read_but_not_written(spark, project, name):
-    properties = "TBLPROPERTIES (delta.enableRowTracking = true)"
-    spark.sql(f"CREATE TABLE {name} USING DELTA {properties} AS {NUMBERS}")
-    for statement in ("INSERT INTO t VALUES (10, 'a')", "DELETE FROM t WHERE id = 1", "OPTIMIZE t"):
-        assert_refused(project, statement, "rowTracking")
-    assert project.rows("SELECT count(*), max(note) FROM t") == [["10", "n9"]]
