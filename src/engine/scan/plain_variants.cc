@@ -12,7 +12,7 @@ namespace silt::engine {
 namespace {
 
 using duckdb::LogicalType;
-using Expression = duckdb::unique_ptr<duckdb::Expression>;
+using OwnedExpression = duckdb::unique_ptr<duckdb::Expression>;
 
 LogicalType Layout(bool has_value_first) {
   return LogicalType::STRUCT({{has_value_first ? "value" : "metadata", LogicalType::BLOB},
@@ -20,8 +20,8 @@ LogicalType Layout(bool has_value_first) {
 }
 
 template <typename... Arguments>
-Expression Call(duckdb::ClientContext& context, const char* name, Arguments... arguments) {
-  duckdb::vector<Expression> list;
+OwnedExpression Call(duckdb::ClientContext& context, const char* name, Arguments... arguments) {
+  duckdb::vector<OwnedExpression> list;
   (list.push_back(std::move(arguments)), ...);
   return duckdb::FunctionBinder(context).BindScalarFunction(DEFAULT_SCHEMA, name, std::move(list));
 }
@@ -38,7 +38,7 @@ struct Decoder final : duckdb::FunctionLocalState {
     executor.AddExpression(*expression);
   }
 
-  Expression expression;
+  OwnedExpression expression;
   duckdb::ExpressionExecutor executor;
 };
 
