@@ -33,7 +33,7 @@ def as_line(row, columns):
 
 
 class Trial:
-    def __init__(self, folder, seed, servers=None, disk=Disk):
+    def __init__(self, folder, seed, servers=None, disk=Disk, iceberg=None):
         self.seed = seed
         self.chance = random.Random(seed)
         self.project = Project(folder / "project")
@@ -52,7 +52,7 @@ class Trial:
         self.project.environment["SILT_INDEXES"] = "always" if seed % 2 else "auto"
         self.old_indexes = {}
         self.may_lose_locks = True
-        self.iceberg = random.Random(f"iceberg {seed}").choice(["false", "v2", "v3"])
+        self.iceberg = iceberg or random.Random(f"iceberg {seed}").choice(["false", "v2", "v3"])
         self.make_pipeline()
 
     def make_pipeline(self):
