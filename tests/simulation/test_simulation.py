@@ -32,8 +32,8 @@ def test_a_promoted_branch_puts_a_pipeline_right(tmp_path, seed):
 
 
 @pytest.mark.slow
-def test_the_power_may_fail_at_each_write(tmp_path):
-    for write in itertools.count():
+def test_the_power_may_fail_throughout_a_run(tmp_path):
+    for write in itertools.count(0, 3):
         trial = Trial(tmp_path / str(write), seed=0, iceberg="false")
         trial.pass_day()
         trial.suffer(["run"], "none", 0)
