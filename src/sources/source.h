@@ -209,7 +209,7 @@ struct FeedRequest {
   lake::TablePtr published;
   // Whether the batches committed so far may yet be given up, so that their input must stay. Only
   // Close may ask.
-  std::function<bool()> is_staged;
+  std::function<bool()> may_be_given_up;
   table::Progress progress;  // Empty for a first build.
   bool replaces_rows = false;
   // Whether a first load may come in parts. Unless it is staged, the feed throws StagingNeeded.
@@ -236,6 +236,8 @@ struct FeedRequest {
 // All that the rest of silt may know of what sort a source is.
 struct SourceTraits {
   bool reads_files = false;
+  // It deletes or moves what it has loaded.
+  bool removes_input = false;
   // Its rows come from partitions, which _metadata.partition names.
   bool has_partitions = false;
   // It has a database keep its log until that has been read.

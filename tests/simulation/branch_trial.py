@@ -91,10 +91,7 @@ class BranchTrial(Trial):
         chance = self.chance
         fault = chance.choice(FAULTS)
         before, days = self.rows(), self.world.days
-        # A run that a lost lock lets in may delete input that only the old table has taken in.
-        self.may_lose_locks = self.can_rebuild()
         self.suffer(PROMOTE, fault, chance.randrange(60), also=(1,))
-        self.may_lose_locks = True
         self.struck["promotion"] += 1
         is_left = "fix" in self.project.silt("branch", "list").stdout.split()
         if is_left and not self.has_promoted():

@@ -51,7 +51,6 @@ class Trial:
         self.index_chance = random.Random(f"indexes {seed}")
         self.project.environment["SILT_INDEXES"] = "always" if seed % 2 else "auto"
         self.old_indexes = {}
-        self.may_lose_locks = True
         self.iceberg = iceberg or random.Random(f"iceberg {seed}").choice(["false", "v2", "v3"])
         self.make_pipeline()
 
@@ -128,7 +127,7 @@ class Trial:
 
     def race(self, arguments, at, also):
         """While one run stands still, more events may come, and another program does its work."""
-        loses_locks = self.chance.random() < 0.7 and self.may_lose_locks
+        loses_locks = self.chance.random() < 0.7
         stalled = self.start(arguments, "stall", at, loses_locks=loses_locks)
         try:
             stalled.await_stall()

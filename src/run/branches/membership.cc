@@ -322,6 +322,10 @@ std::optional<std::string> WhatGoingBackLoses(Workspace& workspace, const Step& 
       workspace.ProgressOf(step).id == progress_id) {
     return std::nullopt;
   }
+  // A file that is still there may be about to go.
+  if (step.source_traits().removes_input) {
+    return "clean_source takes the files away that it has loaded";
+  }
   return WhatRebuildLoses(workspace, step);
 }
 

@@ -23,7 +23,13 @@ struct Replacement {
   lake::SnapshotPtr successor;              // Null if the table is to have no rows.
   std::optional<table::Progress> progress;  // Nothing for a quarantine.
   bool starts_logic = false;
+  int64_t checked_progress = 0;
 };
+
+int64_t LatestProgressId(const lake::TablePtr& table) {
+  const lake::SnapshotPtr latest = table->Latest();
+  return latest ? table::ProgressId(*latest) : 0;
+}
 
 std::vector<std::string> ModelsOf(const std::vector<Replacement>& replacements) {
   std::vector<std::string> names;
@@ -117,14 +123,20 @@ std::vector<PromotedModel> Replace(Workspace& workspace, Promotion promotion,
     promotion.tables.push_back(
         {storage::Relative(workspace.config().warehouse, each.table->root()),
          each.progress ? RecordWithMovedCursors(*each.progress, replacements) : Json(),
-         each.starts_logic});
+         each.starts_logic, each.checked_progress});
   }
   log.Begin(workspace.session(), promotion);
+  bool has_gone_ahead = false;
   try {
-    log.Finish(workspace.session(), promotion, [&] { DropPromotedBranch(workspace, promotion); });
+    has_gone_ahead = log.Finish(workspace.session(), promotion,
+                                [&] { DropPromotedBranch(workspace, promotion); });
   } catch (const Error& error) {
     throw Error("{}\nThe promotion has begun, and the next command of silt finishes it.",
                 error.what());
+  }
+  if (!has_gone_ahead) {
+    throw BusyError(
+        "a run has written to the tables meanwhile, so nothing was changed. Try again.");
   }
   std::vector<PromotedModel> models;
   for (const Replacement& each : replacements) {
@@ -148,10 +160,13 @@ class Promoter {
     const auto branch_lock = branch_.Lock();
     branch_.Require();
     CheckIsCurrent();
-    const std::vector<Replacement> replacements = FindReplacements();
+    std::vector<Replacement> replacements = FindReplacements();
     confirm(ModelsOf(replacements));
     std::ranges::for_each(replacements, std::bind_front(&Promoter::AdoptFiles, this));
     const auto model_locks = LockModels(workspace_, ModelsOf(replacements));
+    for (Replacement& replacement : replacements) {
+      replacement.checked_progress = LatestProgressId(replacement.table);
+    }
     CheckIsCurrent();
     std::vector<PromotedModel> models =
         Replace(workspace_, {.branch = branch_.name(), .branch_id = branch_.id()}, replacements,
@@ -324,7 +339,8 @@ std::vector<Replacement> ReplacementsThatUndo(Workspace& workspace, const Promot
           "rewind.",
           engine::DisplayName(name), *loss);
     }
-    replacements.push_back({name, table, before, std::move(progress)});
+    replacements.push_back(
+        {name, table, before, std::move(progress), false, table::ProgressId(*latest)});
   }
   return replacements;
 }
@@ -359,7 +375,11 @@ void FinishPromotions(Workspace& workspace) {
   const PromotionLog& log = workspace.promotions();
   for (const Promotion& promotion : log.Pending()) {
     try {
-      log.Finish(workspace.session(), promotion, [&] { DropPromotedBranch(workspace, promotion); });
+      if (!log.Finish(workspace.session(), promotion,
+                      [&] { DropPromotedBranch(workspace, promotion); })) {
+        Warn(fmt::format("a run has overtaken the promotion of {}, which has changed nothing",
+                         promotion.branch));
+      }
     } catch (const Error& error) {
       Warn(fmt::format(
           "the promotion of {} is unfinished, so its tables are read as they were before it: {}",

@@ -103,8 +103,8 @@ std::optional<Promotion> PromotionLog::Read(int64_t id) const {
   const Json record = Json::parse(*text);
   Promotion promotion{id, record.at("branch"), record.at("branch_id")};
   for (const Json& table : record.at("tables")) {
-    promotion.tables.push_back(
-        {table.at("folder"), table.at("progress"), table.at("starts_logic")});
+    promotion.tables.push_back({table.at("folder"), table.at("progress"), table.at("starts_logic"),
+                                table.at("checked_progress")});
   }
   return promotion;
 }
@@ -133,7 +133,8 @@ void PromotionLog::Begin(engine::Session& session, const Promotion& promotion) c
     TakeRowsOf(rehearsal, StagedLog(*table, promotion.id, tables.size())->Latest());
     tables.push_back({{"folder", entry.folder},
                       {"progress", entry.progress},
-                      {"starts_logic", entry.starts_logic}});
+                      {"starts_logic", entry.starts_logic},
+                      {"checked_progress", entry.checked_progress}});
   }
   const Json record = {{"branch", promotion.branch},
                        {"branch_id", promotion.branch_id},
@@ -142,8 +143,21 @@ void PromotionLog::Begin(engine::Session& session, const Promotion& promotion) c
   storage_.PutIfAbsent(MarkerOf(promotion.id), "");
 }
 
-void PromotionLog::Finish(engine::Session& session, const Promotion& promotion,
-                          const std::function<void()>& after_commits) const {
+// The first verdict that is stored holds for every process.
+bool PromotionLog::GoesAhead(engine::Session& session, const Promotion& promotion) const {
+  const std::string path = FolderOf(promotion.id) + "/verdict";
+  if (!storage_.Stat(path)) {
+    const auto is_as_checked = [&](const Promotion::Table& entry) {
+      const lake::SnapshotPtr latest =
+          session.warehouse().TableAt(storage::JoinPath(warehouse_, entry.folder))->Latest();
+      return (latest ? table::ProgressId(*latest) : 0) == entry.checked_progress;
+    };
+    storage_.PutIfAbsent(path, std::ranges::all_of(promotion.tables, is_as_checked) ? "go" : "off");
+  }
+  return storage_.ReadAll(path) == "go";
+}
+
+void PromotionLog::Commit(engine::Session& session, const Promotion& promotion) const {
   constexpr int kTries = 20;
   std::vector<lake::SnapshotPtr> committed;
   for (int conflicts = 0; committed.size() < promotion.tables.size();) {
@@ -187,12 +201,28 @@ void PromotionLog::Finish(engine::Session& session, const Promotion& promotion,
       }
     }
   }
-  after_commits();
+}
+
+bool PromotionLog::Finish(engine::Session& session, const Promotion& promotion,
+                          const std::function<void()>& after_commits) const {
+  const bool goes_ahead = GoesAhead(session, promotion);
+  if (goes_ahead) {
+    Commit(session, promotion);
+    after_commits();
+  }
   storage_.Remove(MarkerOf(promotion.id));
   storage_.Sync(storage::ParentOf(MarkerOf(promotion.id)));
   storage_.RemoveFolder(FolderOf(promotion.id) + "/logs");
   session.warehouse().Refresh();
   Tidy();
+  return goes_ahead;
+}
+
+// The markers come first, since a promotion removes its marker only after its commits.
+bool PromotionLog::MayReplace(const lake::TablePtr& table, int64_t version) const {
+  return !IdsIn(storage_, folder_ + "/pending").empty() ||
+         (table->LatestVersion() != version &&
+          LastPromotionOf(table->Latest()) != LastPromotionOf(table->At(version)));
 }
 
 void PromotionLog::Tidy() const {

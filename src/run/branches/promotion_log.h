@@ -8,8 +8,12 @@
 #include "engine/session.h"
 
 // A promotion gives several tables new rows and progress at once. All that it needs is first staged
-// in the warehouse, and one marker then makes it pending. From there on, any command commits what
-// is left of it. docs/storage-format.md gives the layout.
+// in the warehouse, and one marker then makes it pending. From there on, any command decides it and
+// commits what is left of it. docs/storage-format.md gives the layout.
+//
+// A lock may be lost, so a run may commit to a table while that is being promoted. The run looks
+// for a marker after its commit, and the promotion looks for such a commit after its marker. So
+// either the promotion is called off, or the run keeps its input for the promoted table to load.
 namespace silt::run {
 
 // Each table's commit has the promotion's id as this application's version.
@@ -25,6 +29,8 @@ struct Promotion {
     Json progress;
     // Whether the record's logic counts from this commit on.
     bool starts_logic = false;
+    // The id of the table's progress record when the promotion was checked.
+    int64_t checked_progress = 0;
   };
 
   int64_t id = 0;  // Later ones are greater.
@@ -50,9 +56,12 @@ class PromotionLog {
   // sees, if a table cannot take its commit.
   void Begin(engine::Session& session, const Promotion& promotion) const;
   // Makes the commits that are missing, calls `after_commits`, and ends the promotion. Several
-  // processes may do so at once.
-  void Finish(engine::Session& session, const Promotion& promotion,
+  // processes may do so at once. Returns false, having committed nothing, if a run has overtaken
+  // it.
+  bool Finish(engine::Session& session, const Promotion& promotion,
               const std::function<void()>& after_commits) const;
+  // Whether a promotion has replaced this version of a table, or may yet do so.
+  bool MayReplace(const lake::TablePtr& table, int64_t version) const;
 
   // Keeps sessions from seeing a part of a promotion.
   engine::PrematureTest MakePrematureTest() const;
@@ -60,6 +69,8 @@ class PromotionLog {
  private:
   std::string FolderOf(int64_t id) const;
   std::string MarkerOf(int64_t id) const;
+  bool GoesAhead(engine::Session& session, const Promotion& promotion) const;
+  void Commit(engine::Session& session, const Promotion& promotion) const;
   void Tidy() const;
 
   storage::Storage& storage_;

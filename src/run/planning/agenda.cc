@@ -375,7 +375,11 @@ std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& 
       .session = workspace_.session(),
       .target = table,
       .published = published,
-      .is_staged = [this] { return table != published; },
+      .may_be_given_up =
+          [this] {
+            return table != published ||
+                   (version && workspace_.promotions().MayReplace(published, *version));
+          },
       .progress = replaces_rows ? table::Progress() : progress,
       .replaces_rows = replaces_rows,
       // Audits would judge a part for the whole, and rejected rows would be seen too soon.

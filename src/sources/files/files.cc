@@ -42,7 +42,7 @@ class FilesFeed final : public Feed {
         replaces_rows_(request.replaces_rows),
         is_first_(request.progress.id == 0),
         cleans_(options.cleaning != Cleaning::kOff && !request.is_trial),
-        is_staged_(request.is_staged),
+        may_be_given_up_(request.may_be_given_up),
         most_files_(request.takes_small_steps ? 1 : options.max_files_per_batch),
         needs_whole_batches_(consumer.kind.needs_whole_batches()),
         // With one file for each batch, a file is meant to hold all rows of its partitions.
@@ -172,8 +172,9 @@ class FilesFeed final : public Feed {
 
   std::string Close() override {
     std::string summary = loaded_count_ > 0 ? Counted(loaded_count_, "file") : Idle();
-    if (const int64_t cleaned =
-            is_staged_() ? 0 : CleanAway(landing_, options_, arrivals_.to_clean)) {
+    if (const int64_t cleaned = arrivals_.to_clean.empty() || may_be_given_up_()
+                                    ? 0
+                                    : CleanAway(landing_, options_, arrivals_.to_clean)) {
       summary += fmt::format(", {} {}", FormatCount(cleaned),
                              options_.cleaning == Cleaning::kDelete ? "deleted" : "archived");
     }
@@ -353,7 +354,7 @@ class FilesFeed final : public Feed {
   bool replaces_rows_;
   bool is_first_;
   bool cleans_;
-  std::function<bool()> is_staged_;
+  std::function<bool()> may_be_given_up_;
   std::optional<int64_t> most_files_;
   bool needs_whole_batches_;
   bool shares_partitions_;
@@ -380,7 +381,11 @@ class Files final : public Source {
   Files(Options options, Consumer consumer)
       : options_(std::move(options)), consumer_(std::move(consumer)) {}
 
-  SourceTraits traits() const override { return {.reads_files = true, .runs_on_spark = true}; }
+  SourceTraits traits() const override {
+    return {.reads_files = true,
+            .removes_input = options_.cleaning != Cleaning::kOff,
+            .runs_on_spark = true};
+  }
   bool quarantines() const override { return options_.quarantines; }
 
   std::vector<std::string> Risks() const override {
