@@ -108,12 +108,11 @@ silt_layer(kinds O1 USES project views)
 silt_layer(spark O1 USES kinds python)
 silt_layer(catalogs O1 USES delta project)
 silt_layer(run O1 USES catalogs sources spark statements)
-silt_layer(importers O1 USES run LIBRARIES yaml-cpp::yaml-cpp)
 silt_layer(monitor O1 USES run)
 silt_layer(web O1 USES monitor)
 silt_layer(api O1 USES monitor)
 target_include_directories(silt_api SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
-silt_layer(cli O1 USES web importers LIBRARIES ${EDIT_LIBRARY})
+silt_layer(cli O1 USES web LIBRARIES ${EDIT_LIBRARY})
 
 # The object stores' SDKs are slow to load, so each is in a module that is loaded on first use.
 function(silt_store name)

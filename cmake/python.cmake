@@ -9,6 +9,7 @@ file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/python/silt pyt
 foreach(entry IN LISTS entries)
   file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python/silt/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python/dbt ${CMAKE_BINARY_DIR}/python/dbt SYMBOLIC)
 
 add_library(silt_library SHARED src/base/precompiled.cc)
 set_target_properties(silt_library PROPERTIES OUTPUT_NAME silt)
@@ -16,6 +17,7 @@ target_link_libraries(silt_library PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,silt_api
 target_link_options(silt_library PRIVATE
   LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/binding/exports.map LINKER:--no-undefined)
 add_dependencies(silt_library silt_s3 silt_azure)
+set_target_properties(silt_library PROPERTIES LINK_DEPENDS ${CMAKE_SOURCE_DIR}/src/binding/exports.map)
 
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --include_dir COMMAND_ERROR_IS_FATAL ANY
   OUTPUT_VARIABLE nanobind_include OUTPUT_STRIP_TRAILING_WHITESPACE)

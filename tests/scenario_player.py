@@ -99,7 +99,7 @@ def play_all(path, project, commands, request, edit=lambda name, text: text):
     }
     environment = install_commands(commands, databases, project.environment)
     faults = [
-        f"{path.relative_to(FOLDER)}:{step.line}: {fault}"
+        f"{name_of(path)}:{step.line}: {fault}"
         for step in parse(path)
         if (fault := play(step, project, environment, edit))
     ]

@@ -10,12 +10,17 @@ install_peers() {
   "$env_dir/bin/python" -m venv "$peers_dir"
   # Or pip would take what Spark has for installed.
   PYTHONPATH= pip_in "$peers_dir" install --no-compile --requirement tools/peers-requirements.txt
+  cp "$env_dir"/lib/python3.12/site-packages/silt-libstdcxx.pth "$peers_dir"/lib/python3.12/site-packages
+  # Compiles just what each start of these tools imports.
+  PYTHONDONTWRITEBYTECODE= PYTHONPATH= "$peers_dir/bin/python" \
+    -c 'import dbt.adapters.duckdb, dbt.cli.main, dbt.task.build, dbt.tests.util, pandas, pyarrow, sqlmesh'
 }
 
 need_peers() {
   need_python
   once peers tools/peers-requirements.txt
-  export PEERS_PYTHON=$peers_dir/bin/python
+  # Last, so that only dbt and sqlmesh are found there. silt import goes by those.
+  export PEERS_PYTHON=$peers_dir/bin/python PATH=$PATH:$peers_dir/bin
 }
 
 install_airflow() {

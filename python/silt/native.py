@@ -2,14 +2,14 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from silt.errors import Error, MissingTableError, error_for
 
 if TYPE_CHECKING:
-    from silt._core import Rows
+    from silt._core import Connection, Rows
 
 PACKAGE = Path(__file__).absolute().parent
 # How long an interrupted call gets to tidy up, which a server that does not answer can prevent.
@@ -34,18 +34,27 @@ def table_of(data: Any) -> Any:
 
 
 def call(
-    task: str, tables: Mapping[str, Any] | None = None, **request: Any
+    task: str,
+    tables: Mapping[str, Any] | None = None,
+    *,
+    connection: "Connection | None" = None,
+    is_cancelled: Callable[[], bool] = lambda: False,
+    **request: Any,
 ) -> "tuple[dict[str, Any], Rows | None]":
-    """Waits without the GIL. Without a `folder`, there is no project."""
+    """Waits without the GIL. Without a `folder`, there is no project.
+
+    A `connection` keeps what its first call has opened. Otherwise nothing outlasts the call.
+    """
     from silt import _core
 
     host = {"interpreter": sys.executable, "package": str(PACKAGE), "folder": str(PACKAGE)}
     streams = {name: table_of(data).__arrow_c_stream__() for name, data in (tables or {}).items()}
-    job = _core.Job(json.dumps({**host, **request, "task": task}), streams)
+    job = _core.Job(connection, json.dumps({**host, **request, "task": task}), streams)
     try:
         # Signal handlers run between two waits.
         while not job.wait(0.05):
-            pass
+            if is_cancelled():
+                job.cancel()
     except BaseException:
         for _ in range(20 * PATIENCE_SECONDS):
             job.cancel()

@@ -38,7 +38,7 @@ class Project:
         self.dir = Path(dir).resolve()
         if not self.dir.is_dir():
             raise ProjectError(f"there is no folder {self.dir}. Start a project with silt init.")
-        self._options = {
+        self._options: dict[str, Any] = {
             "folder": str(self.dir),
             "env": env,
             "branch": branch,

@@ -10,15 +10,45 @@
 
 namespace silt::api {
 
+struct Connection::State {
+  void Adopt(std::unique_ptr<run::Workspace> opened) {
+    workspace = std::move(opened);
+    executor.emplace(workspace->session(), settings);
+  }
+
+  std::mutex mutex;  // Held by the request that is being served.
+  std::atomic<bool> stops_loading = false;
+  statements::Settings settings;
+  std::unique_ptr<run::Workspace> workspace;
+  std::optional<statements::Executor> executor;
+};
+
+Connection::Connection() : state_(std::make_shared<State>()) {}
+
+Connection Connection::Fork() const {
+  const std::scoped_lock lock(state_->mutex);
+  SILT_CHECK(state_->workspace != nullptr);
+  Connection fork;
+  fork.state_->settings = state_->settings;
+  fork.state_->Adopt(state_->workspace->Fork());
+  return fork;
+}
+
 struct Job::State {
   void Work() {
     Answer result;
     try {
+      const std::shared_ptr<Connection::State> open = connection;
+      const std::scoped_lock serving(open->mutex);
       const Json parsed = Json::parse(request);
-      python::SetHost(parsed.at("interpreter"), parsed.at("package"));
-      run::WorkspaceOptions options = OptionsOf(parsed);
-      options.stops_loading = [this] { return is_cancelled.load(); };
-      run::Workspace workspace(storage::MakeStorage(), options);
+      if (!open->workspace) {
+        python::SetHost(parsed.at("interpreter"), parsed.at("package"));
+        run::WorkspaceOptions options = OptionsOf(parsed);
+        options.stops_loading = [&stops = open->stops_loading] { return stops.load(); };
+        open->settings.ignores_transactions = parsed.value("ignores_transactions", false);
+        open->Adopt(std::make_unique<run::Workspace>(storage::MakeStorage(), options));
+      }
+      run::Workspace& workspace = *open->workspace;
       Expose(&workspace.session());
       const std::shared_ptr<void> hider(nullptr, [this](void* /*nothing*/) { Expose(nullptr); });
       std::vector<std::shared_ptr<void>> names;
@@ -28,7 +58,7 @@ struct Job::State {
             relations.emplace_back(workspace.session().FromArrow(stream)).sql();
         names.push_back(workspace.session().warehouse().Shadow({name}, "FROM " + rows));
       }
-      result = Perform(workspace, parsed);
+      result = Perform({workspace, *open->executor}, parsed);
     } catch (const std::exception& error) {
       const auto* known = dynamic_cast<const Error*>(&error);
       result.reply = {
@@ -42,6 +72,7 @@ struct Job::State {
       }
     }
     const std::scoped_lock lock(mutex);
+    connection.reset();
     answer = std::move(result);
     has_ended = true;
     ended.notify_all();
@@ -55,6 +86,7 @@ struct Job::State {
     }
   }
 
+  std::shared_ptr<Connection::State> connection;  // Until the work has ended.
   std::string request;
   std::map<std::string, ArrowArrayStream> tables;
   std::mutex mutex;
@@ -65,8 +97,10 @@ struct Job::State {
   Answer answer;
 };
 
-Job::Job(std::string request, const std::map<std::string, ArrowArrayStream*>& tables)
+Job::Job(Connection connection, std::string request,
+         const std::map<std::string, ArrowArrayStream*>& tables)
     : state_(std::make_shared<State>()) {
+  state_->connection = std::move(connection.state_);
   state_->request = std::move(request);
   for (const auto& [name, stream] : tables) {
     state_->tables[name] = *stream;
@@ -97,6 +131,9 @@ bool Job::Wait(double seconds) const {
 void Job::Cancel() const {
   const std::scoped_lock lock(state_->mutex);
   state_->is_cancelled = true;
+  if (state_->connection) {
+    state_->connection->stops_loading = true;
+  }
   if (state_->session != nullptr) {
     state_->session->database().Cancel();
   }

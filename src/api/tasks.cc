@@ -2,14 +2,17 @@
 
 #include "base/strings.h"
 #include "base/units.h"
+#include "engine/sql/quote.h"
 #include "engine/sql/tokens.h"
 #include "monitor/backlog_prober.h"
 #include "monitor/monitor.h"
 #include "monitor/status.h"
 #include "run/branches/diff.h"
 #include "run/checking/verify.h"
+#include "run/executing/refresh.h"
 #include "run/planning/plan.h"
-#include "statements/executor.h"
+#include "storage/path.h"
+#include "table/evolution.h"
 
 namespace silt::api {
 namespace {
@@ -105,13 +108,41 @@ Answer ModelsTask(run::Workspace& workspace, const Json& request) {
               "model TEXT, kind TEXT, file TEXT, has_intervals BOOLEAN, depends_on TEXT[]", rows))};
 }
 
-Answer SqlTask(run::Workspace& workspace, const Json& request) {
+Answer SqlTask(const Target& target, const Json& request) {
   const std::string script = request.at("script");
-  statements::Executor executor(workspace.session());
   Answer answer;
   for (const std::string_view statement : engine::SplitStatements(script)) {
-    const statements::Outcome outcome = executor.Execute(statement);
-    answer.rows = outcome.query ? workspace.session().ToArrow(*outcome.query) : nullptr;
+    const statements::Outcome outcome = target.executor.Execute(statement);
+    answer.rows = outcome.query ? target.workspace.session().ToArrow(*outcome.query) : nullptr;
+    answer.reply["is_summary"] = outcome.is_summary;
+    if (engine::TokenReader reader(statement);
+        (reader.Accept("CREATE OR REPLACE") || reader.Accept("CREATE")) &&
+        (reader.Peek().IsAny({"MACRO", "FUNCTION"}) ||
+         reader.Peek(1).IsAny({"MACRO", "FUNCTION"}))) {
+      answer.reply["macros"].push_back(statement);
+    }
+  }
+  return answer;
+}
+
+Answer RefreshTask(run::Workspace& workspace, const Json& request) {
+  const run::ModelResult result =
+      run::Refresh(workspace,
+                   {request.at("name"), request.at("query"), request.at("properties"),
+                    request.at("refresh"), request.at("macros")},
+                   request.at("full_refresh"));
+  Answer answer;
+  answer.reply["result"] = result.ToJson();
+  answer.reply["summary"] = run::Describe(result);
+  return answer;
+}
+
+// The types in which a table would store the query's columns.
+Answer DescribeTask(run::Workspace& workspace, const Json& request) {
+  Answer answer;
+  for (const schema::Field& column :
+       table::Storable(workspace.session().Describe(request.at("query").get<std::string>()))) {
+    answer.reply["types"].push_back(engine::SqlType(column.type));
   }
   return answer;
 }
@@ -145,6 +176,10 @@ Answer TextTask(run::Workspace& workspace, const Json& /*request*/) {
 
 run::WorkspaceOptions OptionsOf(const Json& request) {
   run::WorkspaceOptions options{request.at("folder"), Member<std::string>(request, "env")};
+  options.settings = Member<std::string>(request, "settings");
+  if (const auto warehouse = Member<std::string>(request, "warehouse")) {
+    options.warehouse = storage::Resolve(options.folder, *warehouse);
+  }
   options.database.threads = Member<int>(request, "threads");
   if (options.database.threads && *options.database.threads < 1) {
     throw UsageError("threads must be 1 or more");
@@ -169,11 +204,15 @@ run::WorkspaceOptions OptionsOf(const Json& request) {
   return options;
 }
 
-Answer Perform(run::Workspace& workspace, const Json& request) {
+Answer Perform(const Target& target, const Json& request) {
+  if (request.at("task") == "sql") {
+    return SqlTask(target, request);
+  }
   static const std::map<std::string, Answer (*)(run::Workspace&, const Json&)> kTasks = {
-      {"run", RunTask},   {"plan", PlanTask},     {"verify", VerifyTask}, {"status", StatusTask},
-      {"diff", DiffTask}, {"models", ModelsTask}, {"sql", SqlTask},       {"text", TextTask}};
-  return kTasks.at(request.at("task"))(workspace, request);
+      {"run", RunTask},         {"plan", PlanTask},         {"verify", VerifyTask},
+      {"status", StatusTask},   {"diff", DiffTask},         {"models", ModelsTask},
+      {"refresh", RefreshTask}, {"describe", DescribeTask}, {"text", TextTask}};
+  return kTasks.at(request.at("task"))(target.workspace, request);
 }
 
 }  // namespace silt::api

@@ -2,6 +2,7 @@
 
 #include "engine/arrow.h"
 #include "run/workspace.h"
+#include "statements/executor.h"
 
 namespace silt::api {
 
@@ -10,8 +11,14 @@ struct Answer {
   std::shared_ptr<const engine::ArrowRows> rows;
 };
 
+// What a request works on. The executor belongs to the workspace's session.
+struct Target {
+  run::Workspace& workspace;
+  statements::Executor& executor;
+};
+
 // Both read the request that python/silt/native.py makes.
 run::WorkspaceOptions OptionsOf(const Json& request);
-Answer Perform(run::Workspace& workspace, const Json& request);
+Answer Perform(const Target& target, const Json& request);
 
 }  // namespace silt::api

@@ -12,6 +12,7 @@
 namespace {
 
 namespace nb = nanobind;
+using silt::api::Connection;
 using silt::api::Job;
 
 constexpr const char* kCapsuleName = "arrow_array_stream";
@@ -31,12 +32,13 @@ nb::capsule Export(const Rows& rows) {
           }};
 }
 
-void Start(Job* self, std::string request, const std::map<std::string, nb::capsule>& capsules) {
+void Start(Job* self, const Connection* connection, std::string request,
+           const std::map<std::string, nb::capsule>& capsules) {
   std::map<std::string, ArrowArrayStream*> streams;
   for (const auto& [name, capsule] : capsules) {
     streams[name] = static_cast<ArrowArrayStream*>(capsule.data(kCapsuleName));
   }
-  new (self) Job(std::move(request), streams);
+  new (self) Job(connection != nullptr ? *connection : Connection(), std::move(request), streams);
 }
 
 }  // namespace
@@ -47,8 +49,11 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   nb::class_<Rows>(module, "Rows")
       .def("__len__", [](const Rows& rows) { return rows.held->size(); })
       .def("export", Export);
+  nb::class_<Connection>(module, "Connection")
+      .def(nb::init<>())
+      .def("fork", &Connection::Fork, nb::call_guard<nb::gil_scoped_release>());
   nb::class_<Job>(module, "Job")
-      .def("__init__", Start)
+      .def("__init__", Start, nb::arg().none(), nb::arg(), nb::arg())
       .def("wait", &Job::Wait, nb::call_guard<nb::gil_scoped_release>())
       .def("cancel", &Job::Cancel)
       .def("reply", &Job::reply)

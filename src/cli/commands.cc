@@ -22,8 +22,9 @@ std::string AbsolutePath(const std::string& path) {
 }
 
 run::WorkspaceOptions WorkspaceOptionsOf(const CommonOptions& common, run::TableLookup lookup) {
-  run::WorkspaceOptions options{AbsolutePath(common.project.value_or(".")), common.environment,
-                                common.database};
+  run::WorkspaceOptions options{.folder = AbsolutePath(common.project.value_or(".")),
+                                .environment = common.environment,
+                                .database = common.database};
   if (const auto info =
           storage::IsUrl(options.folder) ? std::nullopt : AllStorage()->Stat(options.folder);
       !info || !info->is_folder) {

@@ -27,8 +27,11 @@ struct SqlOptions {
 };
 
 struct ImportOptions {
-  std::string tool;  // dbt or sqlmesh
+  std::string tool;  // dbt, sqlmesh or lakeflow
   std::string folder;
+  std::optional<std::string> dialect;
+  std::optional<std::string> python;
+  bool copies_sources = true;
 };
 
 struct DiffOptions {

@@ -212,16 +212,25 @@ class CommandLine {
         ->type_name("URL");
 
     CLI::App& import =
-        Add("import", "Convert a SQLMesh or dbt project, and list what is left to do",
+        Add("import", "Convert a dbt, SQLMesh or Lakeflow project, and list what is left to do",
             "silt import dbt ../shop\nsilt import sqlmesh ../shop --project lake",
             [this] { return Import(import_, common_); });
-    import.add_option("TOOL", import_.tool, "sqlmesh or dbt")
+    import.add_option("TOOL", import_.tool, "dbt, sqlmesh or lakeflow")
         ->required()
         ->type_name("")
-        ->transform(CLI::IsMember({"sqlmesh", "dbt"}, CLI::ignore_case).description(""));
+        ->transform(
+            CLI::IsMember({"dbt", "sqlmesh", "lakeflow"}, CLI::ignore_case).description(""));
     import.add_option("DIR", import_.folder, "The folder of the project to convert")
         ->required()
         ->type_name("");
+    import
+        .add_option("--dialect", import_.dialect,
+                    "That of a dbt project's SQL (default: its profile's)")
+        ->type_name("NAME");
+    import.add_flag("!--no-copy", import_.copies_sources,
+                    "Leave source tables in their DuckDB file");
+    import.add_option("--python", import_.python, "The Python that has dbt or SQLMesh")
+        ->type_name("PROGRAM");
   }
 
   void AddRunCommands() {

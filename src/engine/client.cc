@@ -51,7 +51,7 @@ size_t OriginalOffset(std::string_view sql, std::string_view respelled, size_t o
 }  // namespace
 
 duckdb::ErrorData Decoded(const duckdb::ErrorData& error) {
-  return error.RawMessage().starts_with("{\"") && error.Message() == error.RawMessage()
+  return error.RawMessage().starts_with(R"({"exception_type":)")
              ? duckdb::ErrorData(error.RawMessage())
              : error;
 }

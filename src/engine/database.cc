@@ -50,6 +50,7 @@ Database::Database(storage::Storage& storage, DatabaseOptions options,
     : storage_(storage), options_(std::move(options)), scratch_folder_(NewScratchFolder()) {
   warehouse_.root = options_.warehouse;
   warehouse_.base_folder = options_.base_folder;
+  warehouse_.stored_views = std::make_unique<StoredViews>(storage, options_.warehouse);
   warehouse_.catalog = make_catalog(*this);
 }
 

@@ -168,6 +168,7 @@ void Warehouse::Forget(const lake::Table& table) {
 
 void Warehouse::Refresh() {
   pins_.clear();
+  pinned_views_.clear();
   const std::scoped_lock lock(reads_mutex_);
   reads_.clear();
 }
@@ -203,8 +204,24 @@ std::shared_ptr<void> Warehouse::Shadow(const TableName& name, std::string query
 const SharedWarehouse::View* Warehouse::FindView(const TableName& name) const {
   const std::string key = KeyOf(name);
   const auto& views = shadows_.contains(key) ? shadows_ : shared_.views;
-  const auto found = views.find(key);
-  return found == views.end() ? nullptr : &found->second;
+  if (const auto found = views.find(key); found != views.end()) {
+    return &found->second;
+  }
+  if (!pinned_views_.contains(key)) {
+    const bool may_be_stored = !IsPathName(name) && !NameFault(name) && !IsModel(name);
+    const auto view = may_be_stored ? stored_views().Find(name) : std::nullopt;
+    pinned_views_[key] =
+        view && !HasTable(name)
+            ? std::optional(SharedWarehouse::View{view->name, [view] { return view->query; }})
+            : std::nullopt;
+  }
+  const auto& pinned = pinned_views_.at(key);
+  return pinned ? &*pinned : nullptr;
+}
+
+bool Warehouse::IsModel(const TableName& name) const {
+  return shared_.views.contains(KeyOf(name)) ||
+         ContainsIgnoreCase(shared_.expected, DisplayName(name));
 }
 
 std::optional<std::string> Warehouse::ViewQuery(const TableName& name) const {
@@ -219,8 +236,10 @@ bool Warehouse::HasView(const TableName& name) const {
 std::vector<TableName> Warehouse::ListViews() const {
   auto views = shadows_;
   views.insert(shared_.views.begin(), shared_.views.end());
-  std::vector<TableName> names;
-  names.reserve(views.size());
+  std::vector<TableName> names = stored_views().List();
+  std::erase_if(names, [&](const TableName& name) {
+    return views.contains(KeyOf(name)) || IsModel(name) || HasTable(name);
+  });
   for (const auto& [key, view] : views) {
     names.push_back(view.name);
   }

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "lake/catalog.h"
+#include "engine/stored_views.h"
 #include "lake/transaction.h"
 
 namespace silt::engine {
@@ -57,6 +57,7 @@ struct SharedWarehouse {
   std::string base_folder;  // Relative paths start here.
   std::unique_ptr<lake::Catalog> catalog;
   std::map<std::string, View> views;  // By their names in lower case.
+  std::unique_ptr<StoredViews> stored_views;
   std::vector<std::string> expected;  // The tables that models will make, for errors to say so.
   // All three may be null.
   ReaderLookup reader_lookup;
@@ -114,6 +115,10 @@ class Warehouse {
   std::optional<std::string> ViewQuery(const TableName& name) const;
   bool HasView(const TableName& name) const;
   std::vector<TableName> ListViews() const;
+  // Whether the project gives the name to a model, stored or not.
+  bool IsModel(const TableName& name) const;
+  // A model or a table of the same name hides such a view. After a write, call Refresh.
+  const StoredViews& stored_views() const { return *shared_.stored_views; }
 
   // See ReaderLookup.
   std::optional<int64_t> OldestVersionInUse(const lake::TablePtr& table) const;
@@ -123,6 +128,8 @@ class Warehouse {
 
   SharedWarehouse& shared_;
   std::map<std::string, SharedWarehouse::View> shadows_;
+  // The stored views that were asked for since Refresh. Nothing stands for no view.
+  mutable std::map<std::string, std::optional<SharedWarehouse::View>> pinned_views_;
   Pins pins_;
   std::map<std::string, std::vector<lake::ReadSet>> reads_;  // By the folder of the table's log.
   mutable std::mutex reads_mutex_;                           // Scans report from DuckDB's threads.

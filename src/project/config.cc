@@ -217,13 +217,16 @@ std::optional<Config> Config::Load(storage::Storage& storage, const std::string&
                                    const std::optional<std::string>& environment,
                                    const std::optional<std::string>& warehouse) {
   const auto text = storage.ReadIfPresent(storage::JoinPath(folder, kConfigName));
-  if (!text) {
-    return std::nullopt;
-  }
+  return text ? std::optional(Parse(*text, folder, environment, warehouse)) : std::nullopt;
+}
+
+Config Config::Parse(const std::string& text, const std::string& folder,
+                     const std::optional<std::string>& environment,
+                     const std::optional<std::string>& warehouse) {
   Settings settings;
   try {
-    CheckTyping(*text);
-    settings = ReadSettings(YAML::Load(*text), environment);
+    CheckTyping(text);
+    settings = ReadSettings(YAML::Load(text), environment);
   } catch (const YAML::Exception& error) {
     throw UsageError("{}:{}: this is not valid YAML: {}", kConfigName, error.mark.line + 1,
                      error.msg);

@@ -47,6 +47,10 @@ struct Config {
   static std::optional<Config> Load(storage::Storage& storage, const std::string& folder,
                                     const std::optional<std::string>& environment,
                                     const std::optional<std::string>& warehouse = std::nullopt);
+  // The same for the text of a silt.yaml.
+  static Config Parse(const std::string& text, const std::string& folder,
+                      const std::optional<std::string>& environment,
+                      const std::optional<std::string>& warehouse);
 };
 
 }  // namespace silt::project

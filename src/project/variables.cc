@@ -288,6 +288,25 @@ std::string ExpandVariables(std::string_view text, const Scope& scope,
   return Expander(text, scope, nullptr, batch_macros).Run();
 }
 
+std::string EscapeMacros(std::string_view sql) {
+  std::string text;
+  size_t copied = 0;
+  for (const Token& token : engine::Tokenize(sql)) {
+    text += sql.substr(copied, token.offset - copied);
+    copied = token.end();
+    if (token.kind == TokenKind::kString && token.text.find("@{") != std::string_view::npos) {
+      text += "(" + ReplaceAll(engine::QuoteText(token.Value()), "@{", "@' || '{") + ")";
+      continue;
+    }
+    text += token.text;
+    const std::string_view rest = sql.substr(copied);
+    if (token.Is("@") && !rest.starts_with('>') && !rest.starts_with('@')) {
+      text += ' ';
+    }
+  }
+  return text;
+}
+
 std::string ExpandBatchMacros(std::string_view text, const Bindings& bindings) {
   const Scope nothing;
   std::set<std::string> used;

@@ -29,4 +29,7 @@ std::string ExpandVariables(std::string_view text, const Scope& scope,
 // Replaces all that ExpandVariables has left.
 std::string ExpandBatchMacros(std::string_view text, const Bindings& bindings);
 
+// Plain SQL in a form that both steps leave as it is, with the same meaning.
+std::string EscapeMacros(std::string_view sql);
+
 }  // namespace silt::project

@@ -68,6 +68,13 @@ std::string Interpreter(const project::Setting& setting, const std::string& proj
   return name.find('/') == std::string::npos ? name : storage::Resolve(project_folder, name);
 }
 
+std::error_code Become(const std::string& interpreter, const char* module,
+                       const std::string& argument) {
+  execlp(interpreter.c_str(), interpreter.c_str(), "-c", kLauncher, TheHost().package.c_str(),
+         module, argument.c_str(), nullptr);
+  return {errno, std::generic_category()};
+}
+
 Channel::Channel(const std::string& interpreter, const char* module, int output) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {

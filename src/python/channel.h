@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <system_error>
 
 #include "base/json.h"
 #include "base/process.h"
@@ -16,6 +17,11 @@ void SetHost(std::string interpreter, std::string package);
 
 // The one that the setting names. Else the one that silt was installed for, or else python3.
 std::string Interpreter(const project::Setting& setting, const std::string& project_folder);
+
+// Turns this process into one that runs `main` of a module of the package, with `argument` last in
+// sys.argv. It returns only if that fails.
+std::error_code Become(const std::string& interpreter, const char* module,
+                       const std::string& argument);
 
 // Runs `main` of a module of the package, and exchanges lines of JSON with it (silt/channel.py).
 // The process ends with this object, or with silt.

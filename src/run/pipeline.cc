@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "engine/sql/quote.h"
 #include "run/make_step.h"
 #include "storage/path.h"
 
@@ -90,6 +91,42 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config,
   ExpandTableSets(config);
   for (Step& step : steps_) {
     for (auto* uses : {&step.model.facts.tables, &step.model.audit_inputs}) {
+      std::ranges::for_each(*uses, std::bind_front(&Pipeline::SpellAsModel, this));
+    }
+  }
+}
+
+Pipeline::Pipeline(project::Library library, const std::string& file, std::string_view text)
+    : library_(std::move(library)) {
+  steps_.push_back(MakeStep(project::Model::Parse(file, text, library_), library_.connections));
+}
+
+void Pipeline::AddOutsideViews(const ViewLookup& lookup) {
+  // A name may be that of a model whose file has a mistake.
+  for (size_t i = 0; i < steps_.size() && mistakes_.empty(); ++i) {
+    for (const engine::TableUse& input : steps_[i].Inputs()) {
+      for (const engine::TableName& name : engine::Spellings(input.name)) {
+        if (Find(name) != nullptr) {
+          break;
+        }
+        if (engine::IsPathName(name) || engine::NameFault(name) || outside_views_.contains(name)) {
+          continue;
+        }
+        if (const auto& query = outside_views_[name] = lookup(name)) {
+          const std::string text = fmt::format("MODEL (name {}); {}", engine::QuoteTable(name),
+                                               project::EscapeMacros(*query));
+          try {
+            steps_.push_back(MakeStep(
+                project::Model::Parse("the view " + engine::DisplayName(name), text, library_),
+                library_.connections));
+          } catch (const UsageError& error) {
+            mistakes_.emplace_back(error.what());
+          }
+          break;
+        }
+      }
+    }
+    for (auto* uses : {&steps_[i].model.facts.tables, &steps_[i].model.audit_inputs}) {
       std::ranges::for_each(*uses, std::bind_front(&Pipeline::SpellAsModel, this));
     }
   }

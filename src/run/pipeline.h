@@ -42,6 +42,9 @@ struct Step {
   std::vector<engine::TableUse> Inputs() const;
 };
 
+// The query of the view that has exactly this name, if there is one.
+using ViewLookup = std::function<std::optional<std::string>(const engine::TableName&)>;
+
 // The models of a project.
 class Pipeline {
  public:
@@ -49,6 +52,16 @@ class Pipeline {
   // Without `functions`, it leaves the Python models out.
   Pipeline(storage::Storage& storage, const project::Config& config, python::Models* functions,
            TableLookup lookup);
+  // Just one model, from the text that its file would have. Throws UsageError.
+  Pipeline(project::Library library, const std::string& file, std::string_view text);
+
+  // Adds a step for each view that the models read and that is none of them. Models thus depend on
+  // what such a view reads, and notice when it is replaced.
+  void AddOutsideViews(const ViewLookup& lookup);
+  // The names that it has looked up, each with what it found.
+  const std::map<engine::TableName, std::optional<std::string>>& outside_views() const {
+    return outside_views_;
+  }
 
   const project::Library& library() const { return library_; }
   // Those that are free of mistakes.
@@ -74,6 +87,7 @@ class Pipeline {
   project::Library library_;
   std::vector<Step> steps_;
   std::vector<ExpandedSet> table_sets_;
+  std::map<engine::TableName, std::optional<std::string>> outside_views_;
   std::vector<std::string> mistakes_;
 };
 

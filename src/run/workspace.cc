@@ -27,7 +27,9 @@ engine::DatabaseOptions DatabaseOptionsFor(const WorkspaceOptions& options,
 std::optional<project::Config> LoadConfig(storage::Storage& storage,
                                           const WorkspaceOptions& options) {
   auto config =
-      project::Config::Load(storage, options.folder, options.environment, options.warehouse);
+      options.settings
+          ? project::Config::Parse(*options.settings, options.folder, {}, options.warehouse)
+          : project::Config::Load(storage, options.folder, options.environment, options.warehouse);
   if (config) {
     for (const auto& [name, value] : options.variables) {
       config->variables[name] = value;
@@ -58,6 +60,14 @@ std::string ProjectFingerprint(storage::Storage& storage, const std::string& fol
   return fingerprint;
 }
 
+struct Workspace::Models {
+  explicit Models(Pipeline given) : pipeline(std::move(given)) {}
+
+  Pipeline pipeline;
+  std::mutex pins_mutex;
+  std::map<std::string, lake::SnapshotPtr> run_pins;
+};
+
 struct Workspace::Shared {
   Shared(std::shared_ptr<storage::Storage> given_storage, const WorkspaceOptions& given_options)
       : real_storage(std::move(given_storage)),
@@ -68,9 +78,11 @@ struct Workspace::Shared {
                    : nullptr),
         storage(branch ? MakeBranchStorage(real_storage, *branch) : real_storage),
         python(config.value_or(project::Config()), options.stops_loading),
-        pipeline(config ? Pipeline(*storage, *config, options.loads_python ? &python : nullptr,
-                                   LookupFor(options))
-                        : Pipeline()),
+        models(std::make_shared<Models>(config && !options.settings
+                                            ? Pipeline(*storage, *config,
+                                                       options.loads_python ? &python : nullptr,
+                                                       LookupFor(options))
+                                            : Pipeline())),
         remotes(config ? config->catalogs : project::Catalogs()),
         registrar(remotes),
         database(*storage, DatabaseOptionsFor(options, config),
@@ -96,10 +108,15 @@ struct Workspace::Shared {
         warehouse.expected.push_back(step.model.DisplayName());
       }
     }
+    pipeline.AddOutsideViews(std::bind_front(&Shared::FindStoredView, this));
     warehouse.reader_lookup = std::bind_front(&Shared::OldestVersionInUse, this);
     warehouse.is_premature = promotions.MakePrematureTest();
     warehouse.publishes = !branch;
     warehouse.announce = std::bind_front(&Shared::Announce, this);
+  }
+
+  std::optional<std::string> FindStoredView(const engine::TableName& name) {
+    return engine::Warehouse(database.warehouse()).ViewQuery(name);
   }
 
   // Only the tables of models are registered.
@@ -134,7 +151,8 @@ struct Workspace::Shared {
   std::unique_ptr<Branch> branch;
   std::shared_ptr<storage::Storage> storage;
   python::Models python;
-  Pipeline pipeline;
+  std::shared_ptr<Models> models;
+  Pipeline& pipeline = models->pipeline;
   catalogs::Remotes remotes;
   catalogs::Registrar registrar;
   engine::Database database;
@@ -142,12 +160,10 @@ struct Workspace::Shared {
   RunLog run_log;
   PromotionLog promotions;
   spark::Helper spark;
-  std::mutex pins_mutex;
-  std::map<std::string, lake::SnapshotPtr> run_pins;
 };
 
 Workspace::Workspace(std::shared_ptr<Shared> shared)
-    : shared_(std::move(shared)), session_(shared_->database) {}
+    : shared_(std::move(shared)), models_(shared_->models), session_(shared_->database) {}
 
 Workspace::Workspace(std::shared_ptr<storage::Storage> storage, const WorkspaceOptions& options)
     : Workspace(std::make_shared<Shared>(std::move(storage), options)) {
@@ -174,7 +190,31 @@ std::unique_ptr<Workspace> Workspace::Fork() const {
 }
 
 const Pipeline& Workspace::pipeline() const {
-  return shared_->pipeline;
+  return models_->pipeline;
+}
+
+std::shared_ptr<void> Workspace::UsePipeline(Pipeline pipeline) {
+  session_.warehouse().Refresh();
+  pipeline.AddOutsideViews(std::bind_front(&engine::Warehouse::ViewQuery, &session_.warehouse()));
+  models_ = std::make_shared<Models>(std::move(pipeline));
+  versions_pinned_.clear();
+  return {nullptr, [this](void* /*nothing*/) { models_ = shared_->models; }};
+}
+
+std::vector<std::shared_ptr<void>> Workspace::PinOutsideViews() {
+  std::vector<std::shared_ptr<void>> pins;
+  for (const auto& [name, query] : pipeline().outside_views()) {
+    if (query) {
+      pins.push_back(session_.warehouse().Shadow(name, *query));
+    }
+  }
+  return pins;
+}
+
+bool Workspace::HasOutdatedViews() const {
+  return std::ranges::any_of(pipeline().outside_views(), [&](const auto& known) {
+    return shared_->FindStoredView(known.first) != known.second;
+  });
 }
 
 python::Models& Workspace::python() {
@@ -250,21 +290,21 @@ int64_t Workspace::NowMicros() const {
 void Workspace::PinForRun(const engine::TableName& name) {
   const std::string key = engine::StoredName(name);
   lake::SnapshotPtr snapshot;
-  if (const std::scoped_lock lock(shared_->pins_mutex); shared_->run_pins.contains(key)) {
-    snapshot = shared_->run_pins.at(key);
+  if (const std::scoped_lock lock(models_->pins_mutex); models_->run_pins.contains(key)) {
+    snapshot = models_->run_pins.at(key);
   }
   if (!snapshot) {
     snapshot = session_.warehouse().Require(name);
-    const std::scoped_lock lock(shared_->pins_mutex);
-    snapshot = shared_->run_pins.try_emplace(key, snapshot).first->second;
+    const std::scoped_lock lock(models_->pins_mutex);
+    snapshot = models_->run_pins.try_emplace(key, snapshot).first->second;
   }
   session_.warehouse().Pin(snapshot);
   versions_pinned_[key] = snapshot->version();
 }
 
 void Workspace::ForgetRunPins() {
-  const std::scoped_lock lock(shared_->pins_mutex);
-  shared_->run_pins.clear();
+  const std::scoped_lock lock(models_->pins_mutex);
+  models_->run_pins.clear();
 }
 
 }  // namespace silt::run

@@ -17,6 +17,8 @@ namespace silt::run {
 struct WorkspaceOptions {
   std::string folder;  // Absolute.
   std::optional<std::string> environment;
+  // Stands in for the folder's silt.yaml. The project then has no models or macros.
+  std::optional<std::string> settings;
   // Its warehouse and base folder are filled in from the project.
   engine::DatabaseOptions database;
   bool loads_python = true;
@@ -54,6 +56,13 @@ class Workspace {
   // Throws UsageError if there is no project.
   const project::Config& config() const;
   const Pipeline& pipeline() const;
+  // Has this workspace, and no other fork, take these models for the project's, for as long as the
+  // result lives.
+  [[nodiscard]] std::shared_ptr<void> UsePipeline(Pipeline pipeline);
+  // Has the session read stored views as the pipeline knows them, for as long as the result lives.
+  [[nodiscard]] std::vector<std::shared_ptr<void>> PinOutsideViews();
+  // Whether a stored view that the models read has been made, replaced or dropped since.
+  bool HasOutdatedViews() const;
   python::Models& python();
   spark::Helper& spark();
   catalogs::Registrar& registrar();
@@ -84,9 +93,11 @@ class Workspace {
 
  private:
   struct Shared;
+  struct Models;
   explicit Workspace(std::shared_ptr<Shared> shared);
 
   std::shared_ptr<Shared> shared_;
+  std::shared_ptr<Models> models_;
   engine::Session session_;
   std::map<std::string, int64_t> versions_pinned_;
 };

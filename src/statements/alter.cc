@@ -289,6 +289,9 @@ class Alteration {
     const engine::TableName name = statement_.TableName();
     statement_.ExpectEnd();
     CheckNotNested(statement_.warehouse(), name);
+    if (statement_.warehouse().HasView(name)) {
+      throw Error("{} exists already. Choose another name.", engine::DisplayName(name));
+    }
     if (!change_.transaction().allows_upkeep()) {
       throw Error("a catalog manages this table. Rename it there.");
     }
@@ -315,6 +318,37 @@ class Alteration {
 };
 
 }  // namespace
+
+Outcome Comment(Statement& statement) {
+  const bool is_of_column = statement.Accept("COLUMN");
+  if (!is_of_column) {
+    statement.Expect("TABLE");
+  }
+  engine::TableName name = statement.DottedName();
+  if (is_of_column && name.size() == 1) {
+    statement.Fail("name the column with its table, as in shop.sales.amount");
+  }
+  const std::string column = name.back();
+  name.resize(name.size() - (is_of_column ? 1 : 0));
+  statement.Expect("IS");
+  const std::string text = statement.Accept("NULL") ? "" : statement.Text();
+  statement.ExpectEnd();
+  table::Change change(statement.session(), statement.warehouse().Require(name)->table());
+  lake::Metadata metadata = change.metadata();
+  if (is_of_column) {
+    const auto place = &table::RequireColumn(metadata.schema, column) - metadata.schema.data();
+    Json& notes = metadata.schema[place].metadata;
+    if (notes.value("comment", "") == text) {
+      return {};
+    }
+    notes["comment"] = text;
+  } else if (std::exchange(metadata.description, text).value_or("") == text) {
+    return {};
+  }
+  change.SetMetadata(std::move(metadata));
+  CommitIfChanged(change, {is_of_column ? "CHANGE COLUMN" : "SET TBLPROPERTIES"});
+  return {};
+}
 
 Outcome Alter(Statement& statement) {
   Alteration(statement).Run();

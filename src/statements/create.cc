@@ -1,6 +1,4 @@
-// CREATE TABLE, DROP TABLE and SHOW.
-
-#include <fnmatch.h>
+// CREATE and DROP for tables and schemas.
 
 #include "base/strings.h"
 #include "engine/sql/quote.h"
@@ -145,6 +143,7 @@ Outcome CreateOrReplace(Statement& statement) {
 Outcome Drop(Statement& statement) {
   const bool may_be_absent = statement.Accept("IF EXISTS");
   const engine::TableName name = statement.TableName();
+  statement.Accept("CASCADE");
   statement.ExpectEnd();
   engine::Warehouse& warehouse = statement.warehouse();
   if (warehouse.HasTable(name)) {
@@ -155,53 +154,36 @@ Outcome Drop(Statement& statement) {
   return {};
 }
 
-Outcome ShowTables(Statement& statement) {
-  const engine::TableName parts = statement.Accept("IN") || statement.Accept("FROM")
-                                      ? statement.DottedName()
-                                      : engine::TableName();
-  const std::string schema = parts.empty() ? "" : Lower(Join(parts, ".")) + ".";
-  statement.Accept("LIKE");
-  const std::string pattern =
-      statement.AtEnd() ? "*" : ReplaceAll(Lower(statement.Text()), "%", "*");
+// A schema is a folder, which comes into being with its first table.
+Outcome CreateSchema(Statement& statement) {
+  statement.Accept("IF NOT EXISTS");
+  statement.DottedName();
   statement.ExpectEnd();
-  std::set<std::string> names;
-  for (const auto& tables : {statement.warehouse().ListTables(), statement.warehouse().ListViews(),
-                             statement.warehouse().ListOutside(parts)}) {
-    for (const engine::TableName& table : tables) {
-      const std::string name = Lower(engine::DisplayName(table));
-      const auto matches = [&](const std::string& text) {
-        return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
-      };
-      const bool is_system = table[0] == "silt" && schema.empty();
-      if (!is_system && name.starts_with(schema) &&
-          (matches(name) || matches(Lower(table.back())))) {
-        names.insert(engine::DisplayName(table));
-      }
-    }
-  }
-  Json rows = Json::array();
-  for (const std::string& name : names) {
-    rows.push_back({{"name", name}});
-  }
-  return {engine::RowsQuery({{"name", {schema::TypeId::kString}}}, rows)};
+  return {};
 }
 
-Outcome ShowProperties(Statement& statement) {
-  const lake::SnapshotPtr table = statement.warehouse().Require(statement.TableName());
-  std::optional<std::string> wanted;
-  if (statement.Accept("(")) {
-    wanted = ReadPropertyName(statement);
-    statement.Expect(")");
-  }
+Outcome DropSchema(Statement& statement) {
+  statement.Accept("IF EXISTS");
+  const engine::TableName schema = statement.DottedName();
+  const bool cascades = statement.Accept("CASCADE");
   statement.ExpectEnd();
-  Json rows = Json::array();
-  for (const auto& [key, value] : table->metadata().configuration) {
-    if (wanted.value_or(key) == key) {
-      rows.push_back({{"key", key}, {"value", value}});
-    }
+  engine::Warehouse& warehouse = statement.warehouse();
+  const auto is_elsewhere = [&](engine::TableName name) {
+    name.pop_back();
+    return !std::ranges::equal(name, schema, EqualsIgnoreCase);
+  };
+  std::vector<engine::TableName> tables = warehouse.ListTables();
+  std::vector<engine::TableName> views = warehouse.stored_views().List();
+  std::erase_if(tables, is_elsewhere);
+  std::erase_if(views, is_elsewhere);
+  if (!cascades && tables.size() + views.size() > 0) {
+    throw Error("the schema {} is not empty. Add CASCADE to drop its tables and views too.",
+                engine::DisplayName(schema));
   }
-  const schema::DataType text{schema::TypeId::kString};
-  return {engine::RowsQuery({{"key", text}, {"value", text}}, rows)};
+  std::ranges::for_each(views,
+                        std::bind_front(&engine::StoredViews::Drop, &warehouse.stored_views()));
+  std::ranges::for_each(tables, std::bind_front(&engine::Warehouse::Drop, &warehouse));
+  return {};
 }
 
 }  // namespace silt::statements

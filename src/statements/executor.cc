@@ -23,7 +23,11 @@ Outcome SetRetentionCheck(Statement& statement) {
   return {};
 }
 
-Outcome RefuseTransaction(Statement& /*statement*/) {
+Outcome RefuseTransaction(Statement& statement) {
+  if (statement.settings().ignores_transactions &&
+      !statement.Previous().IsAny({"ROLLBACK", "ABORT"})) {
+    return {};
+  }
   throw Error(
       "each statement is a commit of its own, so there are no transactions to begin or end. "
       "To undo a statement, use RESTORE.");
@@ -45,8 +49,16 @@ struct Form {
   Outcome (*run)(Statement&);
 };
 
-constexpr std::array<Form, 27> kForms = {{
+constexpr auto kForms = std::to_array<Form>({
     {"ALTER TABLE", Alter},
+    {"ALTER VIEW", AlterView},
+    {"COMMENT ON", Comment},
+    {"CREATE SCHEMA", CreateSchema},
+    {"CREATE VIEW", CreateView},
+    {"CREATE OR REPLACE VIEW", CreateOrReplaceView},
+    {"DROP SCHEMA", DropSchema},
+    {"DROP VIEW", DropView},
+    {"SHOW VIEWS", ShowViews},
     {"CREATE TABLE", Create},
     {"CREATE INDEX", IgnoreIndex},
     {"CREATE UNIQUE INDEX", IgnoreIndex},
@@ -73,7 +85,7 @@ constexpr std::array<Form, 27> kForms = {{
     {"ABORT", RefuseTransaction},
     {"INSTALL", RefuseInstall},
     {"FORCE INSTALL", RefuseInstall},
-}};
+});
 
 // `name` is SQL.
 bool IsAttached(Statement& statement, const std::string& name) {
@@ -91,8 +103,8 @@ bool IsForDuckDb(Statement& statement, const Form& form) {
       statement.Next();
     }
   }
-  for (const char* keyword :
-       {"OR REPLACE", "OR IGNORE", "INTO", "OVERWRITE", "TABLE", "IF EXISTS", "IF NOT EXISTS"}) {
+  for (const char* keyword : {"OR REPLACE", "OR IGNORE", "INTO", "OVERWRITE", "TABLE", "COLUMN",
+                              "IF EXISTS", "IF NOT EXISTS"}) {
     statement.Accept(keyword);
   }
   const std::string first = Lower(statement.Peek().Value());
@@ -107,7 +119,7 @@ bool IsForDuckDb(Statement& statement, const Form& form) {
           (is_qualified && IsAttached(statement, engine::QuoteText(first))));
 }
 
-// The warehouse stores only tables, so macros, types and sequences last for the session.
+// The warehouse stores only tables and views, so macros, types and sequences last for the session.
 std::string ForDuckDb(Statement& statement) {
   std::string sql(statement.sql());
   statement.settings().has_attached |= statement.Peek().IsAny({"ATTACH", "USE"});
@@ -119,7 +131,8 @@ std::string ForDuckDb(Statement& statement) {
   if (statement.Accept("CREATE OR REPLACE") || statement.Accept("CREATE")) {
     if (statement.Peek().IsAny({"MACRO", "FUNCTION", "TYPE", "SEQUENCE"})) {
       sql.insert(statement.Peek().offset, "TEMP ");
-    } else if (statement.Accept("TEMP TABLE") || statement.Accept("TEMPORARY TABLE")) {
+    } else if ((statement.Accept("TEMP") || statement.Accept("TEMPORARY")) &&
+               (statement.Accept("TABLE") || statement.Accept("VIEW"))) {
       statement.Accept("IF NOT EXISTS");
       statement.settings().temporary_tables.insert(Lower(statement.Name()));
     }
@@ -135,7 +148,7 @@ Outcome RunOnce(Statement statement) {
       continue;
     }
     if (Statement ahead = statement; IsForDuckDb(ahead, form)) {
-      if (form.run == Drop && !ahead.Peek(1).Is(".")) {
+      if ((form.run == Drop || form.run == DropView) && !ahead.Peek(1).Is(".")) {
         statement.settings().temporary_tables.erase(Lower(ahead.Name()));
       }
       return {.query = std::string(statement.sql())};

@@ -23,13 +23,16 @@ struct Outcome {
 // What one statement leaves for the next.
 struct Settings {
   bool checks_retention = true;
+  // Whether BEGIN and COMMIT do nothing, for a tool that sends them by habit.
+  bool ignores_transactions = false;
   std::set<std::string> temporary_tables;
   bool has_attached = false;  // Whether a name may be that of another database.
 };
 
 class Executor {
  public:
-  explicit Executor(engine::Session& session) : session_(session) {}
+  explicit Executor(engine::Session& session, Settings settings = {})
+      : session_(session), settings_(std::move(settings)) {}
 
   // Each statement that writes is one commit. One that loses to a concurrent commit is run again on
   // the new version. A statement of DuckDB's own is not run, but handed back.

@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 
 run::Workspace& LiveProject::Reloaded::Get() {
   const std::string fingerprint = run::ProjectFingerprint(*storage_, options_.folder);
-  if (!workspace_ || fingerprint != fingerprint_ ||
+  if (!workspace_ || fingerprint != fingerprint_ || workspace_->HasOutdatedViews() ||
       (workspace_->branch() != nullptr && workspace_->branch()->IsOutdated()) ||
       std::ranges::any_of(workspace_->pipeline().table_sets(), &run::ExpandedSet::IsOutdated)) {
     workspace_ = std::make_unique<run::Workspace>(storage_, options_);

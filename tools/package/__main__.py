@@ -44,7 +44,7 @@ def main() -> None:
 
     with ThreadPoolExecutor() as pool:
         archived = pool.submit(write_archive, dist / f"{folder.name}-linux-x86_64.tar.gz", folder)
-        wheel.write(dist / wheel.NAME, package, licences)
+        wheel.write(dist / wheel.NAME, package.parent, licences)
         archived.result()
     for path in sorted(dist.iterdir()):
         print(f"{path.relative_to(ROOT)}  {path.stat().st_size / 1e6:.0f} MB")

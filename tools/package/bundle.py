@@ -44,6 +44,12 @@ class Bundle:
             ignore=shutil.ignore_patterns("*.so", "__pycache__"),
             ignore_dangling_symlinks=True,
         )
+        # dbt finds its adapters in a namespace package of its own.
+        shutil.copytree(
+            built.with_name("dbt"),
+            self.package.with_name("dbt"),
+            ignore=shutil.ignore_patterns("__pycache__"),
+        )
         for module in built.glob("*.so"):
             self.add(module, self.package / module.name, "$ORIGIN/_native")
         self.add(self.build / "silt", self.native / "silt", "$ORIGIN")

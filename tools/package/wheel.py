@@ -13,6 +13,18 @@ STEM = f"silt_lake-{VERSION}"
 # It has a module for each line of Python, so one wheel serves them all.
 TAG = "py3-none-manylinux_2_28_x86_64"
 NAME = f"{STEM}-{TAG}.whl"
+SQLGLOT = "sqlglot>=30.41,<31"
+EXTRAS = {
+    "spark": [SQLGLOT],
+    "dbt": ["dbt-core>=1.11,<2", "dbt-duckdb>=1.12,<1.13", "pyarrow", "sqlglot"],
+    "sqlmesh": ["sqlmesh>=0.236", "pyarrow", "pyyaml"],
+    "lakeflow": [SQLGLOT, "pyyaml"],
+}
+REQUIREMENTS = "".join(
+    f"Provides-Extra: {extra}\n"
+    + "".join(f'Requires-Dist: {each}; extra == "{extra}"\n' for each in requirements)
+    for extra, requirements in EXTRAS.items()
+)
 METADATA = f"""\
 Metadata-Version: 2.4
 Name: silt-lake
@@ -22,15 +34,13 @@ License-Expression: MIT
 License-File: LICENSE
 License-File: THIRD-PARTY-NOTICES
 Requires-Python: >=3.10
-Provides-Extra: spark
-Requires-Dist: sqlglot>=30.41,<31; extra == "spark"
-Description-Content-Type: text/markdown
+{REQUIREMENTS}Description-Content-Type: text/markdown
 
 {(ROOT / "README.md").read_text(encoding="utf-8")}"""
 WHEEL = f"Wheel-Version: 1.0\nGenerator: silt\nRoot-Is-Purelib: false\nTag: {TAG}\n"
 
 
-def write(path: Path, package: Path, licences: list[Path]) -> None:
+def write(path: Path, packages: Path, licences: list[Path]) -> None:
     record = []
     with zipfile.ZipFile(path, "w") as wheel:
 
@@ -41,9 +51,9 @@ def write(path: Path, package: Path, licences: list[Path]) -> None:
             digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=")
             record.append(f"{name},sha256={digest.decode()},{len(data)}\n")
 
-        for file in sorted(package.rglob("*")):
+        for file in sorted(packages.rglob("*")):
             if file.is_file():
-                name = str(file.relative_to(package.parent))
+                name = str(file.relative_to(packages))
                 add(name, file.read_bytes(), stat.S_IMODE(file.stat().st_mode))
         add(
             f"{STEM}.data/scripts/silt", Path(__file__).with_name("launcher.py").read_bytes(), 0o755

@@ -34,6 +34,13 @@ lake::SnapshotPtr TravelTo(const lake::SnapshotPtr& latest, const duckdb::BoundA
   return version == latest->version() ? latest : latest->table()->At(version);
 }
 
+std::vector<TableName> TablesAndViews(const Warehouse& warehouse) {
+  std::vector<TableName> names = warehouse.ListTables();
+  std::ranges::copy_if(warehouse.ListViews(), std::back_inserter(names),
+                       [](const TableName& name) { return !NameFault(name); });
+  return names;
+}
+
 // A folder of the warehouse, "delta" for tables named by path, or the home of one Relation.
 class Schema final : public ReadOnlySchema {
  public:
@@ -53,10 +60,10 @@ class Schema final : public ReadOnlySchema {
 
   // For information_schema and its kin. A table that cannot be read is not shown.
   void Scan(CatalogType type, const std::function<void(CatalogEntry&)>& visit) override {
-    if (type != CatalogType::TABLE_ENTRY) {
+    if (type != CatalogType::TABLE_ENTRY && type != CatalogType::VIEW_ENTRY) {
       return;
     }
-    for (const TableName& table : client_.warehouse().ListTables()) {
+    for (const TableName& table : TablesAndViews(client_.warehouse())) {
       try {
         if (SchemaOf(table) == Spelled(name)) {
           visit(client_.KeepForStatement(Find(table.back(), nullptr)));
@@ -145,7 +152,11 @@ class Schema final : public ReadOnlySchema {
     auto spec =
         std::make_shared<ScanSpec>(ScanSpec::Of(at != nullptr ? TravelTo(latest, *at) : latest));
     spec->records_read = at == nullptr;
-    return MakeScanEntry(client_, *this, table.back(), std::move(spec));
+    auto entry = MakeScanEntry(client_, *this, table.back(), std::move(spec));
+    if (const auto& description = latest->metadata().description) {
+      entry->comment = *description;
+    }
+    return entry;
   }
 
   Client& client_;
@@ -174,7 +185,7 @@ class Catalog final : public ReadOnlyCatalog {
                    std::function<void(duckdb::SchemaCatalogEntry&)> visit) override {
     Client& client = Client::Of(context);
     std::set<std::string> names;
-    for (const TableName& table : client.warehouse().ListTables()) {
+    for (const TableName& table : TablesAndViews(client.warehouse())) {
       names.insert(Schema::SchemaOf(table));
     }
     for (const std::string& name : names) {

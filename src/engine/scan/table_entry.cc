@@ -21,7 +21,12 @@ duckdb::unique_ptr<duckdb::CreateTableInfo> InfoOf(duckdb::SchemaCatalogEntry& s
                                                    const schema::Schema& columns) {
   auto info = duckdb::make_uniq<duckdb::CreateTableInfo>(schema, duckdb::Identifier(name));
   for (size_t i = 0; i < columns.size(); ++i) {
-    info->columns.AddColumn({duckdb::Identifier(columns[i].name), ToDuckDbType(columns[i].type)});
+    duckdb::ColumnDefinition column(duckdb::Identifier(columns[i].name),
+                                    ToDuckDbType(columns[i].type));
+    if (const auto comment = Member<std::string>(columns[i].metadata, "comment")) {
+      column.SetComment(*comment);
+    }
+    info->columns.AddColumn(std::move(column));
     if (!columns[i].nullable) {
       info->constraints.push_back(
           duckdb::make_uniq<duckdb::NotNullConstraint>(duckdb::LogicalIndex(i)));

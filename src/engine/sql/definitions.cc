@@ -57,6 +57,12 @@ DataType ReadPrimitive(TokenReader& reader) {
   if (reader.Accept("TIMESTAMP WITHOUT TIME ZONE")) {
     return {TypeId::kTimestampNtz};
   }
+  if (reader.Accept("CHARACTER VARYING") || reader.Accept("CHARACTER")) {
+    if (reader.Sees("(")) {
+      reader.Parenthesized();
+    }
+    return {TypeId::kString};
+  }
   if (reader.Accept("DOUBLE PRECISION")) {
     return {TypeId::kDouble};
   }

@@ -70,7 +70,7 @@ void ContinuousRun::Adopt(std::unique_ptr<Workspace> workspace) {
 void ContinuousRun::FollowEdits() {
   try {
     const std::string edited = Fingerprint();
-    if (edited == fingerprint_) {
+    if (edited == fingerprint_ && !versions_.back().workspace->HasOutdatedViews()) {
       return;
     }
     std::this_thread::sleep_for(300ms);

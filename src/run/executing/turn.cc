@@ -48,6 +48,7 @@ Turn::Turn(const Workspace& workspace, const Step& step, RunOptions options, boo
 void Turn::Take() noexcept {
   const auto start = std::chrono::steady_clock::now();
   try {
+    const auto views = workspace_->PinOutsideViews();
     QuietMarks::Sighting sighting = marks_.Look(*workspace_, step_, options_, result_);
     if (!sighting.is_quiet) {
       Work();

@@ -213,6 +213,9 @@ class TestBench::Execution {
         throw Error(
             "the model has intervals. Give the test, or each batch, vars with a start and an end.");
       }
+      // A test's rows may be older than the model's own start.
+      std::optional<int64_t>& start = step.model.schedule.start_micros;
+      start = std::min(start.value_or(INT64_MAX), options.window->In(bindings_.zone).start_micros);
     }
     // Such a table equals its query, whichever way it is refreshed.
     if (step.kind->traits().mirrors_query()) {

@@ -54,7 +54,7 @@ TextRows SampleSource(Workspace& workspace, const Step& step, int64_t count) {
   const sources::FeedRequest request{.session = session,
                                      .target = nowhere,
                                      .published = nowhere,
-                                     .is_staged = [] { return false; },
+                                     .may_be_given_up = [] { return false; },
                                      .now_micros = workspace.NowMicros(),
                                      .bindings = bindings,
                                      .is_trial = true,

@@ -1,0 +1,3 @@
+from silt import __version__
+
+version = __version__
