@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import (
     branches,
     continuous,
+    dbt,
     files,
     growth,
     iceberg,
@@ -27,6 +28,7 @@ from benchmarks.measure import ROOT, Bench
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "pipeline": pipeline.three_layers,
     "branches": branches.edit_and_promote,
+    "dbt": dbt.star_schema,
     "first-build": pipeline.first_build,
     "upsert": upsert.scattered,
     "uuid": keys.random_keys,
