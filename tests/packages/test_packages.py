@@ -1,9 +1,11 @@
 """What ./dev package has written, installed outside the checkout."""
 
+import os
 import re
 import subprocess
 import sys
 import tarfile
+import zipfile
 
 import pytest
 from doc_examples import script
@@ -86,6 +88,17 @@ def test_the_archive(unpacked, tmp_path):
     )
     for file in unpacked.rglob("*"):
         assert file.is_dir() or bytes(ROOT / ".dev") not in file.read_bytes(), file
+
+
+def test_dbt_finds_the_adapter(unpacked, tmp_path):
+    (tmp_path / "dbt_project.yml").write_text("{name: a, profile: a}")
+    (tmp_path / "profiles.yml").write_text("a: {outputs: {default: {type: silt, warehouse: w}}}")
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/one.sql").write_text("{{ config(materialized='table') }} select 1 as n")
+    dbt = [os.environ["PEERS_PYTHON"], "-m", "dbt.cli.main", "--no-send-anonymous-usage-stats"]
+    run(*dbt, "run", folder=tmp_path, PYTHONPATH=str(unpacked / "python"))
+    assert (tmp_path / "w/main/one/_delta_log").is_dir()
+    assert "dbt/include/silt/dbt_project.yml" in zipfile.ZipFile(only("*.whl")).namelist()
 
 
 def test_beside_other_builds_of_its_libraries(unpacked, tmp_path):

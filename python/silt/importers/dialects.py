@@ -1,5 +1,6 @@
 """Turns sqlglot's trees into the SQL that silt runs."""
 
+import re
 from typing import Any
 
 import sqlglot
@@ -13,11 +14,21 @@ from silt.null_columns import NULL_TYPE
 
 def parse(sql: str, dialect: str) -> Any:
     try:
-        return sqlglot.parse_one(sql, read=dialect)
+        return with_time_formats(sqlglot.parse_one(sql, read=dialect), dialect)
     except sqlglot.errors.SqlglotError as error:
         found = next(iter(getattr(error, "errors", [])), None)
         cause = f"{found['description']} at {found['highlight']!r}" if found else str(error)
         raise UnconvertibleError(f"its SQL cannot be read as {dialect}: {cause}") from None
+
+
+def with_time_formats(tree: Any, dialect: str) -> Any:
+    """sqlglot translates TO_CHAR only if it knows the value for a time, which the format shows."""
+    for call in list(tree.find_all(exp.ToChar)):
+        form = call.args.get("format")
+        if form and form.is_string and re.search(r"(?i)YY|MM|MON|DD|HH", form.name):
+            ours = sqlglot.Dialect.get_or_raise(dialect).format_time(form)
+            call.replace(exp.TimeToStr(this=call.this, format=ours))
+    return tree
 
 
 def to_duckdb(tree: Any, is_pretty: bool = True) -> str:
@@ -32,7 +43,7 @@ def to_duckdb(tree: Any, is_pretty: bool = True) -> str:
         return str(tree.sql("duckdb", pretty=is_pretty, unsupported_level=sqlglot.ErrorLevel.RAISE))
     except sqlglot.errors.UnsupportedError as error:
         raise UnconvertibleError(
-            f"DuckDB's SQL has no counterpart for a part of it: {error}",
+            f"DuckDB's SQL has no counterpart for a part of it: {str(error).rstrip('.')}",
             "Write that part in another way, and import again",
         ) from None
 

@@ -1,4 +1,4 @@
-"""Turns dbt's data tests into audits, and its unit tests into silt's."""
+"""Turns dbt's data tests and contracts into audits, and its unit tests into silt's."""
 
 import csv
 import io
@@ -11,7 +11,7 @@ from silt.importers.conversion import Audit, Conversion, Model, Place, Unconvert
 from silt.importers.dbt.loading import Project
 from silt.importers.dbt.rendering import Renderer
 from silt.importers.paths import rebase_paths
-from silt.importers.sql_text import listed, rename_tables, sql_name, table_name
+from silt.importers.sql_text import escape_macros, listed, rename_tables, sql_name, table_name
 from silt.importers.stand_ins import variable_name
 from silt.quoting import quote
 
@@ -39,6 +39,11 @@ class Checks:
                 place = conversion.place(self._project.file_of(node), *words)
                 with conversion.trying(f"The test {generic.name if generic else node.name}", place):
                     self._convert_data_test(node, place)
+        for key, model in self._models.items():
+            node = manifest.nodes[key]
+            if node.resource_type == "model" and node.contract.enforced:
+                with conversion.trying("This contract", model.origin):
+                    self._convert_contract(node, model)
         tests: dict[str, dict[str, Any]] = {}
         for node in manifest.unit_tests.values():
             place = conversion.place(self._project.file_of(node), node.name)
@@ -47,6 +52,25 @@ class Checks:
         for model, bodies in tests.items():
             text = yaml.safe_dump(bodies, sort_keys=False, allow_unicode=True)
             conversion.files[f"tests/test_{model}.yaml"] = text.encode()
+
+    def _convert_contract(self, node: Any, model: Model) -> None:
+        rules = [(rule, rule.columns) for rule in node.constraints]
+        rules += [(rule, [c.name]) for c in node.columns.values() for rule in c.constraints]
+        for number, (rule, names) in enumerate(rules, 1):
+            kind, columns = rule.type.value, [f"columns := {listed(map(sql_name, names))}"]
+            if kind in ("not_null", "primary_key"):
+                model.add_audit(Audit(model.origin, "not_null", columns))
+            if kind in ("unique", "primary_key"):
+                filled = " AND ".join(f"{sql_name(name)} IS NOT NULL" for name in names)
+                arguments = [*columns, f"condition := {filled}"]
+                model.add_audit(Audit(model.origin, "unique_combination_of_columns", arguments))
+            elif kind == "check":
+                query = self._renderer.translate(f"SELECT * FROM t WHERE NOT ({rule.expression})")
+                query = re.sub(r"\bFROM t\b", "FROM @this_model", escape_macros(query), count=1)
+                model.add_audit(Audit(model.origin, f"{node.name}_check_{number}", query=query))
+            elif kind != "not_null":
+                problem = f"The {kind} constraint of {table_name(model.name)} is left out"
+                self._conversion.note(model.origin, problem, "Write an audit for it")
 
     def _convert_data_test(self, node: Any, place: Place) -> None:
         """It goes to the last of the models that it reads, so it can close no cycle."""
