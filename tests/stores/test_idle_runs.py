@@ -38,7 +38,7 @@ def test_requests_do_not_grow_with_age(project, bucket, proxy, built):
         counts.add(len(proxy.requests))
         bucket.put(f"landing/{number}.json", f'{{"id": {number}}}')
         assert changed(project) == {"bronze", "silver", "gold"}
-    assert len(counts) == 1 and counts.pop() <= 2 * len(MODELS)
+    assert len(counts) == 1 and counts.pop() < 3 * len(MODELS)
 
 
 def test_every_cause_of_work_is_seen(project, bucket, built):

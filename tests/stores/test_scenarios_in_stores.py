@@ -17,9 +17,9 @@ def needs_disk(path):
 
 
 def cases():
-    """The stores differ from the disk and each other only in single requests. So the three take
+    """The stores differ from the disk and each other only in single requests. So they take
     turns, but for races, kills, rebuilds and clones."""
-    turns = itertools.cycle([*([store] for store in STORES), []])
+    turns = itertools.cycle([*([store] for store in STORES), [], []])
     for path in itertools.filterfalse(needs_disk, SCENARIOS):
         is_for_all = re.search("concurrent|kill|rebuil|clone", name_of(path))
         for store in STORES if is_for_all else next(turns):

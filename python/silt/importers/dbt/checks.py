@@ -49,9 +49,9 @@ class Checks:
             place = conversion.place(self._project.file_of(node), node.name)
             with conversion.trying(f"The unit test {node.name}", place):
                 tests.setdefault(node.model, {})[node.name] = self._convert_unit_test(node)
-        for model, bodies in tests.items():
+        for name, bodies in tests.items():
             text = yaml.safe_dump(bodies, sort_keys=False, allow_unicode=True)
-            conversion.files[f"tests/test_{model}.yaml"] = text.encode()
+            conversion.files[f"tests/test_{name}.yaml"] = text.encode()
 
     def _convert_contract(self, node: Any, model: Model) -> None:
         rules = [(rule, rule.columns) for rule in node.constraints]

@@ -162,7 +162,7 @@ class Renderer:
         }
         for key in first.used.keys() - markers.keys():
             self._note_fixed(key, place)
-        texts: list[str] = []
+        texts: list[tuple[str, dict[str, str]]] = []
         for probe in stand_ins.PROBES:
             # A microbatch's filter has the bounds of a half-open range.
             bounds = {str(probe[end]): f"interval_{end}" for end in ("start", "end")}
