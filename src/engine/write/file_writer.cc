@@ -10,6 +10,7 @@
 #include "base/ids.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "duckdb/catalog/catalog.hpp"
 #include "duckdb/catalog/catalog_entry/copy_function_catalog_entry.hpp"
 #include "duckdb/function/copy_function.hpp"
 #include "duckdb/parser/parsed_data/copy_info.hpp"
