@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "{{ $labels.model }} fails. silt status shows why."
 
+      - alert: SiltModelBlocked
+        expr: silt_model_blocked == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} is held up. silt status shows by what."
+
       - alert: SiltProjectInvalid
         expr: silt_project_valid == 0
         labels: {severity: critical}

@@ -6,6 +6,7 @@
 #include "engine/sql/tokens.h"
 #include "monitor/backlog_prober.h"
 #include "monitor/monitor.h"
+#include "monitor/size_meter.h"
 #include "monitor/status.h"
 #include "run/branches/diff.h"
 #include "run/checking/verify.h"
@@ -89,6 +90,7 @@ Answer DiffTask(run::Workspace& workspace, const Json& request) {
 Answer StatusTask(run::Workspace& workspace, const Json& request) {
   std::vector<monitor::ModelStatus> models = monitor::StatusOf(workspace, request.at("models"));
   monitor::BacklogProber().AddTo(workspace, models);
+  monitor::SizeMeter().AddTo(workspace, models);
   return Tabulate(workspace, models, monitor::kStatusColumns);
 }
 

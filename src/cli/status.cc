@@ -1,10 +1,12 @@
 #include "monitor/status.h"
 
 #include "base/log.h"
+#include "base/strings.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "monitor/backlog_prober.h"
 #include "monitor/monitor.h"
+#include "monitor/size_meter.h"
 #include "run/planning/logic.h"
 
 namespace silt::cli {
@@ -44,13 +46,33 @@ std::vector<std::string> StatusLine(const monitor::ModelStatus& status) {
   }
   const std::string mark = monitor::ShowMark(status.mark);
   return {status.model,
-          status.failure && status.is_stale ? "failed, stale" : status.state(),
+          Join(status.states(), ", "),
           status.last ? fmt::format("{} {}", run::NameOf(status.last->status),
                                     Ago(status, status.last->started_micros))
                       : "never",
           rows,
+          status.size ? FormatBytes(status.size->live_bytes) : "-",
+          status.size ? FormatBytes(status.size->total_bytes) : "-",
           mark.empty() ? "-" : mark,
           PendingText(status)};
+}
+
+void PrintTroubles(const monitor::ModelStatus& status) {
+  const auto print = [&](const std::string& text) { fmt::print("\n{}: {}\n", status.model, text); };
+  if (status.blocked_reason) {
+    print("it is blocked: " + *status.blocked_reason);
+  }
+  if (status.failure) {
+    print(*status.failure);
+  }
+  // A failure is often that very fault, after its place in the project.
+  if (const auto fault = status.source_error();
+      fault && status.failure.value_or("").find(*fault) == std::string::npos) {
+    print(*fault);
+  }
+  if (const auto since = status.mixed_since_version) {
+    print(run::DescribeMixedLogic(status.model, *since));
+  }
 }
 
 }  // namespace
@@ -63,26 +85,19 @@ ExitCode Status(const std::vector<std::string>& selectors, bool notifies,
   }
   const auto workspace = OpenWorkspace(common, run::TableLookup::kAsk);
   if (run::RunObserver nobody; notifies) {
-    monitor::Monitor(*workspace, nobody).Ended({});
+    monitor::Monitor(*workspace, nobody).Notify();
   }
   std::vector<monitor::ModelStatus> models = monitor::StatusOf(*workspace, selectors);
   monitor::BacklogProber().AddTo(*workspace, models);
+  monitor::SizeMeter().AddTo(*workspace, models);
   if (common.json) {
     PrintJson(models);
   } else {
     std::vector<std::vector<std::string>> lines = {
-        {"MODEL", "STATE", "LAST RUN", "NEW ROWS", "MARK", "PENDING"}};
+        {"MODEL", "STATE", "LAST RUN", "NEW ROWS", "LIVE", "TOTAL", "MARK", "PENDING"}};
     std::ranges::transform(models, std::back_inserter(lines), StatusLine);
     PrintColumns(lines);
-    for (const monitor::ModelStatus& status : models) {
-      const auto fault = status.backlog ? status.backlog->fault : std::nullopt;
-      if (const auto trouble = status.failure ? status.failure : fault) {
-        fmt::print("\n{}: {}\n", status.model, *trouble);
-      }
-      if (const auto since = status.mixed_since_version) {
-        fmt::print("\n{}: {}\n", status.model, run::DescribeMixedLogic(status.model, *since));
-      }
-    }
+    std::ranges::for_each(models, PrintTroubles);
   }
   return std::ranges::any_of(models, &monitor::ModelStatus::is_stale) ? ExitCode::kFailed
                                                                       : ExitCode::kDone;

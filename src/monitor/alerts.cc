@@ -36,7 +36,7 @@ class Ledger {
   // `trouble` is the message if the condition holds.
   void Set(const std::string& model, const char* condition,
            const std::optional<std::string>& trouble, std::string_view recovery) {
-    const std::string key = fmt::format("{} {}", condition, model);
+    const std::string key = ActiveKey(model, condition);
     if (!target_.conditions.contains(condition) ||
         trouble.has_value() == kept_["active"].contains(key)) {
       return;
@@ -70,9 +70,19 @@ class Ledger {
     Set(model, "failure",
         when(status.failure.has_value(), "has failed: " + status.failure.value_or("")),
         "runs again");
-    const std::string silence = status.fed_micros
-                                    ? "no new rows since " + ShowTime(*status.fed_micros) + " UTC"
-                                    : "no rows so far";
+    const std::string blocked = "is blocked: " + status.blocked_reason.value_or("");
+    // An input that awaits its first rows, or that another run holds, is no cause for alarm.
+    Set(model, "blocked",
+        when(std::ranges::count(std::views::values(status.blocked_by), Obstacle::kFailed) > 0,
+             blocked),
+        "is no longer blocked");
+    JudgeSource(status);
+    std::string silence = status.fed_micros
+                              ? "no new rows since " + ShowTime(*status.fed_micros) + " UTC"
+                              : "no rows so far";
+    if (status.blocked_reason) {
+      silence += ". It " + blocked;
+    }
     // One that has yet to run for the first time is not worth a message.
     Set(model, "stale", when(status.is_stale && status.last, "is stale: " + silence),
         "is fresh again");
@@ -109,17 +119,38 @@ class Ledger {
   }
 
  private:
+  void JudgeSource(const ModelStatus& status) {
+    constexpr const char* kCondition = "unreachable";
+    if (const auto fault = status.source_error(); fault && status.version) {
+      Set(status.model, kCondition, "cannot reach its input: " + *fault, "");
+      return;
+    }
+    // If the source was not asked, only a later run that went well shows that it is back.
+    const int64_t since_micros =
+        kept_["active"].value(ActiveKey(status.model, kCondition), int64_t{0});
+    const bool has_run_since = status.last && status.last->status != run::Status::kSkipped &&
+                               !status.failure && status.last->started_micros >= since_micros;
+    if (status.backlog || has_run_since) {
+      Set(status.model, kCondition, std::nullopt, "reaches its input again");
+    }
+  }
+
+  static std::string ActiveKey(const std::string& model, const char* condition) {
+    return fmt::format("{} {}", condition, model);
+  }
+
   void Queue(const std::string& model, const char* condition, const char* state,
              std::string_view message) {
     constexpr size_t kMostQueued = 1000;
     constexpr size_t kMostCharacters = 1000;
+    const std::string_view shown = Utf8Prefix(message, kMostCharacters);
     Json& outbox = kept_["outbox"];
     outbox.push_back({{"model", TextOrNull(model)},
                       {"condition", condition},
                       {"state", state},
                       {"time", FormatIsoTime(now_micros_) + "Z"},
-                      {"message", fmt::format("{} {}", model.empty() ? "the project" : model,
-                                              Utf8Prefix(message, kMostCharacters))}});
+                      {"message", fmt::format("{} {}{}", model.empty() ? "the project" : model,
+                                              shown, shown.size() < message.size() ? "..." : "")}});
     if (outbox.size() > kMostQueued) {
       outbox.erase(0);
     }

@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "base/version.h"
+#include "monitor/violations.h"
 
 namespace silt::monitor {
 namespace {
@@ -57,6 +58,8 @@ void AddState(Exposition& out, const std::string& labels, const ModelStatus& sta
           status.failure.has_value());
   out.Add("model_stale", "Whether it has had no new rows for longer than its freshness.", labels,
           status.is_stale);
+  out.Add("model_blocked", "Whether a model upstream, or another run, holds it up.", labels,
+          status.blocked_reason.has_value());
   out.Add("model_running", "Whether a run is at work on it.", labels, status.is_running);
   out.Add("model_version", "The newest version of its table.", labels, status.version);
   out.Add("model_freshness_seconds", "How long it may go without new rows.", labels,
@@ -69,11 +72,14 @@ void AddState(Exposition& out, const std::string& labels, const ModelStatus& sta
     out.Add("model_last_run_duration_seconds", "How long that run took.", labels,
             status.last->seconds);
   }
+  if (status.backlog || status.missing_source) {
+    out.Add("model_source_up", "Whether its input could be looked at.", labels,
+            !status.source_error());
+  }
   if (!status.backlog) {
     return;
   }
   const auto& [pending, fault] = *status.backlog;
-  out.Add("model_source_up", "Whether its input could be looked at.", labels, !fault);
   out.Add("model_lag_seconds", "How long its oldest pending input has waited.", labels,
           status.lag_seconds());
   out.Add("model_pending_items", "The files, versions, messages or intervals that are pending.",
@@ -87,9 +93,10 @@ void AddState(Exposition& out, const std::string& labels, const ModelStatus& sta
 struct Totals {
   run::ModelResult sum{.runs = 0};
   std::map<run::Status, int64_t> runs;
+  std::vector<const run::ModelResult*> rows;
 };
 
-void AddTotals(Exposition& out, const std::string& labels, Totals& totals) {
+void AddTotals(Exposition& out, const std::string& labels, const run::Step& step, Totals& totals) {
   using enum run::Status;
   const run::ModelResult& sum = totals.sum;
   for (const run::Status status : {kChanged, kUnchanged, kFailed, kSkipped}) {
@@ -106,7 +113,7 @@ void AddTotals(Exposition& out, const std::string& labels, Totals& totals) {
     out.Add("rows_changed_total", "The changes to its table's rows, by operation.",
             labels + "," + Label("operation", operation), count);
   }
-  for (const auto& [rule, count] : sum.violations) {
+  for (const auto& [rule, count] : CountViolations(step, totals.rows)) {
     out.Add("rule_violations_total", "The rows that broke a constraint or an audit.",
             labels + "," + Label("rule", rule), count);
   }
@@ -136,13 +143,14 @@ std::string MetricsOf(run::Workspace& workspace, const std::vector<ModelStatus>&
     own.sum.Add(*row);
     own.sum.seconds += row->seconds;
     own.runs[row->status] += row->runs;
+    own.rows.push_back(row);
   }
   const std::string project = Label("project", workspace.config().name);
   Exposition out = ProjectMetrics(workspace, true);
   for (const ModelStatus& status : models) {
     const std::string labels = project + "," + Label("model", status.model);
     AddState(out, labels, status);
-    AddTotals(out, labels, totals[status.model]);
+    AddTotals(out, labels, *status.step, totals[status.model]);
   }
   return out.Text();
 }

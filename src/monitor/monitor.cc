@@ -68,6 +68,16 @@ void Monitor::Ended(const std::vector<run::ModelResult>& news) {
   }
 }
 
+void Monitor::Notify() {
+  if (workspace_.config().alerts.empty() && workspace_.config().metrics_file.raw.empty()) {
+    return;
+  }
+  std::vector<ModelStatus> models = StatusOf(workspace_, {});
+  prober_.AddTo(workspace_, models);
+  OrWarn("no alerts were sent", [&] { alerts_.Review(models); });
+  WriteMetrics([&] { return MetricsOf(workspace_, models); });
+}
+
 void Monitor::WriteMetrics(const std::function<std::string()>& text) {
   const project::Config& config = workspace_.config();
   if (!config.metrics_file.raw.empty()) {

@@ -22,6 +22,9 @@ class Monitor final : public run::RunObserver {
   void Finished(const run::ModelResult& result, bool is_news) override;
   void Ended(const std::vector<run::ModelResult>& news) override;
 
+  // Sends the alerts and writes the metrics without a run. It asks the sources how they are.
+  void Notify();
+
  private:
   using Clock = std::chrono::steady_clock;
 

@@ -56,13 +56,86 @@ void ReadRuns(run::RunLog& log, const std::map<std::string, ModelStatus*>& model
   }
 }
 
-sources::Pending PendingOf(run::Workspace& workspace, const run::Step& step) {
+std::optional<std::string> MissingFolder(run::Workspace& workspace, const run::Step& step) {
   engine::Session& session = workspace.session();
+  const auto folder = step.source ? step.source->WatchedFolder(session) : std::nullopt;
   // In an object store, a folder without files is no different from none.
-  if (const auto folder = step.source ? step.source->WatchedFolder(session) : std::nullopt;
-      folder && !storage::IsUrl(*folder) && !session.storage().Stat(*folder)) {
-    throw Error("{} does not exist. Check the source's path, and that it is mounted.",
-                storage::Relative(workspace.config().folder, *folder));
+  if (!folder || storage::IsUrl(*folder) || session.storage().Stat(*folder)) {
+    return std::nullopt;
+  }
+  return Redact(fmt::format("{} does not exist. Check the source's path, and that it is mounted.",
+                            storage::Relative(workspace.config().folder, *folder)));
+}
+
+// It asks no server, so it cannot hang on one.
+std::optional<std::string> MissingSource(run::Workspace& workspace, const run::Step& step) {
+  if (step.source_traits().is_dropped) {
+    return "its table was dropped from the database. silt drop removes the model.";
+  }
+  try {
+    return MissingFolder(workspace, step);
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+// Under a branch, only its members run, and the warehouse's run log tells of the other models.
+bool RunsHere(const run::Workspace& workspace, const ModelStatus& status) {
+  const run::Branch* branch = workspace.branch();
+  return branch == nullptr || branch->Find(status.step->model.name) != nullptr;
+}
+
+bool WasSkipped(const ModelStatus& status) {
+  return status.last && status.last->status == run::Status::kSkipped;
+}
+
+// What a run would find in the way of the models that read this one.
+std::map<std::string, Obstacle> ObstaclesFrom(const ModelStatus& status) {
+  if (!status.blocked_by.empty()) {
+    return status.blocked_by;
+  }
+  if (status.failure) {
+    return {{status.model, Obstacle::kFailed}};
+  }
+  if (!status.step->is_view() && !status.version && status.last && !status.last->version &&
+      !WasSkipped(status)) {
+    return {{status.model, Obstacle::kHasNoTable}};
+  }
+  return {};
+}
+
+// This goes by how the models upstream are now, since a model's own last run may be older than
+// their failure, or than their recovery. `order` has each model after those that it reads.
+void FindBlocked(const run::Workspace& workspace, const project::Graph& graph,
+                 const std::vector<size_t>& order, std::map<size_t, ModelStatus>& models) {
+  std::map<size_t, int64_t> last_ran_micros;  // Of the model, or of any upstream of it.
+  for (const size_t index : order) {
+    ModelStatus& status = models.at(index);
+    int64_t& ran_micros = last_ran_micros[index];
+    for (const size_t parent : graph.ParentsOf(index)) {
+      if (RunsHere(workspace, models.at(parent)) == RunsHere(workspace, status)) {
+        status.blocked_by.merge(ObstaclesFrom(models.at(parent)));
+        ran_micros = std::max(ran_micros, last_ran_micros[parent]);
+      }
+    }
+    std::vector<std::string> causes;
+    for (const auto& [name, obstacle] : status.blocked_by) {
+      causes.push_back(name + (obstacle == Obstacle::kFailed ? " failed" : " has no table yet"));
+    }
+    if (!causes.empty()) {
+      status.blocked_reason = Join(causes, " and ");
+    } else if (WasSkipped(status) && status.last->logged_micros >= ran_micros) {
+      status.blocked_reason = status.last->reason;
+    }
+    if (status.last && !WasSkipped(status)) {
+      ran_micros = std::max(ran_micros, status.last->logged_micros);
+    }
+  }
+}
+
+sources::Pending PendingOf(run::Workspace& workspace, const run::Step& step) {
+  if (const auto missing = MissingFolder(workspace, step)) {
+    throw Error("{}", *missing);
   }
   const run::RunOptions options;
   const run::Agenda agenda(workspace, step, options);
@@ -94,23 +167,29 @@ sources::Pending PendingOf(run::Workspace& workspace, const run::Step& step) {
 
 }  // namespace
 
-const char* ModelStatus::state() const {
-  if (failure) {
-    return "failed";
+std::vector<std::string> ModelStatus::states() const {
+  const bool is_dropped = step->source_traits().is_dropped;
+  std::vector<std::string> names;
+  for (const auto& [name, holds] : std::initializer_list<std::pair<const char*, bool>>{
+           {"failed", failure.has_value()},
+           {"stale", is_stale},
+           {"running", is_running},
+           {"dropped", is_dropped},
+           {"unreachable", !is_dropped && source_error()},
+           {"blocked", blocked_reason.has_value()},
+           {"mixed", mixed_since_version.has_value()}}) {
+    if (holds) {
+      names.emplace_back(name);
+    }
   }
-  if (is_stale || is_running) {
-    return is_stale ? "stale" : "running";
+  if (names.empty()) {
+    names.emplace_back(version || (step->is_view() && last) ? "ok" : "new");
   }
-  if (step->source_traits().is_dropped) {
-    return "dropped";
-  }
-  if (last && last->status == run::Status::kSkipped) {
-    return "blocked";
-  }
-  if (mixed_since_version) {
-    return "mixed";
-  }
-  return version || (step->is_view() && last) ? "ok" : "new";
+  return names;
+}
+
+std::optional<std::string> ModelStatus::source_error() const {
+  return missing_source || !backlog ? missing_source : backlog->fault;
 }
 
 std::optional<double> ModelStatus::lag_seconds() const {
@@ -127,9 +206,11 @@ Json ModelStatus::ToJson() const {
   const auto& freshness_ms = step->model.freshness_ms;
   const bool is_known = backlog && !backlog->fault;
   const sources::Pending pending = is_known ? backlog->pending : sources::Pending();
+  const auto blockers = std::views::keys(blocked_by);
   return {{"model", model},
           {"kind", step->model.kind.name()},
-          {"state", state()},
+          {"state", states()[0]},
+          {"states", states()},
           {"stale", is_stale},
           {"running", is_running},
           {"last_run_at", last ? TimeOrNull(last->started_micros) : Json()},
@@ -147,35 +228,56 @@ Json ModelStatus::ToJson() const {
           {"retained_log_bytes", OrNull(pending.retained_bytes)},
           {"rows_waiting", Member<int64_t>(mark, "waiting").value_or(0)},
           {"mixed_since_version", OrNull(mixed_since_version)},
-          {"source_error", backlog ? OrNull(backlog->fault) : Json()}};
+          {"source_error", OrNull(source_error())},
+          {"blocked_by", std::vector<std::string>(blockers.begin(), blockers.end())},
+          {"blocked_reason", OrNull(blocked_reason)},
+          {"live_rows", size ? Json(size->rows) : Json()},
+          {"live_bytes", size ? Json(size->live_bytes) : Json()},
+          {"total_bytes", size ? Json(size->total_bytes) : Json()}};
 }
 
 std::vector<ModelStatus> StatusOf(run::Workspace& workspace,
                                   const std::vector<std::string>& selectors) {
-  std::vector<ModelStatus> models;
-  for (const size_t index : workspace.CheckedGraph().Select(selectors)) {
-    const run::Step& step = workspace.pipeline().steps()[index];
-    ModelStatus& status =
-        models.emplace_back(&step, step.model.DisplayName(), workspace.NowMicros());
-    if (!step.is_view()) {
-      ReadTable(workspace, status);
+  return StatusOf(workspace, workspace.CheckedGraph(), selectors);
+}
+
+std::vector<ModelStatus> StatusOf(run::Workspace& workspace, const project::Graph& graph,
+                                  const std::vector<std::string>& selectors) {
+  // Whether a model is blocked depends on all that lies upstream of it, selected or not.
+  const std::vector<size_t> selected = graph.Select(selectors);
+  std::set<size_t> needed(selected.begin(), selected.end());
+  std::vector<size_t> order = graph.Select({});
+  for (const size_t index : std::views::reverse(order)) {
+    if (needed.contains(index)) {
+      needed.insert(graph.ParentsOf(index).begin(), graph.ParentsOf(index).end());
     }
   }
-  // Under a branch, the warehouse's run log tells of the models that are no members.
+  std::erase_if(order, [&](size_t index) { return !needed.contains(index); });
+
+  std::map<size_t, ModelStatus> models;
   std::map<std::string, ModelStatus*> own;
   std::map<std::string, ModelStatus*> others;
-  for (ModelStatus& status : models) {
-    const run::Branch* branch = workspace.branch();
-    (branch == nullptr || branch->Find(status.step->model.name) != nullptr ? own
-                                                                           : others)[status.model] =
-        &status;
+  for (const size_t index : order) {
+    const run::Step& step = workspace.pipeline().steps()[index];
+    ModelStatus& status = models[index] = {&step, step.model.DisplayName(), workspace.NowMicros()};
+    if (!step.is_view()) {
+      ReadTable(workspace, status);
+      status.missing_source = MissingSource(workspace, step);
+    }
+    (RunsHere(workspace, status) ? own : others)[status.model] = &status;
   }
   ReadRuns(workspace.run_log(), own);
   if (!others.empty()) {
     run::RunLog log(workspace.session().storage(), workspace.config().warehouse);
     ReadRuns(log, others);
   }
-  return models;
+  FindBlocked(workspace, graph, order, models);
+  std::vector<ModelStatus> result;
+  result.reserve(selected.size());
+  for (const size_t index : selected) {
+    result.push_back(std::move(models.at(index)));
+  }
+  return result;
 }
 
 Backlog BacklogOf(run::Workspace& workspace, const run::Step& step) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,12 +16,22 @@ struct Backlog {
   std::optional<std::string> fault;  // Why that cannot be told.
 };
 
+struct TableSize {
+  int64_t rows = 0;
+  int64_t live_bytes = 0;   // Of the data files of its newest version.
+  int64_t total_bytes = 0;  // Of everything in its folder.
+};
+
+// Why a model keeps its dependants from running.
+enum class Obstacle : uint8_t { kFailed, kHasNoTable };
+
 inline constexpr const char* kStatusColumns =
     "model TEXT, kind TEXT, state TEXT, stale BOOLEAN, running BOOLEAN, last_run_at TIMESTAMPTZ, "
     "last_status TEXT, error TEXT, last_rows_at TIMESTAMPTZ, freshness_seconds DOUBLE, version "
     "BIGINT, mark TEXT, pending TEXT, pending_items BIGINT, pending_bytes BIGINT, lag_seconds "
     "DOUBLE, retained_log_bytes BIGINT, source_error TEXT, rows_waiting BIGINT, "
-    "mixed_since_version BIGINT";
+    "mixed_since_version BIGINT, states TEXT[], blocked_by TEXT[], blocked_reason TEXT, live_rows "
+    "BIGINT, live_bytes BIGINT, total_bytes BIGINT";
 
 struct ModelStatus {
   const run::Step* step = nullptr;
@@ -36,18 +47,31 @@ struct ModelStatus {
   std::optional<int64_t> built_micros;
   std::optional<int64_t> mixed_since_version;  // See run::MixedSince.
   bool is_stale = false;
+  // The models upstream that hold it up, and that nothing holds up themselves.
+  std::map<std::string, Obstacle> blocked_by;
+  // It names those, or else says why its last run skipped it. Nothing unless it is blocked.
+  std::optional<std::string> blocked_reason;
+  // Says that its folder of files, or its table in a database, no longer exists.
+  std::optional<std::string> missing_source;
   std::optional<Backlog> backlog;
+  std::optional<TableSize> size;
 
-  // The first that holds of failed, stale, running, dropped, blocked, mixed, new and ok.
-  const char* state() const;
+  // All that hold of failed, stale, running, dropped, unreachable, blocked and mixed, in this
+  // order. If none does, it is new or ok.
+  std::vector<std::string> states() const;
+  // Why its input cannot be looked at.
+  std::optional<std::string> source_error() const;
   // How long the oldest pending input has waited.
   std::optional<double> lag_seconds() const;
   Json ToJson() const;
 };
 
-// Of the selected models, each after those that it reads, without backlogs. It reads the tails of
-// logs. Throws UsageError if the project has a mistake.
+// Of the selected models, each after those that it reads, without backlogs and sizes. It reads the
+// tails of logs. Throws UsageError if the project has a mistake.
 std::vector<ModelStatus> StatusOf(run::Workspace& workspace,
+                                  const std::vector<std::string>& selectors);
+// The same for a caller that has the graph of the workspace's steps. It looks for no mistakes.
+std::vector<ModelStatus> StatusOf(run::Workspace& workspace, const project::Graph& graph,
                                   const std::vector<std::string>& selectors);
 
 // It asks the source, which may hang. BacklogProber guards against that.

@@ -43,8 +43,8 @@ void TakeAlertSetting(AlertTarget& target, const YAML::Node& key, const YAML::No
       FailAt(key, "command must be a list of a program and its arguments, as in [./page.sh, -v]");
     }
   } else if (word == "on") {
-    const std::vector<std::string> known = {"failure", "stale", "zero_rows", "schema_change",
-                                            "rejected_rows"};
+    const std::vector<std::string> known = {"failure",   "blocked",       "unreachable",  "stale",
+                                            "zero_rows", "schema_change", "rejected_rows"};
     for (const Setting& condition : SettingsOf(key, value)) {
       if (std::ranges::count(known, condition.raw) == 0) {
         FailAt(key, fmt::format("there is no alert on {}. {}", condition.raw,
@@ -78,7 +78,7 @@ AlertTarget TargetOf(const YAML::Node& entry) {
   }
   const bool takes_all = target.conditions.empty();
   if (takes_all) {
-    target.conditions = {"failure", "stale", "schema_change"};
+    target.conditions = {"failure", "blocked", "unreachable", "stale", "schema_change"};
   }
   for (const auto& [condition, setting, is_set] :
        {std::tuple("zero_rows", "zero_rows_for", target.zero_rows_ms.has_value()),

@@ -18,7 +18,7 @@ namespace silt::project {
 struct AlertTarget {
   Setting webhook;               // Its URL is a secret.
   std::vector<Setting> command;  // A program and its arguments, if there is no webhook.
-  // Among failure, stale, zero_rows, schema_change and rejected_rows.
+  // Among failure, blocked, unreachable, stale, zero_rows, schema_change and rejected_rows.
   std::set<std::string> conditions;
   std::vector<std::string> selectors;  // None for all models.
   std::optional<int64_t> zero_rows_ms;

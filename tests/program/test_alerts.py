@@ -127,6 +127,48 @@ def test_in_a_continuous_run(project, webhook):
         assert wait_for(webhook.take) == ["failure resolved"]
 
 
+def test_a_blocked_model_and_a_source_that_is_gone(project, webhook):
+    def run(hour, command="run", code=0):
+        project.silt(*command.split(), "--now", f"2024-01-01 {hour:02}:00", code=code)
+        alerts = [alert for body in webhook.bodies for alert in body["alerts"]]
+        webhook.take()
+        return {f"{a['model']} {a['condition']} {a['state']}": a["message"] for a in alerts}
+
+    project.mirror("b", "STREAM (table a)", "APPEND, freshness '1 hour'")
+    land(project, 1, 1)
+    assert run(0) == {}
+    land(project, 2, 13)
+    alerts = run(2, code=1)
+    assert list(alerts) == ["a failure firing", "b blocked firing", "b stale firing"]
+    assert alerts["b blocked firing"] == "b is blocked: a failed"
+    assert alerts["b stale firing"].endswith("It is blocked: a failed")
+    land(project, 2, 2)
+    assert list(run(2)) == ["a failure resolved", "b blocked resolved", "b stale resolved"]
+    (project.folder / "landing").rename(project.folder / "moved")
+    assert "landing does not exist" in run(2, "status --notify")["a unreachable firing"]
+    (project.folder / "moved").rename(project.folder / "landing")
+    assert list(run(2)) == ["a unreachable resolved"]
+
+
+def test_a_server_that_is_gone_is_told_of_without_a_run(project, webhook, postgres):
+    database = postgres.new_database()
+    database.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    settings = {"connections": {"db": "${DB}"}, "alerts": [{"webhook": "${HOOK}"}]}
+    project.write("silt.yaml", json.dumps(settings))
+    project.mirror("a", "CDC (connection db, table t)")
+    project.write("models/b.sql", "MODEL (name b, kind FULL); SELECT 1 AS n")
+    project.environment["DB"] = database.url
+    project.silt("run")
+    project.environment["DB"] = database.url.replace(database.name, "no_such_database")
+    assert "unreachable" in project.silt("status", "--notify").stdout
+    project.silt("run", "b")
+    assert webhook.take() == ["unreachable firing"]
+    project.environment["DB"] = database.url
+    project.silt("status", "--notify")
+    assert webhook.take() == ["unreachable resolved"]
+    project.silt("drop", "a", "--yes")
+
+
 def test_a_command_gets_only_its_models_and_conditions(project):
     target = {"command": ["tee", "-a", "$(got) it"], "on": "failure", "models": ["b"]}
     project.write("silt.yaml", json.dumps({"alerts": [target, {"command": ["false"]}]}))

@@ -190,7 +190,8 @@ void Runner::StartWhatIsReady() {
       continue;
     }
     state.outcome = of_inputs;
-    if (of_inputs->obstacle && !state.has_reported) {
+    // A continuous run reports the skip once, and not in each round for which the obstacle lasts.
+    if (of_inputs->obstacle && !state.is_troubled) {
       Report(position, {.model = name,
                         .started_micros = workspace_.NowMicros(),
                         .status = Status::kSkipped,
