@@ -13,16 +13,23 @@ def url_in(output):
 
 
 @contextlib.contextmanager
-def serving(project, *arguments):
-    """Yields its URL."""
+def server(project, *arguments):
+    """Yields its process and its URL."""
     process = project.start("serve", "--port", "0", *arguments)
     try:
-        yield url_in((project.folder / "output").read_text)
+        yield process, url_in((project.folder / "output").read_text)
         process.terminate()
         assert process.wait(30) == 0
     finally:
         process.kill()
         process.wait()
+
+
+@contextlib.contextmanager
+def serving(project, *arguments):
+    """Yields its URL."""
+    with server(project, *arguments) as (_, url):
+        yield url
 
 
 def get(url, method="GET", **headers):

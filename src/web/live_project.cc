@@ -1,73 +1,32 @@
 #include "web/live_project.h"
 
-#include "monitor/backlog_prober.h"
 #include "monitor/metrics.h"
-#include "storage/pattern.h"
-#include "web/model_view.h"
+#include "web/run_views.h"
 
 namespace silt::web {
+namespace {
 
 using namespace std::chrono_literals;
 
-run::Workspace& LiveProject::Reloaded::Get() {
-  const std::string fingerprint = run::ProjectFingerprint(*storage_, options_.folder);
-  if (!workspace_ || fingerprint != fingerprint_ || workspace_->HasOutdatedViews() ||
-      (workspace_->branch() != nullptr && workspace_->branch()->IsOutdated()) ||
-      std::ranges::any_of(workspace_->pipeline().table_sets(), &run::ExpandedSet::IsOutdated)) {
-    workspace_ = std::make_unique<run::Workspace>(storage_, options_);
-    fingerprint_ = fingerprint;
+std::vector<const run::Step*> AllSteps(const run::Workspace& workspace) {
+  std::vector<const run::Step*> steps;
+  for (const run::Step& step : workspace.pipeline().steps()) {
+    steps.push_back(&step);
   }
-  return *workspace_;
+  return steps;
 }
 
-LiveProject::LiveProject(std::shared_ptr<storage::Storage> storage,
-                         const run::WorkspaceOptions& options)
-    : project_(storage, options), probed_(std::move(storage), options) {
-  project_.Get().config();
-  prober_ = std::jthread(std::bind_front(&LiveProject::KeepProbing, this));
-}
+}  // namespace
 
-void LiveProject::KeepProbing(const std::stop_token& ended) {
-  monitor::BacklogProber prober;
-  std::unique_lock lock(probe_mutex_);
-  while (probe_changed_.wait(lock, ended, [&] { return wants_probe_; }) &&
-         !ended.stop_requested()) {
-    const Clock::time_point start = Clock::now();
-    lock.unlock();
-    try {
-      run::Workspace& workspace = probed_.Get();
-      std::vector<const run::Step*> steps;
-      for (const run::Step& step : workspace.pipeline().steps()) {
-        steps.push_back(&step);
-      }
-      auto backlogs = prober.Ask(workspace, steps, 2s);
-      lock.lock();
-      backlogs_ = std::move(backlogs);
-    } catch (const std::exception&) {
-      lock.lock();
-      backlogs_.clear();  // Whoever asks meets the same fault in the project.
-    }
-    // Probing takes at most a fifth of the time.
-    probed_until_ = Clock::now() + std::clamp<Clock::duration>(4 * (Clock::now() - start), 2s, 60s);
-    wants_probe_ = false;
-    probe_changed_.notify_all();
-  }
-}
-
-void LiveProject::AwaitBacklogs(Clock::duration most) {
-  std::unique_lock lock(probe_mutex_);
-  if (Clock::now() > probed_until_) {
-    wants_probe_ = true;
-    probe_changed_.notify_all();
-    probe_changed_.wait_for(lock, most, [&] { return !wants_probe_; });
-  }
-}
-
-std::vector<monitor::ModelStatus> LiveProject::Status(run::Workspace& workspace) {
-  std::vector<monitor::ModelStatus> models = monitor::StatusOf(workspace, {});
-  const std::scoped_lock lock(probe_mutex_);
+std::vector<monitor::ModelStatus> LiveProject::Status(const LoadedProject& project,
+                                                      Clock::time_point deadline) {
+  backlogs_.Refresh([this, fork = std::shared_ptr(project.workspace->Fork())](
+                        const auto& /*stop*/) { return prober_.Ask(*fork, AllSteps(*fork), 2s); });
+  const auto backlogs = backlogs_.Await(deadline);
+  std::vector<monitor::ModelStatus> models =
+      monitor::StatusOf(*project.workspace, project.graph, {});
   for (monitor::ModelStatus& status : models) {
-    if (const auto found = backlogs_.find(status.model); found != backlogs_.end()) {
+    if (const auto found = backlogs.find(status.model); found != backlogs.end()) {
       status.backlog = found->second;
     }
   }
@@ -75,41 +34,49 @@ std::vector<monitor::ModelStatus> LiveProject::Status(run::Workspace& workspace)
 }
 
 Json LiveProject::Overview() {
-  AwaitBacklogs(300ms);
-  const std::scoped_lock lock(project_mutex_);
-  run::Workspace& workspace = project_.Get();
-  const project::Graph graph = workspace.CheckedGraph();
+  const LoadedProject project = loader_.Load();
+  run::Workspace& workspace = *project.workspace;
+  const Clock::time_point deadline = Clock::now() + 300ms;
+  sizes_.Refresh([this, fork = std::shared_ptr(workspace.Fork())](const std::stop_token& stop) {
+    return meter_.Measure(*fork, AllSteps(*fork), stop);
+  });
+  std::vector<monitor::ModelStatus> statuses = Status(project, deadline);
+  const auto sizes = sizes_.Await(deadline);
+  const run::LoggedRuns log = workspace.run_log().Read();
+  std::map<std::string, Runs> runs = RunsByModel(log);
   Json models = Json::array();
-  for (const monitor::ModelStatus& status : Status(workspace)) {
+  for (monitor::ModelStatus& status : statuses) {
+    if (const auto found = sizes.find(status.model); found != sizes.end()) {
+      status.size = found->second;
+    }
     const project::Model& model = status.step->model;
     Json& row = models.emplace_back(status.ToJson());
-    row["parents"] = graph.ParentNames(status.step - workspace.pipeline().steps().data());
+    row["parents"] = project.graph.ParentNames(status.step - workspace.pipeline().steps().data());
     row["source"] = model.source ? Json(model.source->name()) : Json();
     row["mark"] = monitor::ShowMark(status.mark);
-    row["reason"] = status.last ? TextOrNull(status.last->reason) : Json();
+    row["rejected"] = RejectedRowsView(runs[status.model]);
   }
-  return {{"project", workspace.config().name},
-          {"branch", OrNull(workspace.options().branch)},
-          {"now_ms", workspace.NowMicros() / 1000},
-          {"models", std::move(models)}};
+  return {{"project", workspace.config().name},     {"branch", OrNull(workspace.options().branch)},
+          {"now_ms", workspace.NowMicros() / 1000}, {"mistake", OrNull(project.mistake)},
+          {"is_partial", project.is_partial},       {"models", std::move(models)}};
 }
 
-Json LiveProject::Model(const std::string& name) {
-  const std::scoped_lock lock(project_mutex_);
-  run::Workspace& workspace = project_.Get();
-  for (const run::Step& step : workspace.pipeline().steps()) {
+Json LiveProject::Model(const std::string& name, const ViewRequest& request) {
+  const LoadedProject project = loader_.Load();
+  for (const run::Step& step : project.workspace->pipeline().steps()) {
     if (step.model.DisplayName() == name) {
-      return ModelView(workspace, step);
+      return ModelView(*project.workspace, step, request, table_views_);
     }
   }
   return {};
 }
 
 std::string LiveProject::Metrics() {
-  AwaitBacklogs(3s);
-  const std::scoped_lock lock(project_mutex_);
-  run::Workspace& workspace = project_.Get();
-  return monitor::MetricsOf(workspace, Status(workspace));
+  const LoadedProject project = loader_.Load();
+  if (project.mistake) {
+    throw UsageError("{}", *project.mistake);
+  }
+  return monitor::MetricsOf(*project.workspace, Status(project, Clock::now() + 3s));
 }
 
 }  // namespace silt::web

@@ -48,6 +48,11 @@ std::string TypeOf(std::string_view file) {
   return kTypes.at(file.substr(file.rfind('.'))) + "; charset=utf-8";
 }
 
+// The first page, unless the parameter is a number.
+int64_t PageIn(const Request& request, const char* parameter) {
+  return ParseInteger(request.get_param_value(parameter)).value_or(1);
+}
+
 void Refuse(Response& response, int status, const std::string& message) {
   response.status = status;
   response.set_content(message + "\n", "text/plain; charset=utf-8");
@@ -128,7 +133,11 @@ class Server::Routes {
     if (file == "api/overview") {
       data = project_.Overview();
     } else if (file == "api/model") {
-      data = project_.Model(request.get_param_value("name"));
+      data = project_.Model(request.get_param_value("name"),
+                            {.runs_page = PageIn(request, "runs"),
+                             .quarantine_page = PageIn(request, "quarantine"),
+                             .versions_page = PageIn(request, "versions"),
+                             .whole_value = request.get_param_value("whole")});
     }
     if (data.is_null()) {
       Refuse(response, httplib::NotFound_404, "There is no such page or model.");
@@ -147,7 +156,7 @@ Server::Server(std::shared_ptr<storage::Storage> storage, const run::WorkspaceOp
   const std::string token = given != nullptr ? given : "";
   if (token.empty() && !IsLoopback(listener.host)) {
     throw UsageError(
-        "at {}, other machines could read the project's SQL and rejected rows. Set the environment "
+        "at {}, other machines could read the project's SQL and rows. Set the environment "
         "variable SILT_TOKEN to a secret that they must give.",
         listener.host);
   }

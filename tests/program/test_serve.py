@@ -28,8 +28,9 @@ def test_it_only_reads_and_follows_edits(loaded):
         assert get(url, Host="localhost:1")[0] == 200
         assert "--port" in loaded.silt("serve", "--port", url.split(":")[2][:-1], code=1).stderr
         loaded.write("models/b.sql", "MODEL (name b, kind NONE); FROM a")
-        status, text = get(f"{url}api/overview")
+        status, text = get(f"{url}metrics")
         assert status == 500 and "models/b.sql:1" in text
+        assert "models/b.sql:1" in json.loads(get(f"{url}api/overview")[1])["mistake"]
         loaded.write("models/b.sql", "MODEL (name b); FROM a")
         assert json.loads(get(f"{url}api/overview")[1])["models"][1]["parents"] == ["a"]
     assert sorted(loaded.folder.glob("warehouse/**/*")) == before
@@ -54,3 +55,17 @@ def test_beside_a_continuous_run(loaded):
         url = url_in(running.output)
         loaded.write("next", "id\n3\n").rename(loaded.folder / "landing/2.csv")
         wait_for(lambda: 'model="a",operation="insert"} 3\n' in get(f"{url}metrics")[1])
+
+
+def test_a_sample_shows_no_secret_and_any_page_number_gives_a_page(project):
+    project.write("silt.yaml", "variables: {salt: '${SALT}'}")
+    project.environment["SALT"] = "hunter2"
+    project.write("models/a.sql", "MODEL (name a, kind FULL); SELECT 'with ' || @salt AS s")
+    project.silt("run")
+    with serving(project) as url:
+        for page in ("0", "-1", "x", str(2**63 - 1)):
+            text = get(f"{url}api/model?name=a&runs={page}&versions={page}&whole='")[1]
+            view = json.loads(text)
+            assert view["sample"]["rows"][0][0]["text"].startswith("with ")
+            assert (len(view["runs"]), len(view["versions"]), view["faults"]) == (1, 1, [])
+            assert "hunter2" not in text

@@ -1,39 +1,14 @@
 """The web page, in Chromium."""
 
-import os
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browsing import MARKUP, fact, part
+from playwright.sync_api import expect
+from servers import PASSWORD
 from serving import serving
 
 pytestmark = pytest.mark.xdist_group("browser")
-expect.set_options(timeout=60_000)
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-NO_NAMES = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        path = os.environ["CHROMIUM"]
-        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, NO_NAMES])
-
-
-@pytest.fixture
-def page(browser):
-    page = browser.new_page(viewport={"width": 1280, "height": 800})
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def part(page, title):
-    return page.get_by_role("region", name=title, exact=True)
 
 
 def test_a_model_from_the_graph_to_its_rejected_rows(project, page):
@@ -122,3 +97,28 @@ def test_two_hundred_models(project, page):
             page.emulate_media(color_scheme=scheme)
             backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         assert len(backgrounds) == 2
+
+
+def test_the_log_of_a_database(project, page, postgres):
+    database = postgres.new_database()
+    database.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    project.connect(database.url)
+    project.mirror("copy", "CDC (connection db, table t)")
+    project.silt("run")
+    database.sql("INSERT INTO t SELECT generate_series(1, 20000)")
+    megabytes = re.compile(r"\d MB")
+    with serving(project) as url:
+        page.goto(url)
+        expect(part(page, "Models")).to_contain_text("MB of log retained")
+        page.locator(".node").click()
+        expect(fact(page, "Pending")).to_contain_text("the log, for changes of")
+        expect(fact(page, "Pending")).to_contain_text(megabytes)
+        expect(fact(page, "Log retained")).to_contain_text(megabytes)
+        mark = fact(page, "Mark").inner_text()
+        assert "lsn" in mark
+        project.silt("run")
+        expect(fact(page, "Rows")).to_have_text("20,000")
+        expect(fact(page, "Mark")).not_to_have_text(mark)
+        expect(fact(page, "Pending")).not_to_contain_text(megabytes)
+        assert PASSWORD not in page.content()
+    project.silt("drop", "copy", "--yes")

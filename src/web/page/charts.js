@@ -43,18 +43,14 @@ export function bars(rows, series, labelOf, least) {
   ];
 }
 
-// The time from a model's start until now, with what is done and what is missing.
+export const INTERVAL_STYLES = { done: "ok", missing: "stale", "not yet due": "new" };
+
+// The time from a model's start until now, with what is done and what is not. `ranges` are in order.
 export function coverage(ranges) {
-  const sorted = ranges.toSorted((a, b) => a.start_ms - b.start_ms);
-  const share = (ms) => `${(100 * ms) / (sorted.at(-1).end_ms - sorted[0].start_ms)}%`;
-  const styleOf = (range) => (range.done ? "ok" : "stale");
-  const words = (range) => `${range.done ? "done" : "missing"}: ${range.text}`;
-  return [
-    svg("svg", { class: "chart", height: 22, role: "img" }, sorted.map((range) =>
-      svg("rect", {
-        class: styleOf(range), height: 22,
-        x: share(range.start_ms - sorted[0].start_ms), width: share(range.end_ms - range.start_ms),
-      }, svg("title", {}, words(range))))),
-    html("div", { class: "legend" }, sorted.slice(-12).map((range) => html("small", { class: styleOf(range) }, words(range)))),
-  ];
+  const share = (ms) => `${(100 * ms) / (ranges.at(-1).end_ms - ranges[0].start_ms)}%`;
+  return svg("svg", { class: "chart", height: 22, role: "img" }, ranges.map((range) =>
+    svg("rect", {
+      class: INTERVAL_STYLES[range.state], height: 22,
+      x: share(range.start_ms - ranges[0].start_ms), width: share(range.end_ms - range.start_ms),
+    }, svg("title", {}, `${range.state}: ${range.text}`))));
 }

@@ -1,8 +1,10 @@
 // The only way by which anything enters the page. Strings become text nodes, and never markup.
 
+const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
+
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  for (const child of present(children)) node.append(child);
   return node;
 }
 
@@ -12,31 +14,38 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// Changes only what differs, so that scrolling, focus and selected text outlast an update.
-export function update(parent, children) {
-  const old = [...parent.childNodes];
-  children.forEach((child, i) => {
-    if (i >= old.length) parent.append(child);
-    else if (old[i].isEqualNode(child)) return;
-    else if (child.nodeType === Node.ELEMENT_NODE && old[i].cloneNode().isEqualNode(child.cloneNode()))
-      update(old[i], [...child.childNodes]);
-    else old[i].replaceWith(child);
-  });
-  old.slice(children.length).forEach((child) => child.remove());
+// A node is known by its tag, its `data-key`, and its place among the siblings that share both.
+function byIdentity(nodes) {
+  const counts = new Map();
+  return new Map(nodes.map((node) => {
+    const kind = `${node.nodeName} ${node.dataset?.key ?? ""}`;
+    counts.set(kind, (counts.get(kind) ?? 0) + 1);
+    return [`${counts.get(kind)} ${kind}`, node];
+  }));
 }
 
-export const linkTo = (model) => `#${new URLSearchParams({ model })}`;
-export const modelLink = (model) => html("a", { href: linkTo(model) }, model);
-export const pill = (state) => html("span", { class: `pill ${state}` }, state);
+function patch(old, next) {
+  if (old.isEqualNode(next)) return;
+  if (old.nodeType === Node.TEXT_NODE) {
+    old.data = next.data;
+    return;
+  }
+  for (const name of old.getAttributeNames()) if (!next.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of next.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  update(old, [...next.childNodes]);
+}
 
-export const section = (style, title, note, ...children) =>
-  html("section", { class: style, "aria-label": title },
-    html("h2", {}, title, note ? html("small", {}, note) : null), children);
-
-// Each column is its heading, its style, and the function that gives a row's cell.
-export const table = (rows, columns) =>
-  html("table", {},
-    html("thead", {}, html("tr", {}, columns.map(([name, style]) =>
-      html("th", { class: style === "number" ? style : "" }, name)))),
-    html("tbody", {}, rows.map((row) =>
-      html("tr", {}, columns.map(([, style, cell]) => html("td", { class: style }, cell(row)))))));
+// Makes the parent's children equal to the given nodes. It keeps and changes the nodes that are there
+// already, so that focus, scrolling, selected text and a click under way all outlast an update.
+export function update(parent, children) {
+  const old = byIdentity([...parent.childNodes]);
+  const wanted = byIdentity(present(children));
+  for (const [identity, node] of old) if (!wanted.has(identity)) node.remove();
+  let place = parent.firstChild;
+  for (const [identity, next] of wanted) {
+    const node = old.get(identity) ?? next;
+    if (node !== next) patch(node, next);
+    if (node === place) place = place.nextSibling;
+    else parent.insertBefore(node, place);
+  }
+}

@@ -2,8 +2,6 @@ export const count = (number) => number.toLocaleString("en-US");
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const utc = (time) => new Date(time).toISOString().slice(0, 19).replace("T", " ");
 
-export const brief = (text) => (text.length > 240 ? `${text.slice(0, 240)}…` : text);
-
 export function span(seconds) {
   for (const [unit, size] of [["day", 86400], ["hour", 3600], ["minute", 60]]) {
     if (seconds >= 2 * size || seconds === size) return counted(Math.floor(seconds / size), unit);
@@ -35,3 +33,13 @@ export function pending(model) {
   const wait = model.lag_seconds >= 5 ? `, for ${span(model.lag_seconds)}` : "";
   return (model.pending ?? "nothing") + size + wait;
 }
+
+// A sentence for each thing that is wrong with the model.
+export const troubles = (model, now) => [
+  model.blocked_reason && `Blocked: ${model.blocked_reason}`,
+  model.error,
+  // A failure is often that very fault, after its place in the project.
+  !model.error?.includes(model.source_error) && model.source_error,
+  model.stale && `Stale. New rows: ${newRows(model, now)}`,
+  model.rejected?.in_last_load > 0 && `Its last load rejected ${counted(model.rejected.in_last_load, "row")}.`,
+].filter(Boolean);

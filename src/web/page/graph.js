@@ -1,11 +1,14 @@
 // The models from left to right, each after those that it reads.
 
-import { linkTo, svg } from "./dom.js";
+import { linkTo } from "./address.js";
+import { svg } from "./dom.js";
 
-const SIGNS = { ok: "✓", running: "▶", stale: "!", failed: "✕", blocked: "‖", dropped: "–", mixed: "≠", new: "○" };
+const SIGNS = { ok: "✓", running: "▶", stale: "!", failed: "✕", blocked: "‖", unreachable: "?", dropped: "–", mixed: "≠", new: "○" };
 const [HEIGHT, STEP, GAP] = [24, 34, 70];
-const MOST_LETTERS = 36;
 const SWEEPS = 12;
+
+// A box is as wide as its name, since long names often differ only in a part that a cut would hide.
+const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: "600 12px system-ui, sans-serif" });
 
 // The given names, with all above and below them. `models` come in the order in which they run.
 export function lineage(models, names) {
@@ -46,8 +49,7 @@ function place(models) {
   }
   let x = 2;
   for (const column of columns) {
-    const letters = Math.min(Math.max(...column.map((node) => node.model.model.length)), MOST_LETTERS);
-    const width = 34 + 7.4 * letters;
+    const width = 34 + Math.ceil(Math.max(...column.map((node) => ruler.measureText(node.model.model).width)));
     column.forEach((node) => Object.assign(node, { x, width, y: 2 + node.row * STEP }));
     x += width + GAP;
   }
@@ -66,13 +68,12 @@ function edge(from, to) {
   return svg("path", { class: "edge", d, "data-from": from.model.model, "data-to": to.model.model });
 }
 
-function box({ model: { model, state, kind }, x, y, width }, style) {
-  const label = model.length > MOST_LETTERS ? `${model.slice(0, MOST_LETTERS - 1)}…` : model;
-  return svg("a", { class: `node ${state} ${style}`, href: linkTo(model), "data-model": model },
-    svg("title", {}, `${model}: ${state} (${kind})`),
+function box({ model: { model, state, states, kind }, x, y, width }, style) {
+  return svg("a", { class: `node ${state} ${style}`, href: linkTo(model), "data-model": model, "data-key": model },
+    svg("title", {}, `${model}: ${states.join(", ")} (${kind})`),
     svg("rect", { x, y, width, height: HEIGHT, rx: 5 }),
     svg("text", { class: "sign", x: x + 13, y: y + 16, "text-anchor": "middle" }, SIGNS[state]),
-    svg("text", { x: x + 25, y: y + 16 }, label));
+    svg("text", { x: x + 25, y: y + 16 }, model));
 }
 
 export function graph(models, styleOf) {
