@@ -59,6 +59,10 @@ ExitCode Rewind(const std::string& model, int64_t version, const CommonOptions& 
 // For the completion script.
 ExitCode ListModels(const CommonOptions& common);
 ExitCode Drop(const std::string& model, bool is_confirmed, const CommonOptions& common);
+ExitCode Vacuum(const std::vector<std::string>& selectors, bool is_dry_run,
+                const CommonOptions& common);
+ExitCode Purge(const std::vector<std::string>& selectors, bool is_dry_run, bool is_confirmed,
+               const CommonOptions& common);
 ExitCode Accept(const std::vector<std::string>& selectors, const CommonOptions& common);
 ExitCode ListBranches(const CommonOptions& common);
 ExitCode DropBranch(const std::string& branch, bool is_confirmed, const CommonOptions& common);

@@ -100,6 +100,7 @@ class CommandLine {
     AddCommonOptions(app_, common_);
     AddProjectCommands();
     AddRunCommands();
+    AddUpkeepCommands();
     AddBranchCommands();
     AddProofCommands();
     AddWatchCommands();
@@ -305,6 +306,24 @@ class CommandLine {
                          [this] { return Drop(model_, is_confirmed_, common_); });
     drop.add_option("MODEL", model_, "Which model")->required()->type_name("");
     drop.add_flag("--yes", is_confirmed_, "Do not ask");
+  }
+
+  void AddUpkeepCommands() {
+    CLI::App& vacuum = Add("vacuum", "Delete the files that no version of the last 7 days needs",
+                           "silt vacuum --dry-run\nsilt vacuum 'bronze.*'",
+                           [this] { return Vacuum(request_.selectors, is_dry_run_, common_); });
+    AddSelectors(vacuum);
+    CLI::App& purge =
+        Add("purge", "Erase every trace of the rows and values that tables no longer hold",
+            "silt purge bronze.customers+ --dry-run\nsilt purge bronze.customers+ --yes",
+            [this] { return Purge(request_.selectors, is_dry_run_, is_confirmed_, common_); });
+    purge.add_option("TABLE", request_.selectors, "Which tables. a+ adds what depends on a")
+        ->required()
+        ->type_name("");
+    purge.add_flag("--yes", is_confirmed_, "Do not ask");
+    for (CLI::App* command : {&vacuum, &purge}) {
+      command->add_flag("--dry-run", is_dry_run_, "Only show what would go");
+    }
   }
 
   void AddBranchCommands() {

@@ -12,15 +12,15 @@
 namespace silt::delta {
 namespace {
 
-// A young one may belong to a checkpoint that is still being written.
-void CleanSidecars(const Log& log) {
+// Deletes those from before `cutoff_ms` that no checkpoint has.
+void CleanSidecars(const Log& log, int64_t cutoff_ms) {
   const std::string folder = log.PathOf(kSidecarFolder);
   std::set<std::string> unused;
   log.storage().Walk(folder,
                      {.wants = [](std::string_view /*name*/, bool is_folder) { return !is_folder; },
                       .visit =
                           [&](std::string_view name, const storage::FileInfo& info) {
-                            if (info.modified_ms() < NowMillis() - kMillisPerDay) {
+                            if (info.modified_ms() < cutoff_ms) {
                               unused.emplace(name);
                             }
                           }});
@@ -36,6 +36,26 @@ void CleanSidecars(const Log& log) {
   }
   for (const std::string& name : unused) {
     log.storage().Remove(storage::JoinPath(folder, name));
+  }
+}
+
+// `names` is the listing of the log. They go oldest first, so that a crash leaves no gap.
+void DeleteBefore(const Snapshot& snapshot, std::vector<std::string> names, int64_t kept_from,
+                  int64_t sidecar_cutoff_ms) {
+  const Log& log = snapshot.log();
+  // Protected checkpoints hide commits that not all readers understand, and so go after those.
+  if (Supports(snapshot.protocol(), feature::kCheckpointProtection)) {
+    std::ranges::stable_partition(names, [](const std::string& name) {
+      return name.find(".checkpoint.") == std::string::npos;
+    });
+  }
+  for (const std::string& name : names) {
+    if (VersionOf(name).value_or(kept_from) < kept_from) {
+      log.storage().Remove(log.PathOf(name));
+    }
+  }
+  if (std::ranges::count(names, kSidecarFolder) > 0) {
+    CleanSidecars(log, sidecar_cutoff_ms);
   }
 }
 
@@ -65,10 +85,12 @@ bool IsCheckpointDue(const Snapshot& snapshot) {
   return checkpoints.empty() || snapshot.version() - checkpoints.back().version >= interval;
 }
 
-SnapshotPtr WriteCheckpoint(const Snapshot& snapshot) {
+SnapshotPtr WriteCheckpoint(const Snapshot& snapshot, bool keeps_tombstones) {
   const Log& log = snapshot.log();
-  const CheckpointState state = snapshot.State(
-      NowMillis() - lake::Number(snapshot.metadata(), lake::property::kFileRetention));
+  const CheckpointState state =
+      snapshot.State(keeps_tombstones ? NowMillis() - lake::Number(snapshot.metadata(),
+                                                                   lake::property::kFileRetention)
+                                      : INT64_MAX);
   const std::string staged = log.PathOf(fmt::format(".{}.tmp", NewId()));
   const std::string path = log.PathOf(CheckpointName(snapshot.version()));
   const int64_t size = log.codec().Write(staged, snapshot, state);
@@ -83,32 +105,42 @@ SnapshotPtr WriteCheckpoint(const Snapshot& snapshot) {
   return snapshot.FromCheckpoint(path);
 }
 
-bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_needed) {
-  // A long log is dear to list, so not each of its checkpoints does.
+bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_needed,
+              const lake::BeforeExpiry& before_expiry) {
+  const Log& log = snapshot.log();
+  if (!lake::Flag(snapshot.metadata(), lake::property::kLogCleanup) || log.arbiter()) {
+    return false;
+  }
+  // It is cleaned with each checkpoint and, where those are further apart than a step, with each
+  // commit. A long log is dear to list, and so takes only some of those chances.
   constexpr int64_t kLongLog = 1000;
-  if (!lake::Flag(snapshot.metadata(), lake::property::kLogCleanup) || snapshot.log().arbiter() ||
+  const int64_t retention_ms = lake::Number(snapshot.metadata(), lake::property::kLogRetention);
+  const int64_t step_ms = retention_ms / 30;
+  if (snapshot.checkpoint_version() < 0 || snapshot.TailStartMillis() > NowMillis() - step_ms ||
       (snapshot.version() > kLongLog && RandomBits() % 16 != 0)) {
     return false;
   }
-  const Log& log = snapshot.log();
-  const int64_t retention_ms = lake::Number(snapshot.metadata(), lake::property::kLogRetention);
   const int64_t cutoff_ms = NowMillis() - retention_ms;
-  std::vector<std::string> names = log.storage().List(log.PathOf(""), "");
-  // And it waits for a thirtieth of the retention time to be due, since cleaning up after it reads
-  // every progress record.
+  const std::vector<std::string> names = log.storage().List(log.PathOf(""), "");
+  // And it waits for a whole step to be due, since cleaning up after it reads
+  // the table's list of files.
   const auto first =
       std::ranges::find_if(names, [](const auto& name) { return VersionOf(name).has_value(); });
   const auto oldest = first == names.end() ? std::nullopt : log.storage().Stat(log.PathOf(*first));
-  if (oldest && snapshot.version() > kLongLog &&
-      oldest->modified_ms() > cutoff_ms - (retention_ms / 30)) {
+  if (oldest && snapshot.version() > kLongLog && oldest->modified_ms() > cutoff_ms - step_ms) {
     return false;
   }
+  const int64_t first_version = first == names.end() ? 0 : VersionOf(*first).value_or(0);
   std::optional<int64_t> needed;
   int64_t keep_from = 0;
   for (const Checkpoint& checkpoint : LogListing::Of(names).checkpoints) {
     const auto commit = log.storage().Stat(log.PathOf(CommitName(checkpoint.version)));
-    if (commit && commit->modified_ms() > cutoff_ms) {
+    if (checkpoint.version > snapshot.checkpoint_version() ||
+        (commit && commit->modified_ms() > cutoff_ms)) {
       break;
+    }
+    if (checkpoint.version <= first_version) {
+      continue;
     }
     if (!needed) {
       needed = oldest_needed();
@@ -118,29 +150,32 @@ bool CleanLog(const Snapshot& snapshot, const std::function<int64_t()>& oldest_n
     }
     keep_from = checkpoint.version;
   }
-  // Protected checkpoints hide commits that not all readers understand. So they go only with all of
-  // those, and after them.
-  if (Supports(snapshot.protocol(), feature::kCheckpointProtection)) {
-    if (keep_from <
-        lake::Number(snapshot.metadata(), lake::property::kCheckpointsProtectedBefore)) {
-      return false;
-    }
-    std::ranges::stable_partition(names, [](const std::string& name) {
-      return name.find(".checkpoint.") == std::string::npos;
-    });
+  // Protected checkpoints go all at once, or not at all.
+  const int64_t protected_before =
+      Supports(snapshot.protocol(), feature::kCheckpointProtection)
+          ? lake::Number(snapshot.metadata(), lake::property::kCheckpointsProtectedBefore)
+          : 0;
+  if (keep_from < protected_before || keep_from <= first_version) {
+    return false;
   }
-  // Oldest first, so that a crash leaves no gap.
-  bool deleted = false;
+  before_expiry(first_version, keep_from);
+  // A young sidecar may belong to a checkpoint that is still being written.
+  DeleteBefore(snapshot, names, keep_from, NowMillis() - kMillisPerDay);
+  return true;
+}
+
+void TruncateLog(const Snapshot& snapshot) {
+  SILT_CHECK(snapshot.checkpoint_version() == snapshot.version());
+  const Log& log = snapshot.log();
+  const std::vector<std::string> names = log.storage().List(log.folder(), "");
+  log.storage().Sync(log.folder());
+  DeleteBefore(snapshot, names, snapshot.version(), INT64_MAX);
   for (const std::string& name : names) {
-    if (VersionOf(name).value_or(keep_from) < keep_from) {
+    if (name.starts_with('.') && name.ends_with(".tmp")) {
       log.storage().Remove(log.PathOf(name));
-      deleted = true;
     }
   }
-  if (deleted && std::ranges::count(names, kSidecarFolder) > 0) {
-    CleanSidecars(log);
-  }
-  return deleted;
+  log.storage().Sync(log.folder());
 }
 
 }  // namespace silt::delta

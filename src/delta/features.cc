@@ -204,4 +204,19 @@ Protocol ProtocolFor(lake::Metadata& metadata, const std::optional<Protocol>& cu
   return protocol;
 }
 
+Protocol WithoutDeletionVectors(Protocol protocol) {
+  protocol.reader_features.erase(feature::kDeletionVectors);
+  protocol.writer_features.erase(feature::kDeletionVectors);
+  protocol.writer_features.insert(feature::kCheckpointProtection);
+  protocol.min_reader_version = 1;
+  for (const std::string& name : protocol.reader_features) {
+    protocol.min_reader_version =
+        std::max(protocol.min_reader_version, FindFeature(name)->reader_version);
+  }
+  if (protocol.min_reader_version < kListedReaderVersion) {
+    protocol.reader_features.clear();
+  }
+  return protocol;
+}
+
 }  // namespace silt::delta

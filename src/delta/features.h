@@ -35,4 +35,8 @@ Features SupportedFeatures(const Protocol& protocol);
 // a version or a feature are honoured, and removed from `metadata`.
 Protocol ProtocolFor(lake::Metadata& metadata, const std::optional<Protocol>& current);
 
+// The protocol without deletion vectors. It protects the checkpoints before, which spare a reader
+// the commits that have them.
+Protocol WithoutDeletionVectors(Protocol protocol);
+
 }  // namespace silt::delta

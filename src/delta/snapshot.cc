@@ -299,12 +299,32 @@ std::map<int64_t, int64_t> Snapshot::CommitTimes(int64_t first) const {
   return times_ms;
 }
 
-lake::SnapshotPtr Snapshot::CheckpointIfDue() const {
-  return IsCheckpointDue(*this) ? WriteCheckpoint(*this) : nullptr;
+std::optional<int64_t> Snapshot::TailStartMillis() const {
+  for (const auto& actions : tail_) {
+    if (const Json time_ms = Member<Json>(actions->commit_info, "timestamp").value_or(Json());
+        time_ms.is_number_integer()) {
+      return time_ms.get<int64_t>();
+    }
+  }
+  return std::nullopt;
 }
 
-bool Snapshot::ExpireHistory(const std::function<int64_t()>& oldest_needed) const {
-  return CleanLog(*this, oldest_needed);
+lake::SnapshotPtr Snapshot::CheckpointIfDue() const {
+  return IsCheckpointDue(*this) ? WriteCheckpoint(*this, true) : nullptr;
+}
+
+lake::SnapshotPtr Snapshot::ForceCheckpoint(bool keeps_tombstones) const {
+  const SnapshotPtr written = WriteCheckpoint(*this, keeps_tombstones);
+  return written ? written : log_.At(version_);
+}
+
+bool Snapshot::ExpireHistory(const std::function<int64_t()>& oldest_needed,
+                             const lake::BeforeExpiry& before_expiry) const {
+  return CleanLog(*this, oldest_needed, before_expiry);
+}
+
+void Snapshot::TruncateHistory() const {
+  TruncateLog(*this);
 }
 
 CheckpointState Snapshot::State(int64_t oldest_tombstone_ms) const {

@@ -41,7 +41,10 @@ class Snapshot final : public lake::Snapshot {
   // They are in-commit timestamps where the table has them, and else the times of the log's files.
   std::map<int64_t, int64_t> CommitTimes(int64_t first) const override;
   lake::SnapshotPtr CheckpointIfDue() const override;
-  bool ExpireHistory(const std::function<int64_t()>& oldest_needed) const override;
+  lake::SnapshotPtr ForceCheckpoint(bool keeps_tombstones) const override;
+  bool ExpireHistory(const std::function<int64_t()>& oldest_needed,
+                     const lake::BeforeExpiry& before_expiry) const override;
+  void TruncateHistory() const override;
 
   const Log& log() const { return log_; }
   const Protocol& protocol() const { return protocol_; }
@@ -49,6 +52,8 @@ class Snapshot final : public lake::Snapshot {
   const DomainMetadata* FindDomain(const std::string& name) const;
   // The version of the checkpoint that it was read from, or -1.
   int64_t checkpoint_version() const { return checkpoint_.version; }
+  // When the first commit after that was made, by its own word. Nothing if there is none.
+  std::optional<int64_t> TailStartMillis() const;
 
   // All that a checkpoint holds, less tombstones from before `oldest_tombstone_ms`.
   CheckpointState State(int64_t oldest_tombstone_ms) const;

@@ -61,6 +61,13 @@ bool HasInCommitTimes(const Protocol& protocol, const lake::Metadata& metadata) 
          lake::Flag(metadata, lake::property::kInCommitTimestamps);
 }
 
+[[noreturn]] void FailAsUnknown(const Log& log, int64_t version, std::string_view cause) {
+  throw lake::CommitUnknownError(
+      "cannot tell whether version {} of {} was committed: {}. A model finds "
+      "out on its next run; for a statement, see DESCRIBE HISTORY.",
+      version, log.root(), cause);
+}
+
 }  // namespace
 
 Transaction::Transaction(const Log& log, lake::SnapshotPtr base)
@@ -88,9 +95,12 @@ bool Transaction::has_change_feed() const {
          lake::Flag(metadata_, lake::property::kChangeDataFeed);
 }
 
+bool Transaction::supports_deletion_vectors() const {
+  return Supports(protocol_, feature::kDeletionVectors);
+}
+
 bool Transaction::has_deletion_vectors() const {
-  return Supports(protocol_, feature::kDeletionVectors) &&
-         lake::Flag(metadata_, lake::property::kDeletionVectors);
+  return supports_deletion_vectors() && lake::Flag(metadata_, lake::property::kDeletionVectors);
 }
 
 void Transaction::SetMetadata(lake::Metadata metadata, const lake::Metadata* stored) {
@@ -106,6 +116,26 @@ void Transaction::CopyDefinition(const lake::Snapshot& other) {
   const Snapshot& source = Snapshot::Of(other);
   Define(source.protocol(), source.metadata());
   highest_row_id_ = std::max(highest_row_id_, HighestRowId(source.FindDomain(kRowTrackingDomain)));
+}
+
+void Transaction::DropDeletionVectors() {
+  SILT_CHECK(!has_deletion_vectors());
+  protocol_ = WithoutDeletionVectors(protocol_);
+  drops_feature_ = changes_metadata_ = true;
+}
+
+// A restore may bring back files from before the feature was dropped.
+void Transaction::AllowAddedVectors() {
+  const auto has_vector = [](const auto& file) { return file.deletion_vector.has_value(); };
+  if (!supports_deletion_vectors() && std::ranges::any_of(changes().adds, has_vector)) {
+    lake::Metadata request = metadata_;
+    request.configuration[lake::property::kDeletionVectors] = "true";
+    protocol_ = ProtocolFor(request, protocol_);
+  }
+}
+
+bool Transaction::HasBase() const {
+  return base_ == nullptr || log_.CommitDigest(base_->version()) == base_->commit_digest();
 }
 
 void Transaction::Define(Protocol protocol, lake::Metadata metadata) {
@@ -141,7 +171,8 @@ lake::SnapshotPtr Transaction::Commit(const lake::Operation& operation,
                                       const lake::ReadSet& reads) {
   SILT_CHECK(base_ != nullptr || changes_metadata_);
   vectors_.Finish();
-  if (base_ != nullptr && log_.CommitDigest(base_->version()) != base_->commit_digest()) {
+  AllowAddedVectors();
+  if (!HasBase()) {
     throw lake::ConflictError("{} was dropped, or its log cleaned, during this write", log_.root());
   }
   std::vector<std::string> commits;
@@ -149,6 +180,7 @@ lake::SnapshotPtr Transaction::Commit(const lake::Operation& operation,
     const std::string text = Serialize(operation, version, !reads && changes().removes.empty());
     commits.push_back(Put(version, text));
     if (commits.back() == text) {
+      CheckWasNewest(version);
       return Snapshot::Extend(log_, base_, commits);
     }
     const Actions winner = ParseActions(commits.back(), log_.PathOf(CommitName(version)));
@@ -183,11 +215,14 @@ std::string Transaction::Serialize(const lake::Operation& operation, int64_t ver
   if (HasInCommitTimes(protocol_, metadata_)) {
     StampInCommitTime(version, info);
   }
+  if (drops_feature_) {
+    metadata_.configuration[lake::property::kCheckpointsProtectedBefore] = std::to_string(version);
+  }
   Actions actions{.commit_info = std::move(info),
                   .adds = changes().adds,
                   .removes = changes().removes,
                   .change_files = changes().change_files};
-  if (ChangesProtocol()) {
+  if (ChangesProtocol() || restates_protocol_) {
     actions.protocol = protocol_;
   }
   if (changes_metadata_) {
@@ -286,10 +321,21 @@ std::string Transaction::Put(int64_t version, const std::string& text) const {
       cause = error.what();
     }
   }
-  throw lake::CommitUnknownError(
-      "cannot tell whether version {} of {} was committed: {}. A model finds "
-      "out on its next run; for a statement, see DESCRIBE HISTORY.",
-      version, log_.root(), cause);
+  FailAsUnknown(log_, version, cause);
+}
+
+// The put also succeeds where a purge has just deleted the commit of that version. It has then
+// deleted the base before.
+void Transaction::CheckWasNewest(int64_t version) const {
+  std::string cause = "its log was cleaned meanwhile";
+  try {
+    if (HasBase()) {
+      return;
+    }
+  } catch (const storage::StorageError& error) {
+    cause = error.what();
+  }
+  FailAsUnknown(log_, version, cause);
 }
 
 void Transaction::CheckConflicts(int64_t version, const Actions& winner,

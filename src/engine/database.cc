@@ -2,10 +2,8 @@
 
 #include <malloc.h>
 
-#include <filesystem>
 #include <future>
 
-#include "base/ids.h"
 #include "base/units.h"
 #include "duckdb/parallel/task_scheduler.hpp"
 #include "duckdb/storage/buffer_manager.hpp"
@@ -25,12 +23,6 @@
 namespace silt::engine {
 namespace {
 
-std::string NewScratchFolder() {
-  const char* configured = std::getenv("TMPDIR");
-  const bool is_set = configured != nullptr && *configured != '\0';
-  return std::filesystem::absolute(is_set ? configured : "/tmp") / ("silt-" + NewId());
-}
-
 // DuckDB counts neither the program, nor the row groups that are being encoded, nor what its
 // allocator keeps after it was freed.
 void LimitMemory(duckdb::DBConfig& config, int64_t bytes) {
@@ -47,18 +39,14 @@ void LimitMemory(duckdb::DBConfig& config, int64_t bytes) {
 
 Database::Database(storage::Storage& storage, DatabaseOptions options,
                    const CatalogMaker& make_catalog)
-    : storage_(storage), options_(std::move(options)), scratch_folder_(NewScratchFolder()) {
+    : storage_(storage), options_(std::move(options)) {
   warehouse_.root = options_.warehouse;
   warehouse_.base_folder = options_.base_folder;
   warehouse_.stored_views = std::make_unique<StoredViews>(storage, options_.warehouse);
   warehouse_.catalog = make_catalog(*this);
 }
 
-Database::~Database() {
-  duckdb_.reset();
-  std::error_code ignored;
-  std::filesystem::remove_all(scratch_folder_, ignored);
-}
+Database::~Database() = default;
 
 std::string Database::Version() {
   return duckdb::DuckDB::LibraryVersion();
@@ -101,7 +89,7 @@ std::shared_ptr<duckdb::DuckDB> Database::Start() {
   config.SetOptionByName("dynamic_or_filter_threshold", duckdb::Value::UBIGINT(512));
   // DuckDB makes this folder when it first spills, and removes it. An instance from before a
   // restart may still be using its own.
-  config.options.temporary_directory = NewScratchFolder();
+  config.options.temporary_directory = scratch_.NewFolder();
   if (options_.threads) {
     config.options.maximum_threads = *options_.threads;
   }

@@ -12,6 +12,7 @@
 #include <string>
 
 #include "engine/relation.h"
+#include "engine/scratch.h"
 #include "engine/warehouse.h"
 
 namespace duckdb {
@@ -59,7 +60,7 @@ class Database {
   const DatabaseOptions& options() const { return options_; }
   SharedWarehouse& warehouse() { return warehouse_; }
   // A folder on the local disk that is removed with the database.
-  const std::string& scratch_folder() const { return scratch_folder_; }
+  const std::string& scratch_folder() const { return scratch_.folder(); }
 
   void DefineTableFunction(std::string name, TableFunction function);
   // `statement` is its CREATE MACRO, and `name` is in lower case.
@@ -95,7 +96,7 @@ class Database {
 
   storage::Storage& storage_;
   DatabaseOptions options_;
-  std::string scratch_folder_;
+  ScratchSpace scratch_;
   std::map<std::string, TableFunction> table_functions_;
   std::map<std::string, std::string> macros_;
   SharedWarehouse warehouse_;

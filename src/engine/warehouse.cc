@@ -246,8 +246,8 @@ std::vector<TableName> Warehouse::ListViews() const {
   return names;
 }
 
-std::optional<int64_t> Warehouse::OldestVersionInUse(const lake::TablePtr& table) const {
-  return shared_.reader_lookup ? shared_.reader_lookup(*this, table) : std::nullopt;
+VersionsInUse Warehouse::FindVersionsInUse(const lake::TablePtr& table) const {
+  return shared_.reader_lookup ? shared_.reader_lookup(*this, table) : VersionsInUse();
 }
 
 }  // namespace silt::engine

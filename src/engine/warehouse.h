@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -33,8 +34,16 @@ class MissingTableError : public Error {
 
 class Warehouse;
 
-// The oldest version of a table that a model has yet to read changes from. Upkeep keeps it whole.
-using ReaderLookup = std::function<std::optional<int64_t>(const Warehouse&, const lake::TablePtr&)>;
+// The oldest versions of a table that upkeep must leave to others.
+struct VersionsInUse {
+  std::optional<int64_t> read;  // A model has yet to read the changes after it.
+  std::optional<int64_t> held;  // A branch reads its files.
+
+  int64_t Oldest(int64_t latest) const {
+    return std::min({latest, read.value_or(latest), held.value_or(latest)});
+  }
+};
+using ReaderLookup = std::function<VersionsInUse(const Warehouse&, const lake::TablePtr&)>;
 
 // The snapshots that a session reads, by the folders of their logs. Null stands for no table.
 using Pins = std::map<std::string, lake::SnapshotPtr>;
@@ -66,6 +75,9 @@ struct SharedWarehouse {
   std::function<void(const lake::Snapshot&)> announce;
   // Whether tables that ask for it are published as Iceberg tables.
   bool publishes = true;
+  // Whether `reader_lookup` speaks for the project that owns the warehouse. Only then does upkeep
+  // delete data files.
+  bool knows_readers = false;
 
   std::mutex snapshots_mutex;
   // The snapshot of each table that was last loaded or committed, by the folder of its log.
@@ -120,8 +132,7 @@ class Warehouse {
   // A model or a table of the same name hides such a view. After a write, call Refresh.
   const StoredViews& stored_views() const { return *shared_.stored_views; }
 
-  // See ReaderLookup.
-  std::optional<int64_t> OldestVersionInUse(const lake::TablePtr& table) const;
+  VersionsInUse FindVersionsInUse(const lake::TablePtr& table) const;
 
  private:
   const SharedWarehouse::View* FindView(const TableName& name) const;

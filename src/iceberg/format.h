@@ -37,6 +37,9 @@ bool CanIcebergEvolve(const schema::Schema& before, const schema::Schema& after)
 // Makes the snapshot the present one for Iceberg's readers, unless a later one is. Returns the
 // files that only snapshots need which have expired with that.
 std::vector<std::string> PublishAsIceberg(engine::Database& database, const SnapshotPtr& snapshot);
+// Publishes the newest version with no history, and in manifests that tell of nothing else. Returns
+// all files that were published before.
+std::vector<std::string> RepublishAsIceberg(engine::Database& database, const Table& table);
 // Takes out the snapshots up to the last that needs any of `garbage`. Returns the published files
 // that nothing needs then.
 std::vector<std::string> ExpireIceberg(const Table& table, const std::vector<std::string>& garbage,

@@ -64,8 +64,15 @@ class Snapshot final : public lake::Snapshot {
   // Its upkeep is for its writers.
   std::vector<schema::DataFile> ReadTombstones() const override { return {}; }
   lake::SnapshotPtr CheckpointIfDue() const override { return nullptr; }
-  bool ExpireHistory(const std::function<int64_t()>& /*oldest_needed*/) const override {
+  lake::SnapshotPtr ForceCheckpoint(bool /*keeps_tombstones*/) const override {
+    throw Error("an Iceberg table has no checkpoints");
+  }
+  bool ExpireHistory(const std::function<int64_t()>& /*oldest_needed*/,
+                     const lake::BeforeExpiry& /*before_expiry*/) const override {
     return false;
+  }
+  void TruncateHistory() const override {
+    throw Error("only the writers of an Iceberg table can expire its snapshots");
   }
 
  private:

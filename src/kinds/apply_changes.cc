@@ -6,6 +6,7 @@
 #include "engine/sql/quote.h"
 #include "kinds/event_log.h"
 #include "table/change.h"
+#include "table/state_rows.h"
 
 namespace silt::kinds {
 namespace {
@@ -87,6 +88,10 @@ class ApplyChanges final : public Kind {
     const table::RowCounts counts = ApplyEvents(change, rule_, rows, state);
     operation = MergeOperation(rule_.keys, counts);
     return counts;
+  }
+
+  std::string PurgeState(table::Change& change, table::KindState& state) const override {
+    return table::DescribeTombstones(PurgeEvents(change, rule_, state));
   }
 
  private:

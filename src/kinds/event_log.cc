@@ -93,9 +93,8 @@ class EventApplier {
   }
 
  private:
-  bool keeps_values() const { return rule_.keeps_versions || rule_.ignores_nulls; }
   std::string KeptColumns() const {
-    return keeps_values() ? engine::QuoteNames(schema::FieldNames(columns_)) : keys_;
+    return rule_.keeps_values() ? engine::QuoteNames(schema::FieldNames(columns_)) : keys_;
   }
 
   std::string Condition(const std::optional<std::string>& condition) const {
@@ -378,8 +377,7 @@ class EventApplier {
 
 }  // namespace
 
-table::RowCounts ApplyEvents(table::Change& change, const EventRule& rule, const Rows& rows,
-                             table::KindState& state) {
+void CheckSameRule(const EventRule& rule, table::KindState& state) {
   const Json shape = {Lower(Join(rule.keys, ",")), Lower(Join(rule.sequence_by, ",")),
                       rule.keeps_versions, rule.ignores_nulls};
   if (!state.marks.is_null() && state.marks != shape) {
@@ -389,6 +387,11 @@ table::RowCounts ApplyEvents(table::Change& change, const EventRule& rule, const
         "mean something else. Rebuild the model with --full-refresh.");
   }
   state.marks = shape;
+}
+
+table::RowCounts ApplyEvents(table::Change& change, const EventRule& rule, const Rows& rows,
+                             table::KindState& state) {
+  CheckSameRule(rule, state);
   if (rows.is_comparison) {
     state.segments.clear();
   }

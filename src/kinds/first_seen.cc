@@ -1,6 +1,7 @@
 // APPEND with a key: of rows that share it and come within the watermark, only the first is added.
 
 #include "base/strings.h"
+#include "base/units.h"
 #include "kinds/event_time.h"
 #include "table/rescued.h"
 #include "table/state_rows.h"
@@ -79,6 +80,16 @@ class FirstSeen final : public Kind {
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
                          lake::Operation& /*operation*/) const override {
     return rows.stage->Write(change, rows, state);
+  }
+
+  std::string PurgeState(table::Change& change, table::KindState& state) const override {
+    table::StateRows keys(change, state.segments["keys"]);
+    const int64_t watermark = Member<int64_t>(state.marks, "watermark").value_or(kNoWatermark);
+    keys.Filter(fmt::format("{} > {}", kTimeColumn, watermark - clock_.delay_micros().value_or(0)));
+    const int64_t count = keys.Count();
+    return count == 0 ? ""
+                      : fmt::format("the keys of {}, until the watermark has passed them",
+                                    Counted(count, "row"));
   }
 
  private:

@@ -47,11 +47,8 @@ class FixedWindows final : public WindowStage {
   }
 
  private:
-  // The start of the first window that ends after the watermark. Only rows from there on are in an
-  // open window.
   int64_t FirstOpen(int64_t watermark) const {
-    return (FloorDivide(watermark - rule_.size_micros, rule_.slide_micros) + 1) *
-           rule_.slide_micros;
+    return FirstOpenStart(watermark, rule_.size_micros, rule_.slide_micros);
   }
 
   static std::string From(int64_t time) { return fmt::format("{} >= {}", kTimeColumn, time); }
@@ -119,6 +116,10 @@ class FixedWindows final : public WindowStage {
 std::unique_ptr<Stage> StageFixedWindows(const WindowRule& rule, const EventClock& clock,
                                          const StageRequest& request) {
   return std::make_unique<FixedWindows>(rule, clock, request);
+}
+
+int64_t FirstOpenStart(int64_t watermark, int64_t size_micros, int64_t slide_micros) {
+  return (FloorDivide(watermark - size_micros, slide_micros) + 1) * slide_micros;
 }
 
 }  // namespace silt::kinds

@@ -129,6 +129,11 @@ class Kind {
   // `operation` what DESCRIBE HISTORY shows.
   virtual table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
                                  lake::Operation& operation) const = 0;
+  // Takes the values that the table no longer holds out of the state. Returns what the kind cannot
+  // do without, as in "the keys of 3 deleted rows", or an empty text.
+  virtual std::string PurgeState(table::Change& /*change*/, table::KindState& /*state*/) const {
+    return "";
+  }
   // Columns without which the rows already stored would be misread.
   virtual std::vector<std::string> needed_columns() const { return key_columns(); }
   // The columns of the table that say which of two rows is newer.

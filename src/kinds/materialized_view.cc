@@ -51,6 +51,11 @@ class MaterializedView final : public Kind {
     return Strategy{choice.is_incremental, choice.reason, choice.bytes_to_read};
   }
 
+  std::string PurgeState(table::Change& change, table::KindState& state) const override {
+    views::CompactState(change, state);
+    return "";
+  }
+
   bool WasEdited(const lake::TablePtr& table, const table::KindState& state) const override {
     return views::WasEdited(table, state);
   }

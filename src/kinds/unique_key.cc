@@ -5,6 +5,7 @@
 #include "engine/sql/quote.h"
 #include "kinds/custom_merge.h"
 #include "kinds/kind.h"
+#include "table/state_rows.h"
 
 namespace silt::kinds {
 namespace {
@@ -59,6 +60,11 @@ class UniqueKey final : public Kind {
     const table::RowCounts counts = Apply(change, rows, state);
     operation = MergeOperation(rule_.keys, counts);
     return counts;
+  }
+
+  std::string PurgeState(table::Change& change, table::KindState& state) const override {
+    return table::DescribeTombstones(
+        table::StateRows(change, state.segments["tombstones"]).Count());
   }
 
  private:

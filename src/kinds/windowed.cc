@@ -1,7 +1,9 @@
 // WINDOWED: aggregates over windows of event time, which close as a watermark passes them.
 
 #include "base/strings.h"
+#include "base/units.h"
 #include "kinds/windows.h"
+#include "table/state_rows.h"
 
 namespace silt::kinds {
 namespace {
@@ -61,6 +63,20 @@ class Windowed final : public Kind {
   table::RowCounts Write(table::Change& change, const Rows& rows, table::KindState& state,
                          lake::Operation& /*operation*/) const override {
     return rows.stage->Write(change, rows, state);
+  }
+
+  std::string PurgeState(table::Change& change, table::KindState& state) const override {
+    table::StateRows rows(change, state.segments["rows"]);
+    // The rows of a closed session go at once, but those of fixed windows only when there are many.
+    if (const Json shape = Member<Json>(state.marks, "shape").value_or(Json::object());
+        shape.value("size", int64_t{0}) > 0 &&
+        shape.at("output_mode") != static_cast<int>(OutputMode::kComplete)) {
+      rows.Filter(fmt::format(
+          "{} >= {}", kTimeColumn,
+          FirstOpenStart(state.marks.at("watermark"), shape.at("size"), shape.at("slide"))));
+    }
+    const int64_t count = rows.Count();
+    return count == 0 ? "" : Counted(count, "source row") + " of windows that are still open";
   }
 
  private:

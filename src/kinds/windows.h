@@ -49,4 +49,8 @@ std::unique_ptr<Stage> StageFixedWindows(const WindowRule& rule, const EventCloc
 std::unique_ptr<Stage> StageSessions(const WindowRule& rule, const EventClock& clock,
                                      const StageRequest& request);
 
+// The start of the first fixed window that ends after the watermark. Only rows from there on are in
+// an open window.
+int64_t FirstOpenStart(int64_t watermark, int64_t size_micros, int64_t slide_micros);
+
 }  // namespace silt::kinds

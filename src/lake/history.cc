@@ -53,4 +53,19 @@ int64_t VersionAtOrAfter(const Snapshot& latest, int64_t micros) {
   return latest.version() + 1;
 }
 
+int64_t LastVersionWithSameRows(const Snapshot& latest, int64_t version) {
+  try {
+    for (const int64_t next : latest.table()->VersionsBetween(version + 1, latest.version())) {
+      if (const Commit commit = latest.table()->ReadCommit(next);
+          commit.ChangesData() || commit.metadata) {
+        break;
+      }
+      version = next;
+    }
+    return version;
+  } catch (const HistoryGoneError&) {
+    return version;
+  }
+}
+
 }  // namespace silt::lake

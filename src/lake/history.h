@@ -5,7 +5,7 @@
 
 #include "lake/table.h"
 
-// When a table's commits were made.
+// Questions about a table's commits.
 namespace silt::lake {
 
 // The time, in milliseconds, of the oldest commit after `version` that is still kept.
@@ -17,5 +17,8 @@ int64_t VersionAtOrBefore(const Snapshot& latest, int64_t micros);
 int64_t VersionAt(const Snapshot& latest, int64_t micros);
 // The first version made at or after `micros`, which may be the next to come.
 int64_t VersionAtOrAfter(const Snapshot& latest, int64_t micros);
+
+// The last version up to which the commits after `version` have only rearranged files.
+int64_t LastVersionWithSameRows(const Snapshot& latest, int64_t version);
 
 }  // namespace silt::lake

@@ -51,6 +51,9 @@ struct Head {
   uint64_t stamp = 0;  // Differs from that of the same version in a table that was made again.
 };
 
+// Is told that the versions from `first` up to, but without, `kept_from` are about to be deleted.
+using BeforeExpiry = std::function<void(int64_t first, int64_t kept_from)>;
+
 // A table at one version. It never changes, and threads may share it.
 class Snapshot {
  public:
@@ -82,9 +85,14 @@ class Snapshot {
   // Writes a checkpoint if one is due, and then returns the snapshot to go on with, since what this
   // one rests on may be cleaned away. Else it returns null. A failure harms nothing.
   virtual SnapshotPtr CheckpointIfDue() const = 0;
+  // The same whether it is due or not. It never returns null.
+  virtual SnapshotPtr ForceCheckpoint(bool keeps_tombstones) const = 0;
   // Deletes the history that is older than its retention time, but keeps every version from the
   // result of `oldest_needed` on readable. Returns whether it deleted any.
-  virtual bool ExpireHistory(const std::function<int64_t()>& oldest_needed) const = 0;
+  virtual bool ExpireHistory(const std::function<int64_t()>& oldest_needed,
+                             const BeforeExpiry& before_expiry) const = 0;
+  // Deletes all history before this version, which must come from ForceCheckpoint.
+  virtual void TruncateHistory() const = 0;
 };
 
 // The place of a table, which need not exist yet. Each call looks at the storage anew, and threads

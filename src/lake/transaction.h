@@ -47,11 +47,13 @@ class Transaction {
   const lake::Commit& changes() const { return changes_; }
   bool empty() const;
 
-  // These five tell how the table will be after the commit.
+  // These tell how the table will be after the commit.
   virtual const Metadata& metadata() const = 0;
   virtual schema::ColumnMapping mapping() const = 0;
   virtual bool has_change_feed() const = 0;
   virtual bool has_deletion_vectors() const = 0;
+  // Whether its readers must understand them, though none may be written any more.
+  virtual bool supports_deletion_vectors() const = 0;
   // False if only its catalog may compact it and delete its files.
   virtual bool allows_upkeep() const = 0;
   // Whether the metadata, or what the format needs for it, differs from the base's.
@@ -63,6 +65,12 @@ class Transaction {
   // Gives the table exactly the definition of a snapshot in the same format, so that it can take
   // over that one's files. The snapshot's table must allow all that this one does.
   virtual void CopyDefinition(const Snapshot& other) = 0;
+
+  // Frees readers from understanding deletion vectors. They must be switched off, and no file may
+  // have one. The base and the result must each get a checkpoint.
+  virtual void DropDeletionVectors() = 0;
+  // Makes every other transaction fail that has begun before this one is committed.
+  virtual void ConflictWithAll() = 0;
 
   void Add(schema::DataFile file) { changes_.adds.push_back(std::move(file)); }
   // Takes back an Add.

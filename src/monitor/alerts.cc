@@ -275,4 +275,16 @@ void Alerts::ReportMistake(std::string_view message) {
   });
 }
 
+void Alerts::EraseErrors(const std::set<std::string>& models) {
+  const auto erase = [&](const project::AlertTarget& /*target*/, Json& kept) {
+    for (Json& alert : kept["outbox"]) {
+      const std::string model = Member<std::string>(alert, "model").value_or("");
+      if (models.contains(model) && alert["condition"] == "failure" && alert["state"] == "firing") {
+        alert["message"] = fmt::format("{} has failed: {}", model, run::kErasedError);
+      }
+    }
+  };
+  Update(erase, false);
+}
+
 }  // namespace silt::monitor

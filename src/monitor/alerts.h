@@ -20,6 +20,8 @@ class Alerts {
   void Review(const std::vector<ModelStatus>& models);
   // No model can run. The next review is the recovery.
   void ReportMistake(std::string_view message);
+  // Takes these models' errors, which may quote rows, out of the alerts that are yet to be sent.
+  void EraseErrors(const std::set<std::string>& models);
 
  private:
   // `judge` updates what is kept for a target.

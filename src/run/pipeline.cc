@@ -26,6 +26,25 @@ std::vector<engine::TableUse> Step::Inputs() const {
   return inputs;
 }
 
+std::optional<int64_t> Step::VersionRead(const engine::Warehouse& warehouse,
+                                         const lake::TablePtr& table,
+                                         const std::function<std::string()>& table_id) const {
+  const auto follows = [&](const engine::TableUse& input) {
+    return IsSameFolder(warehouse.TableNamed(input.name), table);
+  };
+  const bool mirrors = kind->traits().mirrors_query();
+  if (!mirrors && (!source || std::ranges::none_of(source->inputs(), follows))) {
+    return std::nullopt;
+  }
+  const lake::TablePtr own = warehouse.TableNamed(model.name);
+  const auto version = own->LatestVersion();
+  const auto progress = version ? table::ReadProgress(own, *version) : std::nullopt;
+  if (!progress) {
+    return std::nullopt;
+  }
+  return mirrors ? kind->VersionRead(progress->kind, table_id()) : sources::VersionRead(*progress);
+}
+
 bool Step::quarantines() const {
   return (source && source->quarantines()) || kind->traits().has_watermark() ||
          std::ranges::count(model.row_rules, project::RowRule::Action::kQuarantine,
@@ -223,26 +242,10 @@ std::optional<int64_t> Pipeline::OldestVersionInUse(const engine::Warehouse& war
         mistakes_.front());
   }
   std::optional<int64_t> oldest;
-  std::optional<std::string> table_id;
+  std::optional<std::string> id;
+  const auto table_id = [&] { return id ? *id : id.emplace(table->Latest()->metadata().id); };
   for (const Step& step : steps_) {
-    const auto follows = [&](const engine::TableUse& input) {
-      return IsSameFolder(warehouse.TableNamed(input.name), table);
-    };
-    const bool mirrors = step.kind->traits().mirrors_query();
-    if (!mirrors && (!step.source || std::ranges::none_of(step.source->inputs(), follows))) {
-      continue;
-    }
-    const lake::TablePtr reader = warehouse.TableNamed(step.model.name);
-    const auto version = reader->LatestVersion();
-    const auto progress = version ? table::ReadProgress(reader, *version) : std::nullopt;
-    if (!progress) {
-      continue;
-    }
-    if (mirrors && !table_id) {
-      table_id = table->Latest()->metadata().id;
-    }
-    if (const auto read = mirrors ? step.kind->VersionRead(progress->kind, *table_id)
-                                  : sources::VersionRead(*progress)) {
+    if (const auto read = step.VersionRead(warehouse, table, table_id)) {
       oldest = std::min(oldest.value_or(*read), *read);
     }
   }

@@ -40,6 +40,11 @@ struct Step {
   bool reads_metadata() const;
   // The tables that its query, its source and its audits read.
   std::vector<engine::TableUse> Inputs() const;
+  // The version of the table up to which it has read the changes, if it follows those. `table_id`
+  // is called only if need be.
+  std::optional<int64_t> VersionRead(const engine::Warehouse& warehouse,
+                                     const lake::TablePtr& table,
+                                     const std::function<std::string()>& table_id) const;
 };
 
 // The query of the view that has exactly this name, if there is one.

@@ -109,7 +109,8 @@ struct Workspace::Shared {
       }
     }
     pipeline.AddOutsideViews(std::bind_front(&Shared::FindStoredView, this));
-    warehouse.reader_lookup = std::bind_front(&Shared::OldestVersionInUse, this);
+    warehouse.reader_lookup = std::bind_front(&Shared::FindVersionsInUse, this);
+    warehouse.knows_readers = config && !branch;
     warehouse.is_premature = promotions.MakePrematureTest();
     warehouse.publishes = !branch;
     warehouse.announce = std::bind_front(&Shared::Announce, this);
@@ -135,12 +136,10 @@ struct Workspace::Shared {
     return branch ? MakeBranchCatalog(std::move(catalog), *branch) : std::move(catalog);
   }
 
-  std::optional<int64_t> OldestVersionInUse(const engine::Warehouse& warehouse,
-                                            const lake::TablePtr& table) const {
-    const auto read = pipeline.OldestVersionInUse(warehouse, table);
-    const auto held =
-        config ? Branch::OldestVersionHeld(*real_storage, *config, *table) : std::nullopt;
-    return read && held ? std::min(read, held) : std::max(read, held);
+  engine::VersionsInUse FindVersionsInUse(const engine::Warehouse& warehouse,
+                                          const lake::TablePtr& table) const {
+    return {pipeline.OldestVersionInUse(warehouse, table),
+            config ? Branch::OldestVersionHeld(*real_storage, *config, *table) : std::nullopt};
   }
 
   int64_t Now() const { return options.database.now_micros.value_or(silt::NowMicros()); }

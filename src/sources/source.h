@@ -225,6 +225,8 @@ struct FeedRequest {
   bool compares = false;
   // Whether batches should be as small as they can be.
   bool takes_small_steps = false;
+  // Whether it is to move its progress on even over commits that bring no rows.
+  bool marks_idle_commits = false;
   // Whether the kind has work to do even on a batch without rows.
   bool wants_batch = false;
   ConnectionCache* connection_cache = nullptr;  // Null unless there will be further runs.
@@ -285,6 +287,11 @@ class Source {
   // For a source with a log_name: adds the model to those that are about to read that log.
   virtual void Enrol(databases::SharedLog& /*log*/) const {}
   virtual std::unique_ptr<Feed> Open(const FeedRequest& request) const = 0;
+  // Takes the values of rows that it no longer has out of the state. Returns what it cannot do
+  // without, as in "the keys of 3 deletions", or an empty text.
+  virtual std::string PurgeState(table::Change& /*change*/, table::Progress& /*progress*/) const {
+    return "";
+  }
   // Removes what it has made outside the warehouse, and says what that was.
   virtual std::vector<std::string> Drop(engine::Session& /*session*/) const { return {}; }
 };

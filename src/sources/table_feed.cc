@@ -59,8 +59,7 @@ TableFeed::TableFeed(const FeedRequest& request, engine::TableName table, bool f
     : session_(request.session),
       name_(std::move(table)),
       follows_rebuilds_(follows_rebuilds),
-      // A promotion can carry over only a cursor that is at its table's newest version.
-      most_idle_commits_(request.is_trial ? 1 : kMostIdleCommits),
+      most_idle_commits_(request.marks_idle_commits ? 1 : kMostIdleCommits),
       mark_(request.progress.source),
       cursor_(lake::Cursor::FromJson(mark_)) {}
 

@@ -8,7 +8,7 @@
 #include "schema/statistics.h"
 #include "storage/path.h"
 #include "table/evolution.h"
-#include "table/vacuum.h"
+#include "table/garbage.h"
 
 namespace silt::spark {
 namespace {

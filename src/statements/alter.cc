@@ -8,6 +8,7 @@
 #include "statements/definitions.h"
 #include "storage/path.h"
 #include "table/constraints.h"
+#include "table/drop_vectors.h"
 #include "table/evolution.h"
 #include "table/identity.h"
 #include "table/publication.h"
@@ -28,6 +29,12 @@ class Alteration {
   void Run() {
     if (statement_.Accept("RENAME TO")) {
       Move();
+      return;
+    }
+    // A column may be named feature too.
+    if (statement_.Sees("DROP FEATURE") &&
+        (statement_.Peek(2).IsName() || statement_.Peek(2).text.starts_with('\''))) {
+      DropFeature();
       return;
     }
     const size_t start = statement_.Peek().offset;
@@ -282,6 +289,23 @@ class Alteration {
         names.push_back(other);
       }
       throw Error("there is no constraint {}. {}", name, Suggest(name, names));
+    }
+  }
+
+  void DropFeature() {
+    statement_.Expect("DROP FEATURE");
+    if (const std::string name = statement_.Next().Value();
+        !EqualsIgnoreCase(name, "deletionVectors")) {
+      throw Error("silt can drop only the feature deletionVectors, and not {}", name);
+    }
+    if (statement_.Sees("TRUNCATE HISTORY")) {
+      throw Error(
+          "the feature can be dropped with the history kept, so leave TRUNCATE HISTORY out. silt "
+          "purge gives up a table's history.");
+    }
+    statement_.ExpectEnd();
+    if (!table::DropDeletionVectors(change_.session(), change_.table())) {
+      throw Error("the table does not have the feature deletionVectors");
     }
   }
 

@@ -69,6 +69,7 @@ constexpr auto kForms = std::to_array<Form>({
     {"INSERT", Insert},
     {"MERGE", Merge},
     {"OPTIMIZE", Optimize},
+    {"REORG TABLE", Reorg},
     {"RESTORE", Restore},
     {"SHOW TABLES", ShowTables},
     {"SHOW ALL TABLES", ShowTables},

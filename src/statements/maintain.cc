@@ -1,15 +1,13 @@
-// OPTIMIZE, VACUUM and RESTORE.
+// OPTIMIZE, REORG, VACUUM and RESTORE.
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/parallel.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "lake/properties.h"
 #include "statements/statement.h"
 #include "table/optimize.h"
 #include "table/progress.h"
-#include "table/publication.h"
 #include "table/restore.h"
 #include "table/vacuum.h"
 
@@ -38,6 +36,15 @@ int64_t ReadRetentionMillis(Statement& statement, const lake::Metadata& metadata
   return *asked_ms;
 }
 
+Outcome CommitRewrite(table::Change& change, lake::Operation operation) {
+  if (!change.empty()) {
+    change.Commit(std::move(operation));
+  }
+  const lake::Commit& changes = change.transaction().changes();
+  return Summary({{"num_files_added", std::ssize(changes.adds)},
+                  {"num_files_removed", std::ssize(changes.removes)}});
+}
+
 }  // namespace
 
 Outcome Optimize(Statement& statement) {
@@ -59,12 +66,18 @@ Outcome Optimize(Statement& statement) {
   table::Optimize(change, condition, zorder_by, is_full);
   lake::Operation operation{"OPTIMIZE", PredicateParameter(condition)};
   operation.parameters["zOrderBy"] = ToText(shown);
-  if (!change.empty()) {
-    change.Commit(std::move(operation));
-  }
-  const lake::Commit& changes = change.transaction().changes();
-  return Summary({{"num_files_added", std::ssize(changes.adds)},
-                  {"num_files_removed", std::ssize(changes.removes)}});
+  return CommitRewrite(change, std::move(operation));
+}
+
+Outcome Reorg(Statement& statement) {
+  table::Change change(statement.session(), statement.ExistingTable());
+  const auto condition = statement.OptionalWhere({"APPLY"});
+  statement.Expect("APPLY ( PURGE )");
+  statement.ExpectEnd();
+  table::RewriteSoftDeleted(change, condition);
+  lake::Operation operation{"REORG", PredicateParameter(condition)};
+  operation.parameters["applyPurge"] = "true";
+  return CommitRewrite(change, std::move(operation));
 }
 
 Outcome Vacuum(Statement& statement) {
@@ -72,9 +85,8 @@ Outcome Vacuum(Statement& statement) {
   const int64_t retention_ms = ReadRetentionMillis(statement, latest->metadata());
   const bool is_dry_run = statement.Accept("DRY RUN");
   statement.ExpectEnd();
-  std::vector<std::string> garbage = table::FindGarbage(statement.session(), latest, retention_ms);
-  std::ranges::move(table::ExpirePublished(statement.session(), latest, garbage, is_dry_run),
-                    std::back_inserter(garbage));
+  const std::vector<std::string> garbage =
+      table::FindGarbage(statement.session(), latest, retention_ms, is_dry_run);
   if (is_dry_run) {
     Json rows = Json::array();
     for (const std::string& path : garbage) {
@@ -82,8 +94,7 @@ Outcome Vacuum(Statement& statement) {
     }
     return {engine::RowsQuery({{"path", {schema::TypeId::kString}}}, rows)};
   }
-  ForEachAtOnce(garbage.size(),
-                [&](size_t i) { statement.session().storage().Remove(garbage[i]); });
+  table::DeleteFiles(statement.session().storage(), garbage);
   return Summary({{"num_deleted_files", std::ssize(garbage)}});
 }
 
@@ -102,12 +113,13 @@ Outcome Restore(Statement& statement) {
         "the table's model keeps its progress, so it will not load the rows taken back again. "
         "silt rewind restores both.");
   }
-  change.Commit({.name = "RESTORE",
-                 .parameters = {{"version", std::to_string(target->version())}},
-                 .metrics = {{"numRestoredFiles", counts.restored_files},
-                             {"restoredFilesSize", counts.restored_bytes},
-                             {"numRemovedFiles", counts.removed_files},
-                             {"removedFilesSize", counts.removed_bytes}}});
+  table::CommitRestore(change, *target,
+                       {.name = "RESTORE",
+                        .parameters = {{"version", std::to_string(target->version())}},
+                        .metrics = {{"numRestoredFiles", counts.restored_files},
+                                    {"restoredFilesSize", counts.restored_bytes},
+                                    {"numRemovedFiles", counts.removed_files},
+                                    {"removedFilesSize", counts.removed_bytes}}});
   return Summary(
       {{"num_removed_files", counts.removed_files}, {"num_restored_files", counts.restored_files}});
 }

@@ -75,6 +75,7 @@ Outcome DropView(Statement& statement);
 Outcome Insert(Statement& statement);
 Outcome Merge(Statement& statement);
 Outcome Optimize(Statement& statement);
+Outcome Reorg(Statement& statement);
 Outcome Restore(Statement& statement);
 Outcome ShowProperties(Statement& statement);
 Outcome ShowTables(Statement& statement);

@@ -377,7 +377,9 @@ class LocalStorage final : public Storage {
   }
 
   void Remove(const std::string& path) override {
-    if (unlink(path.c_str()) != 0 && !IsAbsent(errno)) {
+    const bool has_failed =
+        unlink(path.c_str()) != 0 && (errno != EISDIR || rmdir(path.c_str()) != 0);
+    if (has_failed && !IsAbsent(errno) && errno != ENOTEMPTY) {
       Fail("remove", path);
     }
   }

@@ -117,7 +117,7 @@ class Storage {
   // counts as just written. On one disk, or within one S3 bucket, the bytes do not pass through
   // silt.
   virtual void Duplicate(const std::string& from, const std::string& to);
-  // Both do nothing if it does not exist.
+  // Both do nothing if it does not exist. On disk, the first also takes a folder if that is empty.
   virtual void Remove(const std::string& path) = 0;
   virtual void RemoveFolder(const std::string& folder) = 0;
   // Makes a file or a folder's entries durable that another program has written.

@@ -434,6 +434,12 @@ void Change::RewriteUntouchedFiles() {
 }
 
 lake::SnapshotPtr Change::Commit(lake::Operation operation) {
+  lake::SnapshotPtr result = CommitWithoutUpkeep(std::move(operation));
+  MaintainLog(session_, result);
+  return result;
+}
+
+lake::SnapshotPtr Change::CommitWithoutUpkeep(lake::Operation operation) {
   if (transaction_->changes_definition() && lake::IcebergVersion(metadata())) {
     lake::CheckFitsIceberg(metadata(), transaction_->mapping());
   }
@@ -455,7 +461,6 @@ lake::SnapshotPtr Change::Commit(lake::Operation operation) {
   }
   session_.warehouse().Pin(result);
   PublishCommit(session_, base(), result);
-  MaintainLog(session_, result);
   return result;
 }
 

@@ -130,6 +130,9 @@ class Change {
   // Adds the file metrics to `operation`, commits, pins and publishes the result, and checkpoints
   // it if that is due. Throws lake::ConflictError if a concurrent commit changed what was read.
   lake::SnapshotPtr Commit(lake::Operation operation);
+  // The same, but it leaves the checkpoint and the expiry of history to the caller or a later
+  // commit.
+  lake::SnapshotPtr CommitWithoutUpkeep(lake::Operation operation);
 
  private:
   engine::ScanSpec Layout() const;

@@ -264,7 +264,7 @@ std::optional<engine::Expansion> ChangeRows(engine::Session& session,
     return std::nullopt;
   }
   if (may_be_retyped && first > 0) {
-    CheckValuesLast(session, *latest, first - 1);
+    CheckValuesLast(session, *latest, lake::LastVersionWithSameRows(*latest, first - 1));
   }
   RequireFiles(certain);
   RequireFiles(rewritten);

@@ -17,6 +17,22 @@ std::string CloneMarkerPath(const engine::Warehouse& warehouse, const lake::Snap
                            "_silt/cloned/" + HashBytes(source.metadata().id).Hex());
 }
 
+// Each file in this folder holds the location of a clone that the warehouse does not list.
+std::string OutsideClonesFolder(const engine::Warehouse& warehouse, const lake::Snapshot& source) {
+  return CloneMarkerPath(warehouse, source) + ".outside";
+}
+
+void NoteShallowClone(const Change& change, const lake::Snapshot& source) {
+  const engine::Warehouse& warehouse = change.session().warehouse();
+  const std::string& root = change.table()->root();
+  storage::Storage& storage = change.table()->storage();
+  storage.PutIfAbsent(CloneMarkerPath(warehouse, source), "");
+  if (!root.starts_with(warehouse.root() + "/")) {
+    storage.PutIfAbsent(
+        storage::JoinPath(OutsideClonesFolder(warehouse, source), HashBytes(root).Hex()), root);
+  }
+}
+
 lake::Metadata ClonedMetadata(const Change& change, const lake::Snapshot& source,
                               const lake::Properties& properties) {
   lake::Metadata metadata = source.metadata();
@@ -87,7 +103,7 @@ lake::Operation Clone(Change& change, const lake::SnapshotPtr& source, bool is_s
   change.transaction().SetMetadata(metadata, &source->metadata());
   std::vector<schema::DataFile> files;
   if (is_shallow) {
-    table.storage().PutIfAbsent(CloneMarkerPath(change.session().warehouse(), *source), "");
+    NoteShallowClone(change, *source);
     std::ranges::transform(source->files(), std::back_inserter(files),
                            std::bind_front(&lake::Table::ReferTo, &table));
   } else {
@@ -115,9 +131,19 @@ std::vector<schema::DataFile> FilesOfShallowClones(const engine::Warehouse& ware
   if (!source.table()->storage().Stat(CloneMarkerPath(warehouse, source))) {
     return files;
   }
-  const std::string folder = source.table()->root() + "/";
+  std::vector<lake::TablePtr> tables;
   for (const engine::TableName& name : warehouse.ListTables()) {
-    const lake::TablePtr table = warehouse.TableNamed(name);
+    tables.push_back(warehouse.TableNamed(name));
+  }
+  storage::Storage& storage = source.table()->storage();
+  const std::string outside = OutsideClonesFolder(warehouse, source);
+  for (const std::string& name : storage.List(outside, "")) {
+    if (!name.starts_with('.')) {
+      tables.push_back(warehouse.TableAt(storage.ReadAll(storage::JoinPath(outside, name))));
+    }
+  }
+  const std::string folder = source.table()->root() + "/";
+  for (const lake::TablePtr& table : tables) {
     const lake::SnapshotPtr latest = table->root() + "/" == folder ? nullptr : table->Latest();
     if (!latest) {
       continue;

@@ -12,7 +12,8 @@ namespace silt::table {
 lake::Operation Clone(Change& change, const lake::SnapshotPtr& source, bool is_shallow,
                       const lake::Properties& properties);
 
-// The files of this table that its shallow clones in the warehouse have, which VACUUM must keep.
+// The files of this table that the shallow clones made in this warehouse have, which VACUUM must
+// keep.
 std::vector<schema::DataFile> FilesOfShallowClones(const engine::Warehouse& warehouse,
                                                    const lake::Snapshot& source);
 

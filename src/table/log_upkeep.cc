@@ -1,15 +1,9 @@
 #include "table/log_upkeep.h"
 
-#include <algorithm>
-
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/units.h"
-#include "lake/properties.h"
 #include "lake/table.h"
-#include "table/progress.h"
 #include "table/rebuild.h"
-#include "table/vacuum.h"
+#include "table/sweep.h"
 
 namespace silt::table {
 
@@ -17,25 +11,25 @@ void MaintainLog(engine::Session& session, const lake::SnapshotPtr& snapshot) {
   const lake::TablePtr& table = snapshot->table();
   try {
     const lake::SnapshotPtr checkpointed = snapshot->CheckpointIfDue();
-    if (!checkpointed) {
-      return;
+    if (checkpointed) {
+      session.warehouse().Pin(checkpointed);
     }
-    session.warehouse().Pin(checkpointed);
+    const lake::SnapshotPtr& latest = checkpointed ? checkpointed : snapshot;
     // A staged rebuild needs its first version, and its progress records lie among the table's.
     if (IsStaged(*table)) {
       return;
     }
     const auto oldest_needed = [&] {
-      return session.warehouse().OldestVersionInUse(table).value_or(snapshot->version());
+      return session.warehouse().FindVersionsInUse(table).Oldest(snapshot->version());
     };
-    if (snapshot->ExpireHistory(oldest_needed)) {
-      const int64_t retention_ms =
-          lake::Number(snapshot->metadata(), lake::property::kLogRetention);
-      const int64_t cutoff_ms = NowMillis() - std::max(retention_ms, kMillisPerHour);
-      for (const auto& path : WithIndexes(
-               session, *table, StaleProgressFiles(*snapshot, cutoff_ms, oldest_needed()))) {
-        table->storage().Remove(path);
+    Sweep sweep(session, latest);
+    const auto before_expiry = [&](int64_t first, int64_t kept_from) {
+      if (sweep.is_allowed()) {
+        sweep.NoteExpiring(first, kept_from);
       }
+    };
+    if (latest->ExpireHistory(oldest_needed, before_expiry) && sweep.is_allowed()) {
+      sweep.Run();
     }
   } catch (const std::exception& error) {
     Warn(fmt::format("the commit stands, but the log of {} could not be tidied: {}", table->root(),

@@ -73,6 +73,27 @@ Files FilesToCluster(const Files& files, int64_t target_bytes, bool is_full) {
   return is_due ? chosen : Files();
 }
 
+bool HasOtherFields(const schema::Schema& stored, const schema::Schema& fields,
+                    schema::ColumnMapping mapping) {
+  return std::ranges::any_of(stored, [&](const schema::Field& part) {
+    const auto field = std::ranges::find_if(fields, [&](const schema::Field& each) {
+      return EqualsIgnoreCase(schema::PhysicalName(each, mapping), part.name);
+    });
+    return field == fields.end() ||
+           HasOtherFields(part.type.children, field->type.children, mapping);
+  });
+}
+
+bool StoresDroppedColumn(const Change& change, const schema::DataFile& file) {
+  schema::Schema stored = change.session().Describe(
+      "FROM " + engine::Session::ReadParquet(change.table()->Locate(file)));
+  std::erase_if(stored, [&](const schema::Field& column) {
+    return column.name == lake::Text(change.metadata(), lake::property::kRowIdColumn) ||
+           column.name == lake::Text(change.metadata(), lake::property::kRowVersionColumn);
+  });
+  return HasOtherFields(stored, change.schema(), change.base()->mapping());
+}
+
 }  // namespace
 
 std::vector<Files> ByPartition(const Files& files) {
@@ -147,6 +168,16 @@ void Optimize(Change& change, const std::optional<std::string>& condition,
       for (const Files& bin : PackIntoBins(partition, target_bytes)) {
         change.Rearrange(bin, {});
       }
+    }
+  }
+}
+
+void RewriteSoftDeleted(Change& change, const std::optional<std::string>& condition) {
+  CheckAllowsUpkeep(change.transaction());
+  // One by one, so that each keeps its place in the order of the table's key.
+  for (const schema::DataFile& file : FilesWhere(change, condition)) {
+    if (file.deletion_vector || StoresDroppedColumn(change, file)) {
+      change.Rearrange({file}, {});
     }
   }
 }

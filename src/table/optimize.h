@@ -24,4 +24,7 @@ void Optimize(Change& change, const std::optional<std::string>& condition,
 // Throws if only the table's catalog may compact it and delete its files.
 void CheckAllowsUpkeep(const lake::Transaction& transaction);
 
+// Rewrites the files that still store deleted rows or dropped columns. `condition` is as above.
+void RewriteSoftDeleted(Change& change, const std::optional<std::string>& condition);
+
 }  // namespace silt::table

@@ -43,8 +43,12 @@ std::string Checksum(Json record) {
   return HashBytes(ToText(record)).Hex();
 }
 
+std::string RecordPath(const lake::TablePtr& table, const std::string& name) {
+  return storage::JoinPath(storage::JoinPath(table->root(), kRecordFolder), name);
+}
+
 Progress ReadRecord(const lake::TablePtr& table, const std::string& name) {
-  const std::string path = storage::JoinPath(storage::JoinPath(table->root(), kRecordFolder), name);
+  const std::string path = RecordPath(table, name);
   const auto text = table->storage().ReadIfPresent(path);
   const Json record = Json::parse(text.value_or(""), nullptr, false);
   const Json format = record.is_object() ? record.value("format", Json()) : Json();
@@ -61,6 +65,26 @@ Progress ReadRecord(const lake::TablePtr& table, const std::string& name) {
   Progress progress = Progress::FromJson(record);
   progress.id = IdOf(name);
   return progress;
+}
+
+// Adds where the records and their state files lie. Returns those that are missing or damaged.
+std::vector<int64_t> AddFilesOfRecords(const lake::TablePtr& table, const std::vector<int64_t>& ids,
+                                       std::set<std::string>& paths) {
+  std::vector<int64_t> unreadable;
+  std::mutex mutex;
+  ForEachAtOnce(ids.size(), [&](size_t i) {
+    try {
+      const auto files = FilesOfRecord(table, ReadRecord(table, RecordName(ids[i])));
+      const std::scoped_lock lock(mutex);
+      paths.insert(files.begin(), files.end());
+    } catch (const storage::StorageError&) {
+      throw;
+    } catch (const Error&) {
+      const std::scoped_lock lock(mutex);
+      unreadable.push_back(ids[i]);
+    }
+  });
+  return unreadable;
 }
 
 std::map<std::string, int64_t> ModificationTimes(const lake::TablePtr& table, const char* folder) {
@@ -249,7 +273,9 @@ bool WasChangedByOthers(const lake::TablePtr& table, int64_t known_version) {
       if (const auto target = RewoundTo(commit)) {
         version = *target + 1;
       } else if (HasProgress(commit)) {
-        return false;
+        return Member<Json>(commit.info, "operationParameters")
+            .value_or(Json())
+            .contains(kChangedByOthersParameter);
       } else if (commit.ChangesData() || ChangesColumns(table, version, commit)) {
         return true;
       }
@@ -335,36 +361,58 @@ std::vector<std::string> StaleProgressFiles(const lake::Snapshot& latest, int64_
     }
   }
   std::vector<std::string> stale;
-  std::vector<std::string> kept;
+  std::vector<int64_t> kept;
   for (const auto& [name, time_ms] : records) {
     if (time_ms < cutoff_ms && BatchOfRecord(name) < oldest_needed_batch) {
-      stale.push_back(storage::JoinPath(storage::JoinPath(table->root(), kRecordFolder), name));
+      stale.push_back(RecordPath(table, name));
     } else {
-      kept.push_back(name);
+      kept.push_back(IdOf(name));
     }
   }
   std::set<std::string> needed;
-  std::mutex mutex;
-  ForEachAtOnce(kept.size(), [&](size_t i) {
-    try {
-      const auto files = ReadRecord(table, kept[i]).AllFiles();
-      const std::scoped_lock lock(mutex);
-      needed.insert(files.begin(), files.end());
-    } catch (const storage::StorageError&) {
-      throw;
-    } catch (const Error&) {
-      // Only a record that a crash cut short may be unreadable, and no commit names such a one.
-      if (kept[i] == current) {
-        throw;
-      }
-    }
-  });
+  // Only a record that a crash cut short may be unreadable, and no commit names such a one.
+  const std::vector<int64_t> unreadable = AddFilesOfRecords(table, kept, needed);
+  if (records.contains(current) && std::ranges::count(unreadable, IdOf(current)) > 0) {
+    ReadRecord(table, current);
+  }
   for (const auto& [name, time_ms] : state_files) {
-    if (time_ms < cutoff_ms && !needed.contains(name)) {
+    if (time_ms < cutoff_ms && !needed.contains(StateFilePath(table, name))) {
       stale.push_back(StateFilePath(table, name));
     }
   }
   return stale;
+}
+
+std::vector<std::string> FilesOnlyOfRecords(const lake::TablePtr& table,
+                                            const std::set<int64_t>& expired,
+                                            const std::set<int64_t>& kept) {
+  std::set<std::string> needed;
+  std::set<std::string> found;
+  if (AddFilesOfRecords(table, {kept.begin(), kept.end()}, needed).empty()) {
+    AddFilesOfRecords(table, {expired.begin(), expired.end()}, found);
+  }
+  std::vector<std::string> paths;
+  std::ranges::set_difference(found, needed, std::back_inserter(paths));
+  return paths;
+}
+
+std::vector<std::string> FilesOfRecord(const lake::TablePtr& table, const Progress& progress) {
+  std::vector<std::string> paths = {RecordPath(table, RecordName(progress.id))};
+  for (const std::string& name : progress.AllFiles()) {
+    paths.push_back(StateFilePath(table, name));
+  }
+  return paths;
+}
+
+std::vector<std::string> ListProgressFiles(const lake::TablePtr& table) {
+  std::vector<std::string> paths;
+  for (const char* part : {kStateFolder, kRecordFolder}) {
+    const std::string folder = storage::JoinPath(table->root(), part);
+    for (const std::string& name : table->storage().List(folder, "")) {
+      paths.push_back(storage::JoinPath(folder, name));
+    }
+  }
+  return paths;
 }
 
 }  // namespace silt::table

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,10 @@ namespace silt::table {
 inline constexpr int kStateFormat = 1;
 // The application whose version, in a table's commits, is the id of the progress record.
 inline constexpr const char* kProgressAppId = "silt";
+
+// A commit has this parameter if its record only takes the place of one since which another program
+// has changed the table.
+inline constexpr const char* kChangedByOthersParameter = "changedByOthers";
 
 // What a kind keeps from batch to batch.
 struct KindState {
@@ -96,5 +101,14 @@ std::string StateFilePath(const lake::TablePtr& table, const std::string& name);
 // nor any from `oldest_in_use` on.
 std::vector<std::string> StaleProgressFiles(const lake::Snapshot& latest, int64_t cutoff_ms,
                                             int64_t oldest_in_use);
+
+// The records with the ids `expired` and their state files, but for what those in `kept` need.
+std::vector<std::string> FilesOnlyOfRecords(const lake::TablePtr& table,
+                                            const std::set<int64_t>& expired,
+                                            const std::set<int64_t>& kept);
+// Where the record and its state files lie.
+std::vector<std::string> FilesOfRecord(const lake::TablePtr& table, const Progress& progress);
+// All records and state files, whether a commit names them or not.
+std::vector<std::string> ListProgressFiles(const lake::TablePtr& table);
 
 }  // namespace silt::table

@@ -73,4 +73,14 @@ std::vector<std::string> ExpirePublished(engine::Session& session, const lake::S
   return unused;
 }
 
+std::vector<std::string> PublishWithoutHistory(engine::Session& session,
+                                               const lake::SnapshotPtr& latest) {
+  if (!lake::IcebergVersion(latest->metadata())) {
+    return {};
+  }
+  std::vector<std::string> earlier = lake::RepublishAsIceberg(session.database(), *latest->table());
+  Announce(session, *latest);
+  return earlier;
+}
+
 }  // namespace silt::table

@@ -24,4 +24,8 @@ void PublishCommit(engine::Session& session, const lake::SnapshotPtr& base,
 std::vector<std::string> ExpirePublished(engine::Session& session, const lake::SnapshotPtr& latest,
                                          const std::vector<std::string>& garbage, bool is_dry_run);
 
+// Starts the table's Iceberg metadata, if it has any, afresh. Returns the files of the old one.
+std::vector<std::string> PublishWithoutHistory(engine::Session& session,
+                                               const lake::SnapshotPtr& latest);
+
 }  // namespace silt::table

@@ -5,6 +5,7 @@
 #include "lake/properties.h"
 #include "table/changes.h"
 #include "table/identity.h"
+#include "table/log_upkeep.h"
 
 namespace silt::table {
 namespace {
@@ -57,6 +58,19 @@ RestoreCounts Restore(Change& change, const lake::SnapshotPtr& target) {
                                    &target->metadata());
   change.session().warehouse().RecordRead(*table, lake::AnyFile);
   return counts;
+}
+
+lake::SnapshotPtr CommitRestore(Change& change, const lake::Snapshot& target,
+                                lake::Operation operation) {
+  lake::SnapshotPtr result = change.CommitWithoutUpkeep(std::move(operation));
+  if (target.table()->CommitDigest(target.version()) != target.commit_digest()) {
+    throw Error(
+        "version {} expired while it was being restored, so its files may be gone. Go back to "
+        "version {}.",
+        target.version(), change.base()->version());
+  }
+  MaintainLog(change.session(), result);
+  return result;
 }
 
 }  // namespace silt::table

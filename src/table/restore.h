@@ -15,4 +15,9 @@ struct RestoreCounts {
 // model's progress stay. Throws if a file of that version has been vacuumed.
 RestoreCounts Restore(Change& change, const lake::SnapshotPtr& target);
 
+// Commits such a change. Upkeep deletes a version's commit, then looks at the newest version, and
+// then deletes files. So this throws if upkeep elsewhere may have missed the restore.
+lake::SnapshotPtr CommitRestore(Change& change, const lake::Snapshot& target,
+                                lake::Operation operation);
+
 }  // namespace silt::table

@@ -47,7 +47,8 @@ int64_t Rewind(engine::Session& session, const lake::TablePtr& table, int64_t ve
   progress->build_id = NewId();
   WriteProgress(change, *progress, NextBatch(change));
   const lake::SnapshotPtr rewound =
-      change.Commit({"RESTORE",
+      CommitRestore(change, *target,
+                    {"RESTORE",
                      {{"version", std::to_string(version)}, {"withProgress", "true"}},
                      {{"numRestoredFiles", counts.restored_files}}});
   // Afterwards, so that a failure leaves too many rows there, and not too few.

@@ -1,6 +1,7 @@
 #include "table/state_rows.h"
 
 #include "base/strings.h"
+#include "base/units.h"
 #include "engine/sql/quote.h"
 #include "table/evolution.h"
 #include "table/exact_cast.h"
@@ -126,6 +127,43 @@ void StateRows::Add(const std::string& query, const Reducer& reduce) {
 
 void StateRows::Replace(const std::string& query) {
   segments_ = {Write(query)};
+}
+
+void StateRows::Compact(const Reducer& reduce) {
+  if (!empty()) {
+    const std::string rows = reduce(sql(), true);
+    Replace(columns_.empty() ? rows : Storing(columns_, rows));
+  }
+}
+
+void StateRows::Filter(const std::string& condition) {
+  for (std::string& segment : segments_) {
+    segment =
+        Write(fmt::format("FROM {} WHERE {}", Read(change_.table(), {&segment, 1}), condition));
+  }
+}
+
+schema::Schema StateRows::StoredColumns() const {
+  schema::Schema all;
+  for (const std::string& segment : std::views::reverse(segments_)) {
+    std::ranges::copy_if(change_.session().Describe("FROM " + Read(change_.table(), {&segment, 1})),
+                         std::back_inserter(all), [&](const schema::Field& column) {
+                           return schema::FindField(all, column.name) == nullptr;
+                         });
+  }
+  return all;
+}
+
+int64_t StateRows::Count(const std::string& condition) const {
+  return empty() ? 0
+                 : change_.session().QueryInteger(
+                       fmt::format("SELECT count(*) FROM {} WHERE {}", sql(), condition));
+}
+
+std::string DescribeTombstones(int64_t count) {
+  return count == 0 ? ""
+                    : fmt::format("the keys of {}, so that no late event brings one back",
+                                  Counted(count, "deletion"));
 }
 
 }  // namespace silt::table

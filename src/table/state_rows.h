@@ -38,6 +38,13 @@ class StateRows {
   // row is rewritten only a few times.
   void Add(const std::string& query, const Reducer& reduce);
   void Replace(const std::string& query);
+  // Merges all segments into one.
+  void Compact(const Reducer& reduce);
+  // Keeps only the rows that meet the condition, each in the types that it has.
+  void Filter(const std::string& condition);
+  // Those that any segment has, each in its latest type.
+  schema::Schema StoredColumns() const;
+  int64_t Count(const std::string& condition = "true") const;
 
  private:
   std::string Read(size_t first) const;
@@ -48,5 +55,8 @@ class StateRows {
   std::vector<std::string>& segments_;
   schema::Schema columns_;
 };
+
+// For a purge to say that state has the keys of so many deleted rows. Empty if it has none.
+std::string DescribeTombstones(int64_t count);
 
 }  // namespace silt::table

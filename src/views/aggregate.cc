@@ -10,7 +10,6 @@ namespace {
 
 using Merge = Call::Merge;
 
-constexpr const char* kRowCount = "__silt_rows";
 constexpr const char* kIsStale = "__silt_is_stale";
 
 // One column of a group's state.

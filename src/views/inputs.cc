@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "lake/cursor.h"
+#include "lake/history.h"
 
 namespace silt::views {
 namespace {
@@ -94,7 +95,9 @@ engine::ScanSpec Inputs::Rows(const Node& scan, When when) {
   }
   if (!input.old) {
     try {
-      input.old = input.latest->table()->At(input.old_version);
+      // VACUUM does not keep the files that a compaction has replaced since.
+      input.old = input.latest->table()->At(
+          lake::LastVersionWithSameRows(*input.latest, input.old_version));
     } catch (const lake::HistoryGoneError& error) {
       throw CannotContinue("the history of {} is gone: {}", input.name, error.what());
     }

@@ -29,9 +29,9 @@ std::string SortedBy(const Columns& keys) {
                    ListOf({keys.begin(), keys.begin() + std::min<ptrdiff_t>(2, std::ssize(keys))});
 }
 
-std::string Newest(const std::string& query, const Columns& row_keys) {
+std::string Newest(const std::string& query, const std::string& row_keys) {
   return fmt::format("FROM ({}) QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {} DESC) = 1",
-                     query, ListOf(row_keys), kAgeColumn);
+                     query, row_keys, kAgeColumn);
 }
 
 }  // namespace
@@ -73,7 +73,7 @@ std::string NodeStates::Read(const Node& node, When when, const Layout& layout,
     return read(segments);
   }
   const std::string later = read(segments.subspan(1));
-  const Held newer = scratch_.Hold(segments.size() > 2 ? Newest(later, row_keys) : later);
+  const Held newer = scratch_.Hold(segments.size() > 2 ? Newest(later, ListOf(row_keys)) : later);
   std::vector<std::string> tests;
   for (const ColumnId key : row_keys) {
     tests.push_back(fmt::format("base.{0} IS NOT DISTINCT FROM newer.{0}", NameOf(key)));
@@ -102,9 +102,26 @@ void NodeStates::Put(const Node& node, const Layout& layout, const Columns& row_
                      const std::string& query, const std::string& is_live) {
   table::StateRows(change_, next_.segments[StateName(node)])
       .Add(Stored(layout, row_keys, query), [&](const std::string& rows, bool are_all) {
-        return fmt::format("FROM ({}) WHERE {}{}", Newest("FROM " + rows, row_keys),
+        return fmt::format("FROM ({}) WHERE {}{}", Newest("FROM " + rows, ListOf(row_keys)),
                            are_all ? is_live : "true", SortedBy(row_keys));
       });
+}
+
+// Only an aggregate with keys has several segments. Their columns tell its keys, so this needs no
+// plan, which an edit may have changed.
+void NodeStates::Compact(table::Change& change, table::KindState& state) {
+  for (auto& [name, segments] : state.segments) {
+    if (segments.size() <= 1) {
+      continue;
+    }
+    table::StateRows rows(change, segments);
+    const std::vector<std::string> names = schema::FieldNames(rows.StoredColumns());
+    const auto end_of_keys = std::ranges::find(names, kRowCount);
+    SILT_CHECK(names[0] == kAgeColumn && end_of_keys != names.end());
+    const std::string keys = Join({names.begin() + 1, end_of_keys}, ", ");
+    rows.Replace(fmt::format("FROM ({}) WHERE {} > 0 ORDER BY {}",
+                             Newest("FROM " + rows.sql(), keys), kRowCount, keys));
+  }
 }
 
 bool NodeStates::IsComplete(const Node& node) const {

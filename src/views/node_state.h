@@ -9,6 +9,9 @@
 
 namespace silt::views {
 
+// In the layout of an aggregate, this follows the group's keys.
+inline constexpr const char* kRowCount = "__silt_rows";
+
 // The rows that a plan's nodes keep between refreshes. They are segments among the view's state
 // files, so they become current in the same commit as its rows, and no reader sees them.
 class NodeStates {
@@ -31,6 +34,9 @@ class NodeStates {
   // hides.
   void Put(const Node& node, const Layout& layout, const Columns& row_keys,
            const std::string& query, const std::string& is_live);
+
+  // Leaves out the rows that later ones hide, and the groups that have no rows any more.
+  static void Compact(table::Change& change, table::KindState& state);
 
   // Whether a top's state holds all rows of its input.
   bool IsComplete(const Node& node) const;

@@ -13,6 +13,7 @@
 #include "views/cost.h"
 #include "views/estimates.h"
 #include "views/evaluator.h"
+#include "views/node_state.h"
 #include "views/translate.h"
 
 namespace silt::views {
@@ -312,6 +313,10 @@ bool WasEdited(const lake::TablePtr& table, const table::KindState& state) {
       state.marks.is_object() ? Member<int64_t>(state.marks, "base_version") : std::nullopt;
   // The version after that is the refresh itself, or came before it.
   return base && table::WasChangedByOthers(table, *base + 1);
+}
+
+void CompactState(table::Change& change, table::KindState& state) {
+  NodeStates::Compact(change, state);
 }
 
 }  // namespace silt::views

@@ -42,4 +42,7 @@ Choice Refresh(table::Change& change, const Request& request, table::KindState& 
 // Whether another program has changed the view's rows since the refresh that left this state.
 bool WasEdited(const lake::TablePtr& table, const table::KindState& state);
 
+// Takes out of the state all that it says of rows which the inputs no longer have.
+void CompactState(table::Change& change, table::KindState& state);
+
 }  // namespace silt::views

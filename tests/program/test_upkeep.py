@@ -165,3 +165,80 @@ def test_checkpoints_carry_each_tombstone_once_and_drop_those_of_restored_files(
     expiry = "ALTER TABLE t SET TBLPROPERTIES (delta.deletedFileRetentionDuration = '0 seconds')"
     project.silt("sql", f"{expiry}; INSERT INTO t VALUES (1)")
     assert deleted_rows("remove", 10) == []
+
+
+BRIEF = "delta.checkpointInterval = 2, delta.deletedFileRetentionDuration = '0 seconds'"
+
+
+def data_files(project, table):
+    folder = project.table_path(table)
+    return {path for form in ("*.parquet", "*.bin") for path in folder.glob(form)}
+
+
+@pytest.mark.parametrize("iceberg", ["false", "true"])
+def test_files_go_with_the_last_version_that_has_them(project, iceberg):
+    project.write("silt.yaml", f"warehouse: warehouse\niceberg: {iceberg}\n")
+    project.write(
+        "models/m.sql",
+        "MODEL (name t.m, source FILES (path 'landing', max_files_per_batch 1), kind APPLY_CHANGES "
+        f"(keys id, sequence_by n), physical_properties ({BRIEF})); FROM @source",
+    )
+    folder = project.table_path("t.m")
+    counts = []
+    for month in range(5):
+        for n in range(4 * month, 4 * month + 4):
+            project.write(f"landing/{n:02}.csv", f"id,n\n1,{n}\n2,{n}\n")
+        project.silt("run")
+        if month == 3:
+            project.silt("rewind", "t.m", "--to-version", versions(project, "t.m", ".json")[0])
+            project.silt("run")
+        kept = versions(project, "t.m", ".json")
+        each = (f"SELECT count(n) FROM t.m VERSION AS OF {version}" for version in kept)
+        assert project.rows(" UNION ALL ".join(each)) == [["2"]] * len(kept)
+        assert len(data_files(project, "t.m")) <= len(kept)
+        counts.append(len(list(folder.glob("_silt/*/*"))))
+        age(project, "t.m", days=31)
+    assert counts[4] <= counts[1] + 2
+    assert project.rows("SELECT min(n) FROM t.m") == [["19"]]
+    if iceberg == "true":
+        assert project.rows(f"SELECT min(n) FROM iceberg.`{folder}`") == [["19"]]
+
+
+def test_a_file_that_a_retained_restore_has_brought_back_stays(project):
+    def overwrite(*ids):
+        project.silt("sql", ";".join(f"INSERT OVERWRITE raw.n VALUES ({id_})" for id_ in ids))
+
+    project.silt("sql", f"CREATE TABLE raw.n TBLPROPERTIES ({BRIEF}) AS SELECT 0 AS id")
+    overwrite(1, 2, 3, 4, 5, 6)
+    project.silt("sql", "RESTORE raw.n VERSION AS OF 3")
+    overwrite(8, 9)
+    # The first sweep learns of the restore, and the second must remember it.
+    for newest_expired, ids in ((2, [10]), (6, [11, 12])):
+        for version in versions(project, "raw.n", ".json"):
+            if version <= newest_expired:
+                os.utime(log_of(project, "raw.n") / f"{version:020}.json", (0, 0))
+        overwrite(*ids)
+    assert versions(project, "raw.n", ".json")[0] == 6
+    assert project.rows("FROM raw.n VERSION AS OF 7") == [["3"]]
+    assert len(data_files(project, "raw.n")) == 7
+
+
+def test_a_sweep_takes_what_crashes_left_and_nothing_of_others(project):
+    outside = f"delta.`{project.folder}/outside`"
+    project.silt(
+        "sql",
+        f"CREATE TABLE {outside} TBLPROPERTIES ({BRIEF}) AS SELECT 0 AS id; "
+        f"CREATE TABLE raw.n SHALLOW CLONE {outside}",
+    )
+    name = "part-00000000-0000-0000-0000-000000000000.parquet"
+    orphan = project.write(f"warehouse/raw/n/{name}", "")
+    others = [project.write(f"warehouse/raw/n/{each}", "") for each in ("a.csv", f"export/{name}")]
+    others += project.folder.glob("outside/*.parquet")
+    for _ in range(2):
+        for path in project.folder.rglob("*"):
+            os.utime(path, (0, 0))
+        writes = [f"INSERT OVERWRITE {table} VALUES (1)" for table in ("raw.n", outside)]
+        project.silt("sql", ";".join(writes * 2))
+    assert versions(project, "raw.n", ".json") == [2, 3, 4]
+    assert not orphan.exists()
+    assert all(path.exists() for path in others)

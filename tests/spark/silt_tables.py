@@ -151,6 +151,11 @@ TABLES = {
         EDITED,
         '"OPTIMIZE"',
     ),
+    "After DROP FEATURE deletionVectors": Table(
+        create(enableDeletionVectors="true") + EDITS + "ALTER TABLE t DROP FEATURE deletionVectors",
+        EDITED,
+        '"checkpointProtection"',
+    ),
     "A keyed model's table, by default": ModelTable(
         "INSERT INTO events VALUES (2, 'changed'), (10, 'new')",
         f"{NUMBERS} WHERE id <> 2 UNION ALL VALUES (2, 'changed'), (10, 'new')",

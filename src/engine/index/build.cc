@@ -326,4 +326,10 @@ std::vector<std::string> IndexesOfFiles(Session& session, const lake::Table& tab
   return paths;
 }
 
+void RemoveIndexes(Session& session, const lake::Table& table) {
+  for (const bool is_written : {true, false}) {
+    session.storage().RemoveFolder(IndexFolder(session.warehouse(), table, is_written));
+  }
+}
+
 }  // namespace silt::engine

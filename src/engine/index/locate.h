@@ -54,5 +54,7 @@ void BuildDueIndexes(Session& session);
 // names.
 std::vector<std::string> IndexesOfFiles(Session& session, const lake::Table& table,
                                         const std::set<std::string, std::less<>>& names);
+// Deletes all of the table's indexes. Lookups build them again where they pay.
+void RemoveIndexes(Session& session, const lake::Table& table);
 
 }  // namespace silt::engine

@@ -81,6 +81,20 @@ std::vector<std::string> Published::OutdatedFiles() const {
   return paths;
 }
 
+std::vector<std::string> Published::ListOwnFiles() const {
+  std::vector<std::string> paths;
+  std::ranges::transform(numbers_, std::back_inserter(paths),
+                         std::bind_front(&Published::LocationOfNumber, this));
+  const auto wants = [](std::string_view path, bool /*is_folder*/) {
+    return path.starts_with(kOwnFilePrefix) || path.starts_with(kDeletesFolder);
+  };
+  const auto visit = [&](std::string_view path, const storage::FileInfo& /*info*/) {
+    paths.push_back(storage::JoinPath(folder_, path));
+  };
+  table_.storage().Walk(folder_, {.wants = wants, .visit = visit, .follows_links = false});
+  return paths;
+}
+
 bool Published::Advance(Json next) {
   Json& log = next["metadata-log"];
   if (log.is_null()) {

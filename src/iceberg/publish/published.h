@@ -28,6 +28,9 @@ class Published {
   // The numbered files that its log has given up.
   std::vector<std::string> OutdatedFiles() const;
 
+  // All that silt has written into the folder, but for the hint.
+  std::vector<std::string> ListOwnFiles() const;
+
   // Makes `next` the present metadata. Returns false if another writer was first.
   bool Advance(Json next);
   // Whether the hint leads straight to it. Some readers look no further.

@@ -326,4 +326,17 @@ std::vector<std::string> PublishAsIceberg(engine::Database& database, const Snap
   }
 }
 
+std::vector<std::string> RepublishAsIceberg(engine::Database& database, const Table& table) {
+  while (true) {
+    iceberg::Published published(table);
+    published.CheckIsOwn();
+    // A writer that has made any of these and not finished loses to the next line, and starts over.
+    std::vector<std::string> earlier = published.ListOwnFiles();
+    const SnapshotPtr latest = table.Latest();
+    if (published.Advance(iceberg::Publication(database, latest, published).FromNothing())) {
+      return earlier;
+    }
+  }
+}
+
 }  // namespace silt::lake

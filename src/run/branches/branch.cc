@@ -162,6 +162,16 @@ std::vector<Branch> Branch::List(storage::Storage& storage, const project::Confi
   return branches;
 }
 
+std::vector<Branch> Branch::ListEverywhere(storage::Storage& storage,
+                                           const project::Config& config) {
+  std::vector<Branch> branches;
+  for (const std::string& folder :
+       std::set{config.branches, project::Config::DefaultBranches(config.warehouse)}) {
+    std::ranges::move(ListAll(storage, config, folder), std::back_inserter(branches));
+  }
+  return branches;
+}
+
 void Branch::RemoveExpired(storage::Storage& storage, const project::Config& config) {
   for (Branch& branch : ListAll(storage, config, config.branches)) {
     try {
@@ -179,13 +189,10 @@ std::optional<int64_t> Branch::OldestVersionHeld(storage::Storage& storage,
                                                  const lake::Table& table) {
   std::optional<int64_t> oldest;
   std::optional<std::string> table_id;
-  for (const std::string& folder :
-       std::set{config.branches, project::Config::DefaultBranches(config.warehouse)}) {
-    for (const Branch& branch : ListAll(storage, config, folder)) {
-      table_id = table_id ? table_id : table.Latest()->metadata().id;
-      if (const auto held = branch.holds.find(*table_id); held != branch.holds.end()) {
-        oldest = std::min(oldest.value_or(held->second), held->second);
-      }
+  for (const Branch& branch : ListEverywhere(storage, config)) {
+    table_id = table_id ? table_id : table.Latest()->metadata().id;
+    if (const auto held = branch.holds.find(*table_id); held != branch.holds.end()) {
+      oldest = std::min(oldest.value_or(held->second), held->second);
     }
   }
   return oldest;

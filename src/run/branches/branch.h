@@ -61,6 +61,9 @@ class Branch {
 
   // The live ones, by name.
   static std::vector<Branch> List(storage::Storage& storage, const project::Config& config);
+  // Those in the project's folder for branches and in the default one, live or not.
+  static std::vector<Branch> ListEverywhere(storage::Storage& storage,
+                                            const project::Config& config);
   static void RemoveExpired(storage::Storage& storage, const project::Config& config);
   // The oldest version of the warehouse's table that a live branch needs.
   static std::optional<int64_t> OldestVersionHeld(storage::Storage& storage,

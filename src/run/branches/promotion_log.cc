@@ -225,6 +225,18 @@ bool PromotionLog::MayReplace(const lake::TablePtr& table, int64_t version) cons
           LastPromotionOf(table->Latest()) != LastPromotionOf(table->At(version)));
 }
 
+void PromotionLog::RemoveLeftoversOf(const lake::Snapshot& latest) const {
+  for (const int64_t id : List()) {
+    for (const int64_t place : IdsIn(storage_, FolderOf(id) + "/logs")) {
+      const lake::TablePtr log = StagedLog(*latest.table(), id, place);
+      const lake::SnapshotPtr staged = log->Latest();
+      if (staged && staged->metadata().id == latest.metadata().id && !storage_.Stat(MarkerOf(id))) {
+        storage_.RemoveFolder(log->log_folder());
+      }
+    }
+  }
+}
+
 void PromotionLog::Tidy() const {
   constexpr size_t kPromotionsKept = 50;
   const std::vector<int64_t> ids = List();

@@ -63,6 +63,9 @@ class PromotionLog {
   // Whether a promotion has replaced this version of a table, or may yet do so.
   bool MayReplace(const lake::TablePtr& table, int64_t version) const;
 
+  // Removes the logs that killed promotions have staged for this table. The caller holds its model.
+  void RemoveLeftoversOf(const lake::Snapshot& latest) const;
+
   // Keeps sessions from seeing a part of a promotion.
   engine::PrematureTest MakePrematureTest() const;
 

@@ -6,6 +6,7 @@
 #include "run/notes.h"
 #include "run/planning/intervals.h"
 #include "statements/executor.h"
+#include "table/drop_vectors.h"
 #include "table/publication.h"
 
 namespace silt::run {
@@ -80,6 +81,45 @@ void RunOwedStatements(Workspace& workspace, const Step& step, const table::Prog
   done.push_back(table->LatestVersion().value_or(-1));
   note.Write(done);
   workspace.session().warehouse().Refresh();
+}
+
+std::function<void(const lake::Snapshot& committed)> CarryStatementsOver(Workspace& workspace,
+                                                                         const Step& step,
+                                                                         int64_t progress_id) {
+  const Note note(workspace, step.model.name, "statements");
+  const Json noted = step.model.statements.empty() ? Json() : note.Read();
+  if (!noted.is_array() || noted.size() != 3 || noted[0] != progress_id) {
+    return [](const lake::Snapshot& /*committed*/) {};
+  }
+  const bool was_changed = table::WasChangedByOthers(
+      workspace.session().warehouse().TableNamed(step.model.name), noted[2]);
+  return [=](const lake::Snapshot& committed) {
+    note.Write({table::ProgressId(committed), noted[1],
+                was_changed ? noted[2] : Json(committed.version())});
+  };
+}
+
+void SettleDeletionVectors(Workspace& workspace, const Step& step) {
+  const lake::Properties& properties = step.model.properties;
+  if (properties.contains(lake::property::kDeletionVectors)
+          ? lake::Flag({.configuration = properties}, lake::property::kDeletionVectors)
+          : workspace.config().deletion_vectors) {
+    return;
+  }
+  engine::Session& session = workspace.session();
+  const lake::TablePtr table = session.warehouse().TableNamed(step.model.name);
+  // A run with nothing to do is not to load the table.
+  const Note note(workspace, step.model.name, "vectors");
+  if (const auto version = table->LatestVersion();
+      !version || note.Read() == table->CommitDigest(*version)) {
+    return;
+  }
+  session.warehouse().Refresh();
+  if (const lake::SnapshotPtr latest = session.warehouse().Pinned(table);
+      latest && table->Begin(latest)->allows_upkeep()) {
+    table::DropDeletionVectors(session, table);
+    note.Write(session.warehouse().Pinned(table)->commit_digest());
+  }
 }
 
 void SettlePublication(Workspace& workspace, const Step& step) {

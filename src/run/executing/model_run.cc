@@ -189,6 +189,9 @@ void RunStoredModel(Workspace& workspace, const Step& step, RunOptions options,
     try {
       ModelRun(workspace, step, options, result).Run();
       if (!options.trial && workspace.branch() == nullptr) {
+        if (!result.is_staged) {
+          SettleDeletionVectors(workspace, step);
+        }
         SettlePublication(workspace, step);
       }
       return;

@@ -85,7 +85,7 @@ std::vector<std::string> DropModel(Workspace& workspace, const engine::TableName
       dropped.push_back("the table " + Join(name, "."));
     }
   }
-  for (const char* topic : {"ticks", "statements"}) {
+  for (const char* topic : {"ticks", "statements", "vectors"}) {
     Note(workspace, model, topic).Remove();
   }
   if (const Step* step = workspace.pipeline().Find(model); step != nullptr && step->source) {

@@ -66,9 +66,15 @@ void WaitingRows::Remove(table::Change& change, const std::string& ids) {
 }
 
 void WaitingRows::Settle(table::Change& change) {
+  if (count() == 0 || state_.marks.value("gone", int64_t{0}) > count()) {
+    Compact(change);
+  }
+}
+
+void WaitingRows::Compact(table::Change& change) {
   if (count() == 0) {
     Clear();
-  } else if (state_.marks.value("gone", int64_t{0}) > count()) {
+  } else {
     const std::string rest = table::StateRows::Storing(StoredColumns(), "FROM " + sql());
     table::StateRows(change, state_.segments["rows"]).Replace(rest);
     state_.segments.erase("gone");

@@ -39,6 +39,8 @@ class WaitingRows {
   void Clear() { state_ = {}; }
   // Must follow the calls above before state() is stored.
   void Settle(table::Change& change);
+  // The same, but it never leaves a removed row in a segment.
+  void Compact(table::Change& change);
 
  private:
   schema::Schema StoredColumns() const;

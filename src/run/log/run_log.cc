@@ -54,6 +54,12 @@ std::vector<ModelResult> SumByDay(const std::vector<const ModelResult*>& rows) {
   return sums;
 }
 
+std::vector<const ModelResult*> PointersTo(const std::vector<ModelResult>& rows) {
+  std::vector<const ModelResult*> pointers;
+  std::ranges::transform(rows, std::back_inserter(pointers), [](const auto& row) { return &row; });
+  return pointers;
+}
+
 }  // namespace
 
 struct RunLog::File {
@@ -249,6 +255,72 @@ void RunLog::Supplant(const Files& files, const std::string& name,
   }
 }
 
+// Files are supplanted, and not rewritten, since readers keep those that they have read.
+void RunLog::EraseErrors(const std::set<std::string>& models) {
+  const auto erased = [&](ModelResult row) {
+    constexpr std::string_view kCause = " failed: ";
+    if (const size_t at = row.reason.find(kCause);
+        at != std::string::npos && models.contains(row.model)) {
+      row.reason.replace(at + kCause.size(), std::string::npos, kErasedError);
+    }
+    if (!row.error.empty() && models.contains(row.model)) {
+      row.error = kErasedError;
+    }
+    return row;
+  };
+  const auto has_error = [&](const std::shared_ptr<const File>& file) {
+    return std::ranges::any_of(file->rows, [&](const ModelResult& row) {
+      const ModelResult clean = erased(row);
+      return clean.error != row.error || clean.reason != row.reason;
+    });
+  };
+  const auto lock = storage_.TryLock(PathOf(".lock"));
+  if (!lock) {
+    throw BusyError("another run is tidying the run log; try again when it has ended");
+  }
+  Files files = LoadWithoutLeftovers();
+  std::erase_if(files, [](const auto& file) { return file->is_under_way; });
+  if (std::ranges::none_of(files, has_error)) {
+    return;
+  }
+  // All are written anew, oldest first, so that they keep their order.
+  std::vector<Files> groups;
+  for (const auto& file : std::views::reverse(files)) {
+    if (groups.empty() || !groups.back()[0]->name.ends_with(kRunEnding)) {
+      groups.emplace_back();
+    }
+    groups.back().push_back(file);
+  }
+  for (const Files& group : groups) {
+    std::vector<ModelResult> clean;
+    for (const ModelResult* row : RowsOf(group).ended) {
+      clean.push_back(erased(*row));
+    }
+    const bool is_days = group[0]->name.ends_with(kDaysEnding);
+    Supplant(group, NewRunId().append(is_days ? kDaysEnding : kMergedEnding), PointersTo(clean));
+  }
+}
+
+// Removes the files that a crash has left beside one that supplants them.
+RunLog::Files RunLog::LoadWithoutLeftovers() {
+  Files files = LoadNewestFirst([](const File& /*file*/) { return false; });
+  // A long run is not to hold the whole log in memory.
+  if (const std::scoped_lock clearing(mutex_); !settled_.empty()) {
+    settled_.clear();
+  }
+  std::set<std::string> supplanted;
+  for (const auto& file : files) {
+    supplanted.insert(file->supplants.begin(), file->supplants.end());
+  }
+  for (const auto& file : files) {
+    if (supplanted.contains(file->name)) {
+      storage_.Remove(PathOf(file->name));
+    }
+  }
+  std::erase_if(files, [&](const auto& file) { return supplanted.contains(file->name); });
+  return files;
+}
+
 void RunLog::Tidy() {
   const auto is_run = [](const std::string& name) { return name.ends_with(kRunEnding); };
   const std::vector<std::string> listed = storage_.List(folder_, "");
@@ -258,22 +330,7 @@ void RunLog::Tidy() {
   if (!lock) {
     return;
   }
-  Files files = LoadNewestFirst([](const File& /*file*/) { return false; });
-  // A long run is not to hold the whole log in memory.
-  if (const std::scoped_lock clearing(mutex_); !settled_.empty()) {
-    settled_.clear();
-  }
-  std::set<std::string> leftovers;
-  for (const auto& file : files) {
-    std::ranges::copy_if(
-        file->supplants, std::inserter(leftovers, leftovers.end()),
-        [&](const auto& name) { return std::ranges::binary_search(listed, name); });
-  }
-  for (const std::string& name : leftovers) {
-    storage_.Remove(PathOf(name));
-  }
-  std::erase_if(files, [&](const auto& file) { return leftovers.contains(file->name); });
-
+  const Files files = LoadWithoutLeftovers();
   Files old_runs;
   Files oldest;
   size_t run_count = 0;
@@ -296,9 +353,7 @@ void RunLog::Tidy() {
   }
   if (merged_bytes > kMostMergedBytes) {
     const std::vector<ModelResult> sums = SumByDay(RowsOf(oldest).ended);
-    std::vector<const ModelResult*> rows;
-    std::ranges::transform(sums, std::back_inserter(rows), [](const auto& row) { return &row; });
-    Supplant(oldest, NewRunId().append(kDaysEnding), rows);
+    Supplant(oldest, NewRunId().append(kDaysEnding), PointersTo(sums));
   }
 }
 

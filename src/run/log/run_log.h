@@ -11,6 +11,8 @@
 
 namespace silt::run {
 
+inline constexpr std::string_view kErasedError = "silt purge has erased the cause";
+
 struct LoggedRuns {
   std::vector<const ModelResult*> ended;  // Oldest first.
   std::vector<const ModelResult*> under_way;
@@ -32,6 +34,9 @@ class RunLog {
   // Merges the files of old runs once there are many, and sums up the oldest by day.
   void Tidy();
 
+  // Erases the errors of these models' runs, which may quote rows. Throws BusyError.
+  void EraseErrors(const std::set<std::string>& models);
+
   LoggedRuns Read();
   // Stops going back once it has a row of each of these models that is not a skip.
   LoggedRuns ReadNewest(std::set<std::string> models);
@@ -44,6 +49,7 @@ class RunLog {
   std::string PathOf(std::string_view name) const;
   std::shared_ptr<const File> Load(const std::string& name) const;
   Files LoadNewestFirst(const std::function<bool(const File&)>& is_enough);
+  Files LoadWithoutLeftovers();
   void Supplant(const Files& files, const std::string& name,
                 const std::vector<const ModelResult*>& rows) const;
   static LoggedRuns RowsOf(const Files& files);

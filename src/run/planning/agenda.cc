@@ -392,6 +392,9 @@ std::unique_ptr<sources::Feed> Agenda::OpenFeed(const std::optional<TimeRange>& 
       .is_discarded = options_.trial.has_value(),
       .compares = options_.compares,
       .takes_small_steps = options_.trial && options_.trial->takes_small_steps,
+      // A promotion and a purge can carry over only a cursor at its table's newest version.
+      .marks_idle_commits =
+          options_.trial || workspace_.branch() != nullptr || options_.is_catching_up,
       .wants_batch = step_.kind->IsDue(progress.kind, now_micros_),
       .connection_cache = options_.should_yield ? &options_.cache->connection : nullptr,
       .clients = options_.clients,

@@ -138,6 +138,7 @@ std::optional<std::string> QuietMarks::DigestInputs(Workspace& workspace, const 
   survey.text +=
       *source + step.model.header.NormalForm() + ToText(ClockPhase(step, workspace.NowMicros()));
   survey.text += workspace.registrar().Digest();
+  survey.text += workspace.config().deletion_vectors ? "" : "without deletion vectors";
   for (const project::Piece& statement : step.model.statements) {
     survey.text += statement.text;
   }
@@ -177,7 +178,8 @@ QuietMarks::Sighting QuietMarks::Look(Workspace& workspace, const Step& step,
   if (const std::scoped_lock lock(mutex_); note_.is_null()) {
     stored_ = note_ = ReadMarks(storage_, path_);
   }
-  if (options.role == RunOptions::Role::kRun && !options.window && !options.rebuild_reason) {
+  if (options.role == RunOptions::Role::kRun && !options.window && !options.rebuild_reason &&
+      !options.is_catching_up) {
     sighting.inputs_digest = DigestInputs(workspace, step, sighting);
   }
   if (sighting.inputs_digest && !step.is_view()) {

@@ -60,7 +60,8 @@ struct RunOptions {
   Unfinished unfinished = Unfinished::kTakeUp;
   // Whether a table that does not exist yet is loaded in a staged log.
   bool stages_first_load = false;
-  // Whether the model has had a turn in this run, and must only get as far in a log as others have.
+  // Whether the model runs whatever its cron says: to get as far in a log as others have, or to
+  // read what a purge is about to delete.
   bool is_catching_up = false;
   // Whether the source starts over while the rows stay.
   bool restarts_source = false;

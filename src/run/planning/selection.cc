@@ -84,7 +84,10 @@ bool IsOnSpark(const Step& step, const RunOptions& options, const RunRequest& re
 std::vector<Selected> SelectRun(const project::Graph& graph, const RunRequest& request) {
   std::vector<Selected> selected;
   for (const size_t index : graph.Select(request.selectors)) {
-    selected.push_back({index, {.window = request.window, .compares = request.compares}});
+    selected.push_back({index,
+                        {.window = request.window,
+                         .compares = request.compares,
+                         .is_catching_up = request.catches_up}});
     if (request.full_refresh) {
       selected.back().options.rebuild_reason = "full refresh";
     }

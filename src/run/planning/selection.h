@@ -13,6 +13,7 @@ struct RunRequest {
   std::vector<std::string> selectors;  // None for all models.
   bool full_refresh = false;
   bool compares = false;
+  bool catches_up = false;  // See RunOptions::is_catching_up.
   // In a branch: whether edited models go on from clones of their tables.
   bool is_forward_only = false;
   std::optional<Window> window;

@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "sources/databases/cdc_feed.h"
+#include "sources/databases/loaded_rows.h"
 #include "sources/databases/postgres_slot.h"
 #include "sources/databases/slot_home.h"
 
@@ -29,6 +30,13 @@ class Cdc final : public Source {
 
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return OpenCdcFeed(where_, consumer_, batch_bytes_, request);
+  }
+
+  std::string PurgeState(table::Change& change, table::Progress& progress) const override {
+    LoadedRows loaded(change.session(), change.table(), progress);
+    loaded.Compact(change);
+    loaded.Save(progress);
+    return "";
   }
 
   std::vector<std::string> Drop(engine::Session& session) const override {

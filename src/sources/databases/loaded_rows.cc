@@ -111,6 +111,17 @@ std::string LoadedRows::Folded(const std::string& entries, bool are_all) const {
       engine::QuoteNames(layout_.key), are_all ? " AND __silt_count > 0" : "");
 }
 
+// In the order of the key, so that a look-up passes over most row groups.
+std::string LoadedRows::FoldedInOrder(const std::string& entries, bool are_all) const {
+  return Folded(entries, are_all) +
+         (layout_.key.empty() ? "" : " ORDER BY " + engine::QuoteNames(layout_.key));
+}
+
+void LoadedRows::Compact(table::Change& change) {
+  table::StateRows(change, segments_, EntryColumns())
+      .Compact(std::bind_front(&LoadedRows::FoldedInOrder, this));
+}
+
 LoadedRows LoadedRows::With(table::Change& change, const std::optional<std::string>& changes,
                             std::optional<int64_t> truncated_at) const {
   LoadedRows next = *this;
@@ -118,15 +129,11 @@ LoadedRows LoadedRows::With(table::Change& change, const std::optional<std::stri
   if (truncated_at) {
     next.segments_.clear();
   }
-  // In the order of the key, so that a look-up passes over most row groups.
-  const auto reduce = [&](const std::string& entries, bool are_all) {
-    return Folded(entries, are_all) +
-           (layout_.key.empty() ? "" : " ORDER BY " + engine::QuoteNames(layout_.key));
-  };
+  const auto reduce = std::bind_front(&LoadedRows::FoldedInOrder, this);
   table::StateRows state(change, next.segments_, EntryColumns());
   // A column of the same name may come again, and must not find these values.
-  if (has_lost_columns_ && !state.empty()) {
-    state.Replace(table::StateRows::Storing(EntryColumns(), reduce(state.sql(), true)));
+  if (has_lost_columns_) {
+    state.Compact(reduce);
   }
   if (changes) {
     const std::string entries = reduce(AsEntries(*changes, truncated_at), false);

@@ -58,6 +58,8 @@ class LoadedRows {
   LoadedRows With(table::Change& change, const std::optional<std::string>& changes,
                   std::optional<int64_t> truncated_at) const;
   LoadedRows ReplacedBy(table::Change& change, const std::string& rows, const Layout& now) const;
+  // Leaves out the entries that later ones have replaced or deleted.
+  void Compact(table::Change& change);
   void Save(table::Progress& progress) const;
 
  private:
@@ -65,6 +67,7 @@ class LoadedRows {
   std::string Stored() const;
   std::string AsEntries(const std::string& changes, std::optional<int64_t> truncated_at) const;
   std::string Folded(const std::string& entries, bool are_all) const;
+  std::string FoldedInOrder(const std::string& entries, bool are_all) const;
   schema::Schema EntryColumns() const;
 
   engine::Session* session_;

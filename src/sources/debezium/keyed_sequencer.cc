@@ -23,6 +23,11 @@ using engine::QuoteName;
 constexpr const char* kRank =
     "{place: __silt_at, is_change: NOT __silt_is_copy, logged: coalesce(__silt_logged, __silt_at)}";
 
+std::string NewestOfEach(const std::string& state, const std::string& keys) {
+  return fmt::format(
+      "{} QUALIFY row_number() OVER (PARTITION BY {} ORDER BY __silt_batch DESC) = 1", state, keys);
+}
+
 class KeyedSequencer final : public Sequencer {
  public:
   explicit KeyedSequencer(const EventBatch& batch)
@@ -98,11 +103,7 @@ class KeyedSequencer final : public Sequencer {
     return values;
   }
 
-  std::string Newest(const std::string& state) const {
-    return fmt::format(
-        "{} QUALIFY row_number() OVER (PARTITION BY {} ORDER BY __silt_batch DESC) = 1", state,
-        keys_);
-  }
+  std::string Newest(const std::string& state) const { return NewestOfEach(state, keys_); }
 
   std::string State() const {
     return table::StateRows::Read(session_, batch_.target, batch_.memory.segments,
@@ -351,6 +352,29 @@ class KeyedSequencer final : public Sequencer {
 
 std::unique_ptr<Sequencer> SequenceByKey(const EventBatch& batch) {
   return std::make_unique<KeyedSequencer>(batch);
+}
+
+int64_t PurgeKeyedState(table::Change& change, const std::vector<std::string>& key,
+                        std::vector<std::string>& segments) {
+  const schema::Schema columns = table::StateRows(change, segments).StoredColumns();
+  if (schema::FindField(columns, "__silt_deletes") == nullptr) {
+    return 0;
+  }
+  std::vector<std::string> outputs;
+  for (const schema::Field& column : columns) {
+    const bool is_value =
+        !column.name.starts_with("__silt_") && !ContainsIgnoreCase(key, column.name);
+    outputs.push_back(fmt::format("CASE WHEN {0} THEN {1} END AS {1}",
+                                  is_value ? "NOT __silt_deletes" : "true",
+                                  QuoteName(column.name)));
+  }
+  const std::string keys = engine::QuoteNames(key);
+  table::StateRows state(change, segments, columns);
+  state.Compact([&](const std::string& all, bool /*are_all*/) {
+    return fmt::format("SELECT {} FROM ({}) ORDER BY {}", Join(outputs, ", "),
+                       NewestOfEach("FROM " + all, keys), keys);
+  });
+  return state.Count("__silt_deletes");
 }
 
 }  // namespace silt::sources::debezium

@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "sources/debezium/debezium.h"
 #include "sources/debezium/sequencer.h"
+#include "table/state_rows.h"
 
 namespace silt::sources::debezium {
 namespace {
@@ -134,6 +135,22 @@ class EventSource final : public Source {
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<EventFeed>(*events_, request, settings_, consumer_);
   }
+
+  std::string PurgeState(table::Change& change, table::Progress& progress) const override {
+    if (!progress.source.contains("envelope")) {
+      return "";
+    }
+    Json& marks = progress.source["envelope"];
+    std::vector<std::string> segments = marks.at("segments");
+    std::erase_if(progress.state_files,
+                  [&](const std::string& name) { return std::ranges::count(segments, name) > 0; });
+    const int64_t deletions =
+        PurgeKeyedState(change, Split(marks.at("key").get<std::string>(), ','), segments);
+    std::ranges::copy(segments, std::back_inserter(progress.state_files));
+    marks["segments"] = segments;
+    return table::DescribeTombstones(deletions);
+  }
+
   std::vector<std::string> Drop(engine::Session& session) const override {
     return events_->Drop(session);
   }

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "run/upkeep/tables.h"
+#include "table/garbage.h"
+
+namespace silt::run {
+
+// Removes every trace of the rows and values that some tables no longer hold. It changes no row of
+// a model, and leaves every model able to go on from where it was. After a crash or a failure, the
+// same purge again finishes the work.
+class Purge {
+ public:
+  struct History {
+    std::string table;
+    int64_t versions = 0;
+    int64_t since_ms = 0;
+  };
+
+  // Writes nothing. Throws if one of the tables cannot be purged.
+  Purge(Workspace& workspace, const std::vector<std::string>& selectors);
+
+  // What it gives up.
+  const std::vector<History>& histories() const { return histories_; }
+  std::vector<std::string> BranchNames() const;
+  // The models that have yet to read some of that, and so are run first.
+  const std::set<std::string>& lagging_models() const { return lagging_; }
+  std::set<std::string> ModelNames() const;
+
+  // Returns what it has deleted of the tables' files.
+  table::FileTally Run();
+  // Where erased values may still lie, each as a sentence. Run adds to them.
+  const std::vector<std::string>& out_of_reach() const { return out_of_reach_; }
+
+ private:
+  void Survey(const ProjectTable& entry);
+  void CheckNoRebuild(const Step& step) const;
+  bool IsSelected(const engine::TableName& name) const;
+  bool Lags(const Step& reader, const lake::Snapshot& latest) const;
+  void NameNeighbours(const ProjectTable& entry, const lake::Snapshot& latest);
+  table::FileTally PurgeTable(const ProjectTable& entry);
+  void PurgeState(const Step& step, table::Change& change, table::Progress& progress);
+  void Leave(std::string sentence);
+  void MoveCursors(const Step& reader, const lake::Snapshot& fence);
+  void CatchUp(const Step& reader);
+
+  Workspace& workspace_;
+  engine::Session& session_;
+  engine::Warehouse& warehouse_;
+  std::vector<ProjectTable> tables_;
+  // By the root of each table, the stored models that read it, each after those that it reads.
+  std::map<std::string, std::vector<const Step*>> readers_;
+  std::vector<Branch> branches_;
+  std::vector<History> histories_;
+  std::set<std::string> table_ids_;
+  std::set<std::string> lagging_;
+  std::vector<std::string> out_of_reach_;
+};
+
+}  // namespace silt::run

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "run/workspace.h"
+
+namespace silt::run {
+
+// A table of the warehouse that exists.
+struct ProjectTable {
+  engine::TableName name;
+  lake::TablePtr table;
+  // The model that writes it, or whose quarantine it is. Null for a table that statements write.
+  const Step* step = nullptr;
+  bool is_quarantine = false;
+
+  bool is_model() const { return step != nullptr && !is_quarantine; }
+};
+
+// The tables that the selectors name, or all if there are none, each after those that it is made
+// from. A model brings its quarantine table. One that a model outside the project has written must
+// be named in full. Throws UsageError.
+std::vector<ProjectTable> SelectTables(Workspace& workspace,
+                                       const std::vector<std::string>& selectors);
+
+// The stored tables that the model reads, also through views.
+std::vector<engine::TableName> TablesReadBy(Workspace& workspace, const Step& step);
+
+}  // namespace silt::run
