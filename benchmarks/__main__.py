@@ -22,6 +22,7 @@ from benchmarks import (
     scaling,
     upsert,
     views,
+    year,
 )
 from benchmarks.measure import ROOT, Bench
 
@@ -37,6 +38,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "history": growth.long_history,
     "appended": growth.growing_file,
     "aged": growth.scan_after_upserts,
+    "year": year.hourly_upserts,
     "idle": growth.idle_models,
     "parallel": parallel.small_upserts,
     "distant": parallel.distant_upserts,

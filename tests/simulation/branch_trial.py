@@ -81,6 +81,8 @@ class BranchTrial(Trial):
         if self.chance.random() < 0.6:
             self.age_warehouse()
             self.suffer(self.upkeep(["OPTIMIZE {}", VACUUM]), "none", 0)
+        if self.upkeep_chance.random() < 0.3:
+            self.expire_history()
         self.use(self.edited.text)
 
     def rows(self, *options):

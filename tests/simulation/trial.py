@@ -19,6 +19,12 @@ FAULTS = ["crash", "power", "power", "full", "refused", "reply_lost", "race", "r
 VACUUM = (
     "SET spark.databricks.delta.retentionDurationCheck.enabled = false; VACUUM {} RETAIN 0 HOURS"
 )
+PURGE = ["purge", "*", "--yes"]
+# With these, each commit lets the versions expire that have been aged.
+BRIEF_HISTORY = (
+    "ALTER TABLE {} SET TBLPROPERTIES "
+    "(delta.checkpointInterval = 1, delta.deletedFileRetentionDuration = '0 seconds')"
+)
 # About as many writes as one model makes in a run.
 WRITES_PER_MODEL = 35
 
@@ -51,6 +57,7 @@ class Trial:
         self.index_chance = random.Random(f"indexes {seed}")
         self.project.environment["SILT_INDEXES"] = "always" if seed % 2 else "auto"
         self.old_indexes = {}
+        self.upkeep_chance = random.Random(f"upkeep {seed}")
         self.iceberg = iceberg or random.Random(f"iceberg {seed}").choice(["false", "v2", "v3"])
         self.make_pipeline()
 
@@ -138,7 +145,10 @@ class Trial:
             if self.chance.random() < 0.5:
                 self.pass_day()
             rival = self.chance.choice([["run"], ["run"], ["run"], self.upkeep(["OPTIMIZE {}"])])
-            self.finish(self.start(rival, loses_locks=loses_locks), (0, 3))
+            # A purge would wait for a lock, and takes away what the stalled program has written.
+            if loses_locks and arguments[0] == "run" and self.upkeep_chance.random() < 0.3:
+                rival, also = PURGE, (1,)
+            self.finish(self.start(rival, loses_locks=loses_locks), (0, 3, *also))
         finally:
             self.finish(stalled, (0, 3, *also))
         self.struck["race"] += is_struck
@@ -152,11 +162,27 @@ class Trial:
             ";".join(s.format(name) for name in names for s in statements) or "FROM range(0)",
         ]
 
-    def age_warehouse(self):
-        """Lets VACUUM and the cleaning of logs take all that they may."""
+    def age_warehouse(self, hours=2):
+        """Two hours let VACUUM take all that it may."""
         for path in self.project.folder.glob("warehouse/**/*"):
-            then = min(path.stat().st_mtime, time.time() - 7200)
+            then = min(path.stat().st_mtime, time.time() - 3600 * hours)
             os.utime(path, (then, then))
+
+    def expire_history(self):
+        self.suffer(self.upkeep([BRIEF_HISTORY]), "none", 0)
+        self.age_warehouse(hours=31 * 24)
+
+    def purge(self):
+        """It refuses while a rebuild is unfinished."""
+        chance = self.upkeep_chance
+        fault = chance.choice([fault for fault in FAULTS if fault != "race"])
+        self.suffer(PURGE, fault, chance.randrange(40 * len(self.tables)), also=(1,))
+        self.struck["purge"] += 1
+        if fault == "none" and not self.story[-1].endswith("code 0"):
+            if "unfinished rebuild" not in self.story[-1]:
+                self.fail("the purge failed")
+        elif fault == "none" and any(self.project.folder.glob("warehouse/*/deletion_vector_*")):
+            self.fail("the purge has left deleted rows")
 
     def spoil_indexes(self):
         """Indexes go missing, are cut short, get a wrong bit, or come back from earlier days."""
@@ -194,6 +220,10 @@ class Trial:
                 self.age_warehouse()
                 script = self.upkeep(chance.choice([[VACUUM], ["OPTIMIZE {}", VACUUM]]))
                 self.suffer(script, chance.choice(["none", "power", "full"]), self.random_write(1))
+            if (draw := self.upkeep_chance.random()) < 0.2:
+                self.expire_history()
+            elif draw < 0.45:
+                self.purge()
             self.spoil_indexes()
         self.recover()
 

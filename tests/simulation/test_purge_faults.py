@@ -1,0 +1,66 @@
+"""A purge may be killed at any write, and loses no commit of a writer that it overtakes."""
+
+import itertools
+import random
+import shutil
+
+import pytest
+from harness import Project
+from traces import traces
+
+from .disk import Disk
+
+PURGE = ["purge", "a+", "--yes"]
+
+
+@pytest.fixture
+def copies(tmp_path):
+    """Gives new projects in which a row has been deleted, each with its disk."""
+    first = Project(tmp_path / "first")
+    first.mirror("b", "CHANGES (table a)")
+    view = "MODEL (name c, kind MATERIALIZED_VIEW (refresh incremental));"
+    first.write("models/c.sql", f"{view} SELECT email, count(*) AS n FROM b GROUP BY 1")
+    first.silt("sql", "CREATE TABLE a AS FROM (VALUES (1, 'zz.erase'), (2, 'kept')) v(id, email)")
+    first.silt("run")
+    first.silt("sql", "DELETE FROM a WHERE id = 1")
+    first.silt("run")
+
+    def copy(name):
+        project = Project(shutil.copytree(first.folder, tmp_path / str(name)))
+        return project, Disk(project, tmp_path / f"journal {name}")
+
+    return copy
+
+
+@pytest.mark.slow
+def test_the_power_may_fail_throughout_a_purge(copies):
+    for write in itertools.count(0, 5):
+        project, disk = copies(write)
+        code, _ = disk.start(PURGE, "crash", write).finish()
+        disk.cut_power(random.Random(write))
+        project.silt("sql", f"INSERT INTO a VALUES ({write + 3}, 'kept')")
+        project.silt("run")
+        if code != 0:
+            project.silt(*PURGE)
+        assert traces(project.folder, "zz.erase") == []
+        assert project.rows("FROM c") == [["kept", "2"]]
+        if code == 0:
+            break
+    assert write > 40
+
+
+def test_a_write_that_a_purge_overtakes_is_made_or_reported(copies):
+    for write in itertools.count():
+        project, disk = copies(write)
+        stalled = disk.start(["sql", "INSERT INTO a VALUES (3, 'late')"], "stall", write)
+        stalled.await_stall()
+        has_ended = stalled.process.poll() is not None
+        # The purge's commit is then not the one that the stalled write is after.
+        project.silt("sql", "INSERT INTO a VALUES (4, 'other')")
+        project.silt("purge", "a", "--yes")
+        code, printed = stalled.finish()
+        count = project.rows("SELECT count(*) FROM a WHERE email = 'late'")
+        assert count == [["1"]] if code == 0 else count in ([["0"]], [["1"]]), printed
+        if has_ended:
+            break
+    assert write > 3
