@@ -27,6 +27,7 @@ dependencies:
   - libcurl=8
   - libedit=3.1
   - libpq=18
+  - libprotobuf=7
   - librdkafka=2.14
   - libsqlite=3
   - mariadb-connector-c=3.4

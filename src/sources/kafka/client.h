@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "project/connection.h"
+#include "sources/messages/message.h"
 
 namespace silt::sources::kafka {
 
@@ -20,15 +21,7 @@ struct Topic {
   Offsets end;  // Stops at the first open transaction.
 };
 
-// It lives for one call of the visitor.
-struct Message {
-  int32_t partition = 0;
-  int64_t offset = 0;
-  std::optional<int64_t> timestamp_ms;
-  std::optional<std::string_view> key;
-  std::optional<std::string_view> value;
-  bool follows_gap = false;  // Whether offsets are missing before it, as after compaction.
-};
+using messages::Message;
 
 // Reads the committed messages of one topic, at offsets that the caller keeps. One thread at a time
 // may use it. Its errors never hold a secret, and those that may pass are TransientErrors.

@@ -2,11 +2,10 @@
 
 #include "base/log.h"
 #include "base/strings.h"
-#include "base/units.h"
 #include "sources/debezium/debezium.h"
-#include "sources/kafka/messages.h"
 #include "sources/kafka/position.h"
-#include "sources/records/batch.h"
+#include "sources/messages/feed.h"
+#include "sources/records/utf8.h"
 
 namespace silt::sources {
 namespace kafka {
@@ -21,7 +20,7 @@ struct Link {
   }
 
   Client client;
-  std::optional<Registry> registry;
+  std::optional<messages::Registry> registry;
   bool has_warned = false;
 };
 
@@ -30,23 +29,46 @@ std::shared_ptr<Link> OpenLink(const Options& options, ConnectionCache* connecti
   return link ? link : std::make_shared<Link>(options);
 }
 
-class TopicFeed final : public Feed {
+class TopicReader final : public messages::Reader {
  public:
-  TopicFeed(const Options& options, const FeedRequest& request)
+  TopicReader(const Options& options, const FeedRequest& request, std::shared_ptr<Link> link)
       : options_(options),
         request_(request),
-        link_(OpenLink(options, request.connection_cache)),
+        link_(std::move(link)),
         topic_(link_->client.Describe()),
         position_(options, request, link_->client, topic_),
-        committed_(position_.next),
-        schema_(Member<Json>(request.progress.source, "schema").value_or(Json())) {}
+        committed_(position_.next) {}
+
+  std::string_view NameOf(int32_t /*partition*/) const override { return options_.topic; }
+  std::string PlaceOf(int32_t partition) const override {
+    return fmt::format("topic {}, partition {}, offset ", options_.topic, partition);
+  }
+  std::string LocationOf(int32_t partition, int64_t /*offset*/) const override {
+    return fmt::format("{}/{}", options_.topic, partition);
+  }
+
+  void Describe(const Message& message, engine::ColumnWriter& metadata, size_t row) const override {
+    metadata.child(0).SetBytes(row, options_.topic);
+    metadata.child(1).Set(row, message.partition);
+    metadata.child(2).Set(row, message.offset);
+    if (const auto& key = message.key) {
+      metadata.child(3).SetBytes(row,
+                                 records::IsUtf8(*key) ? *key : records::EscapeInvalidUtf8(*key));
+    }
+    if (message.timestamp_ms) {
+      metadata.child(4).Set(row, *message.timestamp_ms * 1000);
+    }
+  }
+
+  std::string name() const override { return options_.topic; }
 
   Pending Preview() override {
     int64_t offsets = 0;
     for (const auto& [partition, end] : topic_.end) {
       offsets += end - position_.next.at(partition);
     }
-    return {offsets > 0, offsets > 0 ? "up to " + Summary(offsets) : Summary(0), 0, offsets};
+    return {offsets > 0, (offsets > 0 ? "up to " : "") + messages::Summarize(offsets, name()), 0,
+            offsets};
   }
 
   std::optional<std::string> WhyNotRepeatable() override {
@@ -58,40 +80,6 @@ class TopicFeed final : public Feed {
                : std::nullopt;
   }
 
-  bool Next() override {
-    const bool is_first = !std::exchange(has_begun_, true);
-    if (is_first) {
-      position_.KeepStart();
-    }
-    if (is_first && !position_.lost.empty()) {
-      Warn(fmt::format("skipped messages of {} that were deleted: {}", options_.topic,
-                       Join(position_.lost, "; ")));
-    }
-    const bool is_owed = is_first && (request_.wants_batch || !position_.lost.empty());
-    is_tentative_ =
-        is_first && !is_owed && Behind().empty() &&
-        (request_.replaces_rows || (request_.progress.id == 0 && !options_.hints.empty()));
-    if (Behind().empty() && !is_owed && !is_tentative_) {
-      return false;
-    }
-    // Messages that gave no columns to make a table from stay for the next batch.
-    batch_.reset();
-    if (!messages_) {
-      messages_.emplace(options_);
-    }
-    Fetch();
-    records::Shape shape(options_, schema_);
-    if (link_->registry) {
-      messages_->Resolve(*link_->registry, shape);
-    }
-    batch_.emplace(request_.session, *messages_, std::move(shape));
-    return true;
-  }
-
-  std::optional<engine::Relation> Rows() override { return batch_->Rows(); }
-  bool InferFromWholeBatch() override { return batch_->InferFromWholeBatch(); }
-  bool is_tentative() const override { return is_tentative_; }
-
   std::map<int64_t, bool> partitions() const override {
     std::map<int64_t, bool> has_more;
     for (const auto& [partition, end] : topic_.end) {
@@ -100,34 +88,32 @@ class TopicFeed final : public Feed {
     return has_more;
   }
 
-  BatchEnd Finish(table::Change& /*change*/, table::Progress& progress) override {
-    const records::Outcome outcome = batch_->Finish();
-    // Hints alone do not settle the schema.
-    next_schema_ =
-        outcome.rows == 0 || outcome.shape.ToSchema().empty() ? schema_ : outcome.shape.Save();
-    progress.source = position_.Marks();
-    progress.source["schema"] = next_schema_;
-    return outcome.ToEnd();
+  const std::vector<std::string>& lost() const override { return position_.lost; }
+  void Begin() override { position_.KeepStart(); }
+  bool HasMore() override { return !Behind().empty(); }
+
+  void Poll(size_t most, const std::function<void(const Message&)>& visit) override {
+    if (!std::exchange(is_assigned_, true)) {
+      link_->client.Assign(Behind());
+    }
+    link_->client.Poll(most, position_.next, visit);
   }
 
+  Json Marks() const override { return position_.Marks(); }
+
   void Acknowledge() override {
-    schema_ = next_schema_;
     committed_ = position_.next;
-    loaded_count_ += messages_->count();
-    has_table_ = true;
-    batch_.reset();
-    messages_.reset();
     if (!request_.is_trial) {
       link_->client.Commit(committed_);
     }
   }
 
-  std::string Close() override {
+  void Close(bool has_table) override {
     Client& client = link_->client;
     if (is_assigned_) {
       client.Assign({});
     }
-    if (has_table_ && !request_.is_trial) {
+    if (has_table && !request_.is_trial) {
       client.Commit(committed_);
       const auto fault = client.AwaitCommit();
       if (fault && !std::exchange(link_->has_warned, true)) {
@@ -138,46 +124,14 @@ class TopicFeed final : public Feed {
     if (request_.connection_cache != nullptr) {
       *request_.connection_cache = link_;
     }
-    return Summary(loaded_count_) +
-           (position_.lost.empty() ? "" : "; skipped " + Join(position_.lost, "; "));
   }
 
  private:
-  std::string Summary(int64_t count) const {
-    return (count > 0 ? Counted(count, "message") + " of " : "no new messages in ") +
-           options_.topic;
-  }
-
   // The partitions that had more when the run began.
   Offsets Behind() const {
     Offsets behind = position_.next;
     std::erase_if(behind, [&](const auto& at) { return at.second >= topic_.end.at(at.first); });
     return behind;
-  }
-
-  void Fetch() {
-    if (Behind().empty()) {
-      return;
-    }
-    if (!std::exchange(is_assigned_, true)) {
-      link_->client.Assign(Behind());
-    }
-    const int64_t most_bytes = options_.max_bytes_per_batch.value_or(
-        std::min(128 * kMebibyte, request_.session.memory_limit_bytes() / 4));
-    const int64_t first_count = messages_->count();
-    const int64_t first_bytes = messages_->size_bytes();
-    int64_t wanted = 1;
-    while (wanted > 0 && !Behind().empty()) {
-      link_->client.Poll(wanted, position_.next,
-                         [&](const Message& message) { messages_->Add(message); });
-      const int64_t count = messages_->count() - first_count;
-      const int64_t bytes = messages_->size_bytes() - first_bytes;
-      wanted = options_.max_messages_per_batch - count;
-      if (count > 0) {
-        wanted =
-            std::min(wanted, bytes < most_bytes ? 1 + ((most_bytes - bytes) / (bytes / count)) : 0);
-      }
-    }
   }
 
   const Options& options_;
@@ -186,15 +140,7 @@ class TopicFeed final : public Feed {
   Topic topic_;
   Position position_;
   Offsets committed_;
-  Json schema_;
-  Json next_schema_;
-  bool has_table_ = request_.progress.id != 0;
-  bool has_begun_ = false;
   bool is_assigned_ = false;
-  bool is_tentative_ = false;
-  int64_t loaded_count_ = 0;
-  std::optional<Messages> messages_;
-  std::optional<records::Batch> batch_;
 };
 
 class Kafka final : public Source {
@@ -207,18 +153,14 @@ class Kafka final : public Source {
 
   std::optional<engine::Relation> Sample(engine::Session& session,
                                          const table::Progress& progress) const override {
-    const auto schema = Member<Json>(progress.source, "schema");
-    if (!schema) {
-      return std::nullopt;
-    }
-    const auto none = std::make_shared<Messages>(options_);
-    const auto rows = records::Batch(session, *none, records::Shape(options_, *schema)).Rows();
-    return engine::Relation(
-        rows->sql(), std::make_shared<std::pair<ConnectionCache, engine::Relation>>(none, *rows));
+    return messages::SampleOf(options_, session, progress);
   }
 
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
-    return std::make_unique<TopicFeed>(options_, request);
+    const std::shared_ptr<Link> link = OpenLink(options_, request.connection_cache);
+    return messages::MakeFeed(options_, request,
+                              std::make_unique<TopicReader>(options_, request, link),
+                              link->registry ? &*link->registry : nullptr);
   }
 
   std::vector<std::string> Drop(engine::Session& session) const override {

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "sources/debezium/debezium.h"
 
 namespace silt::sources::kafka {
 namespace {
@@ -37,58 +36,24 @@ Start ReadStart(const project::Option& option, const std::string& topic) {
   return start;
 }
 
-project::Connection ReadRegistry(const project::Option& option, const Consumer& consumer) {
-  const std::string text = option.Text();
-  if (text.find("://") == std::string::npos && !text.starts_with("${")) {
-    return FindConnection(option, consumer);
-  }
-  return {"schema_registry", {{"url", {text, true, option.place().line}}}};
-}
-
 }  // namespace
 
 Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
   Options options;
-  options.ReadShared(clause, consumer,
-                     debezium::WithOptionNames({"connection", "topic", "format", "schema_registry",
-                                                "starting_offsets", "group_id", "on_data_loss",
-                                                "max_messages_per_batch", "max_bytes_per_batch"}));
-  if (consumer.kind.replaces_table() || consumer.kind.needs_whole_batches()) {
-    clause.place().Fail(
-        "KAFKA gives the new messages in batches that end anywhere, and this kind would take each "
-        "for all rows. Load them with kind APPEND, and select from that in another model.");
-  }
-  options.connection = FindConnection(clause.Require("connection", "bus"), consumer);
+  options.ReadForMessages(clause, consumer, {"topic", "starting_offsets", "group_id"});
+  using schema::TypeId;
+  options.metadata_fields = {{"topic", {TypeId::kString}},
+                             {"partition", {TypeId::kInteger}},
+                             {"offset", {TypeId::kLong}},
+                             {"key", {TypeId::kString}},
+                             {"timestamp", {TypeId::kTimestamp}}};
   const project::Option& topic = clause.Require("topic", "'orders'");
   options.topic = topic.value().starts_with('\'') ? topic.Text() : Join(topic.DottedName(), ".");
   const project::Option* group = clause.Find("group_id");
   options.group = group != nullptr ? group->Text() : "silt." + consumer.model;
-  options.format =
-      records::ReadEnum<Format>(clause, "format", {"json", "avro", "text"}).value_or(Format::kJson);
-  if (options.format == Format::kAvro) {
-    options.registry =
-        ReadRegistry(clause.Require("schema_registry", "'http://localhost:8081'"), consumer);
-    clause.Refuse({"infer_types", "date_order"}, "on Avro, which states its types");
-  } else {
-    clause.Refuse({"schema_registry"}, "without format avro");
-  }
-  if (options.format == Format::kText) {
-    clause.Refuse({"infer_types", "schema_hints", "schema_evolution", "date_order", "envelope"},
-                  "on text");
-    options.hints = {{{"value"}, {schema::TypeId::kString}}};
-  }
   if (const project::Option* start = clause.Find("starting_offsets")) {
     options.start = ReadStart(*start, options.topic);
   }
-  options.skips_lost = clause.Choice("on_data_loss", {"fail", "skip"}) == "skip";
-  if (const project::Option* limit = clause.Find("max_messages_per_batch")) {
-    options.max_messages_per_batch = limit->PositiveInteger();
-  }
-  if (const project::Option* limit = clause.Find("max_bytes_per_batch")) {
-    options.max_bytes_per_batch = limit->Bytes();
-  }
-  options.reads_metadata = consumer.reads_metadata;
-  options.envelope = debezium::ReadEnvelope(clause, consumer);
   return options;
 }
 

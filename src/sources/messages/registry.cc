@@ -1,10 +1,10 @@
-#include "sources/kafka/registry.h"
+#include "sources/messages/registry.h"
 
 #include "base/http.h"
 #include "base/strings.h"
 #include "sources/records/faults.h"
 
-namespace silt::sources::kafka {
+namespace silt::sources::messages {
 namespace {
 
 std::string Escaped(std::string_view text) {
@@ -126,4 +126,4 @@ const records::AvroSchema* Registry::Find(uint32_t id) {
   }
 }
 
-}  // namespace silt::sources::kafka
+}  // namespace silt::sources::messages

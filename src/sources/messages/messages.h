@@ -5,16 +5,18 @@
 #include <string>
 #include <vector>
 
-#include "sources/kafka/options.h"
-#include "sources/kafka/registry.h"
+#include "sources/messages/options.h"
+#include "sources/messages/reader.h"
+#include "sources/messages/registry.h"
 #include "sources/records/input.h"
 
-namespace silt::sources::kafka {
+namespace silt::sources::messages {
 
 // The messages of a batch, in memory.
 class Messages final : public records::Input {
  public:
-  explicit Messages(const Options& options) : options_(options) {}
+  // `origin` may be null if none will be added.
+  Messages(const Options& options, const Origin* origin) : options_(options), origin_(origin) {}
 
   void Add(const Message& message);
   int64_t count() const { return count_; }
@@ -52,9 +54,8 @@ class Messages final : public records::Input {
     const records::AvroSchema* schema = nullptr;
   };
 
-  std::string Place(int32_t partition) const;
-
   const Options& options_;
+  const Origin* origin_;
   std::deque<Block> blocks_;
   std::map<uint32_t, SchemaUse> schemas_;
   std::map<uint32_t, const records::AvroSchema*> key_schemas_;  // Those of tombstones.
@@ -63,4 +64,4 @@ class Messages final : public records::Input {
   int64_t size_bytes_ = 0;
 };
 
-}  // namespace silt::sources::kafka
+}  // namespace silt::sources::messages

@@ -11,7 +11,7 @@
 #include "project/connection.h"
 #include "sources/records/avro_datum.h"
 
-namespace silt::sources::kafka {
+namespace silt::sources::messages {
 
 // The id that a value in Confluent's wire format begins with, after a zero byte.
 inline constexpr size_t kSchemaIdBytes = 5;
@@ -36,4 +36,4 @@ class Registry {
   std::map<uint32_t, std::unique_ptr<records::AvroSchema>> schemas_;
 };
 
-}  // namespace silt::sources::kafka
+}  // namespace silt::sources::messages

@@ -1,4 +1,4 @@
-#include "sources/kafka/messages.h"
+#include "sources/messages/messages.h"
 
 #include <atomic>
 
@@ -6,7 +6,7 @@
 #include "engine/sql/quote.h"
 #include "sources/records/utf8.h"
 
-namespace silt::sources::kafka {
+namespace silt::sources::messages {
 namespace {
 
 // `record` starts with its schema's id. Throws BadRecord.
@@ -105,6 +105,7 @@ class Messages::Cursor final : public records::Cursor {
   Cursor(const Messages& messages, Pass& pass, records::RowBuilder& builder)
       : messages_(messages),
         options_(messages.options_),
+        origin_(messages.origin_),
         pass_(pass),
         builder_(builder),
         conventions_(options_, '\0', [](const records::Conventions::Visitor& /*visit*/) {}) {}
@@ -121,7 +122,7 @@ class Messages::Cursor final : public records::Cursor {
     }
     const Entry* previous = std::exchange(entry_, &block_->entries[next_entry_++]);
     if (previous == nullptr || previous->partition != entry_->partition) {
-      builder_.BeginPart(entry_->partition, messages_.Place(entry_->partition), Location(),
+      builder_.BeginPart(entry_->partition, origin_->PlaceOf(entry_->partition), Location(),
                          conventions_);
     }
     found = {Value(), entry_->offset, ++arrival_};
@@ -135,22 +136,20 @@ class Messages::Cursor final : public records::Cursor {
 
   void Describe(engine::ColumnWriter& metadata, size_t row) const override {
     metadata.SetPresent(row);
-    metadata.child(0).SetBytes(row, options_.topic);
-    metadata.child(1).Set(row, entry_->partition);
-    metadata.child(2).Set(row, entry_->offset);
-    if (entry_->key_size >= 0) {
-      const std::string_view key = Key();
-      metadata.child(3).SetBytes(row, records::IsUtf8(key) ? key : records::EscapeInvalidUtf8(key));
-    }
-    if (entry_->timestamp_ms >= 0 && entry_->timestamp_ms < INT64_MAX / 1000) {
-      metadata.child(4).Set(row, entry_->timestamp_ms * 1000);
-    }
+    origin_->Describe(
+        {.partition = entry_->partition,
+         .offset = entry_->offset,
+         .timestamp_ms = entry_->timestamp_ms >= 0 && entry_->timestamp_ms < INT64_MAX / 1000
+                             ? std::optional(entry_->timestamp_ms)
+                             : std::nullopt,
+         .key = entry_->key_size >= 0 ? std::optional(Key()) : std::nullopt},
+        metadata, row);
   }
 
   void Reject(std::string_view reason, records::Rejects* rejects) override {
     if (!options_.quarantines) {
       throw Error("{}{}: {}{}. Set on_error quarantine to load the other messages.",
-                  messages_.Place(entry_->partition), entry_->offset, reason,
+                  origin_->PlaceOf(entry_->partition), entry_->offset, reason,
                   options_.format == Format::kAvro
                       ? ""
                       : ": " + records::EscapeInvalidUtf8(Excerpt(Value())));
@@ -161,7 +160,7 @@ class Messages::Cursor final : public records::Cursor {
   }
 
  private:
-  std::string Location() const { return fmt::format("{}/{}", options_.topic, entry_->partition); }
+  std::string Location() const { return origin_->LocationOf(entry_->partition, entry_->offset); }
   std::string_view Value() const {
     return {block_->text.data() + entry_->start,
             static_cast<size_t>(std::max(entry_->value_size, 0))};
@@ -172,7 +171,7 @@ class Messages::Cursor final : public records::Cursor {
   }
 
   void ReadTombstone(Found& found, bool has_read_previous) {
-    tombstone_ = {options_.topic,
+    tombstone_ = {origin_->NameOf(entry_->partition),
                   std::string(Key()),
                   {},
                   entry_->follows_gap,
@@ -226,6 +225,7 @@ class Messages::Cursor final : public records::Cursor {
 
   const Messages& messages_;
   const Options& options_;
+  const Origin* origin_;
   Pass& pass_;
   records::RowBuilder& builder_;
   records::Conventions conventions_;
@@ -240,10 +240,6 @@ class Messages::Cursor final : public records::Cursor {
 
 std::unique_ptr<records::Cursor> Messages::Pass::NewCursor(records::RowBuilder& builder) {
   return std::make_unique<Cursor>(messages_, *this, builder);
-}
-
-std::string Messages::Place(int32_t partition) const {
-  return fmt::format("topic {}, partition {}, offset ", options_.topic, partition);
 }
 
 void Messages::Add(const Message& message) {
@@ -291,7 +287,7 @@ void Messages::Resolve(Registry& registry, records::Shape& shape) {
     if (use.schema == nullptr) {
       continue;
     }
-    const std::string place = fmt::format("{}{}", Place(use.partition), use.offset);
+    const std::string place = fmt::format("{}{}", origin_->PlaceOf(use.partition), use.offset);
     const schema::Schema stated = use.schema->Columns();
     const schema::Schema columns =
         options_.envelope ? options_.envelope->RowColumns(stated) : stated;
@@ -310,12 +306,7 @@ void Messages::Resolve(Registry& registry, records::Shape& shape) {
 }
 
 schema::Field Messages::metadata_column() const {
-  using schema::TypeId;
-  return {"_metadata", schema::DataType::Struct({{"topic", {TypeId::kString}},
-                                                 {"partition", {TypeId::kInteger}},
-                                                 {"offset", {TypeId::kLong}},
-                                                 {"key", {TypeId::kString}},
-                                                 {"timestamp", {TypeId::kTimestamp}}})};
+  return {"_metadata", schema::DataType::Struct(options_.metadata_fields)};
 }
 
 std::unique_ptr<records::Reading> Messages::Start(records::Purpose purpose,
@@ -325,4 +316,4 @@ std::unique_ptr<records::Reading> Messages::Start(records::Purpose purpose,
                                            : blocks_.size());
 }
 
-}  // namespace silt::sources::kafka
+}  // namespace silt::sources::messages

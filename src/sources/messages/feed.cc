@@ -1,0 +1,147 @@
+#include "sources/messages/feed.h"
+
+#include "base/log.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "sources/messages/messages.h"
+#include "sources/records/batch.h"
+
+namespace silt::sources::messages {
+namespace {
+
+class MessageFeed final : public Feed {
+ public:
+  MessageFeed(const Options& options, const FeedRequest& request, std::unique_ptr<Reader> reader,
+              Registry* registry)
+      : options_(options),
+        request_(request),
+        reader_(std::move(reader)),
+        registry_(registry),
+        schema_(Member<Json>(request.progress.source, "schema").value_or(Json())) {}
+
+  Pending Preview() override { return reader_->Preview(); }
+  std::optional<std::string> WhyNotRepeatable() override { return reader_->WhyNotRepeatable(); }
+
+  bool Next() override {
+    const bool is_first = !std::exchange(has_begun_, true);
+    if (is_first) {
+      reader_->Begin();
+    }
+    const std::vector<std::string>& lost = reader_->lost();
+    if (is_first && !lost.empty()) {
+      Warn(fmt::format("skipped messages of {} that were deleted: {}", reader_->name(),
+                       Join(lost, "; ")));
+    }
+    const bool has_more = reader_->HasMore();
+    const bool is_owed = is_first && (request_.wants_batch || !lost.empty());
+    is_tentative_ =
+        is_first && !is_owed && !has_more &&
+        (request_.replaces_rows || (request_.progress.id == 0 && !options_.hints.empty()));
+    if (!has_more && !is_owed && !is_tentative_) {
+      return false;
+    }
+    // Messages that gave no columns to make a table from stay for the next batch.
+    batch_.reset();
+    if (!messages_) {
+      messages_.emplace(options_, reader_.get());
+    }
+    Fetch();
+    records::Shape shape(options_, schema_);
+    if (registry_ != nullptr) {
+      messages_->Resolve(*registry_, shape);
+    }
+    batch_.emplace(request_.session, *messages_, std::move(shape));
+    return true;
+  }
+
+  std::optional<engine::Relation> Rows() override { return batch_->Rows(); }
+  bool InferFromWholeBatch() override { return batch_->InferFromWholeBatch(); }
+  bool is_tentative() const override { return is_tentative_; }
+  std::map<int64_t, bool> partitions() const override { return reader_->partitions(); }
+
+  BatchEnd Finish(table::Change& /*change*/, table::Progress& progress) override {
+    const records::Outcome outcome = batch_->Finish();
+    // Hints alone do not settle the schema.
+    next_schema_ =
+        outcome.rows == 0 || outcome.shape.ToSchema().empty() ? schema_ : outcome.shape.Save();
+    progress.source = reader_->Marks();
+    progress.source["schema"] = next_schema_;
+    return outcome.ToEnd();
+  }
+
+  void Acknowledge() override {
+    schema_ = next_schema_;
+    loaded_count_ += messages_->count();
+    has_table_ = true;
+    batch_.reset();
+    messages_.reset();
+    reader_->Acknowledge();
+  }
+
+  std::string Close() override {
+    reader_->Close(has_table_);
+    const std::vector<std::string>& lost = reader_->lost();
+    return Summarize(loaded_count_, reader_->name()) +
+           (lost.empty() ? "" : "; skipped " + Join(lost, "; "));
+  }
+
+ private:
+  void Fetch() {
+    if (!reader_->HasMore()) {
+      return;
+    }
+    const int64_t most_bytes = options_.max_bytes_per_batch.value_or(
+        std::min(128 * kMebibyte, request_.session.memory_limit_bytes() / 4));
+    const int64_t first_count = messages_->count();
+    const int64_t first_bytes = messages_->size_bytes();
+    int64_t wanted = 1;
+    while (wanted > 0 && reader_->HasMore()) {
+      reader_->Poll(wanted, [&](const Message& message) { messages_->Add(message); });
+      const int64_t count = messages_->count() - first_count;
+      const int64_t bytes = messages_->size_bytes() - first_bytes;
+      wanted = options_.max_messages_per_batch - count;
+      if (count > 0) {
+        wanted =
+            std::min(wanted, bytes < most_bytes ? 1 + ((most_bytes - bytes) / (bytes / count)) : 0);
+      }
+    }
+  }
+
+  const Options& options_;
+  FeedRequest request_;
+  std::unique_ptr<Reader> reader_;
+  Registry* registry_;
+  Json schema_;
+  Json next_schema_;
+  bool has_table_ = request_.progress.id != 0;
+  bool has_begun_ = false;
+  bool is_tentative_ = false;
+  int64_t loaded_count_ = 0;
+  std::optional<Messages> messages_;
+  std::optional<records::Batch> batch_;
+};
+
+}  // namespace
+
+std::string Summarize(int64_t count, std::string_view name) {
+  return (count > 0 ? Counted(count, "message") + " of " : "no new messages in ").append(name);
+}
+
+std::unique_ptr<Feed> MakeFeed(const Options& options, const FeedRequest& request,
+                               std::unique_ptr<Reader> reader, Registry* registry) {
+  return std::make_unique<MessageFeed>(options, request, std::move(reader), registry);
+}
+
+std::optional<engine::Relation> SampleOf(const Options& options, engine::Session& session,
+                                         const table::Progress& progress) {
+  const auto schema = Member<Json>(progress.source, "schema");
+  if (!schema) {
+    return std::nullopt;
+  }
+  const auto none = std::make_shared<Messages>(options, nullptr);
+  const auto rows = records::Batch(session, *none, records::Shape(options, *schema)).Rows();
+  return engine::Relation(
+      rows->sql(), std::make_shared<std::pair<ConnectionCache, engine::Relation>>(none, *rows));
+}
+
+}  // namespace silt::sources::messages
