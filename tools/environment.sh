@@ -85,16 +85,26 @@ need_servers() {
   once servers tools/servers-environment.yml
 }
 
-install_azurite() {
-  echo "Installing Azurite" >&2
-  rm -rf "$state/azurite"
-  npm install --prefix "$state/azurite" --loglevel error --no-audit \
-    --no-fund --no-update-notifier --ignore-scripts "$(grep -v '^#' tools/azurite.txt)" >&2
+# install_from_npm NAME installs the package of tools/NAME.txt.
+install_from_npm() {
+  echo "Installing $1" >&2
+  rm -rf "${state:?}/$1"
+  npm install --prefix "$state/$1" --loglevel error --no-audit \
+    --no-fund --no-update-notifier --ignore-scripts "$(grep -v '^#' "tools/$1.txt")" >&2
 }
+
+install_azurite() { install_from_npm azurite; }
 
 need_azurite() {
   need_toolchain
   once azurite tools/azurite.txt
+}
+
+install_kinesalite() { install_from_npm kinesalite; }
+
+need_kinesalite() {
+  need_toolchain
+  once kinesalite tools/kinesalite.txt
 }
 
 install_older_pythons() {

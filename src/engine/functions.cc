@@ -5,10 +5,12 @@
 #include "base/decimal_text.h"
 #include "duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/scalar_macro_catalog_entry.hpp"
+#include "duckdb/common/crypto/md5.hpp"
 #include "duckdb/common/vector_operations/binary_executor.hpp"
 #include "duckdb/common/vector_operations/ternary_executor.hpp"
 #include "duckdb/function/scalar_macro_function.hpp"
 #include "engine/index/shape.h"
+#include "engine/md5.h"
 
 namespace silt::engine {
 namespace {
@@ -107,6 +109,14 @@ FunctionFacts DescribeFunction(Client& client, const std::string& name) {
     facts = entry ? FactsOf(*entry) : FunctionFacts();
   });
   return facts;
+}
+
+std::string Md5(std::string_view bytes) {
+  duckdb::MD5Context context;
+  context.Add(duckdb::const_data_ptr_cast(bytes.data()), bytes.size());
+  std::string digest(duckdb::MD5Context::MD5_HASH_LENGTH_BINARY, '\0');
+  context.Finish(duckdb::data_ptr_cast(digest.data()));
+  return digest;
 }
 
 }  // namespace silt::engine
