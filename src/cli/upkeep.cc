@@ -17,9 +17,9 @@ std::string Describe(const table::FileTally& tally) {
   return fmt::format("{}, {}", Counted(tally.count, "file"), FormatBytes(tally.bytes));
 }
 
-table::FileTally VacuumTable(engine::Session& session, const engine::TableName& name,
+table::FileTally VacuumTable(engine::Session& session, const lake::TablePtr& table,
                              bool is_dry_run) {
-  const lake::SnapshotPtr latest = session.warehouse().Require(name);
+  const lake::SnapshotPtr latest = session.warehouse().Pinned(table);
   const std::vector<std::string> garbage = table::FindGarbage(
       session, latest, lake::Number(latest->metadata(), lake::property::kFileRetention),
       is_dry_run);
@@ -41,8 +41,9 @@ std::string DescribePlan(const run::Purge& purge) {
   text +=
       "It erases their models' past errors, and the quarantined and waiting rows whose input is "
       "gone.\n";
-  if (const std::vector<std::string> names = purge.BranchNames(); !names.empty()) {
-    text += fmt::format("It drops the branches that use them: {}.\n", Join(names, ", "));
+  if (const auto& names = purge.branches(); !names.empty()) {
+    text += fmt::format("It drops the branches that use them: {}.\n",
+                        Join({names.begin(), names.end()}, ", "));
   }
   if (const auto& names = purge.lagging_models(); !names.empty()) {
     text += fmt::format("It first runs the models that have yet to read them: {}.\n",
@@ -58,7 +59,7 @@ Json PlanToJson(const run::Purge& purge) {
                       {"versions", history.versions},
                       {"since", FormatIsoTime(history.since_ms * 1000) + "Z"}});
   }
-  return {{"tables", tables}, {"branches", purge.BranchNames()}, {"runs", purge.lagging_models()}};
+  return {{"tables", tables}, {"branches", purge.branches()}, {"runs", purge.lagging_models()}};
 }
 
 }  // namespace
@@ -70,10 +71,11 @@ ExitCode Vacuum(const std::vector<std::string>& selectors, bool is_dry_run,
   Json rows = Json::array();
   std::vector<std::vector<std::string>> lines;
   table::FileTally all;
-  for (const run::ProjectTable& entry : run::SelectTables(*workspace, selectors)) {
+  const run::TableSelection selection = run::SelectTables(*workspace, selectors);
+  for (const run::ProjectTable& entry : selection.tables) {
     const std::string name = engine::DisplayName(entry.name);
     try {
-      const table::FileTally tally = VacuumTable(workspace->session(), entry.name, is_dry_run);
+      const table::FileTally tally = VacuumTable(workspace->session(), entry.table, is_dry_run);
       rows.push_back({{"table", name}, {"files", tally.count}, {"bytes", tally.bytes}});
       lines.push_back({name, Describe(tally)});
       all = {all.count + tally.count, all.bytes + tally.bytes};
@@ -108,9 +110,13 @@ ExitCode Purge(const std::vector<std::string>& selectors, bool is_dry_run, bool 
       Confirm("give up that history for good");
     }
     const table::FileTally tally = purge.Run();
-    monitor::Alerts(*workspace).EraseErrors(purge.ModelNames());
+    monitor::Alerts(*workspace).EraseErrors(purge.models());
     report.update({{"files", tally.count}, {"bytes", tally.bytes}});
+    report["removed"] = purge.removals();
     if (!common.json) {
+      for (const std::string& removal : purge.removals()) {
+        fmt::print("{}\n", removal);
+      }
       fmt::print("Purged {}, and deleted {}.\n", Counted(std::ssize(purge.histories()), "table"),
                  Describe(tally));
     }

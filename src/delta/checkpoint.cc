@@ -171,7 +171,7 @@ void TruncateLog(const Snapshot& snapshot) {
   log.storage().Sync(log.folder());
   DeleteBefore(snapshot, names, snapshot.version(), INT64_MAX);
   for (const std::string& name : names) {
-    if (name.starts_with('.') && name.ends_with(".tmp")) {
+    if (name.ends_with(".tmp")) {
       log.storage().Remove(log.PathOf(name));
     }
   }

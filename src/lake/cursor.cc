@@ -1,5 +1,7 @@
 #include "lake/cursor.h"
 
+#include "lake/history.h"
+
 namespace silt::lake {
 
 Cursor Cursor::At(const Snapshot& snapshot) {
@@ -40,8 +42,7 @@ bool Cursor::HasChangesAfter(const Table& table) const {
   }
   try {
     return std::ranges::any_of(table.VersionsBetween(version + 1, latest), [&](int64_t later) {
-      const Commit commit = table.ReadCommit(later);
-      return commit.ChangesData() || commit.metadata;
+      return ChangesRowsOrColumns(table, version, later);
     });
   } catch (const HistoryGoneError&) {
     return true;

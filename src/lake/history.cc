@@ -53,11 +53,17 @@ int64_t VersionAtOrAfter(const Snapshot& latest, int64_t micros) {
   return latest.version() + 1;
 }
 
+bool ChangesRowsOrColumns(const Table& table, int64_t earlier, int64_t later) {
+  const Commit commit = table.ReadCommit(later);
+  return commit.ChangesData() ||
+         (commit.metadata && schema::SchemaToJson(commit.metadata().schema) !=
+                                 schema::SchemaToJson(table.At(earlier)->schema()));
+}
+
 int64_t LastVersionWithSameRows(const Snapshot& latest, int64_t version) {
   try {
     for (const int64_t next : latest.table()->VersionsBetween(version + 1, latest.version())) {
-      if (const Commit commit = latest.table()->ReadCommit(next);
-          commit.ChangesData() || commit.metadata) {
+      if (ChangesRowsOrColumns(*latest.table(), version, next)) {
         break;
       }
       version = next;

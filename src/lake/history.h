@@ -18,7 +18,10 @@ int64_t VersionAt(const Snapshot& latest, int64_t micros);
 // The first version made at or after `micros`, which may be the next to come.
 int64_t VersionAtOrAfter(const Snapshot& latest, int64_t micros);
 
-// The last version up to which the commits after `version` have only rearranged files.
+// Whether the commit `later` does more than rearrange files and set properties. Those between it
+// and `earlier` must not have.
+bool ChangesRowsOrColumns(const Table& table, int64_t earlier, int64_t later);
+// The last version up to which no commit after `version` has done so.
 int64_t LastVersionWithSameRows(const Snapshot& latest, int64_t version);
 
 }  // namespace silt::lake

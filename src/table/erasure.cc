@@ -1,11 +1,20 @@
 #include "table/erasure.h"
 
+#include "iceberg/format.h"
 #include "storage/path.h"
 #include "table/optimize.h"
 #include "table/progress.h"
 #include "table/publication.h"
 
 namespace silt::table {
+namespace {
+
+bool IsOfTable(std::string_view path) {
+  return path.ends_with(".parquet") || path.ends_with(".bin") || path.starts_with(kStagingPrefix) ||
+         path.starts_with(fmt::format("{}/", lake::kIcebergFolder));
+}
+
+}  // namespace
 
 Erasure::Erasure(engine::Session& session, lake::TablePtr table)
     : session_(session), table_(std::move(table)) {
@@ -35,8 +44,11 @@ FileTally Erasure::Finish() {
   fence_->TruncateHistory();
 
   const FileReferences references(session_.warehouse(), *fence_);
-  std::ranges::copy_if(data_files_, std::back_inserter(garbage),
-                       [&](const std::string& path) { return !references.IsNeeded(path); });
+  for (const std::string& path : data_files_) {
+    if (!references.IsNeeded(path)) {
+      (IsOfTable(storage::Relative(table_->root(), path)) ? garbage : strangers_).push_back(path);
+    }
+  }
   std::set<std::string> needed;
   for (const int64_t version : {fence_->version(), table_->LatestVersion().value_or(0)}) {
     if (const auto progress = ReadProgress(table_, version)) {

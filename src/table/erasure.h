@@ -20,6 +20,8 @@ class Erasure {
   lake::SnapshotPtr CommitFence(Change& change, lake::Operation operation);
   // Deletes the earlier versions and their files. No one may need them any more.
   FileTally Finish();
+  // The files that Finish has left in the folder since they do not look like the table's.
+  const std::vector<std::string>& strangers() const { return strangers_; }
 
  private:
   engine::Session& session_;
@@ -27,6 +29,7 @@ class Erasure {
   std::vector<std::string> data_files_;
   std::vector<std::string> folders_;
   std::vector<std::string> progress_files_;
+  std::vector<std::string> strangers_;
   lake::SnapshotPtr fence_;
 };
 

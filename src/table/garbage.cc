@@ -18,8 +18,8 @@ namespace {
 bool IsHidden(std::string_view path, bool is_folder) {
   const std::string_view name = storage::NameOf(path);
   const bool is_partition = is_folder && name.find('=') != std::string_view::npos;
-  return name.starts_with('.') ||
-         (name.starts_with('_') && name != "_change_data" && !is_partition);
+  return !is_partition &&
+         (name.starts_with('.') || (name.starts_with('_') && name != "_change_data"));
 }
 
 }  // namespace
@@ -42,7 +42,9 @@ FileReferences::FileReferences(const engine::Warehouse& warehouse, const lake::S
 
 void FileReferences::Add(const schema::DataFile& file, bool is_needed) {
   for (const std::string& location : LocationsOf(*table_, file)) {
-    needed_[std::string(storage::NameOf(location))] |= is_needed;
+    const std::string name(storage::NameOf(location));
+    (location.starts_with(table_->root() + "/") ? inside_[name][location] : outside_[name]) |=
+        is_needed;
   }
 }
 
@@ -54,9 +56,39 @@ void FileReferences::Add(const lake::Commit& commit, bool is_needed) {
   }
 }
 
+// Some writers give a file in each partition the same name.
+bool FileReferences::IsLinkedTo(const std::string& name, const std::string& location) const {
+  const auto inode_of = [&](const std::string& path) {
+    return table_->storage().Stat(path).value_or(storage::FileInfo()).inode;
+  };
+  const auto [known, is_new] = inodes_.try_emplace(name);
+  if (is_new && !storage::IsUrl(location)) {
+    for (const auto& [other, is_needed] : inside_.at(name)) {
+      if (is_needed) {
+        known->second.insert(inode_of(other));
+      }
+    }
+  }
+  return !known->second.empty() && known->second.contains(inode_of(location));
+}
+
 std::optional<bool> FileReferences::IsNeeded(std::string_view path) const {
-  const auto found = needed_.find(std::string(storage::NameOf(path)));
-  return found == needed_.end() ? std::nullopt : std::optional(found->second);
+  const std::string name(storage::NameOf(path));
+  const std::string location = path.starts_with(table_->root() + "/")
+                                   ? std::string(path)
+                                   : storage::JoinPath(table_->root(), path);
+  const auto outside = outside_.find(name);
+  std::optional<bool> is_needed =
+      outside == outside_.end() ? std::nullopt : std::optional(outside->second);
+  if (const auto inside = inside_.find(name); inside != inside_.end() && is_needed != true) {
+    if (const auto exact = inside->second.find(location); exact != inside->second.end()) {
+      is_needed = exact->second;
+    }
+    if (is_needed != true && IsLinkedTo(name, location)) {
+      return true;
+    }
+  }
+  return is_needed;
 }
 
 std::vector<std::string> WalkDataFiles(

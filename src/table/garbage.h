@@ -16,8 +16,8 @@ namespace silt::table {
 // they are tables too.
 inline constexpr const char* kStagingPrefix = "silt-staged-";
 
-// Which files the log names, and which of them are still needed. They go by name alone, since a
-// path in the log may reach the same file through a link or from before the table was moved.
+// Which files the log names, and which of them are still needed. A path in the log may also reach a
+// file through a link, or be from before the table was moved.
 class FileReferences {
  public:
   // Starts with those that are needed whatever history is given up: the files of this version, of
@@ -27,12 +27,18 @@ class FileReferences {
   // A file that one call needs stays needed.
   void Add(const schema::DataFile& file, bool is_needed);
   void Add(const lake::Commit& commit, bool is_needed);
-  // Nothing for a file that has not been named.
+  // Takes a location, or a path from the root. Nothing for a file that has not been named.
   std::optional<bool> IsNeeded(std::string_view path) const;
 
  private:
+  bool IsLinkedTo(const std::string& name, const std::string& location) const;
+
   lake::TablePtr table_;
-  std::unordered_map<std::string, bool> needed_;
+  // By the name of a file, whether it is needed: at each location in the table, and anywhere else.
+  std::unordered_map<std::string, std::map<std::string, bool>> inside_;
+  std::unordered_map<std::string, bool> outside_;
+  // By name, those of the needed files, once they have been asked for.
+  mutable std::unordered_map<std::string, std::set<uint64_t>> inodes_;
 };
 
 // Where the file and its deletion vector lie.

@@ -4,7 +4,10 @@ import json
 import uuid
 import zipfile
 
+import deltalake
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from traces import traces
 
@@ -71,9 +74,8 @@ def test_every_copy_goes_and_every_model_stays_incremental(project):
     assert " ".join(found(project)) == before
     report = purge(project, "raw.people+")
     assert found(project) == []
-    assert ["t.events keeps the keys of 1 deletion" in each for each in report["out_of_reach"]] == [
-        True
-    ]
+    assert "t.events keeps the keys of 1 deletion" in report["out_of_reach"][-1]
+    assert all(each.startswith("t.events ") for each in report["out_of_reach"])
     assert {row["status"] for row in run(project).values()} == {"unchanged"}
 
     project.silt("sql", "UPDATE raw.people SET team = 4 WHERE id = 8")
@@ -94,8 +96,8 @@ def test_history_is_named_until_the_rows_are_deleted_there_too(project):
     run(project)
     project.silt("sql", f"UPDATE raw.people SET team = 9 WHERE id IN (7, 8); {ERASE}")
     named = " ".join(purge(project, "raw.people+")["out_of_reach"])
-    assert "t.versions keeps rows" in named
-    assert "t.log keeps rows" in named
+    assert "t.versions may keep rows" in named
+    assert "t.log may keep rows" in named
     assert {path.split("/")[1] for path in found(project)} == {"versions", "log"}
 
     project.silt("sql", "DELETE FROM t.versions WHERE id = 7; DELETE FROM t.log WHERE id = 7")
@@ -182,6 +184,7 @@ def test_only_the_branches_that_use_a_table_are_dropped(project):
     add_model(project, "apart", "kind FULL", "SELECT 1 AS n")
     add_model(project, "copy", "kind FULL", "FROM raw.people WHERE id > 1")
     project.silt("run", "--branch", "fix")
+    add_model(project, "copy", "kind FULL", "FROM raw.people")
     project.silt("sql", ERASE)
     assert purge(project, "raw.people+")["branches"] == ["fix"]
     assert found(project) == []
@@ -272,3 +275,67 @@ def test_only_the_scratch_files_of_ended_processes_go(project, tmp_path):
         project.write("b.csv", "id\n2\n").rename(project.folder / "landing/b.csv")
         running.await_line("t.m", "1 inserted")
     assert project.rows("SELECT sum(id) FROM t.m") == [["3"]]
+
+
+def test_a_file_goes_though_a_live_one_has_its_name_and_a_strangers_stays(project):
+    folder = project.table_path("raw.people")
+    rows = pa.table({"id": [1, 7, 8], "email": ["a", SECRET, "b"], "team": [1, 2, 2]})
+    pq.write_to_dataset(rows, folder, partition_cols=["team"])
+    teams = deltalake.Schema([deltalake.Field("team", "long")])
+    deltalake.convert_to_deltalake(folder, partition_by=teams, partition_strategy="hive")
+    notes = project.write("warehouse/raw/people/README.md", "")
+    project.silt("sql", ERASE)
+    assert "README.md" in purge(project, "raw.people")["out_of_reach"][0]
+    assert found(project) == []
+    assert notes.exists()
+    assert project.rows("SELECT sum(id) FROM raw.people") == [["9"]]
+
+
+def test_whatever_keeps_a_copy_is_named(project):
+    add_people(project)
+    project.silt("sql", "CREATE TABLE raw.orders AS SELECT id FROM range(10) r(id)")
+    lookup = "SELECT id, email FROM @source LEFT JOIN raw.people USING (id)"
+    add_model(project, "orders", f"source CHANGES (table raw.orders), {KEYED}", lookup)
+    add_model(project, "theirs", f"{CHANGES}, {KEYED}")
+    add_model(project, "by_path", "kind FULL", "FROM delta.`warehouse/raw/people`")
+    run(project)
+    theirs = (project.folder / "models/theirs.sql").rename(project.folder / "theirs.sql")
+    named = " ".join(purge(project, "raw.people+", "raw.orders")["out_of_reach"])
+    assert "t.orders may keep rows or values" in named
+    assert "t.theirs was made from raw.people" in named
+    assert "t.by_path" not in named
+    theirs.rename(project.folder / "models/theirs.sql")
+    project.silt("sql", ERASE)
+    assert run(project)["t.theirs"]["rows_deleted"] == 1
+
+
+def test_a_rejected_row_that_has_only_changed_loses_only_its_old_values(project):
+    add_people(project)
+    rule = "constraints (lucky EXPECT (id NOT IN (7, 13)) ON VIOLATION QUARANTINE)"
+    add_model(project, "m", f"{STREAM}, kind APPEND, {rule}")
+    run(project)
+    project.silt("sql", "UPDATE raw.people SET email = 'masked' WHERE id = 7")
+    assert purge(project, "raw.people+")["removed"] == []
+    assert found(project) == []
+    assert project.rows("SELECT record FROM t.m__quarantine ORDER BY 1") == [
+        ['{"id":13,"email":"u13","team":3}'],
+        ['{"id":7,"email":null,"team":2}'],
+    ]
+
+
+def test_the_error_of_a_model_without_a_table_goes(project):
+    add_model(project, "m", "source FILES (path 'landing'), kind APPEND")
+    project.write("landing/a.csv", f"id,email\n1,a\n8,{SECRET},extra\n")
+    assert SECRET in project.silt("run", code=1).stderr
+    purge(project, "t.m")
+    assert found(project) == []
+
+
+def test_a_purge_deploys_no_edit(project):
+    add_people(project)
+    add_model(project, "m", "kind FULL", "FROM raw.people")
+    run(project)
+    project.silt("sql", ERASE)
+    add_model(project, "m", "kind FULL", "SELECT 1 AS draft FROM raw.people")
+    assert "has been edited" in project.silt("purge", "raw.people+", "--yes", code=1).stderr
+    assert project.rows("SELECT count(email) FROM t.m") == [["400"]]

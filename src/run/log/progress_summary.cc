@@ -1,6 +1,7 @@
 #include "run/log/progress_summary.h"
 
 #include "base/clock.h"
+#include "base/strings.h"
 #include "kinds/event_time.h"
 #include "run/planning/intervals.h"
 
@@ -35,6 +36,13 @@ Json SummarizeProgress(const Step& step, const table::Progress& progress) {
     summary["intervals"].push_back({zone.Show(range.start_micros), zone.Show(range.end_micros)});
   }
   return summary;
+}
+
+bool HasTextMark(const Json& marks) {
+  const Json mark = Member<Json>(marks, "mark").value_or(Json::array());
+  return std::ranges::any_of(ToText(mark), [](char c) {
+    return (IsLetter(c) && c != 'T' && c != 'Z') || static_cast<unsigned char>(c) >= 0x80;
+  });
 }
 
 }  // namespace silt::run

@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "run/log/progress_summary.h"
 #include "storage/path.h"
 
 namespace silt::run {
@@ -263,6 +264,10 @@ void RunLog::EraseErrors(const std::set<std::string>& models) {
         at != std::string::npos && models.contains(row.model)) {
       row.reason.replace(at + kCause.size(), std::string::npos, kErasedError);
     }
+    if (HasTextMark(row.progress) && models.contains(row.model)) {
+      row.progress.erase("mark");
+      row.reason.clear();
+    }
     if (!row.error.empty() && models.contains(row.model)) {
       row.error = kErasedError;
     }
@@ -271,7 +276,8 @@ void RunLog::EraseErrors(const std::set<std::string>& models) {
   const auto has_error = [&](const std::shared_ptr<const File>& file) {
     return std::ranges::any_of(file->rows, [&](const ModelResult& row) {
       const ModelResult clean = erased(row);
-      return clean.error != row.error || clean.reason != row.reason;
+      return clean.error != row.error || clean.reason != row.reason ||
+             clean.progress != row.progress;
     });
   };
   const auto lock = storage_.TryLock(PathOf(".lock"));

@@ -34,7 +34,8 @@ class RunLog {
   // Merges the files of old runs once there are many, and sums up the oldest by day.
   void Tidy();
 
-  // Erases the errors of these models' runs, which may quote rows. Throws BusyError.
+  // Erases the errors and the marks in text of these models' runs, which may quote rows. Throws
+  // BusyError.
   void EraseErrors(const std::set<std::string>& models);
 
   LoggedRuns Read();

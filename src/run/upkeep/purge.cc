@@ -6,8 +6,10 @@
 #include "base/units.h"
 #include "lake/history.h"
 #include "run/executing/runner.h"
+#include "run/log/progress_summary.h"
 #include "run/notes.h"
 #include "run/planning/inputs.h"
+#include "run/planning/logic.h"
 #include "run/upkeep/record_rewrite.h"
 #include "run/upkeep/unloaded_rows.h"
 #include "storage/path.h"
@@ -40,13 +42,27 @@ auto Patiently(engine::Warehouse& warehouse, const Work& work) {
   }
 }
 
-// Whether a row that leaves the model's input also leaves its table.
+// Whether each value that leaves the model's inputs is sure to leave its table too.
 bool FollowsDeletions(const Step& step) {
   const project::KindTraits traits = step.kind->traits();
+  const project::Model& model = step.model;
+  if (traits.replaces_table() || traits.mirrors_query()) {
+    return Lower(model.query).find(" as of ") == std::string::npos;
+  }
   const bool is_told = traits.deletes_missing || traits.takes_source_key ||
                        (step.source && step.source->gives_change_rows());
-  return traits.replaces_table() || traits.mirrors_query() ||
-         (traits.mirrors_source() && is_told && step.kind->current_condition() == "true");
+  const bool may_pass_over = std::ranges::any_of(
+      std::array{"merge_filter", "when_matched", "ignore_null_updates", "order_by"},
+      [&](const char* option) { return model.kind.Find(option) != nullptr; });
+  // What a row has looked up stays as it was then.
+  const bool looks_up = step.source && (!model.facts.tables.empty() || model.facts.clock);
+  return traits.mirrors_source() && is_told && !may_pass_over && !looks_up &&
+         step.kind->current_condition() == "true";
+}
+
+// A branch has copies of the table's commits, and rows of its own that were made from the table's.
+bool Uses(const Branch& branch, const ProjectTable& entry, const lake::Snapshot& latest) {
+  return branch.holds.contains(latest.metadata().id) || branch.Hides(entry.name);
 }
 
 // As in "FILES (path 'landing')".
@@ -75,43 +91,60 @@ Purge::Purge(Workspace& workspace, const std::vector<std::string>& selectors)
     : workspace_(workspace),
       session_(workspace.session()),
       warehouse_(session_.warehouse()),
-      tables_(SelectTables(workspace, selectors)) {
-  for (const size_t index : workspace.CheckedGraph().Select({})) {
-    const Step& step = workspace.pipeline().steps()[index];
-    if (!step.is_view() && warehouse_.HasTable(step.model.name)) {
-      for (const engine::TableName& input : TablesReadBy(workspace, step)) {
-        readers_[warehouse_.TableNamed(input)->root()].push_back(&step);
-      }
+      selection_(SelectTables(workspace, selectors)),
+      branches_(Branch::ListEverywhere(session_.storage(), workspace.config())) {
+  FindReaders();
+  std::ranges::for_each(selection_.tables, std::bind_front(&Purge::Survey, this));
+  for (const Step& step : workspace.pipeline().steps()) {
+    if (step.is_view() && selection_.tables.empty() &&
+        models().contains(step.model.DisplayName())) {
+      Leave(fmt::format("{0} is a view, and stores nothing. +{0} takes the tables that it reads.",
+                        step.model.DisplayName()));
     }
   }
-  std::ranges::for_each(tables_, std::bind_front(&Purge::Survey, this));
-  // A branch has copies of the tables' commits, and rows of its own that were made from theirs.
-  branches_ = Branch::ListEverywhere(session_.storage(), workspace.config());
-  std::erase_if(branches_, [&](const Branch& branch) {
-    return branch.exists() &&
-           std::ranges::none_of(table_ids_,
-                                [&](const auto& id) { return branch.holds.contains(id); }) &&
-           std::ranges::none_of(tables_,
-                                [&](const auto& entry) { return branch.Hides(entry.name); });
-  });
   if (storage::IsUrl(warehouse_.root())) {
     Leave("If the bucket has versioning or soft delete, it keeps the deleted objects for a while.");
   }
 }
 
+void Purge::FindReaders() {
+  for (const size_t index : workspace_.CheckedGraph().Select({})) {
+    const Step& step = workspace_.pipeline().steps()[index];
+    if (!step.is_view() && warehouse_.HasTable(step.model.name)) {
+      for (const engine::TableName& input : TablesReadBy(workspace_, step)) {
+        readers_[warehouse_.TableNamed(input)->root()].push_back(&step);
+      }
+    }
+  }
+  for (const engine::TableName& name : selection_.others) {
+    const lake::TablePtr table = warehouse_.TableNamed(name);
+    if (const auto version = table->LatestVersion();
+        version && table::BatchAt(table, *version) > 0) {
+      table::ReadProgress(table, *version).value().ForEachCursor([&](Json& cursor) {
+        foreign_readers_[cursor.value("table_id", "")].insert(name);
+      });
+    }
+  }
+}
+
 void Purge::Survey(const ProjectTable& entry) {
-  const lake::SnapshotPtr latest = warehouse_.Require(entry.name);
+  const lake::SnapshotPtr latest = warehouse_.Pinned(entry.table);
   table::CheckAllowsUpkeep(*entry.table->Begin(latest));
   const auto times_ms = latest->CommitTimes(0);
   histories_.push_back({engine::DisplayName(entry.name), std::ssize(times_ms),
                         times_ms.empty() ? NowMillis() : times_ms.begin()->second});
-  table_ids_.insert(latest->metadata().id);
+  for (const Branch& branch : branches_) {
+    if (Uses(branch, entry, *latest)) {
+      branch_names_.insert(branch.name());
+    }
+  }
   if (entry.step != nullptr) {
     CheckNoRebuild(*entry.step);
   }
   for (const Step* reader : readers_[entry.table->root()]) {
     CheckNoRebuild(*reader);
     if (Lags(*reader, *latest)) {
+      CheckNotEdited(*reader);
       lagging_.insert(reader->model.DisplayName());
     }
   }
@@ -131,10 +164,22 @@ void Purge::CheckNoRebuild(const Step& step) const {
   }
 }
 
+// A run would replace all of its rows, and the purge would then take the way back.
+void Purge::CheckNotEdited(const Step& step) const {
+  const project::KindTraits traits = step.kind->traits();
+  if ((traits.replaces_table() || traits.mirrors_query()) &&
+      HasOtherLogic(workspace_.pipeline(), step, workspace_.ProgressOf(step))) {
+    throw Error(
+        "{0} has yet to read its input, and has been edited since its last run. Run it with silt "
+        "run "
+        "{0}, or take the edit back, and then purge.",
+        step.model.DisplayName());
+  }
+}
+
 bool Purge::IsSelected(const engine::TableName& name) const {
-  return std::ranges::any_of(tables_, [&](const ProjectTable& entry) {
-    return std::ranges::equal(entry.name, name, EqualsIgnoreCase);
-  });
+  return std::ranges::count(selection_.tables, warehouse_.TableNamed(name)->root(),
+                            [](const ProjectTable& entry) { return entry.table->root(); }) > 0;
 }
 
 // A model that reads the table whole needs none of its history. But it has the old rows until it
@@ -166,18 +211,32 @@ void Purge::NameNeighbours(const ProjectTable& entry, const lake::Snapshot& late
                         reader->model.DisplayName(), name));
     }
   }
+  for (const engine::TableName& reader : foreign_readers_[latest.metadata().id]) {
+    if (!IsSelected(reader)) {
+      Leave(fmt::format(
+          "{} was made from {} by a model that this project does not have, and is not purged. If "
+          "another project has it, run that first, and purge there too.",
+          engine::DisplayName(reader), name));
+    }
+  }
   if (!table::FilesOfShallowClones(warehouse_, latest).empty()) {
     Leave(fmt::format(
         "A shallow clone of {} keeps the files that it has. Drop the clone, and purge again.",
         name));
   }
-  if (!entry.is_model()) {
-    if (table::ProgressId(latest) != 0) {
-      Leave(fmt::format("{} has the state of a model that the project does not have.", name));
-    }
-    return;
+  if (entry.is_model()) {
+    NameInputs(*entry.step);
+  } else if (table::ProgressId(latest) != 0) {
+    Leave(fmt::format("{} has the state of a model that the project does not have.", name));
   }
-  const Step& step = *entry.step;
+}
+
+void Purge::NameInputs(const Step& step) {
+  const std::string name = step.model.DisplayName();
+  if (!step.model.statements.empty()) {
+    Leave(fmt::format("The statements after the query of {} may have copied its rows elsewhere.",
+                      name));
+  }
   const std::vector<engine::TableName> inputs = TablesReadBy(workspace_, step);
   for (const engine::TableName& input : inputs) {
     if (!IsSelected(input)) {
@@ -186,8 +245,10 @@ void Purge::NameNeighbours(const ProjectTable& entry, const lake::Snapshot& late
     }
   }
   if (step.source && step.source->inputs().empty()) {
-    Leave(fmt::format("{} is loaded from {}, which may still have the rows.", name,
-                      DescribeSource(*step.model.source)));
+    Leave(fmt::format(
+        "{} is loaded from {}, which may still have the rows.{}", name,
+        DescribeSource(*step.model.source),
+        step.source_traits().reads_files ? " The model keeps the names of those files." : ""));
   }
   for (const std::string& path : step.model.facts.files) {
     Leave(fmt::format("{} reads {}, which may still have the rows.", name, Redact(path)));
@@ -196,47 +257,20 @@ void Purge::NameNeighbours(const ProjectTable& entry, const lake::Snapshot& late
       step.kind->traits().keeps_history || step.kind->current_condition() != "true";
   if (has_history || (!inputs.empty() && !FollowsDeletions(step))) {
     Leave(fmt::format(
-        "{} keeps rows after they have left its input. Unless you have deleted them there too, do "
-        "so and purge again.",
+        "{} may keep rows or values after they have left its inputs. Unless you have deleted them "
+        "there too, do so and purge again.",
         name));
   }
 }
 
-std::vector<std::string> Purge::BranchNames() const {
-  std::vector<std::string> names;
-  for (const Branch& branch : branches_ | std::views::filter(&Branch::exists)) {
-    names.push_back(branch.name());
-  }
-  return names;
-}
-
-std::set<std::string> Purge::ModelNames() const {
-  std::set<std::string> names;
-  for (const ProjectTable& entry : tables_) {
-    names.insert(engine::DisplayName(entry.name));
-  }
-  // A view has no table, and a model that has always failed has none yet.
-  for (const Step& step : workspace_.pipeline().steps()) {
-    if (!warehouse_.HasTable(step.model.name) &&
-        std::ranges::any_of(TablesReadBy(workspace_, step),
-                            std::bind_front(&Purge::IsSelected, this))) {
-      names.insert(step.model.DisplayName());
-    }
-  }
-  return names;
-}
-
 table::FileTally Purge::Run() {
-  for (Branch& branch : branches_) {
-    const auto lock = Patiently(warehouse_, [&] { return branch.Lock(); });
-    branch.Remove();
-  }
+  workspace_.RemoveExpiredBranches();
   table::FileTally all;
-  for (const ProjectTable& entry : tables_) {
+  for (const ProjectTable& entry : selection_.tables) {
     const table::FileTally tally = PurgeTable(entry);
     all = {all.count + tally.count, all.bytes + tally.bytes};
   }
-  Patiently(warehouse_, [&] { workspace_.run_log().EraseErrors(ModelNames()); });
+  Patiently(warehouse_, [&] { workspace_.run_log().EraseErrors(models()); });
   engine::ScratchSpace::RemoveAbandoned();
   return all;
 }
@@ -252,12 +286,7 @@ table::FileTally Purge::PurgeTable(const ProjectTable& entry) {
       table::DiscardRebuild(session_, *stale);
     }
   } else if (entry.is_quarantine) {
-    if (const int64_t count = Patiently(
-            warehouse_, [&] { return PurgeQuarantine(workspace_, *step, entry.table); })) {
-      Leave(fmt::format("{} holds {}{}. Delete those that must go, and purge again.",
-                        engine::DisplayName(entry.name), Counted(count, "rejected row"),
-                        ReadsOnlyTables(*step) ? " that its model's inputs still give" : ""));
-    }
+    PurgeRejects(entry);
   }
 
   std::optional<table::Erasure> erasure;
@@ -267,15 +296,16 @@ table::FileTally Purge::PurgeTable(const ProjectTable& entry) {
       table::Change change(session_, entry.table);
       return erasure->CommitFence(change, {.name = "PURGE"});
     }
-    RecordRewrite rewrite(workspace_, *step);
+    RecordRewrite rewrite(workspace_, entry.name);
     PurgeState(*step, rewrite.change(), rewrite.progress());
     return rewrite.Commit("PURGE", std::bind_front(&table::Erasure::CommitFence, &*erasure));
   });
-  for (const Step* reader : readers_[entry.table->root()]) {
-    if (Lags(*reader, *fence)) {
-      CatchUp(*reader);
+  BringReadersTo(entry, *fence);
+  for (Branch& branch : branches_) {
+    if (Uses(branch, entry, *fence)) {
+      const auto held = Patiently(warehouse_, [&] { return branch.Lock(); });
+      branch.Remove();
     }
-    Patiently(warehouse_, [&] { MoveCursors(*reader, *fence); });
   }
   if (warehouse_.FindVersionsInUse(entry.table).Oldest(fence->version()) < fence->version()) {
     throw Error(
@@ -285,7 +315,43 @@ table::FileTally Purge::PurgeTable(const ProjectTable& entry) {
   }
   workspace_.promotions().RemoveLeftoversOf(*fence);
   RemoveDroppedNeighbours(*entry.table);
-  return erasure->Finish();
+  const table::FileTally tally = erasure->Finish();
+  if (const auto& strangers = erasure->strangers(); !strangers.empty()) {
+    Leave(fmt::format("The folder of {} has {} that silt does not know, such as {}.",
+                      engine::DisplayName(entry.name), Counted(std::ssize(strangers), "file"),
+                      storage::Relative(entry.table->root(), strangers[0])));
+  }
+  return tally;
+}
+
+void Purge::PurgeRejects(const ProjectTable& quarantine) {
+  const std::string name = engine::DisplayName(quarantine.name);
+  const bool may_edit = std::ranges::none_of(
+      readers_[quarantine.table->root()],
+      [](const Step* reader) { return reader->source_traits().stops_at_changes; });
+  const UnloadedRows rows = Patiently(warehouse_, [&] {
+    return PurgeQuarantine(workspace_, *quarantine.step, quarantine.table, may_edit);
+  });
+  if (rows.removed > 0) {
+    removals_.push_back(fmt::format("Removed {} from {}, which its model's inputs no longer give.",
+                                    Counted(rows.removed, "row"), name));
+  }
+  if (rows.left > 0) {
+    Leave(fmt::format("{} holds {}. Delete any that must go, and purge again.", name,
+                      Counted(rows.left, "rejected row")));
+  }
+}
+
+void Purge::BringReadersTo(const ProjectTable& entry, const lake::Snapshot& fence) {
+  for (const Step* reader : readers_[entry.table->root()]) {
+    if (Lags(*reader, fence)) {
+      CatchUp(*reader);
+    }
+    Patiently(warehouse_, [&] { MoveCursors(reader->model.name, fence); });
+  }
+  for (const engine::TableName& reader : foreign_readers_[fence.metadata().id]) {
+    Patiently(warehouse_, [&] { MoveCursors(reader, fence); });
+  }
 }
 
 void Purge::PurgeState(const Step& step, table::Change& change, table::Progress& progress) {
@@ -299,8 +365,19 @@ void Purge::PurgeState(const Step& step, table::Change& change, table::Progress&
   if (step.source && progress.source_type == step.model.source->name()) {
     kept.push_back(step.source->PurgeState(change, progress));
   }
-  if (const int64_t count = PurgeWaitingRows(workspace_, step, change, progress.waiting)) {
-    kept.push_back(Counted(count, "source row") + " that wait for a match");
+  const UnloadedRows waiting = PurgeWaitingRows(workspace_, step, change, progress.waiting);
+  if (waiting.removed > 0) {
+    removals_.push_back(
+        fmt::format("Removed {} that waited in {}, and that its source no longer has as they were. "
+                    "If they were "
+                    "only updated, --full-refresh loads them.",
+                    Counted(waiting.removed, "row"), step.model.DisplayName()));
+  }
+  if (waiting.left > 0) {
+    kept.push_back(Counted(waiting.left, "source row") + " that wait for a match");
+  }
+  if (HasTextMark(progress.source)) {
+    kept.emplace_back("its high-water mark, which is a value of the source");
   }
   if (!Member<Json>(progress.function, "state").value_or(Json()).empty()) {
     kept.emplace_back("the state of its function");
@@ -312,12 +389,17 @@ void Purge::PurgeState(const Step& step, table::Change& change, table::Progress&
   }
 }
 
-void Purge::MoveCursors(const Step& reader, const lake::Snapshot& fence) {
-  const auto lock = LockModel(workspace_, reader.model.name);
-  if (workspace_.ProgressOf(reader).id == 0) {
+void Purge::MoveCursors(const engine::TableName& reader, const lake::Snapshot& fence) {
+  const auto lock = LockModel(workspace_, reader);
+  const lake::SnapshotPtr latest = warehouse_.Pinned(warehouse_.TableNamed(reader));
+  if (!latest || table::ProgressId(*latest) == 0) {
     return;
   }
-  CheckNoRebuild(reader);
+  if (const Step* step = workspace_.pipeline().Find(reader); step != nullptr && !step->is_view()) {
+    CheckNoRebuild(*step);
+  } else if (!table::ListRebuilds(latest->table()).empty()) {
+    return;  // A new record would make its project forget the rebuild.
+  }
   RecordRewrite rewrite(workspace_, reader);
   bool has_moved = false;
   rewrite.progress().ForEachCursor([&](Json& stored) {
@@ -335,6 +417,7 @@ void Purge::MoveCursors(const Step& reader, const lake::Snapshot& fence) {
 }
 
 void Purge::CatchUp(const Step& reader) {
+  CheckNotEdited(reader);
   const std::string name = reader.model.DisplayName();
   Patiently(warehouse_, [&] {
     RunObserver silent;

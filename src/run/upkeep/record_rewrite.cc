@@ -4,10 +4,10 @@
 
 namespace silt::run {
 
-RecordRewrite::RecordRewrite(Workspace& workspace, const Step& step)
+RecordRewrite::RecordRewrite(Workspace& workspace, const engine::TableName& model)
     : workspace_(workspace),
-      step_(step),
-      change_(workspace.session(), workspace.session().warehouse().TableNamed(step.model.name)),
+      step_(workspace.pipeline().Find(model)),
+      change_(workspace.session(), workspace.session().warehouse().TableNamed(model)),
       progress_(table::ReadProgress(change_.table(), change_.base()->version()).value()) {
   // New seals must not vouch for rows from a damaged segment.
   table::CheckSeals(change_.table(), progress_);
@@ -20,10 +20,13 @@ lake::SnapshotPtr RecordRewrite::Commit(const char* operation_name, const Commit
   if (table::WasChangedByOthers(change_.table())) {
     operation.parameters[table::kChangedByOthersParameter] = "true";
   }
-  const auto carry_statements_over = CarryStatementsOver(workspace_, step_, progress_.id);
+  const auto carry_statements_over =
+      step_ != nullptr ? CarryStatementsOver(workspace_, *step_, progress_.id) : nullptr;
   table::WriteProgress(change_, progress_, progress_.batch());
   lake::SnapshotPtr committed = commit(change_, std::move(operation));
-  carry_statements_over(*committed);
+  if (carry_statements_over) {
+    carry_statements_over(*committed);
+  }
   return committed;
 }
 

@@ -10,8 +10,8 @@ namespace silt::run {
 // statements and its dependants, all is as before. The caller holds the model's lock.
 class RecordRewrite {
  public:
-  // The table must have a record.
-  RecordRewrite(Workspace& workspace, const Step& step);
+  // The table must have a record. The project need not have its model.
+  RecordRewrite(Workspace& workspace, const engine::TableName& model);
 
   table::Change& change() { return change_; }
   table::Progress& progress() { return progress_; }
@@ -22,7 +22,7 @@ class RecordRewrite {
 
  private:
   Workspace& workspace_;
-  const Step& step_;
+  const Step* step_;
   table::Change change_;
   table::Progress progress_;
 };

@@ -16,7 +16,11 @@ class Selection {
         warehouse_(workspace.session().warehouse()),
         graph_(workspace.CheckedGraph()),
         others_(warehouse_.ListTables()) {
-    std::erase_if(others_, std::bind_front(&engine::Warehouse::IsModel, &warehouse_));
+    // A model that has become a view leaves its table behind.
+    std::erase_if(others_, [&](const engine::TableName& name) {
+      const Step* step = workspace.pipeline().Find(name);
+      return step != nullptr && !step->is_view();
+    });
   }
 
   void Add(const std::string& selector) {
@@ -45,8 +49,12 @@ class Selection {
     }
   }
 
-  std::vector<ProjectTable> Take() const {
-    std::vector<ProjectTable> tables;
+  TableSelection Take() const {
+    TableSelection selection{.others = others_};
+    for (const size_t index : models_) {
+      selection.models.insert(StepAt(index).model.DisplayName());
+    }
+    std::vector<ProjectTable>& tables = selection.tables;
     const auto add = [&](const engine::TableName& name, const Step* step, bool is_quarantine) {
       if (warehouse_.HasTable(name)) {
         tables.push_back({name, warehouse_.TableNamed(name), step, is_quarantine});
@@ -66,19 +74,24 @@ class Selection {
         tables.insert(tables.begin(), {name, table});
       }
     }
-    return tables;
+    return selection;
   }
 
  private:
   const Step& StepAt(size_t index) const { return workspace_.pipeline().steps()[index]; }
 
-  static bool IsAmong(const std::vector<engine::TableName>& names, const engine::TableName& name) {
+  bool IsAmong(const std::vector<engine::TableName>& names, const engine::TableName& name) const {
+    const std::string root = warehouse_.TableNamed(name)->root();
     return std::ranges::any_of(names, [&](const engine::TableName& each) {
-      return std::ranges::equal(each, name, EqualsIgnoreCase);
+      return warehouse_.TableNamed(each)->root() == root;
     });
   }
 
   std::vector<engine::TableName> FindOthers(const std::string& pattern) const {
+    if (const engine::TableName path = {"delta", pattern};
+        pattern.find('/') != std::string::npos && warehouse_.HasTable(path)) {
+      return {path};
+    }
     std::vector<engine::TableName> found;
     std::ranges::copy_if(others_, std::back_inserter(found), [&](const engine::TableName& name) {
       const std::string text = Lower(engine::DisplayName(name));
@@ -115,8 +128,7 @@ class Selection {
 
 }  // namespace
 
-std::vector<ProjectTable> SelectTables(Workspace& workspace,
-                                       const std::vector<std::string>& selectors) {
+TableSelection SelectTables(Workspace& workspace, const std::vector<std::string>& selectors) {
   Selection selection(workspace);
   for (const std::string& selector :
        selectors.empty() ? std::vector<std::string>{"*"} : selectors) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,11 +19,17 @@ struct ProjectTable {
   bool is_model() const { return step != nullptr && !is_quarantine; }
 };
 
-// The tables that the selectors name, or all if there are none, each after those that it is made
-// from. A model brings its quarantine table. One that a model outside the project has written must
-// be named in full. Throws UsageError.
-std::vector<ProjectTable> SelectTables(Workspace& workspace,
-                                       const std::vector<std::string>& selectors);
+struct TableSelection {
+  std::vector<ProjectTable> tables;  // Each after those that it is made from.
+  std::set<std::string> models;      // Also those without a table.
+  // All tables of the warehouse that no model of the project writes.
+  std::vector<engine::TableName> others;
+};
+
+// What the selectors name, or all if there are none. A model brings its quarantine table. A table
+// that a model outside the project has written must be named in full, and one outside the warehouse
+// by its path. Throws UsageError.
+TableSelection SelectTables(Workspace& workspace, const std::vector<std::string>& selectors);
 
 // The stored tables that the model reads, also through views.
 std::vector<engine::TableName> TablesReadBy(Workspace& workspace, const Step& step);

@@ -67,39 +67,82 @@ std::vector<std::string> StableColumns(engine::Session& session, const QueryAt& 
   return stable;
 }
 
-// A query for those of the records that the query does not give. Each is compared in the columns
-// that it has, since more may have come since.
-std::string RecordsNotGiven(engine::Session& session, const std::string& records,
-                            const QueryAt& query, int64_t now_micros) {
-  const std::vector<std::string> stable = StableColumns(session, query);
-  const std::string rows = query(now_micros);
-  const schema::Schema columns = session.Describe(rows);
-  std::vector<std::string> parts;
-  for (const engine::Row& shape :
-       session.Query("SELECT DISTINCT to_json(json_keys(record)) FROM " + records)) {
-    std::vector<std::string> pointers;
-    for (const std::string name : Json::parse(shape[0].value_or("[]"))) {
-      if (ContainsIgnoreCase(stable, name) ||
-          (schema::FindField(columns, name) == nullptr && !TellsOfReading(name))) {
-        pointers.push_back(
-            engine::QuoteText("/" + ReplaceAll(ReplaceAll(name, "~", "~0"), "/", "~1")));
-      }
-    }
-    if (!pointers.empty()) {
-      parts.push_back(fmt::format(
-          "SELECT record FROM (FROM {0} WHERE to_json(json_keys(record))::VARCHAR = {1}) r ANTI "
-          "JOIN "
-          "(SELECT to_json(struct_pack({2})) AS given FROM {3}) g "
-          "ON json_extract(record, [{4}])::VARCHAR = json_extract(given, [{4}])::VARCHAR",
-          records, engine::QuoteText(shape[0].value_or("")),
-          engine::QuoteNames(schema::FieldNames(columns)), engine::Enclose(rows),
-          Join(pointers, ", ")));
+// The first of these columns that tells the rows apart, if there is one.
+std::optional<std::string> UniqueColumn(engine::Session& session, const std::string& rows,
+                                        const std::vector<std::string>& columns) {
+  for (const std::string& column : columns) {
+    if (session.QueryInteger(fmt::format("SELECT (count(DISTINCT {}) = count(*))::INT FROM {}",
+                                         engine::QuoteName(column), engine::Enclose(rows))) != 0) {
+      return column;
     }
   }
-  return parts.empty() ? "SELECT '' WHERE false" : Join(parts, " UNION ALL ");
+  return std::nullopt;
 }
 
-void DeleteRecordsNotGiven(Workspace& workspace, const Step& step, table::Change& change) {
+// SQL for the member of a JSON object, as JSON.
+std::string MemberOf(const char* object, const std::string& name) {
+  return fmt::format("json_extract({}, {})", object,
+                     engine::QuoteText("/" + ReplaceAll(ReplaceAll(name, "~", "~0"), "/", "~1")));
+}
+
+// For records with these members: a query for each `record` that the rows do not have as it is,
+// with what is to be `kept` of it. That is NULL if it is to go.
+std::string FatesOfShape(engine::Session& session, const std::string& records,
+                         const std::vector<std::string>& members, const std::string& rows,
+                         const std::vector<std::string>& stable) {
+  const schema::Schema columns = session.Describe(rows);
+  std::vector<std::string> comparable;
+  std::string is_same = "true";
+  std::vector<std::string> kept;
+  for (const std::string& name : members) {
+    const bool is_stable = ContainsIgnoreCase(stable, name);
+    const bool counts =
+        is_stable || (schema::FindField(columns, name) == nullptr && !TellsOfReading(name));
+    const std::string is_equal =
+        counts ? fmt::format("{}::VARCHAR IS NOT DISTINCT FROM {}::VARCHAR",
+                             MemberOf("record", name), MemberOf("given", name))
+               : "true";
+    is_same += " AND " + is_equal;
+    kept.push_back(fmt::format("{}, CASE WHEN {} THEN {} END", engine::QuoteText(name), is_equal,
+                               MemberOf("record", name)));
+    if (is_stable) {
+      comparable.push_back(name);
+    }
+  }
+  const std::string given =
+      fmt::format("(SELECT to_json(struct_pack({})) AS given FROM {}) g",
+                  engine::QuoteNames(schema::FieldNames(columns)), engine::Enclose(rows));
+  const auto key = UniqueColumn(session, rows, comparable);
+  if (!key) {
+    return fmt::format("SELECT record, NULL::VARCHAR AS kept FROM {} r ANTI JOIN {} ON {}", records,
+                       given, is_same);
+  }
+  return fmt::format(
+      "SELECT record, CASE WHEN given IS NOT NULL THEN json_object({})::VARCHAR END AS kept FROM "
+      "{} r "
+      "LEFT JOIN {} ON {}::VARCHAR = {}::VARCHAR WHERE given IS NULL OR NOT ({})",
+      Join(kept, ", "), records, given, MemberOf("record", *key), MemberOf("given", *key), is_same);
+}
+
+// The same for records of any shape. Each is compared in the columns that it has, since more may
+// have come since.
+std::string FatesOf(engine::Session& session, const std::string& records, const QueryAt& query,
+                    int64_t now_micros) {
+  const std::vector<std::string> stable = StableColumns(session, query);
+  const std::string members = "to_json(json_keys(record))::VARCHAR";
+  std::vector<std::string> parts;
+  for (const engine::Row& shape :
+       session.Query(fmt::format("SELECT DISTINCT {} FROM {}", members, records))) {
+    const std::string text = shape[0].value_or("[]");
+    parts.push_back(engine::Enclose(FatesOfShape(
+        session, fmt::format("(FROM {} WHERE {} = {})", records, members, engine::QuoteText(text)),
+        Json::parse(text), query(now_micros), stable)));
+  }
+  return Join(parts, " UNION ALL ");
+}
+
+// Returns the number of records that it has removed.
+int64_t EditRecords(Workspace& workspace, const Step& step, table::Change& change) {
   engine::Session& session = workspace.session();
   const WholeSource source(workspace, step);
   const BatchWriter writer(workspace, step, session.warehouse().TableNamed(step.model.name), false,
@@ -118,16 +161,24 @@ void DeleteRecordsNotGiven(Workspace& workspace, const Step& step, table::Change
   const QueryAt inputs = [&](int64_t /*now_micros*/) { return "FROM " + source.sql(); };
 
   const engine::Relation rows = change.Rows();
+  int64_t removed = 0;
   const auto purge = [&](const std::string& condition, const QueryAt& query) {
     int64_t count = 0;
     const engine::Relation records = session.Materialize(
         fmt::format("SELECT DISTINCT record FROM {} WHERE {}", rows.sql(), condition), &count);
-    if (count > 0) {
-      const engine::Relation gone = session.Materialize(
-          RecordsNotGiven(session, records.sql(), query, workspace.NowMicros()));
-      table::DeleteWhere(change, "quarantine",
-                         fmt::format("{} AND record IN (FROM {})", condition, gone.sql()));
+    if (count == 0) {
+      return;
     }
+    const engine::Relation fates =
+        session.Materialize(FatesOf(session, records.sql(), query, workspace.NowMicros()));
+    removed += table::DeleteWhere(
+        change, "quarantine",
+        fmt::format("{} AND record IN (SELECT record FROM {})", condition, fates.sql()));
+    removed -=
+        change.Append({.inserted = {fmt::format("SELECT q.* REPLACE (f.kept AS record) FROM (FROM "
+                                                "{} WHERE {}) q JOIN {} f USING (record) "
+                                                "WHERE f.kept IS NOT NULL",
+                                                rows.sql(), condition, fates.sql())}});
   };
   // A constraint rejects a result of the query. All else rejects a row of the source.
   const std::string is_result = "starts_with(reason, 'breaks the constraint ')";
@@ -137,6 +188,7 @@ void DeleteRecordsNotGiven(Workspace& workspace, const Step& step, table::Change
   if (step.source) {
     purge("json_valid(record) AND NOT " + is_result, inputs);
   }
+  return removed;
 }
 
 }  // namespace
@@ -145,10 +197,11 @@ bool ReadsOnlyTables(const Step& step) {
   return !step.model.function && (!step.source || !step.source->inputs().empty());
 }
 
-int64_t PurgeWaitingRows(Workspace& workspace, const Step& step, table::Change& change,
-                         table::KindState& waiting) {
+UnloadedRows PurgeWaitingRows(Workspace& workspace, const Step& step, table::Change& change,
+                              table::KindState& waiting) {
   engine::Session& session = workspace.session();
   WaitingRows rows(session, change.table(), waiting);
+  const int64_t before = rows.count();
   // Change rows take back what waits by themselves, and a deletion among them must stay.
   if (rows.count() > 0 && step.source && ReadsOnlyTables(step) &&
       !step.source->gives_change_rows()) {
@@ -166,21 +219,28 @@ int64_t PurgeWaitingRows(Workspace& workspace, const Step& step, table::Change& 
   }
   rows.Compact(change);
   waiting = rows.state();
-  return rows.count();
+  return {before - rows.count(), rows.count()};
 }
 
-int64_t PurgeQuarantine(Workspace& workspace, const Step& step, const lake::TablePtr& quarantine) {
+UnloadedRows PurgeQuarantine(Workspace& workspace, const Step& step,
+                             const lake::TablePtr& quarantine, bool may_edit) {
   engine::Session& session = workspace.session();
   table::SettleQuarantine(session, session.warehouse().TableNamed(step.model.name),
                           workspace.ProgressOf(step).batch());
-  if (table::Change change(session, quarantine); change.has_rows() && ReadsOnlyTables(step)) {
-    DeleteRecordsNotGiven(workspace, step, change);
-    if (!change.empty()) {
-      change.Commit({.name = "DELETE"});
+  int64_t removed = 0;
+  try {
+    if (table::Change change(session, quarantine);
+        may_edit && change.has_rows() && ReadsOnlyTables(step)) {
+      removed = EditRecords(workspace, step, change);
+      if (!change.empty()) {
+        change.Commit({.name = "UPDATE"});
+      }
     }
+  } catch (const engine::MissingTableError&) {
+    removed = 0;  // Without its input, nothing tells which are to go.
   }
-  return table::CountLiveRows(session,
-                              engine::ScanSpec::Of(session.warehouse().Pinned(quarantine)));
+  return {removed, table::CountLiveRows(
+                       session, engine::ScanSpec::Of(session.warehouse().Pinned(quarantine)))};
 }
 
 }  // namespace silt::run

@@ -11,9 +11,17 @@ namespace silt::run {
 // Whether all that the model reads can be read again, and at no one else's expense.
 bool ReadsOnlyTables(const Step& step);
 
-// Both remove such rows, and return how many others remain.
-int64_t PurgeWaitingRows(Workspace& workspace, const Step& step, table::Change& change,
-                         table::KindState& waiting);
-int64_t PurgeQuarantine(Workspace& workspace, const Step& step, const lake::TablePtr& quarantine);
+struct UnloadedRows {
+  int64_t removed = 0;
+  int64_t left = 0;
+};
+
+// Removes those that the source no longer has as they were.
+UnloadedRows PurgeWaitingRows(Workspace& workspace, const Step& step, table::Change& change,
+                              table::KindState& waiting);
+// Removes those that the model would not come upon any more. Of one that a unique column shows to
+// have only changed, it erases the values that differ. Unless `may_edit`, it only counts.
+UnloadedRows PurgeQuarantine(Workspace& workspace, const Step& step,
+                             const lake::TablePtr& quarantine, bool may_edit);
 
 }  // namespace silt::run
