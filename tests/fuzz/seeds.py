@@ -129,8 +129,12 @@ def avro():
     return seeds
 
 
+def json_lines(word):
+    return [line for text in files("json") for line in text.splitlines() if word in line]
+
+
 def debezium():
-    seeds = [line for text in files("json") for line in text.splitlines() if b'"op"' in line]
+    seeds = json_lines(b'"op"')
     source = {
         "connector": "mysql",
         "file": "b.000003",
@@ -181,4 +185,7 @@ SEEDS = {
     "csv": lambda: files("csv"),
     "json": lambda: files("json"),
     "debezium": debezium,
+    "dms": lambda: json_lines(b'"record-type"'),
+    "dms_csv": lambda: [b'I,t,s,1,2.5,"a\n""b"\nU,t,s,1,,2024-01-15\r\nD,t,s,1,,\n'],
+    "goldengate": lambda: json_lines(b'"op_type"'),
 }

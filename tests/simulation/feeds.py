@@ -122,6 +122,51 @@ class Feeds:
         clause = f"FILES (path '{name}', envelope debezium)"
         return Source(clause, self.state, gives_changes=True), deliver
 
+    def dms(self, name):
+        """Its messages as JSON lines, or its CSV files, of which a day's may come in any order."""
+        is_csv = self.chance.random() < 0.5
+
+        def as_message(event):
+            metadata = {
+                "timestamp": f"2024-01-01T00:00:00.{event.seq:06}Z",
+                "record-type": "data",
+                "operation": "delete" if event.op == "D" else "update",
+            }
+            row = dict(zip(STATE.split(", "), event, strict=False))
+            return json.dumps({"data": row, "metadata": metadata}) + "\n"
+
+        def deliver(day):
+            cut = self.chance.randint(1, len(day))
+            for part in filter(None, self.chance.sample([day[:cut], day[cut:]], 2)):
+                path = f"{name}/s/t/20240101-000000{part[0].seq:06}"
+                rows = [("D" if event.op == "D" else "U", *event[:4]) for event in part]
+                text = as_csv(rows) if is_csv else "".join(map(as_message, part))
+                self.project.write(f"{path}.{'csv' if is_csv else 'json'}", text)
+
+        clause = f"FILES (path '{name}', envelope dms{f', columns ({STATE})' if is_csv else ''})"
+        return Source(clause, self.state, gives_changes=True), deliver
+
+    def goldengate(self, name):
+        """Its updates have only the columns that have changed."""
+
+        def as_message(event):
+            row = dict(zip(STATE.split(", "), event, strict=False))
+            old = {each.id: each for each in current(self.events()[: event.seq - 1])}.get(event.id)
+            images = {"op_type": "I", "after": row}
+            if event.op == "D":
+                images = {"op_type": "D", "before": {"id": event.id}}
+            elif old:
+                changed = {key: value for key, value in row.items() if value != getattr(old, key)}
+                images = {"op_type": "U", "before": {"id": event.id}, "after": changed}
+            return json.dumps({"table": "S.T", "pos": f"{event.seq:020}", **images}) + "\n"
+
+        def deliver(day):
+            again = self.events()[max(0, day[0].seq - 1 - self.chance.randrange(4)) :]
+            self.project.write(f"{name}/{self.world.days:03}.json", "".join(map(as_message, again)))
+
+        clause = f"FILES (path '{name}', envelope goldengate)"
+        return Source(clause, self.state, gives_changes=True), deliver
+
     def stream(self, name):
         self.project.silt("sql", f"CREATE TABLE {name} ({EVENT_TYPES})")
         source = Source(f"STREAM (table {name})", self.events, table=name)
@@ -210,4 +255,4 @@ class Feeds:
             for feed in [self.cdc, self.replica] * 3 + [self.cursor, self.snapshot]:
                 chosen.append(lambda name, feed=feed, kind=kind: feed(name, kind))
         local = [self.debezium, self.stream, self.changes, self.cursor, self.snapshot, self.export]
-        return chosen or [self.files] * 4 + local
+        return chosen or [self.files] * 4 + local + [self.dms, self.goldengate]

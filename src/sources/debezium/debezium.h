@@ -6,7 +6,8 @@
 
 #include "sources/records/options.h"
 
-// `envelope debezium`, for the sources that read records.
+// The option `envelope`, for the sources that read records: the change events of Debezium, AWS DMS
+// and Oracle GoldenGate.
 namespace silt::sources::debezium {
 
 // `names` and the options that belong to the envelope.

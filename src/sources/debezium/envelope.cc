@@ -1,10 +1,12 @@
 // Turns an event into a row for what was before it and one for what is after it.
 
+#include "sources/debezium/envelope.h"
+
 #include "base/base64.h"
 #include "base/hash.h"
 #include "sources/debezium/debezium.h"
-#include "sources/debezium/event.h"
 #include "sources/debezium/event_columns.h"
+#include "sources/debezium/json_members.h"
 #include "sources/debezium/message_key.h"
 #include "sources/debezium/row_codec.h"
 #include "sources/records/checked_json.h"
@@ -27,23 +29,43 @@ std::vector<std::string> FormsOf(const std::string& placeholder) {
           numbers, entry, ToText(entry),    R"(["b68a35a7-17ad-35b3-af2a-ae46edb4545a"])"};
 }
 
+// `row` with those members of `other` that it lacks and that are `wanted`.
+std::string Completed(JsonMembers row, const JsonMembers& other,
+                      const std::function<bool(std::string_view name)>& wanted) {
+  for (const JsonMember& member : other) {
+    if (wanted(member.name) && std::ranges::count(row, member.name, &JsonMember::name) == 0) {
+      row.push_back(member);
+    }
+  }
+  return ToObject(row);
+}
+
 class EventParser final : public records::RecordParser {
  public:
-  EventParser(const Settings& settings, records::RowBuilder& builder, const schema::Schema& stated)
+  EventParser(const Settings& settings, records::RowBuilder& builder, const schema::Schema& stated,
+              EventReader read, bool has_cells)
       : settings_(settings),
         builder_(builder),
-        rows_(records::MakeJsonParser(builder)),
+        read_(std::move(read)),
+        rows_(records::MakeJsonParser(builder, has_cells)),
         placeholders_(FormsOf(settings.placeholder)),
-        plain_codec_(stated, builder.shape().options().hints, settings) {}
+        plain_codec_(stated, builder.shape().options().hints, settings),
+        document_codec_({}, {}, settings) {}
 
   bool Parse(std::string_view record) override {
     if (std::exchange(has_more_, false)) {
       return Give(event_.after, table::kPostimage);
     }
-    event_ = Event::Read(parser_, record);
+    event_ = read_(record);
     const std::string& operation = event_.operation;
     // A message of a Postgres session is about no table.
-    if (operation.empty() || operation == "m" || !IsOfTable()) {
+    if (operation == "m" || !IsOfTable() || IsOfDeletedDocument()) {
+      return false;
+    }
+    if (!event_.fault.empty()) {
+      throw records::BadRecord("{}", event_.fault);
+    }
+    if (operation.empty()) {
       return false;
     }
     ChooseCodec();
@@ -54,9 +76,12 @@ class EventParser final : public records::RecordParser {
       return Give(event_.before, table::kDelete);
     }
     if (operation == "u") {
-      has_more_ = !event_.before.empty() && !event_.after.empty();
-      return has_more_ ? Give(event_.before, table::kPreimage)
-                       : Give(event_.after, table::kPostimage);
+      CompleteImages();
+      if (event_.before.empty() || event_.after.empty()) {
+        return Give(event_.after, table::kPostimage);
+      }
+      has_more_ = Give(event_.before, table::kPreimage);
+      return has_more_;
     }
     if (operation != "t" || !event_.position) {
       throw records::BadRecord("its op is {}, and must be c, r, u, d, or t with a position",
@@ -99,26 +124,74 @@ class EventParser final : public records::RecordParser {
     }
     columns[3].Set(row, (2 * arrival) + (has_more_ ? 0 : 1));
     columns[4].Set(row, HashBytes(json_).low ^ HashBytes(change_type_).high);
-    if (!placeholders_.empty() && change_type_ != kTombstone && event_.connector != "mysql" &&
-        event_.connector != "mariadb") {
+    if (!event_.order.empty()) {
+      columns[7].SetBytes(row, event_.order);
+    }
+    if (HasPartialUpdates()) {
+      columns[8].Set(row, true);
+    }
+    if (HasPartialUpdates() || HasPlaceholders()) {
       columns[5].SetList(row);
       for (const std::string& name : lacking_) {
         const size_t element = columns[5].AddElement(row);
         columns[5].child(0).SetBytes(element, name);
       }
+      if (HasPartialUpdates() && event_.operation == "u" && !event_.is_whole) {
+        ListAbsentColumns(columns[5], row);
+      }
     }
   }
 
  private:
-  bool IsOfTable() const {
-    const std::vector<std::string>& wanted = settings_.table;
-    return wanted.size() <= event_.table.size() &&
-           std::equal(wanted.rbegin(), wanted.rend(), event_.table.rbegin(), EqualsIgnoreCase);
+  bool IsOfTable() const { return settings_.Wants(event_.table); }
+  bool IsDocument() const { return event_.connector == "mongodb"; }
+
+  bool HasPlaceholders() const {
+    return !placeholders_.empty() && change_type_ != kTombstone && event_.connector != "mysql" &&
+           event_.connector != "mariadb" && !IsDocument();
+  }
+
+  bool HasPartialUpdates() const {
+    return settings_.has_partial_updates.value_or(event_.has_partial_updates);
+  }
+
+  // A connector that looks up each updated document finds none if that has been deleted since. The
+  // event of the deletion follows.
+  bool IsOfDeletedDocument() const {
+    return IsDocument() && event_.operation == "u" && !event_.is_whole && !HasPartialUpdates();
+  }
+
+  void ListAbsentColumns(engine::ColumnWriter& names, size_t row) const {
+    for (const records::Column& column : builder_.shape().root().children) {
+      if (column.last_record != builder_.record_object()) {
+        const size_t element = names.AddElement(row);
+        names.child(0).SetBytes(element, Lower(column.name));
+      }
+    }
+  }
+
+  // An image may have only the columns that have changed. What only the other has is the same in
+  // both.
+  void CompleteImages() {
+    if (settings_.producer == Producer::kDebezium || event_.before.empty() ||
+        event_.after.empty()) {
+      return;
+    }
+    const JsonMembers before = MembersOf(event_.before);
+    const JsonMembers after = MembersOf(event_.after);
+    const auto is_key = [&](std::string_view name) {
+      return ContainsIgnoreCase(settings_.key, name) || ContainsIgnoreCase(event_.key, name);
+    };
+    event_.before = before.empty() ? "" : event_.Hold(Completed(before, after, is_key));
+    if (event_.has_partial_updates) {
+      event_.after =
+          event_.Hold(Completed(after, before, [](std::string_view /*name*/) { return true; }));
+    }
   }
 
   void ChooseCodec() {
-    const RowCodec* codec = &plain_codec_;
-    if (!event_.schema.empty()) {
+    const RowCodec* codec = IsDocument() ? &document_codec_ : &plain_codec_;
+    if (!event_.schema.empty() && !IsDocument()) {
       auto known = codecs_.find(event_.schema);
       if (known == codecs_.end()) {
         known = codecs_
@@ -170,7 +243,7 @@ class EventParser final : public records::RecordParser {
     if (value.empty()) {
       throw records::BadRecord("it is not valid JSON ({} has no value)", Excerpt(name));
     }
-    if (IsPlaceholder(value)) {
+    if (!IsDocument() && IsPlaceholder(value)) {
       lacking_.push_back(Lower(Trim(name)));
       json_ += value[0] == '"' ? "\"\"" : "null";
       return;
@@ -184,10 +257,12 @@ class EventParser final : public records::RecordParser {
 
   const Settings& settings_;
   records::RowBuilder& builder_;
+  EventReader read_;
   std::unique_ptr<records::RecordParser> rows_;
   std::vector<std::string> placeholders_;
   simdjson::ondemand::parser parser_;
   RowCodec plain_codec_;
+  RowCodec document_codec_;                              // It leaves all values as they are.
   std::map<std::string, RowCodec, std::less<>> codecs_;  // By the schema's text.
   std::optional<RowCodec> key_codec_;
   std::set<const RowCodec*> declared_;
@@ -200,29 +275,42 @@ class EventParser final : public records::RecordParser {
   std::vector<std::string> lacking_;
 };
 
-class DebeziumEnvelope final : public records::Envelope {
- public:
-  explicit DebeziumEnvelope(Settings settings) : settings_(std::move(settings)) {}
-
-  schema::Schema columns() const override { return EventColumns(); }
-  schema::Schema RowColumns(const schema::Schema& stated) const override {
-    return RowCodec(stated, {}, settings_).columns();
+EventReader ReaderOf(Producer producer, const records::RowBuilder& builder) {
+  if (producer != Producer::kDebezium) {
+    return producer == Producer::kDms ? ReadDmsEvent : ReadGoldenGateEvent;
   }
-  std::unique_ptr<records::RecordParser> NewParser(records::RowBuilder& builder,
-                                                   const schema::Schema& stated) const override {
-    return std::make_unique<EventParser>(settings_, builder, stated);
-  }
-
- private:
-  Settings settings_;
-};
+  return [&builder, parser = std::make_shared<simdjson::ondemand::parser>()](auto record) {
+    return ReadDebeziumEvent(*parser, record, builder.message_key());
+  };
+}
 
 }  // namespace
+
+schema::Schema ChangeEnvelope::columns() const {
+  return EventColumns();
+}
+
+schema::Schema ChangeEnvelope::RowColumns(const schema::Schema& stated) const {
+  return RowCodec(stated, {}, settings_).columns();
+}
+
+std::unique_ptr<records::RecordParser> ChangeEnvelope::NewParser(
+    records::RowBuilder& builder, const schema::Schema& stated) const {
+  return std::make_unique<EventParser>(settings_, builder, stated,
+                                       ReaderOf(settings_.producer, builder), false);
+}
+
+std::unique_ptr<records::RecordParser> ChangeEnvelope::NewRowParser(
+    records::RowBuilder& builder, const schema::Schema& row_columns, EventReader read) const {
+  const schema::Schema stated = {{"after", schema::DataType::Struct(row_columns)}};
+  return std::make_unique<EventParser>(settings_, builder, stated, std::move(read),
+                                       row_columns.empty());
+}
 
 std::shared_ptr<const records::Envelope> ReadEnvelope(const project::Clause& clause,
                                                       const Consumer& consumer) {
   auto settings = Settings::Read(clause, consumer);
-  return settings ? std::make_shared<DebeziumEnvelope>(std::move(*settings)) : nullptr;
+  return settings ? std::make_shared<ChangeEnvelope>(std::move(*settings)) : nullptr;
 }
 
 }  // namespace silt::sources::debezium

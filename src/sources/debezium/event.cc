@@ -2,7 +2,10 @@
 
 #include <map>
 
+#include "sources/debezium/json_members.h"
+#include "sources/debezium/mongodb.h"
 #include "sources/records/checked_json.h"
+#include "sources/records/parser.h"
 
 namespace silt::sources::debezium {
 namespace {
@@ -15,6 +18,9 @@ using simdjson::ondemand::json_type;
 struct SourceBlock {
   using Text = std::optional<std::string_view>;
   Text connector, db, schema, table, lsn, sequence, file, pos, row, scn, ts_ms, ts_us, snapshot;
+  Text commit_scn, lcr_position, rs_id, ssn;     // Oracle's.
+  Text commit_lsn, change_lsn, event_serial_no;  // SQL Server's.
+  Text collection, ord;                          // MongoDB's.
 
   void Read(simdjson::ondemand::object object) {
     static const std::map<std::string_view, Text SourceBlock::*> kMembers = {
@@ -30,7 +36,16 @@ struct SourceBlock {
         {"scn", &SourceBlock::scn},
         {"ts_ms", &SourceBlock::ts_ms},
         {"ts_us", &SourceBlock::ts_us},
-        {"snapshot", &SourceBlock::snapshot}};
+        {"snapshot", &SourceBlock::snapshot},
+        {"commit_scn", &SourceBlock::commit_scn},
+        {"lcr_position", &SourceBlock::lcr_position},
+        {"rs_id", &SourceBlock::rs_id},
+        {"ssn", &SourceBlock::ssn},
+        {"commit_lsn", &SourceBlock::commit_lsn},
+        {"change_lsn", &SourceBlock::change_lsn},
+        {"event_serial_no", &SourceBlock::event_serial_no},
+        {"collection", &SourceBlock::collection},
+        {"ord", &SourceBlock::ord}};
     for (auto entry : object) {
       simdjson::ondemand::field field = Checked(std::move(entry));
       if (const auto member = kMembers.find(field.escaped_key()); member != kMembers.end()) {
@@ -44,9 +59,17 @@ struct SourceBlock {
 
   static std::optional<int64_t> Number(const Text& text) { return ParseInteger(text.value_or("")); }
 
-  std::optional<int64_t> Position() const {
-    if (snapshot == "incremental") {
+  bool is_mongodb() const { return connector == "mongodb"; }
+
+  std::optional<int64_t> Position(bool is_snapshot) const {
+    // The time of MongoDB's snapshot is no place in its log.
+    if (snapshot == "incremental" || (is_mongodb() && is_snapshot)) {
       return std::nullopt;
+    }
+    // Its cluster time is a second, and a count within that.
+    if (is_mongodb() && Number(ts_ms)) {
+      const auto seconds = static_cast<uint64_t>(Number(ts_ms).value_or(0) / 1000);
+      return static_cast<int64_t>((seconds * 1'000'000'000) + Number(ord).value_or(0));
     }
     if (Number(lsn) || Number(scn)) {
       return Number(lsn) ? Number(lsn) : Number(scn);
@@ -63,45 +86,65 @@ struct SourceBlock {
     return static_cast<int64_t>(static_cast<uint64_t>(*Number(ts_ms)) * 1000);
   }
 
+  // A snapshot has all that was committed at its own place, and ~ sorts after those changes. The
+  // parts that are text have hexadecimal digits in a fixed number.
+  std::string Order(bool is_snapshot) const {
+    if (const auto change = Number(scn)) {
+      return is_snapshot
+                 ? fmt::format("{:019}~", *change)
+                 : fmt::format("{:019} {:019} {} {} {:019}", Number(commit_scn).value_or(*change),
+                               *change, Lower(lcr_position.value_or("")),
+                               Lower(Trim(rs_id.value_or(""))), Number(ssn).value_or(0));
+    }
+    const std::string commit = Lower(commit_lsn.value_or(""));
+    if (connector != "sqlserver" || commit.find(':') == std::string::npos) {
+      return "";
+    }
+    return is_snapshot ? commit + "~"
+                       : fmt::format("{} {} {:010}", commit, Lower(change_lsn.value_or("")),
+                                     Number(event_serial_no).value_or(0));
+  }
+
   // Postgres's `sequence` begins with the last commit that the connector has streamed, or with null
-  // for the first transaction after its snapshot.
+  // for the first transaction after its snapshot. Oracle names the commit itself.
   std::optional<int64_t> LastCommit() const {
     if (!sequence || !sequence->starts_with('[')) {
-      return std::nullopt;
+      return Number(commit_scn);
     }
     const std::string first = ReplaceAll(sequence->substr(1, sequence->find(',') - 1), "\"", "");
     return first == "null" ? INT64_MAX : ParseInteger(first);
   }
 };
 
-std::string_view ObjectText(simdjson::ondemand::value value, std::string_view name) {
-  const json_type type = Checked(value.type());
-  if (type != json_type::null && type != json_type::object) {
-    throw BadRecord("its {} is no object", name);
-  }
-  return type == json_type::null ? "" : Trim(Checked(value.raw_json()));
+// Empty for null.
+std::string_view TextOfValue(simdjson::ondemand::value value) {
+  return Checked(value.type()) == json_type::null ? "" : Trim(Checked(value.raw_json()));
 }
 
 // Returns whether there was anything but a schema and nulls.
 bool ReadMembers(simdjson::ondemand::object object, Event& event, SourceBlock& source,
-                 bool is_outermost) {
+                 DocumentChange& change, bool is_outermost) {
   bool has_content = false;
   for (auto entry : object) {
     simdjson::ondemand::field field = Checked(std::move(entry));
     const std::string_view name = field.escaped_key();
     simdjson::ondemand::value value = field.value();
     const json_type type = Checked(value.type());
-    has_content = has_content || (name != "schema" && type != json_type::null);
+    has_content = has_content || (name != "schema" && name != "key" && type != json_type::null);
     if (name == "payload" && type == json_type::object && is_outermost) {
-      ReadMembers(Checked(value.get_object()), event, source, false);
+      ReadMembers(Checked(value.get_object()), event, source, change, false);
     } else if (name == "source" && type == json_type::object) {
       source.Read(Checked(value.get_object()));
     } else if (name == "op" && type == json_type::string) {
       event.operation = Checked(value.get_string());
     } else if (name == "schema" && type == json_type::object) {
-      event.schema = ObjectText(value, name);
+      event.schema = TextOfValue(value);
     } else if (name == "before" || name == "after") {
-      (name == "before" ? event.before : event.after) = ObjectText(value, name);
+      (name == "before" ? event.before : event.after) = TextOfValue(value);
+    } else if (name == "updateDescription") {
+      change.description = TextOfValue(value);
+    } else if (name == "key" && is_outermost) {
+      change.message_key = event.Hold(Unquoted(TextOfValue(value)));
     }
   }
   return has_content;
@@ -109,7 +152,14 @@ bool ReadMembers(simdjson::ondemand::object object, Event& event, SourceBlock& s
 
 }  // namespace
 
-Event Event::Read(simdjson::ondemand::parser& parser, std::string_view record) {
+std::string_view Event::Hold(std::string json) {
+  const size_t size = json.size();
+  records::Pad(json);
+  return {texts.emplace_front(std::move(json)).data(), size};
+}
+
+Event ReadDebeziumEvent(simdjson::ondemand::parser& parser, std::string_view record,
+                        std::string_view message_key) {
   Event event;
   record = Trim(record);
   if (record.empty() || record == "null") {
@@ -119,21 +169,32 @@ Event Event::Read(simdjson::ondemand::parser& parser, std::string_view record) {
     throw BadRecord("it is no JSON object");
   }
   SourceBlock source;
+  DocumentChange change{.message_key = message_key};
   simdjson::ondemand::document document = records::OpenJson(parser, record);
-  const bool has_content = ReadMembers(Checked(document.get_object()), event, source, true);
+  const bool has_content = ReadMembers(Checked(document.get_object()), event, source, change, true);
   records::CheckEnd(document);
   if (has_content && event.operation.empty()) {
     throw BadRecord("it is no Debezium change event, since it has no op");
   }
   event.connector = source.connector.value_or("");
-  for (const SourceBlock::Text& part : {source.db, source.schema, source.table}) {
+  for (const SourceBlock::Text& part :
+       {source.db, source.schema, source.table, source.collection}) {
     if (part && !part->empty()) {
       event.table.emplace_back(*part);
     }
   }
-  event.position = source.Position();
+  event.position = source.Position(event.operation == "r");
+  event.order = event.position ? source.Order(event.operation == "r") : "";
   event.time_ms = SourceBlock::Number(source.ts_ms);
   event.committed_after = source.LastCommit();
+  if (source.is_mongodb()) {
+    ReadDocuments(change, event);
+  }
+  for (const auto& [name, row] : {std::pair("before", event.before), {"after", event.after}}) {
+    if (!row.empty() && row[0] != '{') {
+      throw BadRecord("its {} is no object", name);
+    }
+  }
   return event;
 }
 

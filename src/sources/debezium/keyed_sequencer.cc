@@ -1,12 +1,14 @@
 // Each key's events are ranked by __silt_at, their position, and count if they rank above the last
 // one that did. A transaction may begin before a snapshot and commit after it. Its events then have
 // lower positions than the snapshot's rows and are newer, so they are lifted to that position.
+// Where events also have an exact order, __silt_order, their positions are made to agree with it.
 
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "engine/sql/quote.h"
 #include "sources/debezium/event_columns.h"
+#include "sources/debezium/filling.h"
 #include "sources/debezium/sequencer.h"
 #include "sources/debezium/tombstones.h"
 #include "table/constraints.h"
@@ -18,10 +20,6 @@ namespace silt::sources::debezium {
 namespace {
 
 using engine::QuoteName;
-
-// At one position, a snapshot's row comes before any change.
-constexpr const char* kRank =
-    "{place: __silt_at, is_change: NOT __silt_is_copy, logged: coalesce(__silt_logged, __silt_at)}";
 
 std::string NewestOfEach(const std::string& state, const std::string& keys) {
   return fmt::format(
@@ -35,9 +33,11 @@ class KeyedSequencer final : public Sequencer {
         batch_(batch),
         key_(batch.settings.key),
         keys_(engine::QuoteNames(key_)),
-        floor_(batch.memory.truncated_at) {
+        floor_(batch.memory.truncated_at),
+        keeps_all_(batch.memory.keeps_all) {
     Survey();
-    ranked_ = session_.Materialize(Judged(Filled(Placed(WithEarlier(Fresh())))));
+    const Filling filling(session_, key_, lacking_, Placed(Aligned(WithEarlier(Fresh()))));
+    ranked_ = session_.Materialize(Judged(filling.sql()));
     CheckLogGoesOn();
     const engine::Row counts = session_.Query(fmt::format(
         "SELECT count(*), count_if(__silt_is_new), count_if(__silt_is_unfilled) FROM {}",
@@ -47,7 +47,7 @@ class KeyedSequencer final : public Sequencer {
     if (const int64_t unfilled = engine::IntegerOf(counts[2])) {
       Warn(fmt::format(
           "{}: in {}, a value is unavailable that no earlier event gave, so it is NULL. "
-          "Have the connector take a snapshot of the table.",
+          "Have the connector take a snapshot of the table, or load it again.",
           batch.consumer.model, Counted(unfilled, "event")));
     }
     Offer({ChangeRows(), {ranked_}});
@@ -57,15 +57,18 @@ class KeyedSequencer final : public Sequencer {
     memory.truncated_at = std::max(floor_, last_truncation_);
     memory.highest = std::max(memory.highest, highest_);
     memory.awaited = awaited_;
+    memory.keeps_all = keeps_all_;
     memory.latest_ms = std::max(memory.latest_ms, latest_ms_);
     if (!has_news_) {
       return;
     }
     const std::string newest = fmt::format(
-        "SELECT * EXCLUDE (__silt_batch), {}::BIGINT AS __silt_batch FROM {} WHERE __silt_is_new "
+        "SELECT * REPLACE ({}::BIGINT AS __silt_batch, {} AS __silt_keeps_all) FROM {} WHERE "
+        "__silt_is_new "
         "QUALIFY row_number() OVER (PARTITION BY {} ORDER BY __silt_at DESC) = 1 ORDER BY {}",
-        table::NextBatch(change), ranked_.sql(), keys_, keys_);
-    const schema::Schema kept = StateColumns(may_lack_ ? Lackable() : schema::Schema());
+        table::NextBatch(change), keeps_all_, ranked_.sql(), keys_, keys_);
+    const schema::Schema kept =
+        StateColumns(may_lack_ || keeps_all_ ? Lackable() : schema::Schema());
     table::StateRows(change, memory.segments, StateColumns(Lackable()))
         .Add(table::StateRows::Storing(kept, newest),
              [&](const std::string& all, bool /*are_all*/) {
@@ -76,12 +79,12 @@ class KeyedSequencer final : public Sequencer {
  private:
   bool IsKey(const std::string& name) const { return ContainsIgnoreCase(key_, name); }
 
-  // Only values of these types can be so large that a log leaves them out.
+  // Unless updates are partial, a log leaves out only values of the types that can be large.
   schema::Schema Lackable() const {
     schema::Schema lackable;
     std::ranges::copy_if(columns_, std::back_inserter(lackable), [&](const schema::Field& column) {
       const schema::TypeId id = column.type.id;
-      return (id == schema::TypeId::kString || id == schema::TypeId::kBinary ||
+      return (keeps_all_ || id == schema::TypeId::kString || id == schema::TypeId::kBinary ||
               column.type.IsNested()) &&
              !IsKey(column.name) && column.name != table::kRescuedColumn;
     });
@@ -97,9 +100,10 @@ class KeyedSequencer final : public Sequencer {
          {"__silt_at", "__silt_logged", "__silt_copied", "__silt_digest", "__silt_batch"}) {
       values.push_back({name, {schema::TypeId::kLong}});
     }
-    for (const char* name : {"__silt_is_copy", "__silt_deletes"}) {
+    for (const char* name : {"__silt_is_copy", "__silt_deletes", "__silt_keeps_all"}) {
       values.push_back({name, {schema::TypeId::kBoolean}});
     }
+    values.push_back({"__silt_order", {schema::TypeId::kString}});
     return values;
   }
 
@@ -132,11 +136,14 @@ class KeyedSequencer final : public Sequencer {
     const engine::Row found = session_.Query(fmt::format(
         "SELECT max(__silt_logged) FILTER ({0} = '{1}'), count(__silt_lacks), count_if({0} = '{2}' "
         "AND {3}), to_json(list_distinct(flatten(list(DISTINCT __silt_lacks)))), "
-        "max(__silt_logged), max(__silt_ms) FILTER (__silt_logged > {5}) FROM {4}",
+        "max(__silt_logged), max(__silt_ms) FILTER (__silt_logged > {5}), "
+        "count(__silt_order), count(__silt_keeps_all) FROM {4}",
         table::kChangeTypeColumn, kTruncate, table::kDelete, LacksKey(), events_.sql(),
         batch_.memory.highest))[0];
     highest_ = engine::IntegerOf(found[4]);
     latest_ms_ = engine::IntegerOf(found[5]);
+    has_order_ = engine::IntegerOf(found[6]) > 0;
+    keeps_all_ = keeps_all_ || engine::IntegerOf(found[7]) > 0;
     last_truncation_ = found[0] ? engine::IntegerOf(found[0]) : -1;
     may_lack_ = engine::IntegerOf(found[1]) > 0;
     if (engine::IntegerOf(found[2]) > 0) {
@@ -161,9 +168,10 @@ class KeyedSequencer final : public Sequencer {
       return;
     }
     const auto found = session_.Query(fmt::format(
-        "SELECT e.__silt_logged, s.__silt_at FROM {} e JOIN {} s ON {} WHERE e.__silt_ms > {} AND "
-        "greatest(e.__silt_logged, e.__silt_after) < s.__silt_at AND e.__silt_logged IS NOT NULL "
-        "LIMIT 1",
+        "SELECT coalesce(e.__silt_order, e.__silt_logged::VARCHAR), coalesce(s.__silt_order, "
+        "s.__silt_at::VARCHAR) FROM {} e JOIN {} s ON {} WHERE e.__silt_ms > {} AND "
+        "coalesce(e.__silt_order < s.__silt_order, greatest(e.__silt_logged, e.__silt_after) < "
+        "s.__silt_at) AND e.__silt_logged IS NOT NULL LIMIT 1",
         events_.sql(), earlier_.sql(),
         table::KeyCondition(session_, key_, "e", "s", earlier_.sql()),
         memory.latest_ms + kClockSlackMillis));
@@ -237,7 +245,8 @@ class KeyedSequencer final : public Sequencer {
     for (const schema::Field& column : lacking_) {
       is_whole += fmt::format(" AND {} IS NOT NULL", QuoteName(column.name));
     }
-    const std::string known = fmt::format("(FROM {} WHERE {})", earlier_.sql(), is_whole);
+    const std::string known =
+        fmt::format("(FROM {} WHERE __silt_keeps_all OR ({}))", earlier_.sql(), is_whole);
     int64_t unknown_count = 0;
     unknown_ = session_.Materialize(fmt::format("SELECT DISTINCT {} {} WHERE len(__silt_lacks) > 0",
                                                 keys_, OfKeys(fresh, "ANTI", known)),
@@ -254,7 +263,26 @@ class KeyedSequencer final : public Sequencer {
         engine::QuoteNames(names), OfKeys(stored_.sql(), "SEMI", unknown_.sql()));
   }
 
-  // An event without a position takes that of the one before it.
+  // A clock may step back, and a change may be older than its commit. So each event is lifted to
+  // the highest position among those of its key that are earlier in the log, and one that is no
+  // later than the key's stored event stays at or below that.
+  std::string Aligned(const std::string& all) const {
+    if (!has_order_) {
+      return all;
+    }
+    return fmt::format(
+        "SELECT * EXCLUDE (__silt_risen, __silt_kept) REPLACE (CASE WHEN __silt_order IS NULL OR "
+        "__silt_arrival < 0 THEN __silt_logged WHEN __silt_order <= __silt_kept.exact THEN "
+        "least(__silt_risen, __silt_kept.logged) ELSE __silt_risen END AS __silt_logged) FROM ("
+        "SELECT *, max(coalesce(__silt_at, __silt_logged)) FILTER (__silt_order IS NOT NULL) OVER "
+        "(PARTITION BY {0} ORDER BY __silt_order) AS __silt_risen, any_value({{exact: "
+        "__silt_order, "
+        "logged: coalesce(__silt_logged, __silt_at)}}) FILTER (__silt_arrival < 0 AND __silt_order "
+        "IS NOT NULL) OVER (PARTITION BY {0}) AS __silt_kept FROM ({1}))",
+        keys_, all);
+  }
+
+  // An event without a position or an order takes that of the one before it.
   std::string Placed(const std::string& all) const {
     return fmt::format(
         "SELECT * REPLACE (CASE WHEN __silt_arrival < 0 THEN __silt_at "
@@ -263,41 +291,11 @@ class KeyedSequencer final : public Sequencer {
         "ELSE __silt_logged END AS __silt_at, __silt_is_copy AND (__silt_logged IS NOT NULL OR "
         "__silt_arrival < 0) AS __silt_is_copy) "
         "FROM (SELECT * REPLACE (max(if(__silt_is_copy AND __silt_arrival >= 0, __silt_logged, "
-        "__silt_copied)) OVER w AS __silt_copied), max(coalesce(__silt_at, __silt_logged)) OVER w "
-        "AS "
+        "__silt_copied)) OVER w AS __silt_copied, if(__silt_arrival < 0, __silt_order, "
+        "coalesce(__silt_order, max(__silt_order) OVER w)) AS __silt_order), "
+        "max(coalesce(__silt_at, __silt_logged)) OVER w AS "
         "__silt_reached FROM ({1}) WINDOW w AS (PARTITION BY {2} ORDER BY __silt_arrival))",
         floor_ + 1, all, keys_);
-  }
-
-  // A change of key is a deletion and an insertion at one position, and the values move along.
-  std::string Filled(const std::string& placed) const {
-    if (lacking_.empty()) {
-      return fmt::format("SELECT *, false AS __silt_is_unfilled FROM ({})", placed);
-    }
-    std::string known;
-    std::string found;
-    std::string is_unfilled = "false";
-    std::vector<std::string> values;
-    for (size_t i = 0; i < lacking_.size(); ++i) {
-      const std::string name = QuoteName(lacking_[i].name);
-      const std::string lacks = fmt::format("list_contains(__silt_lacks, {}) IS TRUE",
-                                            engine::QuoteText(Lower(lacking_[i].name)));
-      known += fmt::format(
-          ", last_value(CASE WHEN NOT (__silt_deletes OR {0} OR (__silt_arrival < 0 AND {1} IS "
-          "NULL)) THEN {{v: {1}}} END IGNORE NULLS) OVER w AS __silt_known_{2}",
-          lacks, name, i);
-      found += fmt::format(
-          ", coalesce(CASE WHEN {0} = '{1}' THEN any_value(__silt_known_{2}) FILTER "
-          "(__silt_deletes) "
-          "OVER (PARTITION BY __silt_logged) END, __silt_known_{2}) AS __silt_found_{2}",
-          table::kChangeTypeColumn, table::kInsert, i);
-      values.push_back(fmt::format("if({0}, __silt_found_{1}.v, {2}) AS {2}", lacks, i, name));
-      is_unfilled += fmt::format(" OR ({} AND __silt_found_{} IS NULL)", lacks, i);
-    }
-    return fmt::format(
-        "SELECT * REPLACE ({}), NOT __silt_deletes AND ({}) AS __silt_is_unfilled FROM (SELECT *{} "
-        "FROM (SELECT *{} FROM ({}) WINDOW w AS (PARTITION BY {} ORDER BY {}, __silt_arrival)))",
-        Join(values, ", "), is_unfilled, found, known, placed, keys_, kRank);
   }
 
   // The last of a key's events at each position, if it counts. A kind that orders events by itself
@@ -335,6 +333,8 @@ class KeyedSequencer final : public Sequencer {
   std::vector<std::string> key_;
   std::string keys_;
   int64_t floor_;
+  bool keeps_all_;
+  bool has_order_ = false;
   int64_t last_truncation_ = -1;
   int64_t highest_ = -1;
   int64_t latest_ms_ = 0;

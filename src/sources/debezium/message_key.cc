@@ -1,6 +1,7 @@
 #include "sources/debezium/message_key.h"
 
 #include "base/strings.h"
+#include "sources/debezium/mongodb.h"
 #include "sources/debezium/row_codec.h"
 
 namespace silt::sources::debezium {
@@ -19,6 +20,12 @@ MessageKey::MessageKey(const records::Tombstone& tombstone,
   }
   if (!key.is_object()) {
     return;
+  }
+  // The connector for MongoDB calls a document's _id id.
+  if (columns.size() == 1 && columns[0] == "_id" && !key.contains("_id")) {
+    if (const std::string id = DocumentIdOf(ToText(key)); !id.empty()) {
+      key["_id"] = Json::parse(id);
+    }
   }
   Json kept = Json::object();
   for (const auto& [name, value] : key.items()) {

@@ -139,7 +139,11 @@ RowCodec::RowCodec(const schema::Schema& event, const std::vector<records::Hint>
   for (const auto& [path, type] : hints) {
     const char* name = type.id == TypeId::kDecimal ? kHintedDecimal : kAnyDecimal;
     name = type.id == TypeId::kDate ? kDate : (type.IsTimestamp() ? kHintedTimestamp : name);
-    if (path.size() == 1 && schema::FindField(columns_, path[0]) == nullptr && !type.IsNested()) {
+    const bool may_be_encoded = settings.producer == Producer::kDebezium ||
+                                (settings.producer == Producer::kGoldenGate &&
+                                 (type.IsTimestamp() || type.id == TypeId::kDate));
+    if (may_be_encoded && path.size() == 1 && schema::FindField(columns_, path[0]) == nullptr &&
+        !type.IsNested()) {
       encoded_.push_back({path[0], type, true, {{kConnectNameKey, name}}});
     }
   }
@@ -174,6 +178,15 @@ std::string RowCodec::Decode(const schema::Field& field, const Json& value) cons
   }
   if (meaning == nullptr) {
     return ToText(value);
+  }
+  if (settings_.producer == Producer::kGoldenGate) {
+    // It writes a colon between the date and the time.
+    constexpr size_t kAfterDate = std::string_view("\"2024-01-15").size();
+    std::string text = ToText(value);
+    if (text.size() > kAfterDate && text[kAfterDate] == ':') {
+      text[kAfterDate] = ' ';
+    }
+    return text;
   }
   if (meaning->type == TypeId::kDecimal) {
     return DecodeDecimal(field, value);

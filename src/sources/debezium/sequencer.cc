@@ -6,18 +6,28 @@
 namespace silt::sources::debezium {
 namespace {
 
+schema::Schema TrailColumns() {
+  return {{"__silt_logged", {schema::TypeId::kLong}},
+          {"__silt_digest", {schema::TypeId::kLong}},
+          {"__silt_order", {schema::TypeId::kString}}};
+}
+
 class Trail final : public Sequencer {
  public:
   explicit Trail(const EventBatch& batch) : Sequencer(batch) {
     const std::string seen =
         batch.memory.segments.empty()
             ? ""
-            : fmt::format("ANTI JOIN {} USING (__silt_logged, __silt_digest)",
-                          table::StateRows::Read(batch.target, batch.memory.segments));
+            : fmt::format(
+                  "ANTI JOIN {} s ON e.__silt_logged = s.__silt_logged AND e.__silt_digest = "
+                  "s.__silt_digest AND (e.__silt_order = s.__silt_order) IS NOT FALSE",
+                  table::StateRows::Read(session_, batch.target, batch.memory.segments,
+                                         TrailColumns()));
     fresh_ = session_.Materialize(
-        fmt::format("FROM {} {} QUALIFY __silt_logged IS NULL OR row_number() OVER (PARTITION BY "
-                    "__silt_logged, __silt_digest ORDER BY __silt_arrival) = 1",
-                    events_.sql(), seen),
+        fmt::format(
+            "FROM {} e {} QUALIFY e.__silt_logged IS NULL OR row_number() OVER (PARTITION BY "
+            "e.__silt_logged, e.__silt_digest, e.__silt_order ORDER BY __silt_arrival) = 1",
+            events_.sql(), seen),
         &count);
     // A tombstone has no position, and comes after all that has been read.
     Offer({fmt::format("SELECT * REPLACE (if({0} = '{1}', '{2}', {0}) AS {0}), "
@@ -29,8 +39,9 @@ class Trail final : public Sequencer {
 
   void Remember(table::Change& change, Memory& memory) const override {
     if (count > 0) {
-      table::StateRows(change, memory.segments)
-          .Add(fmt::format("SELECT __silt_logged, __silt_digest FROM {} ORDER BY 1", fresh_.sql()),
+      table::StateRows(change, memory.segments, TrailColumns())
+          .Add(fmt::format("SELECT __silt_logged, __silt_digest, __silt_order FROM {} ORDER BY 1",
+                           fresh_.sql()),
                [](const std::string& all, bool /*are_all*/) {
                  return "FROM " + all + " ORDER BY 1";
                });

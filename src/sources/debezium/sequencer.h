@@ -17,6 +17,8 @@ struct Memory {
   int64_t latest_ms = 0;
   // Digests of the keys whose last event was the repeat of an old deletion.
   std::vector<std::string> awaited;
+  // Whether the segments keep values of all types, because updates may leave out any column.
+  bool keeps_all = false;
 };
 
 struct EventBatch {

@@ -1,12 +1,24 @@
 #include "sources/debezium/settings.h"
 
+#include "base/strings.h"
 #include "sources/debezium/debezium.h"
 
 namespace silt::sources::debezium {
 namespace {
 
-const std::vector<std::string> kOwnOptions = {"table", "key", "unavailable_value",
-                                              "decimal_handling", "timestamp_unit"};
+const std::vector<std::string> kOwnOptions = {
+    "table", "key", "unavailable_value", "decimal_handling", "timestamp_unit", "partial_updates"};
+
+void CheckProducerOptions(const project::Clause& clause, Producer producer) {
+  if (producer == Producer::kDebezium) {
+    return;
+  }
+  clause.Refuse({"decimal_handling", "timestamp_unit"}, "without envelope debezium");
+  if (const project::Option* format = clause.Find("format")) {
+    format->Choice(producer == Producer::kDms ? std::vector<std::string>{"json", "csv", "parquet"}
+                                              : std::vector<std::string>{"json"});
+  }
+}
 
 }  // namespace
 
@@ -16,21 +28,40 @@ std::vector<std::string> WithOptionNames(std::vector<std::string> names) {
   return names;
 }
 
+bool Settings::Wants(const std::vector<std::string>& name) const {
+  if (table.empty()) {
+    // DMS writes its own control tables beside those of the source.
+    return producer != Producer::kDms || name.empty() || !name.back().starts_with("awsdms_");
+  }
+  return table.size() <= name.size() &&
+         std::equal(table.rbegin(), table.rend(), name.rbegin(), EqualsIgnoreCase);
+}
+
 std::optional<Settings> Settings::Read(const project::Clause& clause, const Consumer& consumer) {
-  if (clause.Choice("envelope", {"none", "debezium"}) == "none") {
-    clause.Refuse(kOwnOptions, "without envelope debezium");
+  const auto choice =
+      records::ReadEnum<int>(clause, "envelope", {"none", "debezium", "dms", "goldengate"});
+  if (choice.value_or(0) == 0) {
+    clause.Refuse(kOwnOptions, "without envelope debezium, dms or goldengate");
     return std::nullopt;
   }
   RefuseReplacing(clause, consumer);
   Settings settings;
+  settings.producer = static_cast<Producer>(choice.value_or(0) - 1);
+  CheckProducerOptions(clause, settings.producer);
   if (consumer.kind.is_keyed()) {
     const project::Option* key = clause.Find("key");
     const project::Option* placeholder = clause.Find("unavailable_value");
     settings.key = key != nullptr ? key->Names() : consumer.key_origin;
-    settings.placeholder =
-        placeholder != nullptr ? placeholder->Text() : "__debezium_unavailable_value";
+    if (placeholder != nullptr) {
+      settings.placeholder = placeholder->Text();
+    } else if (settings.producer == Producer::kDebezium) {
+      settings.placeholder = "__debezium_unavailable_value";
+    }
+    if (const project::Option* partial = clause.Find("partial_updates")) {
+      settings.has_partial_updates = partial->Flag();
+    }
   } else {
-    clause.Refuse({"key", "unavailable_value"}, "under a kind without a key");
+    clause.Refuse({"key", "unavailable_value", "partial_updates"}, "under a kind without a key");
   }
   if (const project::Option* table = clause.Find("table")) {
     settings.table = table->DottedName();

@@ -21,9 +21,12 @@ class EventFeed final : public Feed {
         settings_(settings),
         consumer_(consumer) {
     if (const auto marks = Member<Json>(request.progress.source, "envelope")) {
-      memory_ = {marks->at("segments"), marks->at("truncated_at"),
-                 marks->value("highest", int64_t{-1}), marks->value("latest_ms", int64_t{0}),
-                 marks->value("awaited", std::vector<std::string>())};
+      memory_ = {marks->at("segments"),
+                 marks->at("truncated_at"),
+                 marks->value("highest", int64_t{-1}),
+                 marks->value("latest_ms", int64_t{0}),
+                 marks->value("awaited", std::vector<std::string>()),
+                 marks->value("keeps_all", false)};
       if (marks->at("key") != Key()) {
         throw Error(
             "the key is not what it was, so what was kept of earlier events means something else. "
@@ -80,7 +83,8 @@ class EventFeed final : public Feed {
                                    {"truncated_at", next_memory_.truncated_at},
                                    {"highest", next_memory_.highest},
                                    {"latest_ms", next_memory_.latest_ms},
-                                   {"awaited", next_memory_.awaited}};
+                                   {"awaited", next_memory_.awaited},
+                                   {"keeps_all", next_memory_.keeps_all}};
     std::ranges::copy(next_memory_.segments, std::back_inserter(progress.state_files));
     return end;
   }

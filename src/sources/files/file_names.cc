@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/strings.h"
+#include "sources/debezium/envelope.h"
 #include "sources/files/input_file.h"
 
 namespace silt::sources::files {
@@ -96,11 +97,26 @@ Format FormatOf(std::string_view name, const Options& options) {
         "its name does not tell its format. Set the option format, or narrow the path with a "
         "pattern such as '*.json'");
   }
-  if (options.envelope && format != Format::kJson && format != Format::kAvro &&
-      format != Format::kArchive) {
+  if (!options.envelope || format == Format::kJson || format == Format::kArchive) {
+    return *format;
+  }
+  const debezium::Producer producer =
+      std::static_pointer_cast<const debezium::ChangeEnvelope>(options.envelope)
+          ->settings()
+          .producer;
+  if (producer == debezium::Producer::kDebezium && format != Format::kAvro) {
     throw FileError(
         "it is neither JSON nor Avro, so it holds no Debezium events. Set format, or narrow the "
         "path");
+  }
+  if (producer == debezium::Producer::kDms && format != Format::kCsv &&
+      format != Format::kParquet) {
+    throw FileError(
+        "it is not JSON, CSV or Parquet, as DMS writes. Set format, or narrow the path");
+  }
+  if (producer == debezium::Producer::kGoldenGate) {
+    throw FileError(
+        "it is not JSON, as GoldenGate's messages must be. Set format, or narrow the path");
   }
   return *format;
 }

@@ -8,6 +8,7 @@
 #include "sources/debezium/debezium.h"
 #include "sources/files/arrivals.h"
 #include "sources/files/batch.h"
+#include "sources/files/dms_reloads.h"
 #include "sources/files/file_names.h"
 #include "sources/files/relocation.h"
 #include "sources/files/unpacking.h"
@@ -61,6 +62,9 @@ class FilesFeed final : public Feed {
                              {options, consumer, now_ms_, old_root != root_digest_});
     if (!consumer.kind.reads_exports && arrivals_.to_load.empty()) {
       CheckFolderExists(request.published);
+    }
+    if (options.dms && consumer.kind.is_keyed()) {
+      RefuseDmsReload(landing_, pattern_, ledger_, options, arrivals_.to_load);
     }
   }
 

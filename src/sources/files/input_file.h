@@ -31,6 +31,7 @@ struct InputFile {
   // What is read in its place: a member of an archive, a sheet as CSV, or XML as JSON.
   std::shared_ptr<const ScratchFile> stand_in;
   size_t sheet_width = 0;  // The stand-in leaves out the empty cells at the end of a row.
+  schema::Schema stated;   // The types of a Parquet file whose stand-in is JSON.
   // Why it is known that it cannot be read. Empty if it has vanished.
   std::optional<std::string> fault;
 

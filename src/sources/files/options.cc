@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "sources/debezium/debezium.h"
+#include "sources/debezium/envelope.h"
 #include "sources/files/decoder.h"
 
 namespace silt::sources::files {
@@ -75,6 +76,25 @@ void ReadCleaning(const project::Clause& clause, Options& options) {
   options.retention_ms = retention != nullptr ? retention->DurationMillis() : 30 * kMillisPerDay;
 }
 
+void ReadDmsOptions(const project::Clause& clause, Options& options) {
+  const auto envelope = std::static_pointer_cast<const debezium::ChangeEnvelope>(options.envelope);
+  if (!envelope || envelope->settings().producer != debezium::Producer::kDms) {
+    clause.Refuse({"columns", "added_columns"}, "without envelope dms");
+    return;
+  }
+  options.dms = envelope;
+  clause.Refuse({"skip_lines"}, "with envelope dms");
+  if (options.has_header == true || options.format.value_or(Format::kCsv) != Format::kCsv) {
+    clause.Refuse({"columns", "added_columns"}, "on files that name their columns");
+  }
+  if (const auto* option = clause.Find("columns")) {
+    options.columns = option->Names();
+  }
+  if (const auto* option = clause.Find("added_columns")) {
+    options.added_columns = option->Names();
+  }
+}
+
 void RefuseIdleOptions(const project::Clause& clause, const Options& options,
                        const Consumer& consumer) {
   if (consumer.kind.replaces_table()) {
@@ -104,7 +124,7 @@ void RefuseIdleOptions(const project::Clause& clause, const Options& options,
   if (options.format == Format::kParquet || options.format == Format::kAvro) {
     clause.Refuse({"infer_types", "encoding", "date_order"}, "on files that state their types");
   }
-  if (options.format != Format::kJson && options.format != Format::kAvro) {
+  if (options.format != Format::kJson && options.format != Format::kAvro && !options.dms) {
     clause.Refuse({"envelope"}, "except on JSON and Avro");
   }
   if (options.format == Format::kText) {
@@ -117,12 +137,27 @@ void RefuseIdleOptions(const project::Clause& clause, const Options& options,
 
 Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
   Options options;
-  options.ReadShared(
-      clause, consumer,
-      debezium::WithOptionNames({"path", "format", "max_files_per_batch", "max_bytes_per_batch",
-                                 "on_change", "clean_source", "archive_path", "retention",
-                                 "encoding", "delimiter", "quote", "escape", "header", "skip_lines",
-                                 "decimal_comma", "null_values", "sheet", "row_tag"}));
+  options.ReadShared(clause, consumer,
+                     debezium::WithOptionNames({"path",
+                                                "format",
+                                                "max_files_per_batch",
+                                                "max_bytes_per_batch",
+                                                "on_change",
+                                                "clean_source",
+                                                "archive_path",
+                                                "retention",
+                                                "encoding",
+                                                "delimiter",
+                                                "quote",
+                                                "escape",
+                                                "header",
+                                                "skip_lines",
+                                                "decimal_comma",
+                                                "null_values",
+                                                "sheet",
+                                                "row_tag",
+                                                "columns",
+                                                "added_columns"}));
   const project::Option& path = clause.Require("path", "'landing'");
   options.path = path.Text();
   if (options.path.empty()) {
@@ -146,9 +181,10 @@ Options Options::Read(const project::Clause& clause, const Consumer& consumer) {
   options.on_change = ReadEnum<OnChange>(clause, "on_change", {"reload", "ignore"});
   ReadCleaning(clause, options);
   ReadDialect(clause, options);
+  options.envelope = debezium::ReadEnvelope(clause, consumer);
+  ReadDmsOptions(clause, options);
   RefuseIdleOptions(clause, options, consumer);
   options.keeps_empty_rows = consumer.kind.reads_exports && !consumer.takes_whole_rows;
-  options.envelope = debezium::ReadEnvelope(clause, consumer);
   return options;
 }
 

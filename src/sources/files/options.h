@@ -7,9 +7,24 @@
 
 #include "sources/records/options.h"
 
+namespace silt::sources::debezium {
+class ChangeEnvelope;
+}  // namespace silt::sources::debezium
+
 namespace silt::sources::files {
 
-enum class Format : uint8_t { kJson, kCsv, kParquet, kAvro, kText, kWorkbook, kXml, kArchive };
+// No file is named as kDmsRows, which is the stand-in for a Parquet file of AWS DMS.
+enum class Format : uint8_t {
+  kJson,
+  kCsv,
+  kParquet,
+  kAvro,
+  kText,
+  kWorkbook,
+  kXml,
+  kArchive,
+  kDmsRows
+};
 enum class OnChange : uint8_t { kReload, kIgnore };
 enum class Cleaning : uint8_t { kOff, kArchive, kDelete };
 
@@ -37,6 +52,12 @@ struct Options : records::Options {
   bool keeps_empty_rows = false;  // For a seed. In a snapshot they would have no key.
   std::optional<std::string> sheet;
   std::optional<std::string> row_tag;
+
+  // The envelope, if it is that of AWS DMS.
+  std::shared_ptr<const debezium::ChangeEnvelope> dms;
+  // The names for its CSV files without a header: those that all have, and those that may follow.
+  std::vector<std::string> columns;
+  std::vector<std::string> added_columns;
 
   static Options Read(const project::Clause& clause, const Consumer& consumer);
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sources/files/dms_files.h"
+
 namespace silt::sources::files {
 namespace {
 
@@ -116,6 +118,9 @@ void TextReader::VisitAllValues(const Conventions::Visitor& visit) const {
 }
 
 std::unique_ptr<RecordReader> OpenRecords(const ReadContext& context) {
+  if (context.options.dms && context.file.format != Format::kJson) {
+    return OpenDmsFile(context);
+  }
   switch (context.file.format) {
     case Format::kAvro:
       return OpenAvro(context);

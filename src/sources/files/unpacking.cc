@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "sources/files/archive.h"
+#include "sources/files/dms_files.h"
 #include "sources/files/file_names.h"
 #include "sources/files/workbook.h"
 #include "sources/files/xml_rows.h"
@@ -40,6 +41,8 @@ void Unpacker::AddParts(InputFile file, int depth, Allowance& allowance,
   const bool is_sound = NoteFault(file, [&] {
     if (file.format == Format::kWorkbook) {
       ConvertWorkbook(session_, *landing_.Open(file), options_, allowance, file);
+    } else if (file.format == Format::kParquet && options_.dms) {
+      ConvertDmsParquet(session_, landing_, options_, file);
     } else if (file.format == Format::kArchive) {
       members = MembersOf(file, depth, allowance);
     }

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/session.h"
+
+namespace silt::sources::debezium {
+
+// Gives events the values that they leave out, from the earlier events and the state of their rows.
+class Filling {
+ public:
+  // `events` is a query for the events and their keys' state, with all that kRank needs. `lacking`
+  // are the columns that some of them leave out.
+  Filling(engine::Session& session, const std::vector<std::string>& key, schema::Schema lacking,
+          std::string events);
+
+  // The same query with the values, and with __silt_is_unfilled for an event of which one is not
+  // known. It can be run for as long as this object lives.
+  std::string sql() const;
+
+ private:
+  std::string Lacks(size_t index) const;
+  std::string WithKnown(const std::string& further_outputs) const;
+  void FollowKeyChanges();
+  std::string Moved(bool waits) const;
+
+  engine::Session& session_;
+  std::string keys_;
+  schema::Schema lacking_;
+  std::string events_;
+  engine::Relation held_;
+};
+
+}  // namespace silt::sources::debezium

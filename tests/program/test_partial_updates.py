@@ -1,0 +1,46 @@
+"""Random histories of compressed updates, with repeats and in any batches, give the source's table."""
+
+import json
+import random
+
+import pytest
+
+COLUMNS = ["n", "note", "ok"]
+
+
+def history(chance):
+    """GoldenGate's messages, and the rows that they leave."""
+    rows, messages = {}, []
+    for pos in range(1, 120):
+        key, other = chance.randrange(6), chance.randrange(6)
+        values = zip(COLUMNS, [pos, f"note {pos}", pos % 2 == 0], strict=True)
+        row = {name: None if chance.random() < 0.2 else value for name, value in values}
+        if key not in rows:
+            rows[key] = row
+            message = {"op_type": "I", "after": {"id": key, **row}}
+        elif chance.random() < 0.15:
+            del rows[key]
+            message = {"op_type": "D", "before": {"id": key}}
+        else:
+            changed = dict(chance.sample(sorted(row.items()), chance.randrange(2)))
+            target = key if other in rows else other
+            rows[target] = rows.pop(key) | changed
+            message = {"op_type": "U", "before": {"id": key}, "after": {"id": target, **changed}}
+        messages.append({"table": "S.T", "pos": f"{pos:020}", **message})
+    return messages, rows
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_other_columns_keep_their_values(project, seed):
+    chance = random.Random(seed)
+    messages, rows = history(chance)
+    project.mirror("t.m", "FILES (path 'in', envelope goldengate, max_files_per_batch 1)")
+    cuts = [0, *sorted(chance.sample(range(10, len(messages)), 6)), len(messages)]
+    for number in range(len(cuts) - 1):
+        part = messages[max(0, cuts[number] - chance.randrange(9)) : cuts[number + 1]]
+        chance.shuffle(part)
+        project.write(f"in/{number}.json", "".join(json.dumps(each) + "\n" for each in part))
+    done = project.silt("run")
+    assert "unavailable" not in done.stdout + done.stderr
+    found = project.arrow(f"SELECT id, {', '.join(COLUMNS)} FROM t.m").to_pylist()
+    assert {row.pop("id"): row for row in found} == rows
