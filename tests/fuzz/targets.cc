@@ -215,9 +215,10 @@ void Fuzz(std::string_view target, std::string_view bytes) {
                   {"csv", FuzzFile("in.csv", "")},
                   {"json", FuzzFile("in.json", "")},
                   {"debezium", FuzzFile("events.json", ", envelope debezium")},
-{"dms", FuzzFile("events.json", ", envelope dms")},
-{"dms_csv", FuzzFile("CDC_TXN-20240115093000123.csv", ", envelope dms, columns (id, n, note)")},
-{"goldengate", FuzzFile("events.json", ", envelope goldengate")}};
+                  {"dms", FuzzFile("events.json", ", envelope dms")},
+                  {"dms_csv", FuzzFile("CDC_TXN-20240115093000123.csv",
+                                       ", envelope dms, columns (id, n, note)")},
+                  {"goldengate", FuzzFile("events.json", ", envelope goldengate")}};
   static Sandbox sandbox;
   MayRefuse([&] { kTargets.at(target)(sandbox, bytes); });
 }

@@ -8,7 +8,7 @@ import pytest
 COLUMNS = ["n", "note", "ok"]
 
 
-def history(chance):
+def history(chance, changes_keys):
     """GoldenGate's messages, and the rows that they leave."""
     rows, messages = {}, []
     for pos in range(1, 120):
@@ -23,17 +23,20 @@ def history(chance):
             message = {"op_type": "D", "before": {"id": key}}
         else:
             changed = dict(chance.sample(sorted(row.items()), chance.randrange(2)))
-            target = key if other in rows else other
+            target = other if changes_keys and other not in rows else key
             rows[target] = rows.pop(key) | changed
             message = {"op_type": "U", "before": {"id": key}, "after": {"id": target, **changed}}
         messages.append({"table": "S.T", "pos": f"{pos:020}", **message})
     return messages, rows
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(4))
 def test_other_columns_keep_their_values(project, seed):
-    chance = random.Random(seed)
-    messages, rows = history(chance)
+    """Keys change in half of the histories. In the others, the batches come in any order."""
+    chance, changes_keys = random.Random(seed), seed % 2 == 0
+    messages, rows = history(chance, changes_keys)
+    if not changes_keys:
+        chance.shuffle(messages)
     project.mirror("t.m", "FILES (path 'in', envelope goldengate, max_files_per_batch 1)")
     cuts = [0, *sorted(chance.sample(range(10, len(messages)), 6)), len(messages)]
     for number in range(len(cuts) - 1):
@@ -41,6 +44,6 @@ def test_other_columns_keep_their_values(project, seed):
         chance.shuffle(part)
         project.write(f"in/{number}.json", "".join(json.dumps(each) + "\n" for each in part))
     done = project.silt("run")
-    assert "unavailable" not in done.stdout + done.stderr
+    assert not changes_keys or "unavailable" not in done.stdout + done.stderr
     found = project.arrow(f"SELECT id, {', '.join(COLUMNS)} FROM t.m").to_pylist()
     assert {row.pop("id"): row for row in found} == rows

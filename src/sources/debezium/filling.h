@@ -11,23 +11,31 @@ namespace silt::sources::debezium {
 class Filling {
  public:
   // `events` is a query for the events and their keys' state, with all that kRank needs. `lacking`
-  // are the columns that some of them leave out.
+  // are the columns that they may leave out. If the state `keeps_all`, those are all that have
+  // values. Throws Error for an event that comes too late to be applied.
   Filling(engine::Session& session, const std::vector<std::string>& key, schema::Schema lacking,
-          std::string events);
+          bool keeps_all, std::string events);
 
   // The same query with the values, and with __silt_is_unfilled for an event of which one is not
-  // known. It can be run for as long as this object lives.
+  // known. __silt_is_revised marks a row of the state that a late event has changed. The query can
+  // be run for as long as this object lives.
   std::string sql() const;
 
  private:
   std::string Lacks(size_t index) const;
+  std::string SetAt(size_t index) const;
+  std::string Carried(const char* prefix, const char* condition) const;
   std::string WithKnown(const std::string& further_outputs) const;
+  std::string WithMoves() const;
+  std::string WithRevisions(const std::string& events) const;
+  void RefuseLateForMoved() const;
   void FollowKeyChanges();
   std::string Moved(bool waits) const;
 
   engine::Session& session_;
   std::string keys_;
   schema::Schema lacking_;
+  bool keeps_all_;
   std::string events_;
   engine::Relation held_;
 };

@@ -36,9 +36,11 @@ class KeyedSequencer final : public Sequencer {
         floor_(batch.memory.truncated_at),
         keeps_all_(batch.memory.keeps_all) {
     Survey();
-    const Filling filling(session_, key_, lacking_, Placed(Aligned(WithEarlier(Fresh()))));
+    const Filling filling(session_, key_, lacking_, keeps_all_,
+                          Placed(Aligned(WithEarlier(Fresh()))));
     ranked_ = session_.Materialize(Judged(filling.sql()));
     CheckLogGoesOn();
+    CheckOneTrail();
     const engine::Row counts = session_.Query(fmt::format(
         "SELECT count(*), count_if(__silt_is_new), count_if(__silt_is_unfilled) FROM {}",
         ranked_.sql()))[0];
@@ -86,7 +88,7 @@ class KeyedSequencer final : public Sequencer {
       const schema::TypeId id = column.type.id;
       return (keeps_all_ || id == schema::TypeId::kString || id == schema::TypeId::kBinary ||
               column.type.IsNested()) &&
-             !IsKey(column.name) && column.name != table::kRescuedColumn;
+             !IsKey(column.name) && (keeps_all_ || column.name != table::kRescuedColumn);
     });
     return lackable;
   }
@@ -104,6 +106,11 @@ class KeyedSequencer final : public Sequencer {
       values.push_back({name, {schema::TypeId::kBoolean}});
     }
     values.push_back({"__silt_order", {schema::TypeId::kString}});
+    if (keeps_all_) {
+      // By column, the position of the event that has set it.
+      values.push_back({"__silt_set_at",
+                        schema::DataType::Map({schema::TypeId::kString}, {schema::TypeId::kLong})});
+    }
     return values;
   }
 
@@ -111,7 +118,7 @@ class KeyedSequencer final : public Sequencer {
 
   std::string State() const {
     return table::StateRows::Read(session_, batch_.target, batch_.memory.segments,
-                                  StateColumns(lacking_));
+                                  StateColumns(keeps_all_ ? Lackable() : lacking_));
   }
 
   std::string LacksKey() const {
@@ -154,7 +161,8 @@ class KeyedSequencer final : public Sequencer {
     }
     const Json names = Json::parse(found[3].value_or("[]"));
     std::ranges::copy_if(columns_, std::back_inserter(lacking_), [&](const schema::Field& column) {
-      return std::ranges::count(names, Json(Lower(column.name))) > 0 && !IsKey(column.name) &&
+      return (keeps_all_ || std::ranges::count(names, Json(Lower(column.name))) > 0) &&
+             !IsKey(column.name) && column.name != table::kRescuedColumn &&
              column.type.id != schema::TypeId::kVoid;
     });
   }
@@ -180,6 +188,29 @@ class KeyedSequencer final : public Sequencer {
           "the source's log has started over, as after a failover or a restore: a new event has "
           "the position {}, and its key was at {}. Have the connector take a snapshot, and rebuild "
           "the model with --full-refresh from where that begins.",
+          found[0][0].value_or(""), found[0][1].value_or(""));
+    }
+  }
+
+  // GoldenGate's initial load may come through another trail than the changes, and in the same
+  // batch or minute. Within one trail, what lies before an event that has been read is no later
+  // than all.
+  void CheckOneTrail() const {
+    if (batch_.settings.producer != Producer::kGoldenGate) {
+      return;
+    }
+    const auto found = session_.Query(fmt::format(
+        "SELECT __silt_logged, max(__silt_logged) OVER w AS __silt_reached FROM (SELECT {0}, "
+        "__silt_logged, __silt_ms, __silt_arrival FROM {1} UNION ALL SELECT {0}, __silt_at, {2}, "
+        "-1 FROM {3}) WINDOW w AS (PARTITION BY {0} ORDER BY __silt_arrival ROWS BETWEEN UNBOUNDED "
+        "PRECEDING AND 1 PRECEDING) QUALIFY __silt_logged < __silt_reached AND __silt_ms > "
+        "greatest(max(__silt_ms) OVER w, {2}) AND greatest(max(__silt_ms) OVER w, {2}) > 0 LIMIT 1",
+        keys_, events_.sql(), batch_.memory.latest_ms, earlier_.sql()));
+    if (!found.empty()) {
+      throw Error(
+          "the messages come from more than one trail: a new one has the pos {}, and its key was "
+          "at {}. Send the initial load through the trail of the changes, and rebuild the model "
+          "with --full-refresh from where that begins.",
           found[0][0].value_or(""), found[0][1].value_or(""));
     }
   }
@@ -304,10 +335,13 @@ class KeyedSequencer final : public Sequencer {
     return fmt::format(
         "SELECT * REPLACE (max(__silt_copied) OVER (PARTITION BY {0}) AS __silt_copied) FROM ("
         "SELECT *, (__silt_rank > __silt_last.rank OR (__silt_rank = __silt_last.rank AND "
-        "__silt_digest IS DISTINCT FROM __silt_last.digest)) IS NOT FALSE AS __silt_is_new FROM ("
-        "SELECT *, {1} AS __silt_rank, max({{rank: {1}, digest: __silt_digest}}) FILTER "
+        "(__silt_last.is_revised OR __silt_digest IS DISTINCT FROM __silt_last.digest))) IS NOT "
+        "FALSE AS __silt_is_new FROM ("
+        "SELECT *, {1} AS __silt_rank, max({{rank: {1}, digest: __silt_digest, is_revised: "
+        "__silt_is_revised}}) FILTER "
         "(__silt_arrival < 0) OVER (PARTITION BY {0}) AS __silt_last FROM ({2}) "
-        "QUALIFY __silt_arrival >= 0 AND row_number() OVER (PARTITION BY {0}, __silt_at ORDER BY "
+        "QUALIFY (__silt_arrival >= 0 OR __silt_is_revised) AND row_number() OVER (PARTITION BY "
+        "{0}, __silt_at ORDER BY "
         "__silt_arrival < 0, {1} DESC, __silt_arrival DESC) = 1)) "
         "WHERE __silt_is_new OR ({3} AND __silt_at < __silt_last.rank.place AND "
         "coalesce(len(__silt_lacks), 0) = 0)",
@@ -324,9 +358,10 @@ class KeyedSequencer final : public Sequencer {
                     : fmt::format("CASE WHEN NOT __silt_deletes THEN {0} END AS {0}, ", name);
     }
     return fmt::format(
-        "SELECT {0} if(__silt_deletes, '{1}', {2}) AS {2}, __silt_at AS {3}{4} FROM {5}", values,
-        table::kDelete, table::kChangeTypeColumn, table::kSequenceColumn,
-        has_metadata_ ? ", _metadata" : "", ranked_.sql());
+        "SELECT {0} if(__silt_deletes, '{1}', coalesce({2}, '{6}')) AS {2}, __silt_at AS {3}{4} "
+        "FROM {5}",
+        values, table::kDelete, table::kChangeTypeColumn, table::kSequenceColumn,
+        has_metadata_ ? ", _metadata" : "", ranked_.sql(), table::kPostimage);
   }
 
   EventBatch batch_;
