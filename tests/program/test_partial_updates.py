@@ -1,4 +1,4 @@
-"""Random histories of compressed updates, with repeats and in any batches, give the source's table."""
+"""Random histories of compressed updates, with repeats and in any batches, give their table."""
 
 import json
 import random

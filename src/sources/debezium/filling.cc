@@ -59,8 +59,7 @@ std::string Filling::Carried(const char* prefix, const char* condition) const {
   std::vector<std::string> rescued;
   std::vector<std::string> entries;
   for (size_t i = 0; i < lacking_.size(); ++i) {
-    const std::string takes =
-        fmt::format("{} AND {} AND {}{} IS NOT NULL", condition, Lacks(i), prefix, i);
+    const std::string takes = fmt::format("{} AND {}", condition, Lacks(i));
     values.push_back(fmt::format("if({0}, {1}{2}.v, {3}) AS {3}", takes, prefix, i,
                                  engine::QuoteName(lacking_[i].name)));
     rescued.push_back(fmt::format("if({}, {}{}.rescued, NULL)", takes, prefix, i));
