@@ -109,7 +109,8 @@ struct SourceBlock {
   // for the first transaction after its snapshot. Oracle names the commit itself.
   std::optional<int64_t> LastCommit() const {
     if (!sequence || !sequence->starts_with('[')) {
-      return Number(commit_scn);
+      const int64_t commit = Number(commit_scn).value_or(0);
+      return commit > 0 ? std::optional(commit - 1) : std::nullopt;
     }
     const std::string first = ReplaceAll(sequence->substr(1, sequence->find(',') - 1), "\"", "");
     return first == "null" ? INT64_MAX : ParseInteger(first);
@@ -121,16 +122,18 @@ std::string_view TextOfValue(simdjson::ondemand::value value) {
   return Checked(value.type()) == json_type::null ? "" : Trim(Checked(value.raw_json()));
 }
 
-// Returns whether there was anything but a schema and nulls.
+// Returns whether there was anything but a schema, nulls, and the key of a payload.
 bool ReadMembers(simdjson::ondemand::object object, Event& event, SourceBlock& source,
                  DocumentChange& change, bool is_outermost) {
   bool has_content = false;
+  bool has_payload = false;
   for (auto entry : object) {
     simdjson::ondemand::field field = Checked(std::move(entry));
     const std::string_view name = field.escaped_key();
     simdjson::ondemand::value value = field.value();
     const json_type type = Checked(value.type());
     has_content = has_content || (name != "schema" && name != "key" && type != json_type::null);
+    has_payload = has_payload || name == "payload";
     if (name == "payload" && type == json_type::object && is_outermost) {
       ReadMembers(Checked(value.get_object()), event, source, change, false);
     } else if (name == "source" && type == json_type::object) {
@@ -147,7 +150,7 @@ bool ReadMembers(simdjson::ondemand::object object, Event& event, SourceBlock& s
       change.message_key = event.Hold(Unquoted(TextOfValue(value)));
     }
   }
-  return has_content;
+  return has_content || (!has_payload && !change.message_key.empty());
 }
 
 }  // namespace

@@ -33,6 +33,11 @@ Filling::Filling(engine::Session& session, const std::vector<std::string>& key,
   if (lacking_.empty()) {
     return;
   }
+  held_ = session_.Materialize(fmt::format(
+      "SELECT *, CASE WHEN {} IN ('{}', '{}') THEN 'update ' || __silt_arrival // 2 WHEN "
+      "__silt_arrival >= 0 THEN coalesce(__silt_order, __silt_logged::VARCHAR) END AS __silt_pair "
+      "FROM ({})",
+      table::kChangeTypeColumn, table::kPreimage, table::kPostimage, events_));
   held_ = session_.Materialize(keeps_all_ ? WithRevisions(WithMoves()) : WithMoves());
   if (keeps_all_) {
     RefuseLateForMoved();
@@ -95,17 +100,18 @@ std::string Filling::WithKnown(const std::string& further_outputs) const {
 }
 
 // A change of key is the two images of an update, or a deletion and an insertion at one place.
-// __silt_moves marks the row with the new key, if it lacks values.
+// __silt_moves marks the row with the new key, if it lacks values. A preimage with the key of its
+// postimage says nothing, and is left out.
 std::string Filling::WithMoves() const {
   return fmt::format(
-      "SELECT *, (NOT __silt_deletes AND len(__silt_lacks) > 0 AND {0} IN ('{1}', '{2}') AND "
-      "bool_or(__silt_deletes) OVER p AND min(row({3})) OVER p IS DISTINCT FROM max(row({3})) "
-      "OVER p) IS TRUE AS __silt_moves FROM (SELECT *, CASE WHEN {0} IN ('{2}', '{4}') THEN "
-      "'update ' || __silt_arrival // 2 WHEN __silt_arrival >= 0 THEN coalesce(__silt_order, "
-      "__silt_logged::VARCHAR) END AS __silt_pair FROM ({5})) WINDOW p AS (PARTITION BY "
-      "__silt_pair)",
-      table::kChangeTypeColumn, table::kInsert, table::kPostimage, keys_, table::kPreimage,
-      events_);
+      "SELECT e.*, (NOT __silt_deletes AND len(__silt_lacks) > 0 AND {0} IN ('{1}', '{2}') AND "
+      "__silt_changes_key) IS TRUE AS __silt_moves FROM ({3}) e LEFT JOIN (SELECT __silt_pair, "
+      "min(row({4})) IS DISTINCT FROM max(row({4})) AS __silt_changes_key, bool_or({0} = '{2}') "
+      "AS __silt_has_postimage FROM ({3}) GROUP BY ALL HAVING bool_or(__silt_deletes)) p USING "
+      "(__silt_pair) WHERE ({0} = '{5}' AND __silt_has_postimage AND NOT __silt_changes_key) IS "
+      "NOT TRUE",
+      table::kChangeTypeColumn, table::kInsert, table::kPostimage, "FROM " + held_.sql(), keys_,
+      table::kPreimage);
 }
 
 // An event that comes late still counts for the columns that no newer one has set. The row of the
@@ -151,8 +157,14 @@ void Filling::FollowKeyChanges() {
     if (count == 0) {
       return;
     }
+    const std::string is_involved = fmt::format(
+        "hash({0}) IN (SELECT hash({0}) {1} WHERE __silt_pair IN (SELECT __silt_pair {1} WHERE "
+        "__silt_moves))",
+        keys_, events_);
+    const std::string others = fmt::format("{} WHERE NOT {}", events_, is_involved);
+    events_ += " WHERE " + is_involved;
     // Moves at one place may each wait for the other.
-    held_ = session_.Materialize(Moved(count < unsettled));
+    held_ = session_.Materialize(others + " UNION ALL BY NAME " + Moved(count < unsettled));
     unsettled = count;
   }
 }
@@ -194,7 +206,8 @@ std::string Filling::sql() const {
   std::string inserted_at;
   if (keeps_all_) {
     inserted_at = fmt::format(
-        ", max(if({} = '{}', __silt_at, __silt_set_at[''])) OVER w AS __silt_inserted_at",
+        ", max(if({} = '{}' OR (__silt_arrival < 0 AND __silt_set_at IS NULL), __silt_at, "
+        "__silt_set_at[''])) OVER w AS __silt_inserted_at",
         table::kChangeTypeColumn, table::kInsert);
     places.emplace_back("'': coalesce(__silt_inserted_at, -1)");
     // A deletion overrules all that is older. The old key of a moved row does not.

@@ -36,8 +36,9 @@ class KeyedSequencer final : public Sequencer {
         floor_(batch.memory.truncated_at),
         keeps_all_(batch.memory.keeps_all) {
     Survey();
-    const Filling filling(session_, key_, lacking_, keeps_all_,
-                          Placed(Aligned(WithEarlier(Fresh()))));
+    std::string placed = Placed(Aligned(WithEarlier(Fresh())));
+    const Filling filling(session_, key_, NeedsFilling() ? lacking_ : schema::Schema(), keeps_all_,
+                          std::move(placed));
     ranked_ = session_.Materialize(Judged(filling.sql()));
     CheckLogGoesOn();
     CheckOneTrail();
@@ -107,7 +108,7 @@ class KeyedSequencer final : public Sequencer {
     }
     values.push_back({"__silt_order", {schema::TypeId::kString}});
     if (keeps_all_) {
-      // By column, the position of the event that has set it.
+      // By column, the position of the event that has set it. NULL if the last one has set all.
       values.push_back({"__silt_set_at",
                         schema::DataType::Map({schema::TypeId::kString}, {schema::TypeId::kLong})});
     }
@@ -119,6 +120,12 @@ class KeyedSequencer final : public Sequencer {
   std::string State() const {
     return table::StateRows::Read(session_, batch_.target, batch_.memory.segments,
                                   StateColumns(keeps_all_ ? Lackable() : lacking_));
+  }
+
+  // A whole row needs nothing, unless it comes late for one that partial updates have changed.
+  bool NeedsFilling() const {
+    return !keeps_all_ || has_lacks_ ||
+           session_.QueryInteger("SELECT count(__silt_set_at) FROM " + earlier_.sql()) > 0;
   }
 
   std::string LacksKey() const {
@@ -160,6 +167,7 @@ class KeyedSequencer final : public Sequencer {
           Join(key_, ", "));
     }
     const Json names = Json::parse(found[3].value_or("[]"));
+    has_lacks_ = !names.empty();
     std::ranges::copy_if(columns_, std::back_inserter(lacking_), [&](const schema::Field& column) {
       return (keeps_all_ || std::ranges::count(names, Json(Lower(column.name))) > 0) &&
              !IsKey(column.name) && column.name != table::kRescuedColumn &&
@@ -375,6 +383,7 @@ class KeyedSequencer final : public Sequencer {
   int64_t latest_ms_ = 0;
   std::vector<std::string> awaited_;
   bool may_lack_ = false;
+  bool has_lacks_ = false;
   schema::Schema lacking_;  // The columns that some event of the batch lacks.
   bool has_news_ = false;
   engine::Relation earlier_;
