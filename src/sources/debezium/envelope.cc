@@ -161,7 +161,10 @@ class EventParser final : public records::RecordParser {
     return IsDocument() && event_.operation == "u" && !event_.is_whole && !HasPartialUpdates();
   }
 
+  // The empty name stands for the columns that no event has shown yet.
   void ListAbsentColumns(engine::ColumnWriter& names, size_t row) const {
+    const size_t first = names.AddElement(row);
+    names.child(0).SetBytes(first, "");
     for (const records::Column& column : builder_.shape().root().children) {
       if (column.last_record != builder_.record_object()) {
         const size_t element = names.AddElement(row);

@@ -11,8 +11,8 @@ namespace silt::sources::debezium {
 class Filling {
  public:
   // `events` is a query for the events and their keys' state, with all that kRank needs. `lacking`
-  // are the columns that they may leave out. If the state `keeps_all`, those are all that have
-  // values. Throws Error for an event that comes too late to be applied.
+  // are the columns that they may leave out. If the state `keeps_all`, those are all but the
+  // key. Throws Error for an event that comes too late to be applied.
   Filling(engine::Session& session, const std::vector<std::string>& key, schema::Schema lacking,
           bool keeps_all, std::string events);
 

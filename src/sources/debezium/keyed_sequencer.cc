@@ -169,9 +169,10 @@ class KeyedSequencer final : public Sequencer {
     const Json names = Json::parse(found[3].value_or("[]"));
     has_lacks_ = !names.empty();
     std::ranges::copy_if(columns_, std::back_inserter(lacking_), [&](const schema::Field& column) {
-      return (keeps_all_ || std::ranges::count(names, Json(Lower(column.name))) > 0) &&
-             !IsKey(column.name) && column.name != table::kRescuedColumn &&
-             column.type.id != schema::TypeId::kVoid;
+      const bool is_lacked = std::ranges::count(names, Json(Lower(column.name))) > 0 &&
+                             column.type.id != schema::TypeId::kVoid;
+      return (keeps_all_ || is_lacked) && !IsKey(column.name) &&
+             column.name != table::kRescuedColumn;
     });
   }
 
