@@ -36,6 +36,7 @@ find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(GTest REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(protobuf CONFIG REQUIRED)
 find_package(Python REQUIRED COMPONENTS Interpreter)
 find_package(roaring REQUIRED)
 find_package(simdjson REQUIRED)
@@ -114,7 +115,7 @@ silt_layer(api O1 USES monitor)
 target_include_directories(silt_api SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
 silt_layer(cli O1 USES web LIBRARIES ${EDIT_LIBRARY})
 
-# The object stores' SDKs are slow to load, so each is in a module that is loaded on first use.
+# The object stores' SDKs and libprotobuf are slow to load, so each is in a module that is loaded on first use.
 function(silt_store name)
   file(GLOB sources CONFIGURE_DEPENDS src/stores/${name}/*.cc)
   add_library(silt_${name} MODULE ${sources})
@@ -124,6 +125,9 @@ function(silt_store name)
 endfunction()
 silt_store(s3 ${AWSSDK_LINK_LIBRARIES})
 silt_store(azure Azure::azure-storage-blobs Azure::azure-identity CURL::libcurl)
+silt_store(protobuf protobuf::libprotobuf)
+# Its headers lay objects out by these settings, so they must be those of the library itself.
+target_compile_options(silt_protobuf PRIVATE -DNDEBUG -fno-sanitize=all)
 
 # silt_embed(LAYER FOLDER PATTERN...) compiles text files in, as EmbeddedFiles of LAYER/embedded.h.
 function(silt_embed layer folder)
@@ -146,6 +150,7 @@ add_executable(silt src/cli/main.cc)
 target_compile_options(silt PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(silt PRIVATE silt_cli CLI11::CLI11)
 add_dependencies(silt silt_s3 silt_azure)
+add_dependencies(silt silt_protobuf)
 
 include(cmake/python.cmake)
 

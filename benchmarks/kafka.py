@@ -1,4 +1,4 @@
-"""JSON messages into a table, beside a program that only reads and parses them."""
+"""JSON and Protobuf messages into a table, beside a program that only parses the JSON."""
 
 import subprocess
 import sys
@@ -9,23 +9,47 @@ PARTITIONS = 4
 
 # The tests' modules import each other by their own names.
 BROKER = """
+import json
 import sys
+from datetime import datetime
 sys.path.insert(0, {tests!r})
-from stream_servers import Kafka
-with Kafka(java_options=[]) as broker:
-    topic = broker.new_topic({partitions}, "payments")
-    producer = topic.new_producer(linger_ms=50, queue_buffering_max_messages=200_000)
-    for line in open("payments.json", "rb"):
-        while len(producer) > 150_000:
-            producer.poll(0.01)
-        producer.produce("payments", line[:-1])
-    assert producer.flush(600) == 0
-    print(broker.url, flush=True)
+from protobuf_types import compile_types, serialize
+from stream_servers import Kafka, Registry
+payment = compile_types({schema!r})("Payment")
+with Kafka(java_options=[]) as broker, Registry() as registry:
+    frame = serialize(registry, "protobuf", payment())
+
+    def as_protobuf(line):
+        row = json.loads(line)
+        row["created_at"] = datetime.fromisoformat(row["created_at"])
+        return frame + payment(**row).SerializeToString()
+
+    for name, encode in [("json", bytes.rstrip), ("protobuf", as_protobuf)]:
+        topic = broker.new_topic({partitions}, name)
+        producer = topic.new_producer(linger_ms=50, queue_buffering_max_messages=200_000)
+        for line in open("payments.json", "rb"):
+            while len(producer) > 150_000:
+                producer.poll(0.01)
+            producer.produce(name, encode(line))
+        assert producer.flush(600) == 0
+    print(broker.url, registry.url, flush=True)
     sys.stdin.read()
 """
 
+SCHEMA = """
+syntax = "proto3";
+import "google/protobuf/timestamp.proto";
+message Payment {
+  int64 id = 1;
+  int64 customer_id = 2;
+  double amount = 3;
+  string status = 4;
+  string reference = 5;
+  google.protobuf.Timestamp created_at = 6;
+}"""
+
 MODEL = """
-MODEL (name bench.payments, source KAFKA (connection bus, topic payments), kind APPEND);
+MODEL (name bench.{0}, source KAFKA (connection bus, topic '{0}', format {0}{1}), kind APPEND);
 SELECT * FROM @source;"""
 
 ROWS = """
@@ -37,28 +61,33 @@ FROM range({}) r(id)"""
 
 
 def load_topic(bench: Bench) -> None:
-    """Loads 5M JSON messages from Kafka."""
-    bench.model(MODEL)
+    """Loads 5M messages from Kafka, in JSON and in Protobuf."""
+    bench.model(MODEL.format("json", ""))
+    bench.write("models/protobuf.sql", MODEL.format("protobuf", ", schema_registry schemas"))
     bench.run(silt("sql", f"COPY ({ROWS.format(bench.scaled(5_000_000))}) TO 'payments.json'"))
-    program = python(BROKER.format(tests=str(ROOT / "tests"), partitions=PARTITIONS))
+    program = python(BROKER.format(tests=str(ROOT / "tests"), partitions=PARTITIONS, schema=SCHEMA))
     pipe = subprocess.PIPE
     with subprocess.Popen(program, cwd=bench.folder, stdin=pipe, stdout=pipe, text=True) as broker:
         assert broker.stdout is not None
-        url = broker.stdout.readline().strip()
-        bench.write("silt.yaml", f"connections:\n  bus: {url}\n")
+        url, registry = broker.stdout.readline().split()
+        bench.write("silt.yaml", f"connections:\n  bus: {url}\n  schemas: {registry}\n")
         bare = [str(ROOT / "build" / "bare_consumer"), url.removeprefix("kafka://")]
-        bare += ["payments", str(PARTITIONS)]
+        bare += ["json", str(PARTITIONS)]
         # This also warms the broker up.
         parsed = subprocess.check_output(bare, text=True).strip()
+
+        def load(name: str) -> Contender:
+            table = f"warehouse/bench/{name}"
+            return Contender(silt("run", f"bench.{name}"), lambda: bench.remove(table))
+
         costs = bench.compare(
-            {
-                "silt": Contender(silt("run"), lambda: bench.remove("warehouse")),
-                "bare consumer": Contender(bare),
-            }
+            {"JSON": load("json"), "Protobuf": load("protobuf"), "bare consumer": Contender(bare)}
         )
-    if parsed != bench.query("SELECT count(*), sum(id) FROM bench.payments"):
+    if parsed != bench.query("SELECT count(*), sum(id) FROM bench.json"):
         sys.exit(f"the bare consumer read other messages: {parsed}")
-    columns = "id, customer_id, amount, status, reference, created_at"
-    bench.check_equal(columns, ["bench.payments", "read_json('payments.json')"])
-    ratio = costs["silt"].seconds / costs["bare consumer"].seconds
-    report("silt over the bare consumer", ratio, "at most 2", ratio <= 2)
+    columns = "id, customer_id, amount, status, reference, created_at::TIMESTAMP"
+    bench.check_equal(columns, ["bench.json", "bench.protobuf", "read_json('payments.json')"])
+    ratio = costs["JSON"].seconds / costs["bare consumer"].seconds
+    report("JSON over the bare consumer", ratio, "at most 1.4", ratio <= 1.4)
+    ratio = costs["Protobuf"].seconds / costs["JSON"].seconds
+    report("Protobuf over JSON", ratio, "at most 1", ratio <= 1)

@@ -17,6 +17,7 @@ target_link_libraries(silt_library PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,silt_api
 target_link_options(silt_library PRIVATE
   LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/binding/exports.map LINKER:--no-undefined)
 add_dependencies(silt_library silt_s3 silt_azure)
+add_dependencies(silt_library silt_protobuf)
 set_target_properties(silt_library PROPERTIES LINK_DEPENDS ${CMAKE_SOURCE_DIR}/src/binding/exports.map)
 
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --include_dir COMMAND_ERROR_IS_FATAL ANY

@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "engine/sql/quote.h"
+#include "table/source_partition.h"
 #include "table/state_rows.h"
 
 namespace silt::kinds {
@@ -142,11 +143,13 @@ void TimedStage::Read(const EventClock& clock, const StageRequest& request) {
     metadata_ = session_.HiddenMetadata(source, columns_);
   }
   has_metadata_ = metadata_.has_value();
+  const std::string partition =
+      request.partitions.empty() ? "0" : table::SourcePartitionSql(session_, source, columns_);
   batch_ = session_.Materialize(
       fmt::format("SELECT *{}, epoch_us(TRY_CAST({} AS {})) AS {}, {} AS __silt_partition FROM {}",
                   has_metadata_ ? ", _metadata" : "", time.starts_with('(') ? "TRY" + time : time,
-                  is_text ? "TIMESTAMPTZ" : engine::SqlType(time_type_), kTimeColumn,
-                  request.partitions.empty() ? "0" : "_metadata.partition", source),
+                  is_text ? "TIMESTAMPTZ" : engine::SqlType(time_type_), kTimeColumn, partition,
+                  source),
       &count_);
 }
 

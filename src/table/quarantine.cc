@@ -1,5 +1,6 @@
 #include "table/quarantine.h"
 
+#include "engine/sql/quote.h"
 #include "lake/history.h"
 #include "table/changes.h"
 #include "table/constraints.h"
@@ -53,6 +54,21 @@ bool RestoreAsOf(Change& side, int64_t batch) {
   return false;
 }
 
+// Input that gives no columns makes no table to record its progress in, so each run reads it again.
+// Returns whether this is such a batch, and an earlier one has stored all that it rejects.
+bool IsStoredAlready(const Change& change, Change& side, const Rejections& rejections) {
+  if (change.base() || !change.empty() || !side.has_rows() || rejections.queries.size() != 1 ||
+      IsStaged(*change.table())) {
+    return false;
+  }
+  engine::Session& session = change.session();
+  const std::string& query = rejections.queries[0];
+  const engine::Relation stored = side.Rows();
+  return session.QueryInteger(fmt::format(
+             "SELECT count(*) FROM (FROM ({}) EXCEPT ALL SELECT {} FROM {})", query,
+             engine::QuoteNames(schema::FieldNames(session.Describe(query))), stored.sql())) == 0;
+}
+
 }  // namespace
 
 void Quarantine(const Change& change, const Rejections& rejections) {
@@ -60,6 +76,9 @@ void Quarantine(const Change& change, const Rejections& rejections) {
   engine::Session& session = change.session();
   const int64_t batch = NextBatch(change);
   Change side(session, QuarantineOf(session, change.table()));
+  if (IsStoredAlready(change, side, rejections)) {
+    return;
+  }
   if (side.base()) {
     DeleteVoidRows(side, batch - 1);
   } else if (rejections.is_lazy && rejections.queries.empty()) {

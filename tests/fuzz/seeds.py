@@ -129,6 +129,20 @@ def avro():
     return seeds
 
 
+def protobuf():
+    """Each field of the target's message type, in each wire type."""
+    inner = [b"", b"\x08\xe8\x0f\x10\2\x18\3", b"\x0a\1a\x12\2\x08\1", b"\x0a\5\x0a\1k\x12\0"]
+    values = [(0, b"\x96\1"), (1, bytes(8)), (5, bytes(4))]
+    values += [(2, with_lengths(message)) for message in inner]
+
+    def tag(number, wire_type):
+        return bytes([0x80 | number % 16 << 3 | wire_type, number // 16])
+
+    fields = [tag(number, kind) + value for number in range(1, 58) for kind, value in values]
+    fields.append(tag(10, 3) + b"\x28\1" + tag(10, 4))
+    return [b"\0\0\0\0\1\0" + field for field in fields] + [b"\1" + bytes(16) + b"\2\0"]
+
+
 def debezium():
     seeds = [line for text in files("json") for line in text.splitlines() if b'"op"' in line]
     source = {
@@ -177,6 +191,7 @@ SEEDS = {
     "pgoutput": pgoutput,
     "binlog": binlog,
     "binlog_events": binlog_events,
+    "protobuf": protobuf,
     "avro": avro,
     "csv": lambda: files("csv"),
     "json": lambda: files("json"),

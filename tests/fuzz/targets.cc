@@ -16,6 +16,8 @@
 #include "sources/databases/binlog_statement.h"
 #include "sources/databases/binlog_values.h"
 #include "sources/databases/pgoutput.h"
+#include "sources/messages/framing.h"
+#include "sources/messages/writer_schema.h"
 #include "statements/executor.h"
 #include "support/faulty_storage.h"
 #include "table/spark_sql.h"
@@ -184,6 +186,72 @@ void FuzzIceberg(Sandbox& /*sandbox*/, std::string_view bytes) {
   }
 }
 
+// A message type with a field of each type, singular and repeated, and of each kind of message.
+ProtobufTypes EveryProtobufType() {
+  using enum ProtobufField::Type;
+  using enum ProtobufMessage::Meaning;
+  ProtobufTypes types{.enums = {{{0, "ZERO"}, {1, "ONE"}}}, .top_level = {0}};
+  const auto add = [&](ProtobufMessage::Meaning meaning, std::vector<ProtobufField> fields) {
+    for (size_t i = 0; i < fields.size(); ++i) {
+      fields[i].number = i + 1;
+      fields[i].name = fmt::format("f{}", i + 1);
+      fields[i].has_presence = fields[i].is_message() || fields[i].oneof >= 0;
+    }
+    types.messages.push_back({"M", meaning, std::move(fields), 1});
+  };
+  const auto of = [](ProtobufField::Type type, size_t target = 0, bool is_repeated = false) {
+    return ProtobufField{.type = type, .target = target, .is_repeated = is_repeated};
+  };
+  std::vector<ProtobufField> all;
+  for (const bool is_repeated : {false, true}) {
+    for (int type = 1; type <= static_cast<int>(kSint64); ++type) {
+      all.push_back(of(static_cast<ProtobufField::Type>(type), 0, is_repeated));
+    }
+    for (size_t target = 1; target <= 10; ++target) {
+      all.push_back(of(kMessage, target, is_repeated));
+    }
+  }
+  add(kOrdinary, all);
+  add(kOrdinary, {{.type = kString, .oneof = 0}, {.type = kMessage, .target = 3, .oneof = 0}});
+  add(kMapEntry, {of(kString), of(kMessage, 10)});
+  add(kWrapper, {of(kUint64)});
+  add(kTimestamp, {of(kInt64), of(kInt32)});
+  add(kDuration, {of(kInt64), of(kInt32)});
+  add(kDate, {of(kInt32), of(kInt32), of(kInt32)});
+  add(kDecimal, {of(kBytes), of(kUint32), of(kInt32)});
+  add(kStruct, {of(kMessage, 2, true)});
+  add(kListValue, {of(kMessage, 10, true)});
+  add(kValue, {of(kEnum), of(kDouble), of(kString), of(kBool), of(kMessage, 8), of(kMessage, 9)});
+  return types;
+}
+
+// The bytes are taken for a schema's header, and for a value with its frame.
+void FuzzProtobuf(Sandbox& /*sandbox*/, std::string_view bytes) {
+  namespace messages = sources::messages;
+  namespace records = sources::records;
+  static const ProtobufTypes kTypes = EveryProtobufType();
+  if (const auto named = messages::ReadFrame("", bytes, true)) {
+    messages::MakeProtobufSchema(kTypes, messages::SchemaName(named->schema_name).indexes);
+  }
+  const auto frame = messages::ReadFrame(bytes, std::nullopt, true);
+  const auto schema =
+      frame ? messages::MakeProtobufSchema(kTypes, messages::SchemaName(frame->schema_name).indexes)
+            : nullptr;
+  if (!schema) {
+    return;
+  }
+  MayRefuse([&] { schema->DecodeKey(frame->payload); });
+  const records::Options options;
+  const records::Conventions conventions(options, '\0', [](const auto& /*visit*/) {});
+  records::RowBuilder builder(records::Shape(options, Json()), true);
+  builder.BeginPart(0, "offset ", "topic/0", conventions);
+  builder.Declare(schema->columns());
+  builder.BeginRecord(0, {}, 0);
+  const auto rows = records::MakeParser(builder);
+  schema->NewParser(builder, *rows)->Parse(frame->payload);
+  builder.EndRecord();
+}
+
 // Takes the bytes for a file that lands, and reads all of its rows.
 auto FuzzFile(const std::string& name, std::string_view options) {
   const auto step = std::make_shared<run::Step>(StepOf(fmt::format(
@@ -211,6 +279,7 @@ void Fuzz(std::string_view target, std::string_view bytes) {
                   {"pgoutput", FuzzPgoutput},
                   {"binlog", FuzzBinlog},
                   {"binlog_events", FuzzBinlogEvents},
+                  {"protobuf", FuzzProtobuf},
                   {"avro", FuzzFile("in.avro", "")},
                   {"csv", FuzzFile("in.csv", "")},
                   {"json", FuzzFile("in.json", "")},

@@ -1,12 +1,18 @@
-"""One broker for all tests here. `./dev test --all` installs it."""
+"""One broker and one registry for all tests here. `./dev test --all` installs them."""
 
 import pytest
-from stream_servers import Kafka
+from stream_servers import Kafka, Registry
 
 
 @pytest.fixture(scope="session")
 def broker():
     with Kafka() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def registry():
+    with Registry() as server:
         yield server
 
 

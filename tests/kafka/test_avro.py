@@ -6,15 +6,8 @@ import io
 
 import fastavro
 import pytest
-from stream_servers import Registry
 
 pytestmark = pytest.mark.xdist_group("kafka")
-
-
-@pytest.fixture(scope="module")
-def registry():
-    with Registry() as server:
-        yield server
 
 
 def record(name="Row", **fields):
@@ -137,3 +130,19 @@ def test_a_tombstone_with_an_avro_key_deletes_its_row(project, kafka, registry):
     topic.send(None, key=encode(registry.register(f"{topic.name}-key", key), key, {"day": 1}))
     project.silt("run")
     assert project.rows("SELECT day FROM t.m") == [["1970-01-03"]]
+
+
+def test_a_union_of_records_keeps_their_types(project, kafka, registry):
+    topic = kafka.new_topic()
+    project.mirror("t.m", topic.source(f"format avro, schema_registry '{registry.url}'"), "APPEND")
+    money = {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}
+    paid = record("shop.Paid", id="int", price=money, note="int")
+    sent = record("shop.Sent", id="long", label="bytes", note="string")
+    values = [("shop.Paid", {"id": 1, "price": decimal.Decimal("1.10"), "note": 5})]
+    values += [("shop.Sent", {"id": 2, "label": b"\xff", "note": "x"})]
+    send(topic, registry, [paid, sent], *values)
+    project.silt("run")
+    assert project.rows("SELECT record_type, value.* FROM t.m ORDER BY 1") == [
+        ["shop.Paid", "1", "1.10", "5", ""],
+        ["shop.Sent", "2", "", "x", "\\xFF"],
+    ]

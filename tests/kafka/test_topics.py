@@ -237,3 +237,18 @@ def test_a_lagging_partition_holds_the_watermark_until_it_is_idle(project, kafka
     assert step("04", (0, "46")) == [["0", "3"]]
     assert step("07") == [["0", "3"], ["10", "1"]]
     assert project.rows("SELECT count(*) FROM t.m__quarantine") == [["0"]]
+
+
+def test_a_topic_of_only_bad_messages_is_quarantined_once(project, kafka):
+    topic = kafka.new_topic()
+    project.mirror("t.m", topic.source("on_error quarantine, max_messages_per_batch 1"), "APPEND")
+    topic.send(b"one", b"two")
+    project.silt("run")
+    history = project.rows("DESCRIBE HISTORY t.m__quarantine")
+    project.silt("run")
+    assert project.rows("DESCRIBE HISTORY t.m__quarantine") == history
+    assert project.rows("SELECT record FROM t.m__quarantine ORDER BY line") == [["one"], ["two"]]
+    topic.send(b"three", *numbered(1))
+    project.silt("run")
+    assert ids(project) == [1]
+    assert project.rows("SELECT line FROM t.m__quarantine ORDER BY 1") == [["0"], ["1"], ["2"]]

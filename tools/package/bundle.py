@@ -17,6 +17,7 @@ LOADED_LATER = [
     "libpq.so.5",
     "librdkafka.so.1",
     "libsilt_azure.so",
+    "libsilt_protobuf.so",
     "libsilt_s3.so",
     "libsqlite3.so.0",
 ]

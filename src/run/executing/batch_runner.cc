@@ -125,6 +125,10 @@ void BatchRunner::CheckState() const {
 }
 
 void BatchRunner::SettleQuarantine() const {
+  // Until there is a table, what gave no rows stays in view. The next batch settles it.
+  if (!agenda_.version && agenda_.rebuilds.empty() && agenda_.table == agenda_.published) {
+    return;
+  }
   // A rebuild that is left behind may have rejected rows under an earlier definition.
   if ((step_.quarantines() || step_.waits || !agenda_.rebuilds.empty()) && !options_.trial) {
     table::SettleQuarantine(session_, agenda_.table, agenda_.progress.batch());

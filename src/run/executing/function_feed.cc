@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "engine/sql/quote.h"
 #include "storage/path.h"
+#include "table/source_partition.h"
 
 namespace silt::run {
 namespace {
@@ -88,16 +89,16 @@ class FunctionFeed final : public sources::FeedWrapper {
     const engine::Relation all = *source_;
     const schema::Schema columns = session_.Describe("FROM " + all.sql());
     const engine::Relation held = session_.Materialize("SELECT *, _metadata FROM " + all.sql());
+    const std::string partition = table::SourcePartitionSql(session_, all.sql(), columns);
     std::vector<std::string> parts;
     std::vector<engine::Relation> outputs;
-    std::vector<engine::Row> numbers = session_.Query(
-        fmt::format("SELECT DISTINCT _metadata.partition FROM {} ORDER BY 1", held.sql()));
+    std::vector<engine::Row> numbers =
+        session_.Query(fmt::format("SELECT DISTINCT {} FROM {} ORDER BY 1", partition, held.sql()));
     numbers.resize(std::max<size_t>(numbers.size(), 1), {"0"});
     for (const engine::Row& row : numbers) {
       const int64_t number = engine::IntegerOf(row[0]);
       source_ = session_.AsSource(
-          {fmt::format("FROM {} WHERE _metadata.partition = {}", held.sql(), number)}, columns,
-          true);
+          {fmt::format("FROM {} WHERE {} = {}", held.sql(), partition, number)}, columns, true);
       rows_.reset();
       Call();
       if (rows_) {

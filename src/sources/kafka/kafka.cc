@@ -1,4 +1,4 @@
-// KAFKA: the messages of a topic, from the offsets in the table's progress on.
+// KAFKA: the messages of topics, from the offsets in the table's progress on.
 
 #include "base/log.h"
 #include "base/strings.h"
@@ -6,6 +6,7 @@
 #include "sources/kafka/position.h"
 #include "sources/messages/feed.h"
 #include "sources/records/utf8.h"
+#include "table/source_partition.h"
 
 namespace silt::sources {
 namespace kafka {
@@ -13,7 +14,7 @@ namespace {
 
 struct Link {
   explicit Link(const Options& options)
-      : client(options.connection.Resolve(), options.topic, options.group) {
+      : client(options.connection.Resolve(), options.topics.ToString(), options.group) {
     if (options.registry) {
       registry.emplace(options.registry->Resolve());
     }
@@ -29,27 +30,56 @@ std::shared_ptr<Link> OpenLink(const Options& options, ConnectionCache* connecti
   return link ? link : std::make_shared<Link>(options);
 }
 
+// Throws if one that the source names outright does not exist.
+Topics FindTopics(const Options& options, Client& client) {
+  const Selection& selection = options.topics;
+  std::set<std::string> named;
+  for (const std::string& name : selection.included) {
+    if (name.find('*') == std::string::npos && selection.Has(name)) {
+      named.insert(name);
+    }
+  }
+  std::set<std::string> wanted = named;
+  if (selection.has_patterns()) {
+    std::ranges::copy_if(client.ListTopics(), std::inserter(wanted, wanted.end()),
+                         [&](const std::string& name) { return selection.Has(name); });
+  }
+  const Topics topics = client.Describe({wanted.begin(), wanted.end()});
+  for (const std::string& name : named) {
+    if (!topics.contains(name)) {
+      throw Error("{} has no topic {}. Check its name, or create it.", options.connection.name,
+                  name);
+    }
+  }
+  return topics;
+}
+
+// Outside of it, a partition goes by its id, which also tells its topic.
 class TopicReader final : public messages::Reader {
  public:
   TopicReader(const Options& options, const FeedRequest& request, std::shared_ptr<Link> link)
       : options_(options),
         request_(request),
         link_(std::move(link)),
-        topic_(link_->client.Describe()),
-        position_(options, request, link_->client, topic_),
-        committed_(position_.next) {}
-
-  std::string_view NameOf(int32_t /*partition*/) const override { return options_.topic; }
-  std::string PlaceOf(int32_t partition) const override {
-    return fmt::format("topic {}, partition {}, offset ", options_.topic, partition);
+        topics_(FindTopics(options, link_->client)),
+        position_(options, request, link_->client, topics_),
+        committed_(position_.next) {
+    for (const std::string& name : std::views::keys(topics_)) {
+      names_[position_.NumberOf(name)] = name;
+    }
   }
-  std::string LocationOf(int32_t partition, int64_t /*offset*/) const override {
-    return fmt::format("{}/{}", options_.topic, partition);
+
+  std::string_view NameOf(int32_t id) const override { return names_.at(id / kMostPartitions); }
+  std::string PlaceOf(int32_t id) const override {
+    return fmt::format("topic {}, partition {}, offset ", NameOf(id), id % kMostPartitions);
+  }
+  std::string LocationOf(int32_t id, int64_t /*offset*/) const override {
+    return fmt::format("{}/{}", NameOf(id), id % kMostPartitions);
   }
 
   void Describe(const Message& message, engine::ColumnWriter& metadata, size_t row) const override {
-    metadata.child(0).SetBytes(row, options_.topic);
-    metadata.child(1).Set(row, message.partition);
+    metadata.child(0).SetBytes(row, NameOf(message.partition));
+    metadata.child(1).Set(row, message.partition % kMostPartitions);
     metadata.child(2).Set(row, message.offset);
     if (const auto& key = message.key) {
       metadata.child(3).SetBytes(row,
@@ -58,22 +88,29 @@ class TopicReader final : public messages::Reader {
     if (message.timestamp_ms) {
       metadata.child(4).Set(row, *message.timestamp_ms * 1000);
     }
+    if (options_.metadata_fields.back().name == table::kPartitionIdField) {
+      metadata.child(5).Set(row, message.partition);
+    }
   }
 
-  std::string name() const override { return options_.topic; }
+  std::string name() const override { return options_.topics.ToString(); }
 
   Pending Preview() override {
     int64_t offsets = 0;
-    for (const auto& [partition, end] : topic_.end) {
-      offsets += end - position_.next.at(partition);
+    for (const auto& [name, partitions] : Behind()) {
+      for (const auto& [partition, next] : partitions) {
+        offsets += topics_.at(name).end.at(partition) - next;
+      }
     }
     return {offsets > 0, (offsets > 0 ? "up to " : "") + messages::Summarize(offsets, name()), 0,
             offsets};
   }
 
   std::optional<std::string> WhyNotRepeatable() override {
-    if (position_.HasOutlivedMessages()) {
-      return fmt::format("{} no longer has all messages that it loaded", options_.topic);
+    if (const auto topic = position_.OutlivedTopic()) {
+      return options_.topics.Has(*topic) || *topic == name()
+                 ? fmt::format("{} no longer has all messages that it loaded", *topic)
+                 : fmt::format("it no longer reads {}", *topic);
     }
     return options_.start.is_latest
                ? std::optional<std::string>("it began at the messages that were then the latest")
@@ -82,27 +119,47 @@ class TopicReader final : public messages::Reader {
 
   std::map<int64_t, bool> partitions() const override {
     std::map<int64_t, bool> has_more;
-    for (const auto& [partition, end] : topic_.end) {
-      has_more[partition] = position_.next.at(partition) < end;
+    for (const auto& [name, topic] : topics_) {
+      for (const auto& [partition, end] : topic.end) {
+        has_more[FirstIdOf(name) + partition] = position_.next.at(name).at(partition) < end;
+      }
     }
     return has_more;
   }
 
   const std::vector<std::string>& lost() const override { return position_.lost; }
   void Begin() override { position_.KeepStart(); }
-  bool HasMore() override { return !Behind().empty(); }
+  bool HasMore() override {
+    return std::ranges::any_of(topics_, [&](const auto& topic) {
+      return !std::ranges::equal(position_.next.at(topic.first), topic.second.end,
+                                 std::greater_equal());
+    });
+  }
 
   void Poll(size_t most, const std::function<void(const Message&)>& visit) override {
     if (!std::exchange(is_assigned_, true)) {
       link_->client.Assign(Behind());
     }
-    link_->client.Poll(most, position_.next, visit);
+    const std::string* last_topic = nullptr;
+    int32_t first_id = 0;
+    link_->client.Poll(most, position_.next, [&](const std::string& topic, Message& message) {
+      if (std::exchange(last_topic, &topic) != &topic) {
+        first_id = FirstIdOf(topic);
+      }
+      message.partition += first_id;
+      visit(message);
+    });
   }
 
   Json Marks() const override { return position_.Marks(); }
 
+  bool EndBatch() override {
+    batch_end_ = position_.next;
+    return true;
+  }
+
   void Acknowledge() override {
-    committed_ = position_.next;
+    committed_ = batch_end_;
     if (!request_.is_trial) {
       link_->client.Commit(committed_);
     }
@@ -127,39 +184,51 @@ class TopicReader final : public messages::Reader {
   }
 
  private:
+  int32_t FirstIdOf(const std::string& topic) const {
+    return position_.NumberOf(topic) * kMostPartitions;
+  }
+
   // The partitions that had more when the run began.
-  Offsets Behind() const {
-    Offsets behind = position_.next;
-    std::erase_if(behind, [&](const auto& at) { return at.second >= topic_.end.at(at.first); });
+  TopicOffsets Behind() const {
+    TopicOffsets behind = position_.next;
+    for (auto& [name, offsets] : behind) {
+      const Offsets& end = topics_.at(name).end;
+      std::erase_if(offsets, [&](const auto& at) { return at.second >= end.at(at.first); });
+    }
     return behind;
   }
 
   const Options& options_;
   FeedRequest request_;
   std::shared_ptr<Link> link_;
-  Topic topic_;
+  const Topics topics_;
   Position position_;
-  Offsets committed_;
+  TopicOffsets committed_;
+  TopicOffsets batch_end_;
+  std::map<int32_t, std::string> names_;  // By the topic's number.
   bool is_assigned_ = false;
 };
 
 class Kafka final : public Source {
  public:
   Kafka(const project::Clause& clause, const Consumer& consumer)
-      : options_(Options::Read(clause, consumer)), model_(consumer.model) {}
+      : options_(Options::Read(clause, consumer)), with_ids_(options_), model_(consumer.model) {
+    with_ids_.metadata_fields.push_back({table::kPartitionIdField, {schema::TypeId::kInteger}});
+  }
 
   SourceTraits traits() const override { return {.has_partitions = true}; }
   bool quarantines() const override { return options_.quarantines; }
 
   std::optional<engine::Relation> Sample(engine::Session& session,
                                          const table::Progress& progress) const override {
-    return messages::SampleOf(options_, session, progress);
+    return messages::SampleOf(OptionsFor(progress), session, progress);
   }
 
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     const std::shared_ptr<Link> link = OpenLink(options_, request.connection_cache);
-    return messages::MakeFeed(options_, request,
-                              std::make_unique<TopicReader>(options_, request, link),
+    const Options& options = OptionsFor(request.progress);
+    return messages::MakeFeed(options, request,
+                              std::make_unique<TopicReader>(options, request, link),
                               link->registry ? &*link->registry : nullptr);
   }
 
@@ -170,7 +239,14 @@ class Kafka final : public Source {
   }
 
  private:
+  // A model that has once read several topics keeps the ids of its partitions.
+  const Options& OptionsFor(const table::Progress& progress) const {
+    return options_.topics.is_single() && !progress.source.contains("topics") ? options_
+                                                                              : with_ids_;
+  }
+
   Options options_;
+  Options with_ids_;
   std::string model_;
 };
 

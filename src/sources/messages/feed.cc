@@ -1,5 +1,8 @@
 #include "sources/messages/feed.h"
 
+#include <atomic>
+#include <future>
+
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
@@ -19,11 +22,17 @@ class MessageFeed final : public Feed {
         registry_(registry),
         schema_(Member<Json>(request.progress.source, "schema").value_or(Json())) {}
 
+  ~MessageFeed() override { is_abandoned_ = true; }
+
   Pending Preview() override { return reader_->Preview(); }
-  std::optional<std::string> WhyNotRepeatable() override { return reader_->WhyNotRepeatable(); }
+  std::optional<std::string> WhyNotRepeatable() override {
+    AwaitAhead();
+    return reader_->WhyNotRepeatable();
+  }
 
   bool Next() override {
     const bool is_first = !std::exchange(has_begun_, true);
+    AwaitAhead();
     if (is_first) {
       reader_->Begin();
     }
@@ -32,7 +41,7 @@ class MessageFeed final : public Feed {
       Warn(fmt::format("skipped messages of {} that were deleted: {}", reader_->name(),
                        Join(lost, "; ")));
     }
-    const bool has_more = reader_->HasMore();
+    const bool has_more = ahead_.valid() || reader_->HasMore();
     const bool is_owed = is_first && (request_.wants_batch || !lost.empty());
     is_tentative_ =
         is_first && !is_owed && !has_more &&
@@ -45,7 +54,15 @@ class MessageFeed final : public Feed {
     if (!messages_) {
       messages_.emplace(options_, reader_.get());
     }
-    Fetch();
+    const int64_t share_bytes = request_.session.memory_limit_bytes() / 4;
+    most_bytes_ = options_.max_bytes_per_batch.value_or(std::min(128 * kMebibyte, share_bytes));
+    messages_->Append(ahead_.valid() ? ahead_.get() : Fetch());
+    marks_ = reader_->Marks();
+    partitions_ = reader_->partitions();
+    // Two batches are then held at once, so both must fit into the share of one.
+    if (reader_->EndBatch() && reader_->HasMore() && 2 * messages_->size_bytes() <= share_bytes) {
+      ahead_ = std::async(std::launch::async, [this] { return Fetch(); });
+    }
     records::Shape shape(options_, schema_);
     if (registry_ != nullptr) {
       messages_->Resolve(*registry_, shape);
@@ -57,14 +74,16 @@ class MessageFeed final : public Feed {
   std::optional<engine::Relation> Rows() override { return batch_->Rows(); }
   bool InferFromWholeBatch() override { return batch_->InferFromWholeBatch(); }
   bool is_tentative() const override { return is_tentative_; }
-  std::map<int64_t, bool> partitions() const override { return reader_->partitions(); }
+  std::map<int64_t, bool> partitions() const override {
+    return has_begun_ ? partitions_ : reader_->partitions();
+  }
 
   BatchEnd Finish(table::Change& /*change*/, table::Progress& progress) override {
     const records::Outcome outcome = batch_->Finish();
     // Hints alone do not settle the schema.
     next_schema_ =
         outcome.rows == 0 || outcome.shape.ToSchema().empty() ? schema_ : outcome.shape.Save();
-    progress.source = reader_->Marks();
+    progress.source = marks_;
     progress.source["schema"] = next_schema_;
     return outcome.ToEnd();
   }
@@ -75,10 +94,13 @@ class MessageFeed final : public Feed {
     has_table_ = true;
     batch_.reset();
     messages_.reset();
+    AwaitAhead();
     reader_->Acknowledge();
   }
 
   std::string Close() override {
+    is_abandoned_ = true;
+    AwaitAhead();
     reader_->Close(has_table_);
     const std::vector<std::string>& lost = reader_->lost();
     return Summarize(loaded_count_, reader_->name()) +
@@ -86,25 +108,27 @@ class MessageFeed final : public Feed {
   }
 
  private:
-  void Fetch() {
-    if (!reader_->HasMore()) {
-      return;
+  // The reader is the other thread's until this returns. If that has failed, the next batch does.
+  void AwaitAhead() const {
+    if (ahead_.valid()) {
+      ahead_.wait();
     }
-    const int64_t most_bytes = options_.max_bytes_per_batch.value_or(
-        std::min(128 * kMebibyte, request_.session.memory_limit_bytes() / 4));
-    const int64_t first_count = messages_->count();
-    const int64_t first_bytes = messages_->size_bytes();
+  }
+
+  Messages Fetch() {
+    Messages messages(options_, reader_.get());
     int64_t wanted = 1;
-    while (wanted > 0 && reader_->HasMore()) {
-      reader_->Poll(wanted, [&](const Message& message) { messages_->Add(message); });
-      const int64_t count = messages_->count() - first_count;
-      const int64_t bytes = messages_->size_bytes() - first_bytes;
+    while (wanted > 0 && !is_abandoned_ && reader_->HasMore()) {
+      reader_->Poll(wanted, [&](const Message& message) { messages.Add(message); });
+      const int64_t count = messages.count();
+      const int64_t bytes = messages.size_bytes();
       wanted = options_.max_messages_per_batch - count;
       if (count > 0) {
-        wanted =
-            std::min(wanted, bytes < most_bytes ? 1 + ((most_bytes - bytes) / (bytes / count)) : 0);
+        wanted = std::min(wanted,
+                          bytes < most_bytes_ ? 1 + ((most_bytes_ - bytes) / (bytes / count)) : 0);
       }
     }
+    return messages;
   }
 
   const Options& options_;
@@ -114,11 +138,18 @@ class MessageFeed final : public Feed {
   Json schema_;
   Json next_schema_;
   bool has_table_ = request_.progress.id != 0;
+  int64_t most_bytes_ = 0;
   bool has_begun_ = false;
   bool is_tentative_ = false;
   int64_t loaded_count_ = 0;
   std::optional<Messages> messages_;
   std::optional<records::Batch> batch_;
+  // The reader's, as they were at the end of the batch.
+  Json marks_;
+  std::map<int64_t, bool> partitions_;
+  std::atomic<bool> is_abandoned_ = false;
+  // The next batch. It stands last, since its destructor waits for the thread.
+  std::future<Messages> ahead_;
 };
 
 }  // namespace

@@ -4,54 +4,28 @@
 
 #include "base/strings.h"
 #include "engine/sql/quote.h"
+#include "sources/messages/headers.h"
 #include "sources/records/utf8.h"
 
 namespace silt::sources::messages {
 namespace {
 
-// `record` starts with its schema's id. Throws BadRecord.
-void DecodeAvro(const records::AvroSchema& schema, std::string_view record, std::string& json) {
-  AvroInput input(record.substr(kSchemaIdBytes));
-  json.clear();
-  try {
-    schema.AppendJson(input, json);
-  } catch (const Unreadable& fault) {
-    throw records::BadRecord("{}", fault.what());
-  }
-  if (!input.rest().empty()) {
-    throw records::BadRecord("it is longer than its Avro schema allows");
-  }
+bool DecodesKeys(const Options& options) {
+  return options.reads_metadata && options.key_format.value_or(Format::kText) != Format::kText;
 }
 
-// Turns a value into JSON by its schema, for a parser of that.
-class AvroParser final : public records::RecordParser {
- public:
-  AvroParser(const records::AvroSchema& schema, records::RowBuilder& builder)
-      : schema_(schema), rows_(records::MakeParser(builder, schema.Columns())) {}
+// Protobuf cannot begin with a zero byte, so there that is a frame, whatever the headers say.
+bool MayHaveSchemaHeader(Format format, std::string_view bytes) {
+  return format == Format::kAvro || (format == Format::kProtobuf && !bytes.starts_with('\0'));
+}
 
-  bool Parse(std::string_view record) override {
-    if (!rows_->has_more()) {
-      DecodeAvro(schema_, record, json_);
-      size_ = json_.size();
-      records::Pad(json_);
-    }
-    return rows_->Parse({json_.data(), size_});
-  }
-  bool ParseTombstone(const records::Tombstone& tombstone) override {
-    return rows_->ParseTombstone(tombstone);
-  }
-  bool has_more() const override { return rows_->has_more(); }
-  void Annotate(std::span<engine::ColumnWriter> columns, size_t row,
-                int64_t arrival) const override {
-    rows_->Annotate(columns, row, arrival);
-  }
-
- private:
-  const records::AvroSchema& schema_;
-  std::unique_ptr<records::RecordParser> rows_;
-  std::string json_;
-  size_t size_ = 0;
-};
+// `headers` are packed, and `header` names the one that may name the schema.
+std::optional<Frame> FrameOf(Format format, std::string_view bytes, std::string_view headers,
+                             std::string_view header) {
+  const bool looks = !headers.empty() && MayHaveSchemaHeader(format, bytes);
+  return ReadFrame(bytes, looks ? LastHeader(headers, header) : std::nullopt,
+                   format == Format::kProtobuf);
+}
 
 // The first of `fields`, at any depth, whose values its column cannot hold, with both types.
 std::optional<std::string> Misfit(const schema::Schema& fields, const records::Column& parent) {
@@ -126,33 +100,44 @@ class Messages::Cursor final : public records::Cursor {
                          conventions_);
     }
     found = {Value(), entry_->offset, ++arrival_};
-    if (entry_->value_size >= 0) {
-      ChooseParser(found);
-    } else if (options_.envelope) {
-      ReadTombstone(found, previous != nullptr && previous + 1 == entry_);
+    try {
+      if (DecodesKeys(options_) && entry_->key_size >= 0) {
+        key_json_ = DecodeKey().json;
+      }
+      if (entry_->value_size >= 0) {
+        ChooseParser(found);
+      } else if (options_.envelope) {
+        ReadTombstone(found, previous != nullptr && previous + 1 == entry_);
+      }
+    } catch (const records::BadRecord& fault) {
+      fault_ = fault.what();
+      found.fault = fault_.c_str();
     }
     return true;
   }
 
   void Describe(engine::ColumnWriter& metadata, size_t row) const override {
     metadata.SetPresent(row);
+    const std::string_view key = DecodesKeys(options_) ? std::string_view(key_json_) : Key();
     origin_->Describe(
         {.partition = entry_->partition,
          .offset = entry_->offset,
          .timestamp_ms = entry_->timestamp_ms >= 0 && entry_->timestamp_ms < INT64_MAX / 1000
                              ? std::optional(entry_->timestamp_ms)
                              : std::nullopt,
-         .key = entry_->key_size >= 0 ? std::optional(Key()) : std::nullopt},
+         .key = entry_->key_size >= 0 ? std::optional(key) : std::nullopt},
         metadata, row);
+    if (options_.includes_headers) {
+      WriteHeaders(PackedHeaders(), metadata.child(options_.metadata_fields.size()), row);
+    }
   }
 
   void Reject(std::string_view reason, records::Rejects* rejects) override {
     if (!options_.quarantines) {
-      throw Error("{}{}: {}{}. Set on_error quarantine to load the other messages.",
-                  origin_->PlaceOf(entry_->partition), entry_->offset, reason,
-                  options_.format == Format::kAvro
-                      ? ""
-                      : ": " + records::EscapeInvalidUtf8(Excerpt(Value())));
+      throw Error(
+          "{}{}: {}{}. Set on_error quarantine to load the other messages.",
+          origin_->PlaceOf(entry_->partition), entry_->offset, reason,
+          NeedsSchema(options_.format) ? "" : ": " + records::EscapeInvalidUtf8(Excerpt(Value())));
     }
     if (rejects != nullptr) {
       rejects->Add(Location(), entry_->offset, Value(), reason);
@@ -170,57 +155,111 @@ class Messages::Cursor final : public records::Cursor {
     return {Value().end(), static_cast<size_t>(std::max(entry_->key_size, 0))};
   }
 
+  std::string_view PackedHeaders() const { return {Key().end(), entry_->headers_size}; }
+
+  // Moves `bytes` on to the payload. Throws BadRecord.
+  const WriterSchema& FindSchema(Format format, std::string_view& bytes, std::string_view header,
+                                 const SchemaUses& uses) const {
+    const auto frame = FrameOf(format, bytes, PackedHeaders(), header);
+    if (!frame) {
+      throw records::BadRecord(
+          "it does not begin with a zero byte and a schema's id, and has no valid header {}",
+          header);
+    }
+    const WriterSchema* schema = uses.find(frame->schema_name)->second.schema;
+    if (schema == nullptr) {
+      throw records::BadRecord("the registry has no {} schema with its id{}", FormatName(format),
+                               format == Format::kProtobuf ? " and its message indexes" : "");
+    }
+    bytes = frame->payload;
+    return *schema;
+  }
+
+  struct DecodedKey {
+    std::string json;
+    const WriterSchema* schema = nullptr;
+  };
+
+  // Throws BadRecord.
+  DecodedKey DecodeKey() const {
+    const Format format = messages_.key_format();
+    std::string_view bytes = Key();
+    DecodedKey key;
+    try {
+      if (NeedsSchema(format)) {
+        key.schema = &FindSchema(format, bytes, kKeySchemaHeader, messages_.key_schemas_);
+        key.json = key.schema->DecodeKey(bytes);
+      } else {
+        key.json = WithoutFrame(bytes);
+      }
+      if (!records::IsUtf8(key.json) || (key.schema == nullptr && !Json::accept(key.json))) {
+        throw records::BadRecord("it is not valid {}", key.schema == nullptr ? "JSON" : "UTF-8");
+      }
+    } catch (const records::BadRecord& fault) {
+      throw records::BadRecord("its key {} cannot be read: {}",
+                               Excerpt(records::EscapeInvalidUtf8(ToText(std::string(Key())))),
+                               fault.what());
+    }
+    return key;
+  }
+
   void ReadTombstone(Found& found, bool has_read_previous) {
     tombstone_ = {origin_->NameOf(entry_->partition),
                   std::string(Key()),
                   {},
                   entry_->follows_gap,
                   entry_->follows_own_key && has_read_previous};
-    if (const auto id = options_.format == Format::kAvro ? SchemaIdOf(Key()) : std::nullopt) {
-      tombstone_.key.clear();
+    if (!NeedsSchema(messages_.key_format())) {
+      tombstone_.key = WithoutFrame(Key());
+    } else if (FrameOf(messages_.key_format(), Key(), PackedHeaders(), kKeySchemaHeader)) {
       try {
-        if (const records::AvroSchema* schema = messages_.key_schemas_.at(*id)) {
-          DecodeAvro(*schema, Key(), tombstone_.key);
-          tombstone_.stated = schema->Columns();
-        }
+        const DecodedKey key = DecodeKey();
+        tombstone_.key = key.json;
+        tombstone_.stated = key.schema->columns();
       } catch (const records::BadRecord&) {
         tombstone_.key.clear();
       }
     }
-    if (!parser_) {
-      parser_ = NewParser();
+    if (!rows_) {
+      rows_ = records::MakeParser(builder_);
     }
-    found.parser = parser_.get();
+    found.parser = rows_.get();
     found.tombstone = &tombstone_;
   }
 
+  // Throws BadRecord.
   void ChooseParser(Found& found) {
-    const std::string_view value = found.text;
-    const auto id = options_.format == Format::kAvro ? SchemaIdOf(value) : 0;
-    const records::AvroSchema* schema =
-        options_.format == Format::kAvro && id ? messages_.schemas_.at(*id).schema : nullptr;
-    if (options_.format == Format::kAvro && schema == nullptr) {
-      found.fault = id ? "the registry has no Avro schema with its id"
-                       : "it does not begin with a zero byte and a schema's id";
-    } else if (options_.format == Format::kText && !records::IsUtf8(value)) {
+    if (NeedsSchema(options_.format)) {
+      found.parser = &ParserFor(
+          FindSchema(options_.format, found.text, kValueSchemaHeader, messages_.schemas_));
+      return;
+    }
+    const bool is_text = options_.format == Format::kText;
+    found.text = is_text ? found.text : WithoutFrame(found.text);
+    if (is_text && !records::IsUtf8(found.text)) {
       found.fault = "it is not valid UTF-8";
-    } else if (options_.format == Format::kJson && !options_.envelope && Trim(value).empty()) {
+    } else if (!is_text && !options_.envelope && Trim(found.text).empty()) {
       found.fault = "it is blank";
     } else {
-      // The builder checks records with its newest parser, so there is only one at a time.
-      if (std::exchange(schema_, schema) != schema || !parser_) {
-        parser_ = NewParser();
+      if (!rows_) {
+        rows_ = is_text ? records::MakeTextParser(builder_) : records::MakeParser(builder_);
       }
-      found.parser = parser_.get();
+      found.parser = rows_.get();
     }
   }
 
-  std::unique_ptr<records::RecordParser> NewParser() const {
-    if (schema_ != nullptr) {
-      return std::make_unique<AvroParser>(*schema_, builder_);
+  records::RecordParser& ParserFor(const WriterSchema& schema) {
+    // An envelope's parser is for one schema. The builder checks records with its newest parser of
+    // JSON, so there is only one at a time.
+    if (!rows_ || (options_.envelope && !parsers_.contains(&schema))) {
+      parsers_.clear();
+      rows_ = records::MakeParser(builder_, schema.columns());
     }
-    return options_.format == Format::kText ? records::MakeTextParser(builder_)
-                                            : records::MakeParser(builder_);
+    std::unique_ptr<records::RecordParser>& parser = parsers_[&schema];
+    if (!parser) {
+      parser = schema.NewParser(builder_, *rows_);
+    }
+    return *parser;
   }
 
   const Messages& messages_;
@@ -229,8 +268,10 @@ class Messages::Cursor final : public records::Cursor {
   Pass& pass_;
   records::RowBuilder& builder_;
   records::Conventions conventions_;
-  const records::AvroSchema* schema_ = nullptr;
-  std::unique_ptr<records::RecordParser> parser_;
+  std::unique_ptr<records::RecordParser> rows_;
+  std::map<const WriterSchema*, std::unique_ptr<records::RecordParser>> parsers_;
+  std::string key_json_;
+  std::string fault_;
   records::Tombstone tombstone_;
   const Block* block_ = nullptr;
   size_t next_entry_ = 0;
@@ -254,44 +295,88 @@ void Messages::Add(const Message& message) {
   if (options_.envelope) {
     last_key_ = message.key.value_or("");
   }
+  const bool decodes_key = is_tombstone || (message.key && DecodesKeys(options_));
+  KeepHeaders(message, decodes_key);
   // A block never grows, and the room at its end is the padding that parsers need.
-  const size_t needed = value.size() + key.size() + records::kPaddingBytes;
+  const size_t needed = value.size() + key.size() + headers_.size() + records::kPaddingBytes;
   if (blocks_.empty() || blocks_.back().text.size() + needed > blocks_.back().text.capacity() ||
       blocks_.back().entries.size() * sizeof(Entry) > kBlockBytes) {
     blocks_.emplace_back().text.reserve(std::max(kBlockBytes, needed));
   }
   Block& block = blocks_.back();
-  block.entries.push_back({message.offset, message.timestamp_ms.value_or(-1),
-                           static_cast<uint32_t>(block.text.size()),
-                           message.value ? static_cast<int32_t>(value.size()) : -1,
-                           message.key ? static_cast<int32_t>(key.size()) : -1, message.partition,
-                           message.follows_gap, follows_own_key});
-  block.text.append(value).append(key);
+  block.entries.push_back(
+      {message.offset, message.timestamp_ms.value_or(-1), static_cast<uint32_t>(block.text.size()),
+       message.value ? static_cast<int32_t>(value.size()) : -1,
+       message.key ? static_cast<int32_t>(key.size()) : -1, static_cast<uint32_t>(headers_.size()),
+       message.partition, message.follows_gap, follows_own_key});
+  block.text.append(value).append(key).append(headers_);
   ++count_;
-  size_bytes_ += std::ssize(value) + std::ssize(key) + sizeof(Entry);
-  if (const auto id = options_.format == Format::kAvro ? SchemaIdOf(value) : std::nullopt) {
-    schemas_.try_emplace(*id, message.partition, message.offset);
+  size_bytes_ += std::ssize(value) + std::ssize(key) + std::ssize(headers_) + sizeof(Entry);
+  if (message.value && NeedsSchema(options_.format)) {
+    NoteSchema(message, FrameOf(options_.format, value, headers_, kValueSchemaHeader), schemas_);
   }
-  if (const auto id =
-          is_tombstone && options_.format == Format::kAvro ? SchemaIdOf(key) : std::nullopt) {
-    key_schemas_.try_emplace(*id);
+  if (decodes_key && NeedsSchema(key_format())) {
+    NoteSchema(message, FrameOf(key_format(), key, headers_, kKeySchemaHeader), key_schemas_);
   }
 }
 
-void Messages::Resolve(Registry& registry, records::Shape& shape) {
-  for (auto& [id, schema] : key_schemas_) {
-    schema = registry.Find(id);
+void Messages::KeepHeaders(const Message& message, bool decodes_key) {
+  headers_.clear();
+  const bool keeps_all = options_.includes_headers && options_.reads_metadata;
+  const bool may_name_schema =
+      (message.value && MayHaveSchemaHeader(options_.format, *message.value)) ||
+      (decodes_key && MayHaveSchemaHeader(key_format(), message.key.value_or("")));
+  if (message.headers == nullptr || (!keeps_all && !may_name_schema)) {
+    return;
   }
-  for (auto& [id, use] : schemas_) {
-    use.schema = registry.Find(id);
-    if (use.schema == nullptr) {
-      continue;
+  for (const Header& header : message.headers->Read()) {
+    if (keeps_all || header.key == kValueSchemaHeader || header.key == kKeySchemaHeader) {
+      PackHeader(header, headers_);
     }
+  }
+}
+
+void Messages::NoteSchema(const Message& message, std::optional<Frame> frame,
+                          SchemaUses& uses) const {
+  if (frame && !uses.contains(frame->schema_name)) {
+    uses.emplace(frame->schema_name, SchemaUse{message.partition, message.offset, count_});
+  }
+}
+
+void Messages::Append(Messages later) {
+  std::ranges::move(later.blocks_, std::back_inserter(blocks_));
+  for (auto& [name, use] : later.schemas_) {
+    use.ordinal += count_;
+  }
+  schemas_.merge(later.schemas_);
+  key_schemas_.merge(later.key_schemas_);
+  last_key_ = later.last_key_;
+  count_ += later.count_;
+  size_bytes_ += later.size_bytes_;
+}
+
+void Messages::Resolve(Registry& registry, records::Shape& shape) {
+  for (auto& [name, use] : key_schemas_) {
+    use.schema = registry.Find(key_format(), name);
+  }
+  // Earlier schemas come first. Ids tell which those are, and GUIDs do not.
+  std::multimap<size_t, const SchemaUses::value_type*> in_order;
+  for (auto& entry : schemas_) {
+    auto& [name, use] = entry;
+    use.schema = registry.Find(options_.format, name);
+    if (use.schema != nullptr) {
+      const auto id = SchemaName(name).id;
+      in_order.emplace(id ? *id : size_t{UINT32_MAX} + use.ordinal, &entry);
+    }
+  }
+  size_t rank = 0;
+  for (const auto* entry : std::views::values(in_order)) {
+    const auto& [name, use] = *entry;
     const std::string place = fmt::format("{}{}", origin_->PlaceOf(use.partition), use.offset);
-    const schema::Schema stated = use.schema->Columns();
+    const schema::Schema& stated = use.schema->columns();
     const schema::Schema columns =
         options_.envelope ? options_.envelope->RowColumns(stated) : stated;
-    shape.Declare(columns, id, place);
+    shape.Declare(columns, ++rank, place);
     // So the types of an earlier schema hold for a later one, also within a batch.
     shape.FixTypes();
     if (const auto misfit = Misfit(columns, shape.root())) {
@@ -300,13 +385,17 @@ void Messages::Resolve(Registry& registry, records::Shape& shape) {
           "that "
           "holds both in schema_hints, such as VARCHAR, and if the table has the column already, "
           "set on_schema_change sync.",
-          place, id, *misfit);
+          place, SchemaName(name).text, *misfit);
     }
   }
 }
 
 schema::Field Messages::metadata_column() const {
-  return {"_metadata", schema::DataType::Struct(options_.metadata_fields)};
+  schema::Schema fields = options_.metadata_fields;
+  if (options_.includes_headers) {
+    fields.push_back(HeadersField());
+  }
+  return {"_metadata", schema::DataType::Struct(fields)};
 }
 
 std::unique_ptr<records::Reading> Messages::Start(records::Purpose purpose,

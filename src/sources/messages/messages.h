@@ -19,6 +19,8 @@ class Messages final : public records::Input {
   Messages(const Options& options, const Origin* origin) : options_(options), origin_(origin) {}
 
   void Add(const Message& message);
+  // Adds those that follow.
+  void Append(Messages later);
   int64_t count() const { return count_; }
   // Must follow Add. Fetches the messages' schemas, and has the shape take their types. Throws if a
   // column cannot hold one of them.
@@ -33,13 +35,14 @@ class Messages final : public records::Input {
   class Pass;
   class Cursor;
 
-  // Its key follows its value in the block's text. A size of -1 stands for null.
+  // Its key and its headers follow its value in the block's text. A size of -1 stands for null.
   struct Entry {
     int64_t offset;
     int64_t timestamp_ms;
     uint32_t start;
     int32_t value_size;
     int32_t key_size;
+    uint32_t headers_size;
     int32_t partition;
     bool follows_gap;
     bool follows_own_key;
@@ -51,14 +54,23 @@ class Messages final : public records::Input {
   struct SchemaUse {
     int32_t partition = 0;  // Where it was first met.
     int64_t offset = 0;
-    const records::AvroSchema* schema = nullptr;
+    int64_t ordinal = 0;
+    const WriterSchema* schema = nullptr;
   };
+  using SchemaUses = std::map<std::string, SchemaUse, std::less<>>;  // By a Frame's schema_name.
+
+  // That of a key that is decoded. A tombstone's is by default that of the values.
+  Format key_format() const { return options_.key_format.value_or(options_.format); }
+  // Sets `headers_` to those that will be needed.
+  void KeepHeaders(const Message& message, bool decodes_key);
+  void NoteSchema(const Message& message, std::optional<Frame> frame, SchemaUses& uses) const;
 
   const Options& options_;
   const Origin* origin_;
   std::deque<Block> blocks_;
-  std::map<uint32_t, SchemaUse> schemas_;
-  std::map<uint32_t, const records::AvroSchema*> key_schemas_;  // Those of tombstones.
+  SchemaUses schemas_;
+  SchemaUses key_schemas_;
+  std::string headers_;
   std::string last_key_;
   int64_t count_ = 0;
   int64_t size_bytes_ = 0;

@@ -1,5 +1,7 @@
 #include "sources/messages/options.h"
 
+#include <array>
+
 #include "sources/debezium/debezium.h"
 
 namespace silt::sources::messages {
@@ -15,6 +17,15 @@ project::Connection ReadRegistry(const project::Option& option, const Consumer& 
 
 }  // namespace
 
+const char* FormatName(Format format) {
+  constexpr std::array kNames = {"JSON", "Avro", "text", "Protobuf"};
+  return kNames.at(static_cast<size_t>(format));
+}
+
+std::optional<Format> ReadFormat(const project::Clause& clause, std::string_view name) {
+  return records::ReadEnum<Format>(clause, name, {"json", "avro", "text", "protobuf"});
+}
+
 void Options::ReadForMessages(const project::Clause& clause, const Consumer& consumer,
                               std::vector<std::string> others) {
   others.insert(others.end(), {"connection", "format", "schema_registry", "on_data_loss",
@@ -27,13 +38,15 @@ void Options::ReadForMessages(const project::Clause& clause, const Consumer& con
         "for all rows. Load them with kind APPEND, and select from that in another model.");
   }
   connection = FindConnection(clause.Require("connection", "bus"), consumer);
-  format =
-      records::ReadEnum<Format>(clause, "format", {"json", "avro", "text"}).value_or(Format::kJson);
-  if (format == Format::kAvro) {
+  format = ReadFormat(clause, "format").value_or(Format::kJson);
+  if (NeedsSchema(format) || NeedsSchema(key_format.value_or(format))) {
     registry = ReadRegistry(clause.Require("schema_registry", "'http://localhost:8081'"), consumer);
-    clause.Refuse({"infer_types", "date_order"}, "on Avro, which states its types");
   } else {
-    clause.Refuse({"schema_registry"}, "without format avro");
+    clause.Refuse({"schema_registry"}, "without the format avro or protobuf");
+  }
+  if (NeedsSchema(format)) {
+    clause.Refuse({"infer_types", "date_order"},
+                  fmt::format("on {}, which states its types", FormatName(format)));
   }
   if (format == Format::kText) {
     clause.Refuse({"infer_types", "schema_hints", "schema_evolution", "date_order", "envelope"},

@@ -10,7 +10,18 @@
 // What the sources share that read messages from partitions, such as those of a topic.
 namespace silt::sources::messages {
 
-enum class Format : uint8_t { kJson, kAvro, kText };
+enum class Format : uint8_t { kJson, kAvro, kText, kProtobuf };
+
+// Whether such data can be read only with a schema from the registry.
+inline bool NeedsSchema(Format format) {
+  return format == Format::kAvro || format == Format::kProtobuf;
+}
+
+// For messages, as in "Avro".
+const char* FormatName(Format format);
+
+// The option `name`, if the clause has it.
+std::optional<Format> ReadFormat(const project::Clause& clause, std::string_view name);
 
 struct Options : records::Options {
   project::Connection connection;
@@ -22,6 +33,10 @@ struct Options : records::Options {
   bool reads_metadata = false;
   // The fields of _metadata, which the source sets. One of them must be `partition`.
   schema::Schema metadata_fields;
+  // A source that offers these two sets them before ReadForMessages. Origin::Describe gets a key as
+  // JSON unless it is text. The headers are a field of _metadata after the source's own.
+  std::optional<Format> key_format;
+  bool includes_headers = false;
 
   // Throws for an option that is neither one of these nor in `others`.
   void ReadForMessages(const project::Clause& clause, const Consumer& consumer,

@@ -45,6 +45,10 @@ class Reader : public Origin {
   virtual void Poll(size_t most, const std::function<void(const Message&)>& visit) = 0;
   // The progress after all that has been polled.
   virtual Json Marks() const = 0;
+  // A batch ends with what has been polled. Returns whether the next may be polled, on another
+  // thread, while this one is written. Then Origin's calls may come during a Poll, and Acknowledge
+  // is about the marks as they are now.
+  virtual bool EndBatch() { return false; }
   // Those marks have been committed.
   virtual void Acknowledge() = 0;
   // `has_table` says whether any marks have ever been committed.

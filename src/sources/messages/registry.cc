@@ -1,5 +1,6 @@
 #include "sources/messages/registry.h"
 
+#include "base/base64.h"
 #include "base/http.h"
 #include "base/strings.h"
 #include "sources/records/faults.h"
@@ -26,17 +27,6 @@ std::string BaseUrl(const project::Address& address) {
 }
 
 }  // namespace
-
-std::optional<uint32_t> SchemaIdOf(std::string_view value) {
-  if (value.size() < kSchemaIdBytes || value[0] != 0) {
-    return std::nullopt;
-  }
-  uint32_t id = 0;
-  for (const unsigned char byte : value.substr(1, 4)) {
-    id = (id << 8U) | byte;
-  }
-  return id;
-}
 
 Registry::Registry(project::Address address) : address_(std::move(address)) {
   const std::vector<std::string> known = {"host",
@@ -88,41 +78,73 @@ std::optional<Json> Registry::Get(const std::string& path) const {
   throw Error("{}. Check the address and the credentials of schema_registry.", message);
 }
 
-void Registry::AddReferenced(const Json& entry, std::set<std::string>& seen,
-                             std::vector<std::string>& texts) const {
+void Registry::AddReferenced(const Json& entry, std::set<std::string>& seen, Texts& texts) const {
   for (const Json& reference : entry.value("references", Json())) {
     const std::string path =
         fmt::format("subjects/{}/versions/{}", Escaped(reference.value("subject", "")),
                     reference.value("version", int64_t{0}));
-    if (!seen.insert(path).second) {
+    if (!seen.insert(path + " " + reference.value("name", "")).second) {
       continue;
     }
-    const auto referenced = Get(path);
+    // A version that was deleted softly is still there for the messages that need it.
+    const auto referenced = Get(path + "?deleted=true");
     if (!referenced) {
       throw Error("a schema refers to {}, which the registry does not have. Register it.", path);
     }
     AddReferenced(*referenced, seen, texts);
-    texts.push_back(referenced->at("schema"));
+    texts.emplace_back(reference.value("name", ""), referenced->at("schema"));
   }
 }
 
-const records::AvroSchema* Registry::Find(uint32_t id) {
-  if (const auto known = schemas_.find(id); known != schemas_.end()) {
-    return known->second.get();
+Registry::Texts Registry::Download(Format format, const SchemaName& name) const {
+  const auto entry = Get(fmt::format("schemas/{}/{}", name.id ? "ids" : "guids", name.text));
+  Texts texts;
+  if (entry && EqualsIgnoreCase(Member<std::string>(*entry, "schemaType").value_or("AVRO"),
+                                FormatName(format))) {
+    std::set<std::string> seen;
+    AddReferenced(*entry, seen, texts);
+    texts.emplace_back("the schema", entry->at("schema"));
   }
-  const auto entry = Get(fmt::format("schemas/ids/{}", id));
-  if (!entry || Member<std::string>(*entry, "schemaType").value_or("AVRO") != "AVRO") {
+  return texts;
+}
+
+std::unique_ptr<WriterSchema> Registry::MakeAvro(const SchemaName& name) const {
+  const Texts texts = Download(Format::kAvro, name);
+  if (texts.empty()) {
     return nullptr;
   }
-  std::set<std::string> seen;
-  std::vector<std::string> referenced;
-  AddReferenced(*entry, seen, referenced);
+  const auto all = std::views::values(texts);
+  return MakeAvroSchema(all.back(), {all.begin(), all.end() - 1});
+}
+
+std::unique_ptr<WriterSchema> Registry::MakeProtobuf(const SchemaName& name) {
+  if (!protobuf_types_.contains(name.text)) {
+    const Texts texts = Download(Format::kProtobuf, name);
+    if (texts.empty()) {
+      return nullptr;
+    }
+    // Some serializers register a file descriptor in Base64, which some registries hand back so.
+    std::vector<ProtobufFile> files;
+    for (const auto& [file, text] : std::views::reverse(texts)) {
+      const auto descriptor = DecodeBase64(text);
+      files.push_back({file, descriptor.value_or(text), descriptor.has_value()});
+    }
+    protobuf_types_.emplace(name.text, ReadProtobufTypes(files));
+  }
+  return MakeProtobufSchema(protobuf_types_.at(name.text), name.indexes);
+}
+
+const WriterSchema* Registry::Find(Format format, std::string_view name) {
+  const std::pair key(format, std::string(name));
+  if (const auto known = schemas_.find(key); known != schemas_.end()) {
+    return known->second.get();
+  }
+  const SchemaName parts(name);
   try {
-    auto schema =
-        std::make_unique<records::AvroSchema>(entry->at("schema").get<std::string>(), referenced);
-    return schemas_.emplace(id, std::move(schema)).first->second.get();
+    auto schema = format == Format::kAvro ? MakeAvro(parts) : MakeProtobuf(parts);
+    return schema ? schemas_.emplace(key, std::move(schema)).first->second.get() : nullptr;
   } catch (const Unreadable& error) {
-    throw Error("the registry's schema {} cannot be used: {}", id, error.what());
+    throw Error("the registry's schema {} cannot be used: {}", parts.text, error.what());
   }
 }
 

@@ -1,13 +1,13 @@
 #include "sources/records/avro_datum.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "base/base64.h"
 #include "base/decimal_text.h"
 #include "base/strings.h"
 #include "sources/records/encodings.h"
+#include "sources/records/json_writing.h"
 #include "sources/records/parser.h"
 
 namespace silt::sources::records {
@@ -16,28 +16,37 @@ namespace {
 using schema::DataType;
 using schema::TypeId;
 
-// Bytes that are no UTF-8 are left in, to be refused as a bad record.
-void AppendString(std::string_view text, std::string& json) {
-  json += '"';
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ') {
-      json += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      json += c;
-    }
-  }
-  json += '"';
-}
-
 template <typename Real>
 std::string RealText(AvroInput& input) {
   Real value = 0;
   std::memcpy(&value, input.Fixed(sizeof value).begin(), sizeof value);
-  if (std::isinf(value)) {
-    return value < 0 ? "-Infinity" : "Infinity";
+  return JsonReal(value);
+}
+
+// The type for a field that two records of a union share. Text holds the values of any two.
+DataType MergeBranchTypes(DataType type, const DataType& other) {
+  if (type.IsNested() && type.id == other.id) {
+    for (const schema::Field& field : other.children) {
+      if (schema::Field* known = schema::FindField(type.children, field.name)) {
+        known->type = MergeBranchTypes(known->type, field.type);
+      } else {
+        type.children.push_back(field);
+      }
+    }
+    return type;
   }
-  const std::string text = std::isnan(value) ? "NaN" : fmt::format("{}", value);
-  return text.find_first_of(".eN") == std::string::npos ? text + ".0" : text;
+  if (type.id == TypeId::kVoid || other.id == TypeId::kVoid) {
+    return type.id == TypeId::kVoid ? other : type;
+  }
+  if (type.IsNested() || other.IsNested()) {
+    return {TypeId::kString};
+  }
+  if (schema::SameType(type, other) || schema::IsWidening(other, type)) {
+    return type;
+  }
+  return schema::IsWidening(type, other)
+             ? other
+             : schema::CommonDecimal(type, other).value_or(DataType{TypeId::kString});
 }
 
 bool IsTime(std::string_view logical_type) {
@@ -52,7 +61,7 @@ AvroSchema::AvroSchema(std::string_view json, const std::vector<std::string>& re
     for (const std::string& other : referenced) {
       Read(Json::parse(other), "", 0);
     }
-    root_ = Read(Json::parse(json), "", 0);
+    root_ = datum_ = Read(Json::parse(json), "", 0);
   } catch (const Json::exception& error) {
     throw Unreadable("its Avro schema is malformed: {}", error.what());
   }
@@ -60,6 +69,11 @@ AvroSchema::AvroSchema(std::string_view json, const std::vector<std::string>& re
     root_ =
         &nodes_.emplace_back(Node{.kind = Kind::kRecord, .names = {"value"}, .children = {root_}});
   }
+  const auto count = [&](Kind kind) {
+    return std::ranges::count(datum_->children, kind, &Node::kind);
+  };
+  is_union_of_records_ = datum_->kind == Kind::kUnion && count(Kind::kRecord) > 1 &&
+                         count(Kind::kRecord) + count(Kind::kNull) == std::ssize(datum_->children);
 }
 
 const AvroSchema::Node* AvroSchema::Read(const Json& json, const std::string& space, int depth) {
@@ -115,6 +129,7 @@ const AvroSchema::Node* AvroSchema::ReadComplex(const Json& json, std::string sp
       name = space + "." + *name;
     }
     named_[*name] = &node;
+    node.full_name = *name;
   }
   if (node.kind == Kind::kRecord) {
     for (const Json& field : json.at("fields")) {
@@ -131,7 +146,14 @@ const AvroSchema::Node* AvroSchema::ReadComplex(const Json& json, std::string sp
 
 schema::Schema AvroSchema::Columns() const {
   std::vector<const Node*> open;
-  return TypeOf(*root_, open).children;
+  if (!is_union_of_records_) {
+    return TypeOf(*root_, open).children;
+  }
+  DataType merged;
+  for (const Node* branch : datum_->children) {
+    merged = MergeBranchTypes(merged, TypeOf(*branch, open));
+  }
+  return {{"value", merged}, {"record_type", {TypeId::kString}}};
 }
 
 std::string AvroSchema::ConnectName(const Node& node) {
@@ -183,7 +205,19 @@ DataType AvroSchema::TypeOf(const Node& node, std::vector<const Node*>& open) {
 }
 
 void AvroSchema::AppendJson(AvroInput& input, std::string& json) const {
+  AvroInput start = input;
   Append(*root_, input, json, json.size() + kMostRecordBytes, 0);
+  if (is_union_of_records_) {
+    if (const Node& branch = *datum_->children[start.Long()]; branch.kind == Kind::kRecord) {
+      json.pop_back();
+      AppendJsonString(branch.full_name, json += R"(,"record_type":)");
+      json += '}';
+    }
+  }
+}
+
+void AvroSchema::AppendDatum(AvroInput& input, std::string& json) const {
+  Append(*datum_, input, json, json.size() + kMostRecordBytes, 0);
 }
 
 void AvroSchema::Append(const Node& node, AvroInput& input, std::string& json, size_t limit,
@@ -196,7 +230,7 @@ void AvroSchema::Append(const Node& node, AvroInput& input, std::string& json, s
   if (node.kind == Kind::kRecord) {
     json += '{';
     for (size_t i = 0; i < node.children.size(); ++i) {
-      AppendString(node.names[i], json += std::exchange(separator, ","));
+      AppendJsonString(node.names[i], json += std::exchange(separator, ","));
       Append(*node.children[i], input, json += ':', limit, depth + 1);
     }
     json += '}';
@@ -206,7 +240,7 @@ void AvroSchema::Append(const Node& node, AvroInput& input, std::string& json, s
          left = left > 1 ? left - 1 : input.BlockSize()) {
       json += std::exchange(separator, ",");
       if (node.kind == Kind::kMap) {
-        AppendString(input.Bytes(), json);
+        AppendJsonString(input.Bytes(), json);
         json += ':';
       }
       Append(*node.children[0], input, json, limit, depth + 1);
@@ -218,7 +252,7 @@ void AvroSchema::Append(const Node& node, AvroInput& input, std::string& json, s
       throw Unreadable(
           "its Avro data is damaged: it chooses a branch or symbol that the schema lacks");
     }
-    node.kind == Kind::kEnum ? AppendString(node.names[index], json)
+    node.kind == Kind::kEnum ? AppendJsonString(node.names[index], json)
                              : Append(*node.children[index], input, json, limit, depth + 1);
   } else {
     AppendScalar(node, input, json);
@@ -245,7 +279,7 @@ void AvroSchema::AppendScalar(const Node& node, AvroInput& input, std::string& j
       json += RealText<double>(input);
       break;
     case Kind::kString:
-      AppendString(input.Bytes(), json);
+      AppendJsonString(input.Bytes(), json);
       break;
     default: {
       const std::string_view bytes =

@@ -25,11 +25,14 @@ class AvroSchema {
   AvroSchema& operator=(const AvroSchema&) = delete;
   ~AvroSchema() = default;
 
-  // A record's fields, or else one column named value. Unions of several types, and types that hold
-  // themselves, are void.
+  // A record's fields, or else one column named value. For a union of several records, that has the
+  // fields of them all, and the column record_type names the record. Other unions of several types,
+  // and types that hold themselves, are void.
   schema::Schema Columns() const;
   // Appends the next datum as a JSON object with those columns, on one line.
   void AppendJson(AvroInput& input, std::string& json) const;
+  // Appends the next datum as it is, which for a schema such as "long" is no object.
+  void AppendDatum(AvroInput& input, std::string& json) const;
 
  private:
   enum class Kind : uint8_t {
@@ -57,6 +60,7 @@ class AvroSchema {
     std::vector<std::string> names;  // Of fields or symbols.
     std::vector<const Node*> children;
     std::string connect_name;
+    std::string full_name;
   };
 
   const Node* Read(const Json& json, const std::string& space, int depth);
@@ -69,7 +73,9 @@ class AvroSchema {
 
   std::deque<Node> nodes_;
   std::map<std::string, const Node*> named_;
-  const Node* root_ = nullptr;
+  const Node* datum_ = nullptr;
+  const Node* root_ = nullptr;  // The datum if that is a record, or else a record around it.
+  bool is_union_of_records_ = false;
 };
 
 }  // namespace silt::sources::records
