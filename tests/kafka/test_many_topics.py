@@ -64,6 +64,33 @@ def test_a_pattern_picks_up_new_topics_and_notices_losses(project, kafka):
     assert ids(project) == [1, 3, 4]
 
 
+def test_a_python_model_keeps_the_topics_apart_for_its_watermark(project, kafka):
+    fast, slow = kafka.new_topic(name="py.fast"), kafka.new_topic(name="py.slow")
+    source = "KAFKA (connection db, topic 'py.*')"
+    kind = "APPEND (unique_key id, time_column ts, watermark '1 minute')"
+    project.write(
+        "models/m.py",
+        f"import silt\n@silt.model('t.m', source={source!r}, kind={kind!r})\n"
+        "def m(context):\n    return context.source.rows()\n",
+    )
+    for events in [[(fast, 1, "45"), (slow, 2, "02")], [(slow, 3, "03")]]:
+        for topic, key, minute in events:
+            topic.send({"id": key, "ts": f"2024-01-15 10:{minute}:00"})
+        project.silt("run", "--now", "2024-01-15 11:00:00")
+    assert project.rows("SELECT id FROM t.m ORDER BY 1") == [["1"], ["2"], ["3"]]
+
+
+def test_offsets_to_start_from_are_given_by_topic(project, kafka):
+    for name, numbers in [("from.a", (1, 2)), ("from.b", (3, 4))]:
+        kafka.new_topic(name=name).send(*({"id": number} for number in numbers))
+    read(project, """'from.*', starting_offsets '{"0": 1}'""")
+    assert "by topic and partition" in project.silt("run", code=2).stderr
+    read(project, "'from.(a|b)'")
+    assert "no regular expression" in project.silt("run", code=2).stderr
+    read(project, """'from.*', starting_offsets '{"from.b": {"0": 1}}', max_messages_per_batch 1""")
+    assert ids(project) == [1, 2, 4]
+
+
 def test_the_watermark_follows_the_partitions_of_each_topic(project, kafka):
     fast, slow = kafka.new_topic(name="time.fast"), kafka.new_topic(name="time.slow")
     kind = "WINDOWED (time_column ts, size '10 minutes', watermark '1 minute')"

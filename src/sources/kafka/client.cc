@@ -314,7 +314,10 @@ void Client::Poll(size_t most, TopicOffsets& position, const Visitor& visit) {
       if (std::exchange(last_handle, message->rkt) != message->rkt) {
         topic = position.find(std::string_view(RD(topic_name)(message->rkt)));
       }
-      SILT_CHECK(topic != position.end());
+      // An earlier run on this connection may have read other topics.
+      if (topic == position.end()) {
+        continue;
+      }
       int64_t& next = topic->second.at(message->partition);
       if (!is_end && message->offset >= next) {
         const int64_t time_ms = RD(message_timestamp)(message, nullptr);

@@ -47,6 +47,7 @@ class MessageFeed final : public Feed {
         is_first && !is_owed && !has_more &&
         (request_.replaces_rows || (request_.progress.id == 0 && !options_.hints.empty()));
     if (!has_more && !is_owed && !is_tentative_) {
+      recycled_.reset();
       return false;
     }
     // Messages that gave no columns to make a table from stay for the next batch.
@@ -62,6 +63,8 @@ class MessageFeed final : public Feed {
     // Two batches are then held at once, so both must fit into the share of one.
     if (reader_->EndBatch() && reader_->HasMore() && 2 * messages_->size_bytes() <= share_bytes) {
       ahead_ = std::async(std::launch::async, [this] { return Fetch(); });
+    } else {
+      recycled_.reset();
     }
     records::Shape shape(options_, schema_);
     if (registry_ != nullptr) {
@@ -75,7 +78,7 @@ class MessageFeed final : public Feed {
   bool InferFromWholeBatch() override { return batch_->InferFromWholeBatch(); }
   bool is_tentative() const override { return is_tentative_; }
   std::map<int64_t, bool> partitions() const override {
-    return has_begun_ ? partitions_ : reader_->partitions();
+    return ahead_.valid() ? partitions_ : reader_->partitions();
   }
 
   BatchEnd Finish(table::Change& /*change*/, table::Progress& progress) override {
@@ -93,8 +96,9 @@ class MessageFeed final : public Feed {
     loaded_count_ += messages_->count();
     has_table_ = true;
     batch_.reset();
-    messages_.reset();
     AwaitAhead();
+    recycled_.emplace(std::move(*messages_).Recycle());
+    messages_.reset();
     reader_->Acknowledge();
   }
 
@@ -116,7 +120,8 @@ class MessageFeed final : public Feed {
   }
 
   Messages Fetch() {
-    Messages messages(options_, reader_.get());
+    Messages messages = recycled_ ? std::move(*recycled_) : Messages(options_, reader_.get());
+    recycled_.reset();
     int64_t wanted = 1;
     while (wanted > 0 && !is_abandoned_ && reader_->HasMore()) {
       reader_->Poll(wanted, [&](const Message& message) { messages.Add(message); });
@@ -143,6 +148,7 @@ class MessageFeed final : public Feed {
   bool is_tentative_ = false;
   int64_t loaded_count_ = 0;
   std::optional<Messages> messages_;
+  std::optional<Messages> recycled_;
   std::optional<records::Batch> batch_;
   // The reader's, as they were at the end of the batch.
   Json marks_;

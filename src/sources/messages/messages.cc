@@ -10,6 +10,8 @@
 namespace silt::sources::messages {
 namespace {
 
+constexpr size_t kMessageBlockBytes = size_t{1} << 19U;
+
 bool DecodesKeys(const Options& options) {
   return options.reads_metadata && options.key_format.value_or(Format::kText) != Format::kText;
 }
@@ -284,7 +286,6 @@ std::unique_ptr<records::Cursor> Messages::Pass::NewCursor(records::RowBuilder& 
 }
 
 void Messages::Add(const Message& message) {
-  constexpr size_t kBlockBytes = size_t{1} << 19U;
   const std::string_view value = message.value.value_or("");
   const bool is_tombstone = options_.envelope && !message.value;
   const std::string_view key =
@@ -300,8 +301,8 @@ void Messages::Add(const Message& message) {
   // A block never grows, and the room at its end is the padding that parsers need.
   const size_t needed = value.size() + key.size() + headers_.size() + records::kPaddingBytes;
   if (blocks_.empty() || blocks_.back().text.size() + needed > blocks_.back().text.capacity() ||
-      blocks_.back().entries.size() * sizeof(Entry) > kBlockBytes) {
-    blocks_.emplace_back().text.reserve(std::max(kBlockBytes, needed));
+      blocks_.back().entries.size() * sizeof(Entry) > kMessageBlockBytes) {
+    AddBlock(needed);
   }
   Block& block = blocks_.back();
   block.entries.push_back(
@@ -318,6 +319,26 @@ void Messages::Add(const Message& message) {
   if (decodes_key && NeedsSchema(key_format())) {
     NoteSchema(message, FrameOf(key_format(), key, headers_, kKeySchemaHeader), key_schemas_);
   }
+}
+
+void Messages::AddBlock(size_t least_bytes) {
+  Block& block = blocks_.emplace_back();
+  if (!spare_blocks_.empty()) {
+    block = std::move(spare_blocks_.back());
+    spare_blocks_.pop_back();
+    block.text.clear();
+    block.entries.clear();
+  }
+  block.text.reserve(std::max(kMessageBlockBytes, least_bytes));
+}
+
+Messages Messages::Recycle() && {
+  Messages empty(options_, origin_);
+  empty.spare_blocks_ = std::move(blocks_);
+  // One that was made for a large message would change how the next batch is cut into blocks.
+  std::erase_if(empty.spare_blocks_,
+                [](const Block& block) { return block.text.capacity() > kMessageBlockBytes; });
+  return empty;
 }
 
 void Messages::KeepHeaders(const Message& message, bool decodes_key) {

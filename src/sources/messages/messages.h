@@ -21,6 +21,9 @@ class Messages final : public records::Input {
   void Add(const Message& message);
   // Adds those that follow.
   void Append(Messages later);
+  // Gives an empty batch that has this one's memory, which is much cheaper to fill than fresh
+  // pages.
+  Messages Recycle() &&;
   int64_t count() const { return count_; }
   // Must follow Add. Fetches the messages' schemas, and has the shape take their types. Throws if a
   // column cannot hold one of them.
@@ -61,6 +64,7 @@ class Messages final : public records::Input {
 
   // That of a key that is decoded. A tombstone's is by default that of the values.
   Format key_format() const { return options_.key_format.value_or(options_.format); }
+  void AddBlock(size_t least_bytes);
   // Sets `headers_` to those that will be needed.
   void KeepHeaders(const Message& message, bool decodes_key);
   void NoteSchema(const Message& message, std::optional<Frame> frame, SchemaUses& uses) const;
@@ -68,6 +72,7 @@ class Messages final : public records::Input {
   const Options& options_;
   const Origin* origin_;
   std::deque<Block> blocks_;
+  std::deque<Block> spare_blocks_;
   SchemaUses schemas_;
   SchemaUses key_schemas_;
   std::string headers_;

@@ -10,7 +10,8 @@
 
 namespace silt::sources::messages {
 
-// Says where messages came from. Several threads may call it at once, while nothing is fetched.
+// Says where messages came from. Several threads may call it at once, while nothing is fetched, but
+// see Reader::EndBatch.
 class Origin {
  public:
   virtual ~Origin() = default;
