@@ -123,14 +123,15 @@ def test_json_schema_frames_keys_and_headers(project, kafka, registry):
     value = serializer({"id": 1}, SerializationContext(topic.name, MessageField.VALUE))
     assert value[0] == 0
     key = serialize(registry, topic.name, compile_types(TYPES)("Key")(code="a"), MessageField.KEY)
-    topic.send(value, key=key, headers=[("trace", b"\xff"), ("trace", b""), ("none", None)])
+    topic.send(value, key=key, headers=[("trace", b"\xff"), ("trace", b"t1"), ("none", None)])
     topic.send({"id": 2})
     options = f"key_format protobuf, schema_registry '{registry.url}', include_headers true"
     columns = "id, _metadata.key->>'code' AS code, to_json(_metadata.headers)::VARCHAR AS headers"
+    columns += ", decode([h.value FOR h IN _metadata.headers IF h.key = 'trace'][-1]) AS trace"
     first, second = load(project, topic.source(options), columns)
-    assert (first[:2], second) == (["1", "a"], ["2", "", "[]"])
+    assert (first[:2], first[3], second) == (["1", "a"], "t1", ["2", "", "[]", ""])
     assert [tuple(header.values()) for header in json.loads(first[2])] == [
         ("trace", "\\xFF"),
-        ("trace", ""),
+        ("trace", "t1"),
         ("none", None),
     ]
