@@ -113,7 +113,7 @@ FunctionFacts DescribeFunction(Client& client, const std::string& name) {
 
 std::string Md5(std::string_view bytes) {
   duckdb::MD5Context context;
-  context.Add(duckdb::const_data_ptr_cast(bytes.data()), bytes.size());
+  context.Add(duckdb::const_data_ptr_cast(bytes.begin()), bytes.size());
   std::string digest(duckdb::MD5Context::MD5_HASH_LENGTH_BINARY, '\0');
   context.Finish(duckdb::data_ptr_cast(digest.data()));
   return digest;

@@ -86,7 +86,7 @@ TEST_F(TransactionTest, ACheckpointHoldsAllThatTheCommitsDid) {
   Transaction transaction = Adding("x");
   transaction.SetAppVersion("app", INT64_MAX);
   transaction.Remove(base->files()[0], true);
-  WriteCheckpoint(Snapshot::Of(*transaction.Commit({}, nullptr)));
+  WriteCheckpoint(Snapshot::Of(*transaction.Commit({}, nullptr)), true);
   storage.Remove(log.PathOf(CommitName(0)));
   storage.Remove(log.PathOf(CommitName(1)));
   EXPECT_EQ(Paths(), "x ");

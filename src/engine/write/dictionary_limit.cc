@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "duckdb/common/vector_operations/vector_operations.hpp"
+#include "duckdb/common/vector/flat_vector.hpp"
 
 namespace silt::engine {
 namespace {
