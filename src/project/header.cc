@@ -10,13 +10,20 @@
 namespace silt::project {
 namespace {
 
-Clause ForOneTable(const Clause& source, const std::vector<std::string>& table) {
+Clause ForOneTable(const Clause& source, const Instance& instance) {
+  std::map<std::string, std::string> replaced = instance.options;
+  replaced.insert(
+      {{"tables", ""}, {"exclude_tables", ""}, {"table", engine::QuoteTable(instance.table)}});
   Clause clause(source.name(), source.place());
   for (const Option& option : source.options()) {
-    if (option.name() == "tables") {
-      clause.Add({"table", engine::QuoteTable(table), option.place()});
-    } else if (option.name() != "exclude_tables") {
+    if (!replaced.contains(option.name())) {
       clause.Add(option);
+    }
+  }
+  for (const auto& [name, value] : replaced) {
+    const Option* own = source.Find(name == "table" ? "tables" : name);
+    if (!value.empty()) {
+      clause.Add({name, value, own != nullptr ? own->place() : source.place()});
     }
   }
   return clause;
@@ -122,8 +129,7 @@ void ReadHeader(const Clause& header, const std::optional<Instance>& instance, M
     name.place().Fail(fmt::format("{} cannot name a model: {}", model.DisplayName(), *fault));
   }
   if (const Option* source = header.Find("source")) {
-    model.source =
-        instance ? ForOneTable(ReadNested(*source), instance->table) : ReadNested(*source);
+    model.source = instance ? ForOneTable(ReadNested(*source), *instance) : ReadNested(*source);
   }
   if (const Option* kind = header.Find("kind")) {
     model.kind = ReadNested(*kind);

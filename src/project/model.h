@@ -16,6 +16,8 @@ enum class SchemaChange : uint8_t { kAddNewColumns, kFail, kIgnore, kSync };
 struct Instance {
   engine::TableName name;
   std::vector<std::string> table;  // In the source's database.
+  // Values, as SQL, that take the place of the source's own options. An empty one removes it.
+  std::map<std::string, std::string> options;
 };
 
 // One file of models/: a MODEL header, a query, and what follows it. Sources and kinds read their

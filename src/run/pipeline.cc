@@ -80,7 +80,7 @@ Pipeline::Pipeline(storage::Storage& storage, const project::Config& config,
     try {
       const std::string text = project::ReadProjectFile(storage, config, file);
       if (auto set = project::TableSet::Find(file, text, library_)) {
-        table_sets_.emplace_back(storage, config, std::move(*set), text, lookup);
+        table_sets_.emplace_back(storage, config, library_, std::move(*set), text, lookup);
         continue;
       }
       steps_.push_back(

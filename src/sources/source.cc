@@ -40,8 +40,8 @@ std::unique_ptr<Source> MakeSource(const project::Clause& clause, const Consumer
   auto source = clause.Choose("source", Sources())(clause, consumer);
   if (consumer.kind.takes_source_key && !source->traits().knows_key) {
     clause.place().Fail(
-        "this kind copies a table of a database, so its source is CDC, or SNAPSHOT or TABLE with a "
-        "connection. For others, use kind INCREMENTAL_BY_UNIQUE_KEY.");
+        "this kind copies a table of a database, so its source is CDC, SNAPSHOT or TABLE with a "
+        "connection, or one with an envelope. For others, use kind INCREMENTAL_BY_UNIQUE_KEY.");
   }
   if (consumer.uses_intervals && !source->takes_intervals()) {
     clause.place().Fail(fmt::format(

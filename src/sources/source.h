@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,6 +14,7 @@
 #include "project/connection.h"
 #include "project/kind_traits.h"
 #include "project/options.h"
+#include "project/table_set.h"
 #include "table/progress.h"
 
 // A source finds what is new. It takes the last progress, and gives batches of rows, each with the
@@ -235,6 +237,22 @@ struct FeedRequest {
   std::shared_ptr<databases::SharedLog> shared_log;
 };
 
+// For a source that learns its tables by reading its messages.
+struct SurveyRequest {
+  storage::Storage& storage;
+  std::string
+      path;  // Of the file that says what earlier surveys have found, and how far they came.
+  // All that decides how messages are read. If it changes, the survey starts over.
+  std::string basis;
+  bool keeps_findings = false;
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+};
+
+struct FoundTables {
+  std::vector<project::ListedTable> tables;
+  std::optional<std::string> fault;  // Why there may be others.
+};
+
 // All that the rest of silt may know of what sort a source is.
 struct SourceTraits {
   bool reads_files = false;
@@ -249,6 +267,8 @@ struct SourceTraits {
   bool runs_on_spark = false;
   // It can tell a kind what identifies a row.
   bool knows_key = false;
+  // It has only the change events that it is sent, and cannot read their table again.
+  bool reads_events = false;
   // Its table has been dropped from its database.
   bool is_dropped = false;
   // Models whose sources name the same log read it together. It may be empty.
@@ -287,6 +307,8 @@ class Source {
   // For a source with a log_name: adds the model to those that are about to read that log.
   virtual void Enrol(databases::SharedLog& /*log*/) const {}
   virtual std::unique_ptr<Feed> Open(const FeedRequest& request) const = 0;
+  // The tables that its change events are about.
+  virtual FoundTables FindTables(const SurveyRequest& /*request*/) const { return {}; }
   // Takes the values of rows that it no longer has out of the state. Returns what it cannot do
   // without, as in "the keys of 3 deletions", or an empty text.
   virtual std::string PurgeState(table::Change& /*change*/, table::Progress& /*progress*/) const {

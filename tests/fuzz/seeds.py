@@ -196,6 +196,12 @@ SEEDS = {
     "binlog": binlog,
     "binlog_events": binlog_events,
     "protobuf": protobuf,
+    "aggregate": lambda: [b"\x0a\1k\x12\0017\x1a\x0d\x08\0\x10\0\x1a\2{}\x22\3\x0a\1t"],
+    "census": lambda: [
+        event + b'\n{"schema": {}, "payload": {"id": 1}}'
+        for word in (b'"op"', b'"record-type"', b'"op_type"')
+        for event in json_lines(word)
+    ],
     "avro": avro,
     "csv": lambda: files("csv"),
     "json": lambda: files("json"),

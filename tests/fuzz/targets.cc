@@ -16,6 +16,8 @@
 #include "sources/databases/binlog_statement.h"
 #include "sources/databases/binlog_values.h"
 #include "sources/databases/pgoutput.h"
+#include "sources/debezium/census.h"
+#include "sources/kinesis/aggregate.h"
 #include "sources/messages/framing.h"
 #include "sources/messages/writer_schema.h"
 #include "statements/executor.h"
@@ -252,6 +254,22 @@ void FuzzProtobuf(Sandbox& /*sandbox*/, std::string_view bytes) {
   builder.EndRecord();
 }
 
+void FuzzAggregate(Sandbox& /*sandbox*/, std::string_view bytes) {
+  sources::kinesis::ParseAggregate(bytes);
+}
+
+// The first line is taken for a message's value, and the rest for its key.
+void FuzzCensus(Sandbox& /*sandbox*/, std::string_view bytes) {
+  using enum sources::debezium::Producer;
+  const std::string_view value = bytes.substr(0, bytes.find('\n'));
+  for (const auto producer : {kDebezium, kDms, kGoldenGate}) {
+    sources::debezium::Census census(producer, Json());
+    MayRefuse(
+        [&] { census.Add("t", std::string(bytes.substr(value.size())), std::string(value)); });
+    census.Tables([](const std::string& /*topic*/) { return true; });
+  }
+}
+
 // Takes the bytes for a file that lands, and reads all of its rows.
 auto FuzzFile(const std::string& name, std::string_view options) {
   const auto step = std::make_shared<run::Step>(StepOf(fmt::format(
@@ -280,6 +298,8 @@ void Fuzz(std::string_view target, std::string_view bytes) {
                   {"binlog", FuzzBinlog},
                   {"binlog_events", FuzzBinlogEvents},
                   {"protobuf", FuzzProtobuf},
+                  {"aggregate", FuzzAggregate},
+                  {"census", FuzzCensus},
                   {"avro", FuzzFile("in.avro", "")},
                   {"csv", FuzzFile("in.csv", "")},
                   {"json", FuzzFile("in.json", "")},

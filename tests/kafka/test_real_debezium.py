@@ -51,6 +51,10 @@ class Replica:
         project.write("silt.yaml", f"connections:\n  db: {kafka.url}\n  shop: {database.url}\n")
         project.mirror("t.cdc", "CDC (connection shop, table t)")
         project.mirror("t.topic", self.topic.source("envelope debezium, max_messages_per_batch 40"))
+        found = self.topic.source("envelope debezium, tables t")
+        project.write(
+            "models/set.sql", f"MODEL (name 't.{{table}}', source {found}, kind REPLICA);"
+        )
         project.mirror("t.files", "FILES (path 'landing', envelope debezium)")
         types = ", ".join(f"{name} {kind}" for name, (kind, _) in columns.items())
         database.sql(f"CREATE TABLE t (id int PRIMARY KEY, {types})")
@@ -83,7 +87,7 @@ class Replica:
         self.project.silt("run")
         expected = self.project.rows("FROM t.cdc ORDER BY id")
         assert [[str(len(expected))]] == self.database.sql("SELECT count(*) FROM t")
-        for name in ["t.topic", "t.files"]:
+        for name in ["t.topic", "t.files", "t.t"]:
             assert (
                 self.project.rows(f"SELECT * EXCLUDE (_rescued_data) FROM {name} ORDER BY id")
                 == expected

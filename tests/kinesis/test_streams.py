@@ -196,3 +196,41 @@ def test_change_events_come_through_a_stream(project, kinesis, proxy):
     add_model(project, stream, ", envelope debezium", "INCREMENTAL_BY_UNIQUE_KEY (unique_key id)")
     project.silt("run")
     assert ids(project) == [2]
+
+
+def test_each_table_of_a_dms_task_becomes_a_replica(project, kinesis, proxy):
+    stream = Stream(kinesis, 2)
+    seconds = itertools.count(10)
+
+    def send(table, operation, data=None, key=None):
+        metadata = {
+            "timestamp": f"2024-01-15T10:00:{next(seconds)}.000000Z",
+            "record-type": "data" if data else "control",
+            "operation": operation,
+            "schema-name": "shop",
+            "table-name": table,
+        }
+        content = {"data": data} if data else {"control": {"table-def": {"primary-key": key}}}
+        message = json.dumps({**content, "metadata": metadata})
+        stream.call("put_record", Data=message, PartitionKey=f"shop.{table}")
+
+    def copy_all(options=""):
+        source = f"KINESIS (connection db, stream '{stream.name}', envelope dms{options})"
+        project.write(
+            "models/all.sql", f"MODEL (name '{{schema}}.{{table}}', source {source}, kind REPLICA);"
+        )
+
+    copy_all()
+    send("items", "create-table", key=["code"])
+    send("awsdms_status", "insert", {"task": "t"})
+    send("items", "load", {"code": "a", "id": 1})
+    send("items", "load", {"code": "b", "id": 1})
+    project.silt("run")
+    send("items", "delete", {"code": "a", "id": 1})
+    send("notes", "insert", {"id": 1, "text": "old"})
+    send("notes", "update", {"id": 1, "text": "new"})
+    assert "IncludeControlDetails" in project.silt("run", code=1).stderr
+    copy_all(", key id")
+    assert "awsdms" not in project.silt("run").stdout
+    assert project.rows("SELECT code FROM shop.items") == [["b"]]
+    assert project.rows("SELECT text FROM shop.notes") == [["new"]]

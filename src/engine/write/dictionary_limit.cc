@@ -3,8 +3,8 @@
 #include <bitset>
 #include <cmath>
 
-#include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "duckdb/common/vector/flat_vector.hpp"
+#include "duckdb/common/vector_operations/vector_operations.hpp"
 
 namespace silt::engine {
 namespace {

@@ -10,6 +10,9 @@ std::vector<std::string> RowKeyOf(Workspace& workspace, const Step& step) {
     return grain->group_columns;
   }
   const project::KindTraits traits = step.kind->traits();
+  if (traits.takes_source_key && step.source_traits().reads_events) {
+    return step.model.source->Find("key")->Names();
+  }
   if (traits.takes_source_key) {
     const Json basis = Member<Json>(workspace.ProgressOf(step).source, "replica").value_or(Json());
     return Member<std::vector<std::string>>(basis, "key").value_or(std::vector<std::string>());

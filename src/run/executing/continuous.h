@@ -65,12 +65,13 @@ class ContinuousRun {
   std::string fingerprint_;            // Of the files that were last opened, rightly or not.
   int turns_ = 0;                      // Since DuckDB was started.
   std::map<std::string, Rest> rests_;  // Of the models whose last try failed.
-  // For each of the current version's sets of tables, while its database is being asked.
-  std::vector<sources::databases::Listing> listings_;
   Clock::time_point listed_at_;
   std::mutex versions_mutex_;  // Held to change the list, or to read it from another thread.
   // The last is the current one. Earlier ones stay while a model of theirs is running.
   std::list<Version> versions_;
+  // For each of the current version's sets of tables, while its source is being asked. They stand
+  // last, since a survey uses its version's storage until it ends.
+  std::vector<sources::databases::Listing> listings_;
 };
 
 }  // namespace silt::run

@@ -48,7 +48,7 @@ std::string OwnLogic(const Step& step) {
 bool MayMixLogics(const Step& step) {
   const project::KindTraits traits = step.kind->traits();
   return traits.stores_rows() && !traits.replaces_table() && !traits.mirrors_query() &&
-         !traits.takes_source_key;
+         (!traits.takes_source_key || step.source_traits().reads_events);
 }
 
 }  // namespace

@@ -17,7 +17,10 @@ Json ToJson(const TableList::Entries& entries) {
     json.push_back({{"name", name},
                     {"is_ordinary", entry.table.is_ordinary},
                     {"is_on_path", entry.table.is_on_path},
-                    {"is_dropped", entry.is_dropped}});
+                    {"is_dropped", entry.is_dropped},
+                    {"key", entry.table.key},
+                    {"topic", entry.table.topic},
+                    {"fault", entry.table.fault}});
   }
   return json;
 }
@@ -99,7 +102,7 @@ class FailingSource final : public Source {
 
 Listing StartListing(const project::Connection& connection, const std::string& base_folder) {
   std::packaged_task task([connection, base_folder] {
-    return Connect(connection.Resolve(), base_folder)->ListTables();
+    return FoundTables{Connect(connection.Resolve(), base_folder)->ListTables()};
   });
   Listing listing = task.get_future().share();
   std::thread(std::move(task)).detach();
@@ -135,7 +138,8 @@ std::optional<TableList::Entries> TableList::Read() const {
     Entries entries;
     for (const Json& entry : Json::parse(storage_.ReadIfPresent(path_).value_or(""))) {
       const std::vector<std::string> name = entry.at("name");
-      entries[name] = {{name, entry.at("is_ordinary"), entry.at("is_on_path")},
+      entries[name] = {{name, entry.at("is_ordinary"), entry.at("is_on_path"), entry.at("key"),
+                        entry.at("topic"), entry.at("fault")},
                        entry.at("is_dropped")};
     }
     return entries;
@@ -152,6 +156,10 @@ void TableList::Forget(const std::vector<std::string>& table) const {
   if (auto entries = Read(); entries && entries->erase(table) > 0) {
     Write(*entries);
   }
+}
+
+std::string TableList::SurveyPath() const {
+  return path_.substr(0, path_.rfind('.')) + ".survey.json";
 }
 
 std::string TableList::Digest(const Entries& entries) {

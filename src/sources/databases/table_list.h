@@ -9,7 +9,7 @@
 
 namespace silt::sources::databases {
 
-using Listing = std::shared_future<std::vector<project::ListedTable>>;
+using Listing = std::shared_future<FoundTables>;
 
 // Asks on a thread of its own, which a server that hangs may keep for good.
 Listing StartListing(const project::Connection& connection, const std::string& base_folder);
@@ -37,6 +37,8 @@ class TableList {
   std::optional<Entries> Read() const;
   void Write(const Entries& entries) const;
   void Forget(const std::vector<std::string>& table) const;
+  // See SurveyRequest.
+  std::string SurveyPath() const;
   static std::string Digest(const Entries& entries);
 
  private:

@@ -29,6 +29,20 @@ void ReadDmsControl(const std::string& operation, Event& event) {
   }
 }
 
+// The endpoint writes a table's definition only with IncludeControlDetails.
+std::vector<std::string> ReadDmsKey(const JsonMembers& members) {
+  const auto inside = [](const JsonMembers& outer, std::string_view name) {
+    const std::string_view object = ObjectOf(outer, name);
+    return object.empty() ? JsonMembers() : MembersOf(object);
+  };
+  const JsonMembers definition = inside(inside(members, "control"), "table-def");
+  std::vector<std::string> key;
+  for (const std::string_view name : ElementsOf(ValueOf(definition, "primary-key"))) {
+    key.push_back(Unquoted(name));
+  }
+  return key;
+}
+
 void ReadDmsData(const std::string& operation, const JsonMembers& members, Event& event) {
   const std::string_view row = ObjectOf(members, "data");
   if (operation == "delete") {
@@ -84,6 +98,7 @@ Event ReadDmsEvent(std::string_view record) {
   event.table = {text_of("schema-name"), text_of("table-name")};
   if (type == "control") {
     ReadDmsControl(text_of("operation"), event);
+    event.key = ReadDmsKey(members);
   } else {
     ReadDmsData(text_of("operation"), members, event);
   }

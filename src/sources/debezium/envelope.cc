@@ -97,6 +97,10 @@ class EventParser final : public records::RecordParser {
     }
     const MessageKey key(tombstone, settings_.key);
     event_.table = Split(key.table.value_or(std::string(tombstone.topic)), '.');
+    // That name begins with the connector's prefix, where an event has its database.
+    if (settings_.table.size() > 2 && event_.table.size() > 2) {
+      event_.table.rbegin()[2] = settings_.table.rbegin()[2];
+    }
     const bool may_be_ours = IsOfTable() || (!key.table && tombstone.follows_gap);
     if (!may_be_ours || (!tombstone.follows_gap && (key.row == "{}" || settings_.key.empty()))) {
       return false;
@@ -283,7 +287,7 @@ EventReader ReaderOf(Producer producer, const records::RowBuilder& builder) {
     return producer == Producer::kDms ? ReadDmsEvent : ReadGoldenGateEvent;
   }
   return [&builder, parser = std::make_shared<simdjson::ondemand::parser>()](auto record) {
-    return ReadDebeziumEvent(*parser, record, builder.message_key());
+    return ReadDebeziumEvent(*parser, record, [&builder] { return builder.MessageKey(); });
   };
 }
 

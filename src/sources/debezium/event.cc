@@ -162,7 +162,7 @@ std::string_view Event::Hold(std::string json) {
 }
 
 Event ReadDebeziumEvent(simdjson::ondemand::parser& parser, std::string_view record,
-                        std::string_view message_key) {
+                        const std::function<std::string()>& message_key) {
   Event event;
   record = Trim(record);
   if (record.empty() || record == "null") {
@@ -172,7 +172,7 @@ Event ReadDebeziumEvent(simdjson::ondemand::parser& parser, std::string_view rec
     throw BadRecord("it is no JSON object");
   }
   SourceBlock source;
-  DocumentChange change{.message_key = message_key};
+  DocumentChange change;
   simdjson::ondemand::document document = records::OpenJson(parser, record);
   const bool has_content = ReadMembers(Checked(document.get_object()), event, source, change, true);
   records::CheckEnd(document);
@@ -191,6 +191,9 @@ Event ReadDebeziumEvent(simdjson::ondemand::parser& parser, std::string_view rec
   event.time_ms = SourceBlock::Number(source.ts_ms);
   event.committed_after = source.LastCommit();
   if (source.is_mongodb()) {
+    if (change.message_key.empty() && event.after.empty() && event.before.empty()) {
+      change.message_key = event.Hold(message_key());
+    }
     ReadDocuments(change, event);
   }
   for (const auto& [name, row] : {std::pair("before", event.before), {"after", event.after}}) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <forward_list>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,9 +47,9 @@ struct Event {
 
 // Each of these reads one padded record, and throws BadRecord. A blank one gives no operation.
 
-// `message_key` is JSON, or empty if there is none. Only MongoDB's events need it.
+// `message_key` gives JSON, or nothing if there is no key. Only MongoDB's events ask for it.
 Event ReadDebeziumEvent(simdjson::ondemand::parser& parser, std::string_view record,
-                        std::string_view message_key);
+                        const std::function<std::string()>& message_key);
 // The JSON that AWS DMS writes to Kinesis and Kafka.
 Event ReadDmsEvent(std::string_view record);
 // What GoldenGate's JSON formatter and its JSON row formatter write.

@@ -8,7 +8,6 @@ namespace silt::sources::debezium {
 
 MessageKey::MessageKey(const records::Tombstone& tombstone,
                        const std::vector<std::string>& columns) {
-  constexpr const char* kTableField = "__dbz__physicalTableIdentifier";
   const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
     return depth <= records::kMostNesting;
   };

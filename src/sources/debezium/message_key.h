@@ -2,11 +2,15 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "sources/records/parser.h"
 
 namespace silt::sources::debezium {
+
+// With it, Debezium keeps the keys of several tables apart in one topic.
+inline constexpr std::string_view kTableField = "__dbz__physicalTableIdentifier";
 
 // The key of a tombstone, which is the primary key of the row that was deleted.
 struct MessageKey {

@@ -49,7 +49,8 @@ std::optional<Settings> Settings::Read(const project::Clause& clause, const Cons
   settings.producer = static_cast<Producer>(choice.value_or(0) - 1);
   CheckProducerOptions(clause, settings.producer);
   if (consumer.kind.is_keyed()) {
-    const project::Option* key = clause.Find("key");
+    const project::Option* key =
+        consumer.kind.takes_source_key ? &clause.Require("key", "id") : clause.Find("key");
     const project::Option* placeholder = clause.Find("unavailable_value");
     settings.key = key != nullptr ? key->Names() : consumer.key_origin;
     if (placeholder != nullptr) {

@@ -68,6 +68,7 @@ class EventFeed final : public Feed {
 
   bool is_tentative() const override { return events_->is_tentative(); }
   std::vector<std::string> partial_key() const override { return settings_.key; }
+  std::vector<std::string> row_key() const override { return settings_.key; }
   std::vector<int64_t> truncations() const override { return batch_->truncations; }
   std::map<int64_t, bool> partitions() const override { return events_->partitions(); }
 
@@ -115,7 +116,11 @@ class EventSource final : public Source {
         settings_(std::move(settings)),
         consumer_(std::move(consumer)) {}
 
-  SourceTraits traits() const override { return events_->traits(); }
+  SourceTraits traits() const override {
+    SourceTraits traits = events_->traits();
+    traits.knows_key = traits.reads_events = true;
+    return traits;
+  }
   bool gives_change_rows() const override { return true; }
   bool quarantines() const override { return events_->quarantines(); }
   std::optional<std::string> Signature(engine::Session& session,
@@ -138,6 +143,10 @@ class EventSource final : public Source {
 
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     return std::make_unique<EventFeed>(*events_, request, settings_, consumer_);
+  }
+
+  FoundTables FindTables(const SurveyRequest& request) const override {
+    return events_->FindTables(request);
   }
 
   std::string PurgeState(table::Change& change, table::Progress& progress) const override {

@@ -5,6 +5,7 @@
 #include "sources/debezium/debezium.h"
 #include "sources/kafka/position.h"
 #include "sources/messages/feed.h"
+#include "sources/messages/survey.h"
 #include "sources/records/utf8.h"
 #include "table/source_partition.h"
 
@@ -57,7 +58,8 @@ Topics FindTopics(const Options& options, Client& client) {
 // Outside of it, a partition goes by its id, which also tells its topic.
 class TopicReader final : public messages::Reader {
  public:
-  TopicReader(const Options& options, const FeedRequest& request, std::shared_ptr<Link> link)
+  TopicReader(const Options& options, const messages::ReaderRequest& request,
+              std::shared_ptr<Link> link)
       : options_(options),
         request_(request),
         link_(std::move(link)),
@@ -199,7 +201,7 @@ class TopicReader final : public messages::Reader {
   }
 
   const Options& options_;
-  FeedRequest request_;
+  messages::ReaderRequest request_;
   std::shared_ptr<Link> link_;
   const Topics topics_;
   Position position_;
@@ -227,9 +229,25 @@ class Kafka final : public Source {
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {
     const std::shared_ptr<Link> link = OpenLink(options_, request.connection_cache);
     const Options& options = OptionsFor(request.progress);
-    return messages::MakeFeed(options, request,
-                              std::make_unique<TopicReader>(options, request, link),
-                              link->registry ? &*link->registry : nullptr);
+    return messages::MakeFeed(
+        options, request,
+        std::make_unique<TopicReader>(options, messages::ReaderRequest::Of(request), link),
+        link->registry ? &*link->registry : nullptr);
+  }
+
+  FoundTables FindTables(const SurveyRequest& request) const override {
+    Options lenient = options_;
+    lenient.skips_lost = true;
+    const auto link = std::make_shared<Link>(options_);
+    return messages::Survey(
+        options_, request,
+        {.open =
+             [&](const Json& marks) {
+               return std::make_unique<TopicReader>(lenient,
+                                                    messages::ReaderRequest{.marks = marks}, link);
+             },
+         .reads = [&](const std::string& topic) { return options_.topics.Has(topic); },
+         .registry = link->registry ? &*link->registry : nullptr});
   }
 
   std::vector<std::string> Drop(engine::Session& session) const override {

@@ -46,10 +46,10 @@ Position::Stored Position::Stored::FromMarks(const Json& marks) {
   return stored;
 }
 
-Position::Position(const Options& options, const FeedRequest& request, Client& client,
+Position::Position(const Options& options, const messages::ReaderRequest& request, Client& client,
                    const Topics& topics)
     : options_(options), topics_(topics), target_(request.target) {
-  if (const Json& marks = request.progress.source; marks.contains("position")) {
+  if (const Json& marks = request.marks; marks.contains("position")) {
     Continue(Stored::FromMarks(marks));
   } else {
     Begin(client, request);
@@ -149,7 +149,7 @@ void Position::FindLosses() {
   }
 }
 
-void Position::Begin(Client& client, const FeedRequest& request) {
+void Position::Begin(Client& client, const messages::ReaderRequest& request) {
   const Start& start = options_.start;
   const TopicOffsets asked = AskedStart(client);
   // Both ends move, so the first run settles them, even if it makes no table.
@@ -158,7 +158,7 @@ void Position::Begin(Client& client, const FeedRequest& request) {
     return std::ranges::count(std::views::values(topic.second), -1) > 0;
   });
   if ((is_earliest_ && !request.replaces_rows) || start.is_latest || names_an_end) {
-    is_start_new_ = !TakeKeptStart();
+    is_start_new_ = target_ && !TakeKeptStart();
   }
   for (const auto& [name, topic] : topics_) {
     if (!known_.contains(name)) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sources/kafka/options.h"
+#include "sources/messages/reader.h"
 
 namespace silt::sources::kafka {
 
@@ -16,7 +17,7 @@ class Position {
  public:
   // Throws if the progress is of other topics, or if messages that it has yet to read are gone and
   // may not be skipped.
-  Position(const Options& options, const FeedRequest& request, Client& client,
+  Position(const Options& options, const messages::ReaderRequest& request, Client& client,
            const Topics& topics);
 
   // Of the next message, for every partition of the topics.
@@ -50,7 +51,7 @@ class Position {
     static Stored FromMarks(const Json& marks);
   };
 
-  void Begin(Client& client, const FeedRequest& request);
+  void Begin(Client& client, const messages::ReaderRequest& request);
   TopicOffsets AskedStart(Client& client) const;
   bool TakeKeptStart();
   void Continue(Stored stored);

@@ -5,6 +5,7 @@
 #include "sources/debezium/debezium.h"
 #include "sources/kinesis/reader.h"
 #include "sources/messages/feed.h"
+#include "sources/messages/survey.h"
 
 namespace silt::sources {
 namespace kinesis {
@@ -50,8 +51,22 @@ class Kinesis final : public Source {
     if (request.connection_cache != nullptr) {
       *request.connection_cache = registry;
     }
-    return messages::MakeFeed(options_, request, OpenReader(options_, request, registry),
+    return messages::MakeFeed(options_, request,
+                              OpenReader(options_, messages::ReaderRequest::Of(request), registry),
                               registry.get());
+  }
+
+  FoundTables FindTables(const SurveyRequest& request) const override {
+    Options lenient = options_;
+    lenient.skips_lost = true;
+    const auto registry = options_.registry
+                              ? std::make_unique<messages::Registry>(options_.registry->Resolve())
+                              : nullptr;
+    return messages::Survey(
+        options_, request,
+        {.open = [&](const Json& marks) { return OpenReader(lenient, {.marks = marks}, nullptr); },
+         .reads = [&](const std::string& stream) { return stream == options_.stream; },
+         .registry = registry.get()});
   }
 
   std::vector<std::string> Drop(engine::Session& session) const override {

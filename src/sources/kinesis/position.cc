@@ -16,7 +16,7 @@ std::string ShowMillis(int64_t time_ms) {
 
 }  // namespace
 
-Position::Position(const Options& options, const FeedRequest& request, Client& client,
+Position::Position(const Options& options, const messages::ReaderRequest& request, Client& client,
                    const Stream& stream)
     : options_(options),
       stream_(stream),
@@ -25,7 +25,7 @@ Position::Position(const Options& options, const FeedRequest& request, Client& c
       start_ms_(options.starts_at_latest ? now_ms_ : options.start_ms),
       begun_ms_(now_ms_),
       earlier_retention_ms_(stream.retention_ms) {
-  const Json& marks = request.progress.source;
+  const Json& marks = request.marks;
   const auto is_of_stream = [&](const Json& some) {
     return some.is_object() && some.value("stream", "") == options.stream &&
            some.value("created_at", Json()) == stream.created_ms;
@@ -38,7 +38,7 @@ Position::Position(const Options& options, const FeedRequest& request, Client& c
         options.stream);
   }
   committed_ = Member<Json>(marks, "position").value_or(Json());
-  const Json note = ReadNote();
+  const Json note = target_ ? ReadNote() : Json();
   const Json asked = {options.starts_at_latest, OrNull(options.start_ms)};
   const bool is_noted = is_of_stream(note) && (!committed_.is_null() || note["asked"] == asked);
   if (is_noted && note["committed"] == committed_ && !request.replaces_rows) {

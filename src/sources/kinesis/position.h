@@ -7,6 +7,7 @@
 
 #include "sources/kinesis/client.h"
 #include "sources/messages/options.h"
+#include "sources/messages/reader.h"
 
 namespace silt::sources::kinesis {
 
@@ -35,7 +36,7 @@ class Position {
  public:
   // Throws if the progress is of another stream, or if records that it has yet to read may be gone
   // and may not be skipped.
-  Position(const Options& options, const FeedRequest& request, Client& client,
+  Position(const Options& options, const messages::ReaderRequest& request, Client& client,
            const Stream& stream);
 
   std::map<std::string, ShardPosition> shards;  // All that the stream lists, by id.

@@ -43,7 +43,8 @@ struct ShardReading {
 
 class StreamReader final : public messages::Reader {
  public:
-  StreamReader(const Options& options, const FeedRequest& request, std::shared_ptr<void> keep_alive)
+  StreamReader(const Options& options, const messages::ReaderRequest& request,
+               std::shared_ptr<void> keep_alive)
       : options_(options),
         keep_alive_(std::move(keep_alive)),
         is_discarded_(request.is_discarded),
@@ -310,7 +311,8 @@ schema::Schema MetadataFields() {
           {"timestamp", {TypeId::kTimestamp}}};
 }
 
-std::unique_ptr<messages::Reader> OpenReader(const Options& options, const FeedRequest& request,
+std::unique_ptr<messages::Reader> OpenReader(const Options& options,
+                                             const messages::ReaderRequest& request,
                                              std::shared_ptr<void> keep_alive) {
   return std::make_unique<StreamReader>(options, request, std::move(keep_alive));
 }

@@ -52,7 +52,7 @@ class MessageFeed final : public Feed {
     }
     // Messages that gave no columns to make a table from stay for the next batch.
     batch_.reset();
-    if (!messages_) {
+    if (!messages_ || std::exchange(is_barren_, false)) {
       messages_.emplace(options_, reader_.get());
     }
     const int64_t share_bytes = request_.session.memory_limit_bytes() / 4;
@@ -83,6 +83,7 @@ class MessageFeed final : public Feed {
 
   BatchEnd Finish(table::Change& /*change*/, table::Progress& progress) override {
     const records::Outcome outcome = batch_->Finish();
+    is_barren_ = outcome.rows == 0 && outcome.ToEnd().counts.rejected == 0;
     // Hints alone do not settle the schema.
     next_schema_ =
         outcome.rows == 0 || outcome.shape.ToSchema().empty() ? schema_ : outcome.shape.Save();
@@ -95,6 +96,7 @@ class MessageFeed final : public Feed {
     schema_ = next_schema_;
     loaded_count_ += messages_->count();
     has_table_ = true;
+    is_barren_ = false;
     batch_.reset();
     AwaitAhead();
     recycled_.emplace(std::move(*messages_).Recycle());
@@ -146,6 +148,7 @@ class MessageFeed final : public Feed {
   int64_t most_bytes_ = 0;
   bool has_begun_ = false;
   bool is_tentative_ = false;
+  bool is_barren_ = false;  // Whether the batch gave no row at all, as when it is of other tables.
   int64_t loaded_count_ = 0;
   std::optional<Messages> messages_;
   std::optional<Messages> recycled_;

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "sources/messages/options.h"
+
 // Confluent's wire format. A schema is named by a zero byte and its id in four bytes, or by a one
 // and its GUID in sixteen. For Protobuf, the indexes of the message type follow. That name stands
 // before the payload, or else in a header, which alone can hold a GUID.
@@ -18,6 +20,11 @@ struct Frame {
   std::string_view schema_name;
   std::string_view payload;
 };
+
+// Protobuf cannot begin with a zero byte, so there that is a frame, whatever the headers say.
+inline bool MayHaveSchemaHeader(Format format, std::string_view bytes) {
+  return format == Format::kAvro || (format == Format::kProtobuf && !bytes.starts_with('\0'));
+}
 
 // `bytes` are a key or a value, and `header` is its schema's header if it has one. Gives nothing if
 // they do not name a schema.

@@ -16,11 +16,6 @@ bool DecodesKeys(const Options& options) {
   return options.reads_metadata && options.key_format.value_or(Format::kText) != Format::kText;
 }
 
-// Protobuf cannot begin with a zero byte, so there that is a frame, whatever the headers say.
-bool MayHaveSchemaHeader(Format format, std::string_view bytes) {
-  return format == Format::kAvro || (format == Format::kProtobuf && !bytes.starts_with('\0'));
-}
-
 // `headers` are packed, and `header` names the one that may name the schema.
 std::optional<Frame> FrameOf(Format format, std::string_view bytes, std::string_view headers,
                              std::string_view header) {
@@ -84,7 +79,9 @@ class Messages::Cursor final : public records::Cursor {
         origin_(messages.origin_),
         pass_(pass),
         builder_(builder),
-        conventions_(options_, '\0', [](const records::Conventions::Visitor& /*visit*/) {}) {}
+        conventions_(options_, '\0', [](const records::Conventions::Visitor& /*visit*/) {}) {
+    builder_.set_message_key([this] { return KeyForEvent(); });
+  }
 
   bool Next(Found& found) override {
     if (block_ == nullptr || next_entry_ == block_->entries.size()) {
@@ -205,6 +202,10 @@ class Messages::Cursor final : public records::Cursor {
     return key;
   }
 
+  std::string KeyForEvent() const {
+    return entry_->key_size >= 0 ? DecodeKey().json : std::string();
+  }
+
   void ReadTombstone(Found& found, bool has_read_previous) {
     tombstone_ = {origin_->NameOf(entry_->partition),
                   std::string(Key()),
@@ -289,14 +290,14 @@ void Messages::Add(const Message& message) {
   const std::string_view value = message.value.value_or("");
   const bool is_tombstone = options_.envelope && !message.value;
   const std::string_view key =
-      options_.reads_metadata || is_tombstone ? message.key.value_or("") : "";
+      options_.reads_metadata || options_.envelope ? message.key.value_or("") : "";
   const bool follows_own_key = is_tombstone && !message.follows_gap && count_ > 0 &&
                                blocks_.back().entries.back().partition == message.partition &&
                                key == last_key_;
   if (options_.envelope) {
     last_key_ = message.key.value_or("");
   }
-  const bool decodes_key = is_tombstone || (message.key && DecodesKeys(options_));
+  const bool decodes_key = message.key && (options_.envelope || DecodesKeys(options_));
   KeepHeaders(message, decodes_key);
   // A block never grows, and the room at its end is the padding that parsers need.
   const size_t needed = value.size() + key.size() + headers_.size() + records::kPaddingBytes;

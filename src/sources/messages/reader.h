@@ -26,6 +26,21 @@ class Origin {
                         size_t row) const = 0;
 };
 
+// What a reader needs of a FeedRequest.
+struct ReaderRequest {
+  Json marks;
+  lake::TablePtr target;  // Null if the reader is to keep nothing beside a table.
+  bool replaces_rows = false;
+  bool is_trial = true;
+  bool is_discarded = true;
+  ConnectionCache* connection_cache = nullptr;
+
+  static ReaderRequest Of(const FeedRequest& request) {
+    return {request.progress.source, request.target,       request.replaces_rows,
+            request.is_trial,        request.is_discarded, request.connection_cache};
+  }
+};
+
 // One run's way through a topic or a stream, from the model's progress to where that ended as the
 // run began, or a little further. Opening it writes nothing.
 class Reader : public Origin {

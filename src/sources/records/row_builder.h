@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,9 +30,10 @@ class RowBuilder {
   Shape& shape() { return shape_; }
   size_t part() const { return file_index_; }
   int64_t line() const { return line_; }
-  // The key of the record's message as JSON, if it has one. The text must outlive the record.
-  std::string_view message_key() const { return message_key_; }
-  void set_message_key(std::string_view json) { message_key_ = json; }
+  // Decodes the key of the record's message as JSON, which is empty if there is none. Throws
+  // BadRecord.
+  std::string MessageKey() const { return message_key_ ? message_key_() : std::string(); }
+  void set_message_key(std::function<std::string()> decode) { message_key_ = std::move(decode); }
   // Of the record, for messages.
   std::string Place() const;
   // A part is a file or a partition. In messages, `shown` comes directly before a line's number.
@@ -103,7 +105,7 @@ class RowBuilder {
   std::function<void()> validator_;
   bool is_validated_ = false;
   int64_t line_ = 0;
-  std::string_view message_key_;
+  std::function<std::string()> message_key_;
   std::span<engine::ColumnWriter> columns_;
   size_t row_ = 0;
   int64_t objects_ = 0;
