@@ -90,6 +90,8 @@ std::shared_ptr<duckdb::DuckDB> Database::Start() {
   // DuckDB makes this folder when it first spills, and removes it. An instance from before a
   // restart may still be using its own.
   config.options.temporary_directory = scratch_.NewFolder();
+  // DuckDB's asynchronous file writer can deadlock when a query fails with a write under way.
+  config.options.async_threads = 0;
   if (options_.threads) {
     config.options.maximum_threads = *options_.threads;
   }

@@ -134,7 +134,18 @@ def test_sql_for_duckdb_1_means_what_it_did(project):
     ) == [["", "", "[2]", "false", "true"]]
 
 
-def test_an_alias_in_qualify_that_cannot_be_mended_is_refused(project):
+def test_an_alias_in_qualify_that_cannot_be_fixed_is_refused(project):
     query = "FROM (SELECT '1' AS n), (SELECT row_number() OVER () AS n QUALIFY {} = 1)"
     assert "Write alias.n" in project.silt("sql", query.format("n"), code=1).stderr
     assert project.rows(query.format("alias.n")) == [["1", "1"]]
+
+
+def test_a_query_that_fails_while_it_writes_never_hangs(project):
+    """With DuckDB's asynchronous writer, about one in ten of these does on a busy machine."""
+    rows = "SELECT if(id < 150000, id, error('too far')) AS id FROM range(200000) r(id)"
+    for _ in range(30):
+        process = project.start("sql", f"CREATE TABLE t AS {rows}")
+        try:
+            assert process.wait(60) == 1
+        finally:
+            process.kill()
