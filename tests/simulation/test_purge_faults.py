@@ -1,8 +1,10 @@
 """A purge may be killed at any write, and loses no commit of a writer that it overtakes."""
 
+import contextlib
 import itertools
 import random
 import shutil
+import subprocess
 
 import pytest
 from harness import Project
@@ -64,3 +66,22 @@ def test_a_write_that_a_purge_overtakes_is_made_or_reported(copies):
         if has_ended:
             break
     assert write > 3
+
+
+def test_a_purge_waits_for_the_first_build_of_a_reader(copies):
+    for write in itertools.count():
+        project, disk = copies(write)
+        project.mirror("d", "CHANGES (table a)")
+        stalled = disk.start(["run", "d"], "stall", write)
+        stalled.await_stall()
+        if any(project.table_path("d").glob("*.parquet")):
+            break
+        stalled.finish()
+    for number in (3, 4):
+        project.silt("sql", f"INSERT INTO a VALUES ({number}, 'late')")
+    purge = project.start(*PURGE)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        purge.wait(2)
+    assert (stalled.finish()[0], purge.wait()) == (0, 0)
+    project.silt("run")
+    assert project.rows("SELECT id FROM d ORDER BY id") == [["2"], ["3"], ["4"]]

@@ -146,13 +146,18 @@ class Trial:
                 self.pass_day()
             rival = self.chance.choice([["run"], ["run"], ["run"], self.upkeep(["OPTIMIZE {}"])])
             # A purge would wait for a lock, and takes away what the stalled program has written.
-            if loses_locks and arguments[0] == "run" and self.upkeep_chance.random() < 0.3:
+            purges = loses_locks and arguments[0] == "run" and self.upkeep_chance.random() < 0.3
+            # Only its lock shows that a first build is under way.
+            if purges and all(map(self.is_built, self.tables)):
                 rival, also = PURGE, (1,)
             self.finish(self.start(rival, loses_locks=loses_locks), (0, 3, *also))
         finally:
             self.finish(stalled, (0, 3, *also))
         self.struck["race"] += is_struck
         return is_struck
+
+    def is_built(self, table):
+        return any(self.project.table_path(table.name).glob("_delta_log/*.json"))
 
     def upkeep(self, statements):
         logs = sorted(self.project.folder.glob("warehouse/*/_delta_log/*.json"))

@@ -110,9 +110,10 @@ Purge::Purge(Workspace& workspace, const std::vector<std::string>& selectors)
 void Purge::FindReaders() {
   for (const size_t index : workspace_.CheckedGraph().Select({})) {
     const Step& step = workspace_.pipeline().steps()[index];
-    if (!step.is_view() && warehouse_.HasTable(step.model.name)) {
+    if (!step.is_view()) {
+      auto& readers = warehouse_.HasTable(step.model.name) ? readers_ : unbuilt_readers_;
       for (const engine::TableName& input : TablesReadBy(workspace_, step)) {
-        readers_[warehouse_.TableNamed(input)->root()].push_back(&step);
+        readers[warehouse_.TableNamed(input)->root()].push_back(&step);
       }
     }
   }
@@ -275,6 +276,22 @@ table::FileTally Purge::Run() {
   return all;
 }
 
+// A first build has no mark until it commits, and would then need history that is gone.
+std::vector<std::unique_ptr<storage::Lock>> Purge::HoldFirstBuilds(const ProjectTable& entry) {
+  std::vector<std::unique_ptr<storage::Lock>> locks;
+  for (const Step* reader : unbuilt_readers_[entry.table->root()]) {
+    auto lock = Patiently(warehouse_, [&] { return LockModel(workspace_, reader->model.name); });
+    if (!warehouse_.TableNamed(reader->model.name)->LatestVersion()) {
+      locks.push_back(std::move(lock));
+      continue;
+    }
+    readers_[entry.table->root()].push_back(reader);
+    Leave(fmt::format("{} was first built during this purge, and is not purged. Purge again.",
+                      reader->model.DisplayName()));
+  }
+  return locks;
+}
+
 table::FileTally Purge::PurgeTable(const ProjectTable& entry) {
   const Step* step = entry.step;
   const auto lock = Patiently(warehouse_, [&] {
@@ -289,6 +306,7 @@ table::FileTally Purge::PurgeTable(const ProjectTable& entry) {
     PurgeRejects(entry);
   }
 
+  const auto first_builds = HoldFirstBuilds(entry);
   std::optional<table::Erasure> erasure;
   const lake::SnapshotPtr fence = Patiently(warehouse_, [&] {
     erasure.emplace(session_, entry.table);

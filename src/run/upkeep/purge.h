@@ -51,6 +51,7 @@ class Purge {
   void NameInputs(const Step& step);
   void PurgeRejects(const ProjectTable& quarantine);
   void BringReadersTo(const ProjectTable& entry, const lake::Snapshot& fence);
+  std::vector<std::unique_ptr<storage::Lock>> HoldFirstBuilds(const ProjectTable& entry);
   table::FileTally PurgeTable(const ProjectTable& entry);
   void PurgeState(const Step& step, table::Change& change, table::Progress& progress);
   void Leave(std::string sentence);
@@ -63,6 +64,7 @@ class Purge {
   TableSelection selection_;
   // By the root of each table, the stored models that read it, each after those that it reads.
   std::map<std::string, std::vector<const Step*>> readers_;
+  std::map<std::string, std::vector<const Step*>> unbuilt_readers_;  // Those without a table.
   std::vector<Branch> branches_;
   std::set<std::string> branch_names_;
   std::vector<History> histories_;

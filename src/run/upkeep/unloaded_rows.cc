@@ -225,8 +225,10 @@ UnloadedRows PurgeWaitingRows(Workspace& workspace, const Step& step, table::Cha
 UnloadedRows PurgeQuarantine(Workspace& workspace, const Step& step,
                              const lake::TablePtr& quarantine, bool may_edit) {
   engine::Session& session = workspace.session();
-  table::SettleQuarantine(session, session.warehouse().TableNamed(step.model.name),
-                          workspace.ProgressOf(step).batch());
+  // Without a table there is no fence, so a first build may still commit the batch of these rows.
+  if (const int64_t batch = workspace.ProgressOf(step).batch(); batch > 0) {
+    table::SettleQuarantine(session, session.warehouse().TableNamed(step.model.name), batch);
+  }
   int64_t removed = 0;
   try {
     if (table::Change change(session, quarantine);
