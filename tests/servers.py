@@ -162,6 +162,7 @@ class Mysql(Server):
     def mysqld(self, *options):
         place = [f"--basedir={self.PROGRAMS.parent}", f"--datadir={self.folder}/data"]
         small = ["--loose-innodb-redo-log-capacity=16M", "--innodb-doublewrite=OFF"]
+        place.append(f"--tmpdir={self.folder}")
         return self.launch("mysqld", "--no-defaults", *place, *small, *options)
 
     def create(self):
@@ -200,13 +201,17 @@ class Mariadb(Mysql):
 
     def mysqld(self, *options):
         program = Path(os.environ["MARIADBD"])
-        place = [f"--basedir={program.parent.parent}", f"--datadir={self.folder}/data"]
-        return self.launch(program, "--no-defaults", *place, "--innodb-log-file-size=16M", *options)
+        return self.launch(program, *self.place(), "--innodb-log-file-size=16M", *options)
+
+    def place(self):
+        """A server that starts deletes the temporary tables in its tmpdir, whoever owns them."""
+        base = Path(os.environ["MARIADBD"]).parent.parent
+        own = [f"--datadir={self.folder}/data", f"--tmpdir={self.folder}"]
+        return ["--no-defaults", f"--basedir={base}", *own]
 
     def create(self):
-        base = Path(os.environ["MARIADBD"]).parent.parent
-        options = f"--no-defaults --basedir={base} --datadir={self.folder}/data --skip-test-db"
-        assert self.launch(base / "bin" / "mariadb-install-db", *options.split()).wait() == 0
+        installer = Path(os.environ["MARIADBD"]).parent.parent / "bin" / "mariadb-install-db"
+        assert self.launch(installer, *self.place(), "--skip-test-db").wait() == 0, self.log()
         user = f"SET sql_log_bin = 0;\nCREATE USER IF NOT EXISTS silt IDENTIFIED BY '{PASSWORD}';\n"
         (self.folder / "user.sql").write_text(
             f"{user}GRANT ALL ON *.* TO silt WITH GRANT OPTION;\n"
