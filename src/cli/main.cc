@@ -56,7 +56,7 @@ void AddCommonOptions(CLI::App& app, CommonOptions& options) {
     }
   };
   app.add_option_function<std::string>("--log-format", choose_logs,
-                                       "Of standard error: text (the default) or json")
+                                       "The format of standard error: text (the default) or json")
       ->type_name("FORMAT")
       ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case).description(""));
 }
@@ -93,8 +93,12 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", fmt::format("silt {}", kVersion));
     app_.footer(
-        "Start with: silt init demo\nExit codes: 0 done, 1 failed, 2 wrong usage or a project "
-        "error, 3 another run holds a model.");
+        "Start with: silt init demo\n\nExit codes:\n"
+        "  0  Success\n"
+        "  1  A model, statement, test or verification failed, a promotion was refused, or status "
+        "found a stale model\n"
+        "  2  Wrong usage, or a mistake in the project\n"
+        "  3  Another run holds a model's lock. The other models have run");
     app_.require_subcommand(0, 1);
     app_.get_formatter()->enable_footer_formatting(false);
     AddCommonOptions(app_, common_);
@@ -113,7 +117,8 @@ class CommandLine {
     for (const char* name : {"run", "plan", "backfill", "verify", "check", "status", "history",
                              "serve", "sql", "lineage", "diff"}) {
       app_.get_subcommand(name)
-          ->add_option("--branch", common_.branch, "Lay this branch's tables over the warehouse's")
+          ->add_option("--branch", common_.branch,
+                       "Use this branch's tables in place of the warehouse's")
           ->type_name("NAME")
           // An unset variable in a script must not stand for the warehouse itself.
           ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
@@ -121,8 +126,8 @@ class CommandLine {
     app_.get_subcommand("run")
         ->get_option("--branch")
         ->excludes("--continuous")
-        ->description("Build only the edited models and their dependants, beside the warehouse");
-    app_.get_subcommand("diff")->get_option("--branch")->required();
+        ->description("Build only the edited models and those downstream, in this branch");
+    app_.get_subcommand("diff")->get_option("--branch")->required()->description("Which branch");
     app_.allow_extras();
   }
 
@@ -168,8 +173,9 @@ class CommandLine {
 
   CLI::Option* AddSelectors(CLI::App& command) {
     return command
-        .add_option("MODEL", request_.selectors,
-                    "Which models (default: all). a+ adds what depends on a, +a what a needs")
+        .add_option(
+            "MODEL", request_.selectors,
+            "Which models (default: all). a+ adds those downstream of a, and +a those upstream")
         ->type_name("");
   }
 
@@ -177,7 +183,7 @@ class CommandLine {
     CLI::Option* start = AddParsed(command, "--start", start_, ParseIsoTime, "TIME", "2024-01-15",
                                    "The start of the range, in each model's time zone");
     CLI::Option* end = AddParsed(command, "--end", end_, ParseIsoTime, "TIME", "2024-01-16",
-                                 "Its end, which it does not include");
+                                 "The end of the range, exclusive");
     end->needs(start);
     return start->needs(end);
   }
@@ -187,11 +193,12 @@ class CommandLine {
         command
             .add_option(
                 "--host", listener_.host,
-                "Where to listen (default: 127.0.0.1). Beyond loopback, a token is asked for")
+                "The address to listen on (default: 127.0.0.1). Any but loopback needs SILT_TOKEN")
             ->type_name("ADDRESS");
     CLI::Option* port =
         command
-            .add_option("--port", listener_.port, "The default is 8377, and 0 takes any free one")
+            .add_option("--port", listener_.port,
+                        "The port to listen on (default: 8377). 0 takes any free port")
             ->type_name("N")
             ->check(CLI::Range(0, 65535).description(""));
     if (prerequisite != nullptr) {
@@ -226,7 +233,7 @@ class CommandLine {
         ->type_name("");
     import
         .add_option("--dialect", import_.dialect,
-                    "That of a dbt project's SQL (default: its profile's)")
+                    "The SQL dialect of a dbt project (default: from its profile)")
         ->type_name("NAME");
     import.add_flag("!--no-copy", import_.copies_sources,
                     "Leave source tables in their DuckDB file");
@@ -255,11 +262,11 @@ class CommandLine {
       command->add_flag("--full-refresh", request_.full_refresh, "Rebuild the tables from scratch");
       command
           ->add_flag("--compare", request_.compares,
-                     "Read the databases' tables whole, and write the rows that differ")
+                     "Read the source databases' tables in full, and write the rows that differ")
           ->excludes("--full-refresh");
       command
           ->add_flag("--forward-only", request_.is_forward_only,
-                     "In a branch, go on from clones of the edited models' tables")
+                     "In a branch, apply edits to new rows only, and do not rebuild")
           ->excludes("--full-refresh");
     }
     CLI::Option* continuous =
@@ -273,26 +280,26 @@ class CommandLine {
         },
         "DURATION", "'5 seconds'", "How often to look for new input (default: '1 second')")
         ->needs(continuous);
-    AddListener(
-        run, run.add_flag("--serve", serves_, "Also do what silt serve does")->needs(continuous));
+    AddListener(run, run.add_flag("--serve", serves_, "Also serve the web page and the metrics")
+                         ->needs(continuous));
 
     CLI::App& backfill =
-        Add("backfill", "Redo a range of time, in a model and downstream",
+        Add("backfill", "Recompute a range of time, in a model and downstream",
             "silt backfill gold.daily --start 2024-01-01 --end 2024-02-01 --dry-run", [this] {
               request_.is_backfill = true;
               return is_dry_run_ ? Plan(request_, common_) : cli::Run(request_, common_);
             });
-    AddSelectors(backfill)->required()->description("Where the range is redone first");
+    AddSelectors(backfill)->required()->description("The model to start with");
     AddWindow(backfill)->required();
     for (CLI::App* command : {&run, &backfill}) {
       command
-          ->add_option("--engine", request_.engine, "native or spark, in place of the models' own")
+          ->add_option("--engine", request_.engine, "Override the models' engine: native or spark")
           ->type_name("NAME")
           ->transform(CLI::IsMember({"native", "spark"}, CLI::ignore_case).description(""));
     }
-    backfill.add_flag("--dry-run", is_dry_run_, "Only show what would be redone");
+    backfill.add_flag("--dry-run", is_dry_run_, "Only show what would be recomputed");
 
-    CLI::App& rewind = Add("rewind", "Restore a model's rows and progress together",
+    CLI::App& rewind = Add("rewind", "Restore a model's rows and progress to an earlier version",
                            "silt rewind silver.payments --to-version 41",
                            [this] { return Rewind(model_, version_, common_); });
     rewind.add_option("MODEL", model_, "Which model")->required()->type_name("");
@@ -305,7 +312,7 @@ class CommandLine {
                          "silt drop bronze.orders --yes",
                          [this] { return Drop(model_, is_confirmed_, common_); });
     drop.add_option("MODEL", model_, "Which model")->required()->type_name("");
-    drop.add_flag("--yes", is_confirmed_, "Do not ask");
+    drop.add_flag("--yes", is_confirmed_, "Do not ask for confirmation");
   }
 
   void AddUpkeepCommands() {
@@ -313,16 +320,16 @@ class CommandLine {
                            "silt vacuum --dry-run\nsilt vacuum 'bronze.*'",
                            [this] { return Vacuum(request_.selectors, is_dry_run_, common_); });
     AddSelectors(vacuum);
-    CLI::App& purge =
-        Add("purge", "Erase every trace of the rows and values that tables no longer hold",
-            "silt purge bronze.customers+ --dry-run\nsilt purge bronze.customers+ --yes",
-            [this] { return Purge(request_.selectors, is_dry_run_, is_confirmed_, common_); });
-    purge.add_option("TABLE", request_.selectors, "Which tables. a+ adds what depends on a")
+    CLI::App& purge = Add(
+        "purge", "Permanently erase deleted rows and old values, and give up the tables' history",
+        "silt purge bronze.customers+ --dry-run\nsilt purge bronze.customers+ --yes",
+        [this] { return Purge(request_.selectors, is_dry_run_, is_confirmed_, common_); });
+    purge.add_option("TABLE", request_.selectors, "Which tables. a+ adds those downstream of a")
         ->required()
         ->type_name("");
-    purge.add_flag("--yes", is_confirmed_, "Do not ask");
+    purge.add_flag("--yes", is_confirmed_, "Do not ask for confirmation");
     for (CLI::App* command : {&vacuum, &purge}) {
-      command->add_flag("--dry-run", is_dry_run_, "Only show what would go");
+      command->add_flag("--dry-run", is_dry_run_, "Only show what would be deleted");
     }
   }
 
@@ -335,16 +342,17 @@ class CommandLine {
         ->type_name("FORMAT")
         ->transform(CLI::IsMember({"text", "markdown"}, CLI::ignore_case).description(""));
     diff.add_option("--samples", diff_.sample_count,
-                    "How many rows to show of each sort (default: 5)")
+                    "How many added, removed and changed rows to show (default: 5)")
         ->type_name("N")
         ->check(CLI::Range(0, 10'000).description(""));
 
-    CLI::App& promote = Add("promote", "Make a branch's tables the warehouse's",
-                            "silt promote fix-tax --yes\nsilt promote fix-tax --undo",
-                            [this] { return Promote(branch_, undoes_, is_confirmed_, common_); });
+    CLI::App& promote =
+        Add("promote", "Replace the warehouse's tables with a branch's, without recomputing",
+            "silt promote fix-tax --yes\nsilt promote fix-tax --undo",
+            [this] { return Promote(branch_, undoes_, is_confirmed_, common_); });
     promote.add_option("NAME", branch_, "Which branch")->required()->type_name("");
-    promote.add_flag("--undo", undoes_, "Bring back the tables from before its promotion");
-    promote.add_flag("--yes", is_confirmed_, "Do not ask");
+    promote.add_flag("--undo", undoes_, "Restore the tables to their state before the promotion");
+    promote.add_flag("--yes", is_confirmed_, "Do not ask for confirmation");
 
     CLI::App& branch = Add("branch", "List the branches, or drop one",
                            "silt branch list\nsilt branch drop fix-tax --yes", [this] {
@@ -358,10 +366,10 @@ class CommandLine {
         ->type_name("")
         ->transform(CLI::IsMember({"list", "drop"}, CLI::ignore_case).description(""));
     branch.add_option("NAME", branch_, "Which branch to drop")->type_name("");
-    branch.add_flag("--yes", is_confirmed_, "Do not ask");
+    branch.add_flag("--yes", is_confirmed_, "Do not ask for confirmation");
 
     AddSelectors(
-        Add("accept", "Keep a table's older rows, though they follow an earlier definition",
+        Add("accept", "Clear the state mixed, and keep the rows that an earlier definition wrote",
             "silt accept silver.payments", [this] { return Accept(request_.selectors, common_); }))
         ->required()
         ->description("Which models");
@@ -405,13 +413,14 @@ class CommandLine {
   void AddProofCommands() {
     AddTest();
     CLI::App& lineage =
-        Add("lineage", "Show what feeds a model's columns, or what they feed",
+        Add("lineage", "Trace a model's columns upstream or downstream",
             "silt lineage gold.daily.revenue\nsilt lineage bronze.payments.amount --downstream",
             [this] { return ShowLineage(lineage_, common_); });
     lineage.add_option("MODEL[.COLUMN]", lineage_.name, "Which model, or which of its columns")
         ->required()
         ->type_name("");
-    lineage.add_flag("--downstream", lineage_.is_downstream, "Show what it feeds");
+    lineage.add_flag("--downstream", lineage_.is_downstream,
+                     "Show the columns that are computed from it");
     lineage.add_flag("--conditions", lineage_.with_conditions,
                      "Also follow the columns of filters, joins and groups");
 
@@ -429,7 +438,7 @@ class CommandLine {
   }
 
   void AddWatchCommands() {
-    CLI::App& status = Add("status", "Show each model's freshness, mark and lag",
+    CLI::App& status = Add("status", "Show each model's state, freshness, size and lag",
                            "silt status\nsilt status 'gold.*' --json",
                            [this] { return Status(request_.selectors, notifies_, common_); });
     AddSelectors(status);
@@ -444,7 +453,8 @@ class CommandLine {
             });
     AddSelectors(history);
     history
-        .add_option("--since", history_.since, "A time, or a span back from now, as in '30 days'")
+        .add_option("--since", history_.since,
+                    "Only runs since this time, or in this period, such as '30 days'")
         ->type_name("TIME");
     history.add_option("--until", history_.until, "Only runs that began before this")
         ->type_name("TIME");
@@ -453,12 +463,12 @@ class CommandLine {
         ->transform(CLI::IsMember({"day", "model"}, CLI::ignore_case).description(""));
     history
         .add_option("--limit", history_.limit,
-                    "How many of the newest lines (default: 30, or all in a range)")
+                    "How many lines to show (default: the newest 30, or all in a range)")
         ->type_name("N")
         ->check(CLI::Range(1, INT32_MAX).description(""));
     history
         .add_option("--at", history_.at,
-                    "Each model's mark at this time, or at the end of this day")
+                    "Show each model's version and mark at this time, or at the end of this day")
         ->type_name("TIME")
         ->excludes("--since", "--until", "--by", "--limit");
 
@@ -469,13 +479,13 @@ class CommandLine {
   }
 
   void AddCompletion() {
-    CLI::App& completion =
-        Add("completion", "Print a script that has your shell complete silt's words",
-            "source <(silt completion bash)", [this] { return Complete(); });
+    CLI::App& completion = Add("completion", "Print a shell completion script",
+                               "source <(silt completion bash)", [this] { return Complete(); });
     completion.add_option("SHELL", shell_, "bash (the default), zsh or fish")
         ->type_name("")
         ->transform(CLI::IsMember({"bash", "zsh", "fish"}, CLI::ignore_case).description(""));
-    completion.add_flag("--models", lists_models_, "Print the models' names, as the script needs");
+    completion.add_flag("--models", lists_models_,
+                        "Print the models' names, for the script's own use");
   }
 
   ExitCode Complete() const {
@@ -501,7 +511,7 @@ class CommandLine {
                         "silt sql 'DESCRIBE HISTORY delta.`/data/events`'",
                         [this] { return Sql(sql_, common_); });
     sql.add_option("STATEMENTS", sql_.statements,
-                   "Separated by semicolons. Without any, reads standard input")
+                   "SQL statements, separated by semicolons (default: standard input)")
         ->type_name("");
     sql.add_option("-f,--file", sql_.file, "Read the statements from a file")->type_name("FILE");
     sql.add_option("--format", sql_.format, "table (the default), csv or json")

@@ -179,7 +179,7 @@ class EventApplier {
         1);
     if (!tie.empty()) {
       throw table::KeyTieError(
-          "events of this batch share {} and differ. Mend the input, or name a further column in "
+          "events of this batch share {} and differ. Fix the input, or name a further column in "
           "sequence_by.",
           tie[0]);
     }

@@ -93,7 +93,7 @@ class VersionWriter {
         1);
     if (!tie.empty()) {
       throw table::KeyTieError(
-          "rows of this batch share {} and differ, with nothing to order them. Mend the input, or "
+          "rows of this batch share {} and differ, with nothing to order them. Fix the input, or "
           "{}.",
           tie[0],
           is_dated() ? "keep one of them with QUALIFY"

@@ -55,7 +55,7 @@ void ExpandSeed(Model& model, const Option* columns,
       "SELECT * EXCLUDE (_rescued_data) {} FROM @source WHERE CASE WHEN _rescued_data IS NULL THEN "
       "true ELSE error({} || _rescued_data) END",
       casts.empty() ? "" : "REPLACE (" + Join(casts, ", ") + ")",
-      engine::QuoteText("a value of the seed does not fit its column. Mend the file, or the type "
+      engine::QuoteText("a value of the seed does not fit its column. Fix the file, or the type "
                         "in `columns`: "));
   model.query_line = model.kind.place().line;
   model.batch_macros.insert("source");

@@ -284,7 +284,7 @@ class SnapshotFeed final : public Feed {
         1);
     if (!repeated.empty() && !options_.keeps_one_of_equal_keys) {
       throw Error(
-          "the snapshot has a duplicate key, {}. Mend it, name more columns in key, or set "
+          "the snapshot has a duplicate key, {}. Fix it, name more columns in key, or set "
           "on_duplicate_key keep_one.",
           repeated[0]);
     }

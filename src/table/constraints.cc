@@ -123,7 +123,7 @@ class Rules {
   void Add(const std::string& is_broken, const std::string& rule) {
     cases_ += fmt::format(" WHEN {} THEN error({} || left(CAST(__silt_new AS VARCHAR), 400) || {})",
                           is_broken, engine::QuoteText(fmt::format("a row violates {}: ", rule)),
-                          engine::QuoteText(". Nothing was changed. Mend the row, or the rule."));
+                          engine::QuoteText(". Nothing was changed. Fix the row, or the rule."));
   }
 
   engine::Session& session_;

@@ -260,7 +260,7 @@ std::string UpsertBatch::ShowKey(std::string_view clauses) const {
 
 void UpsertBatch::FailOnTie() const {
   throw KeyTieError(
-      "rows of this batch share the key {} and differ, {}. Mend the input, or name {} in "
+      "rows of this batch share the key {} and differ, {}. Fix the input, or name {} in "
       "order_by that says which row is newer.",
       ShowKey("GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL LIMIT 1"),
       rule_.order_by.empty() ? "with nothing to order them"

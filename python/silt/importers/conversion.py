@@ -35,7 +35,7 @@ class Note:
 class UnconvertibleError(Exception):
     """Costs one model, test or audit, and leaves the others alone."""
 
-    def __init__(self, problem: str, remedy: str = "Mend that, and import again") -> None:
+    def __init__(self, problem: str, remedy: str = "Fix that, and import again") -> None:
         super().__init__(problem)
         self.problem = problem
         self.remedy = remedy
@@ -209,7 +209,7 @@ def explain(error: Exception) -> tuple[str, str]:
         return error.problem, error.remedy
     text = str(getattr(error, "msg", None) or error).replace("\x1b[4m", "").replace("\x1b[0m", "")
     problem = " ".join(text.split()).rstrip(".") or type(error).__name__
-    remedy = "Mend that, and import again"
+    remedy = "Fix that, and import again"
     if re.search(r"'\w+' is undefined", problem):
         remedy = "If that is a dbt package, run dbt deps. Then import again"
     return textwrap.shorten(problem, 400, placeholder=" ..."), remedy

@@ -117,24 +117,24 @@ class Review:
 
     def _mend(self, findings: list[tuple[str | None, str]]) -> bool:
         """Leaves out what silt refuses. Returns whether there was any such thing."""
-        mended: set[str] = set()
+        fixed: set[str] = set()
         for name, message in findings:
             file = message.split(":")[0]
-            if file in mended:
+            if file in fixed:
                 continue
             model, text, cause = self._locate(message)
             if model is not None and self._drop_audit(model, text, cause):
-                mended.add(file)
+                fixed.add(file)
             elif name is None:
-                mended.add(file)
+                fixed.add(file)
                 problem = f"silt refuses what it becomes ({cause})"
                 if model is not None:
-                    self._lose(model, problem, "Mend that, and import again")
+                    self._lose(model, problem, "Fix that, and import again")
                 elif self.conversion.files.pop(file, None) is not None:
                     self.conversion.note(Place(file), f"It is left out: {problem}", "Write it anew")
                 else:
                     raise ProjectError(f"silt cannot read the converted project: {message}")
-        return bool(mended)
+        return bool(fixed)
 
     def _drop_audit(self, model: Model, text: str, cause: str) -> bool:
         """If the mistake lies in one. `text` ends with the line of the mistake."""
@@ -197,7 +197,7 @@ class Review:
                 if not glob.glob(pattern, recursive=True):  # noqa: PTH207
                     lacking.add(folded(model.name))
                     problem = f"There is no file at '{path}', which now starts at the silt project"
-                    conversion.note(model.origin, problem, "Put the files there, or mend the path")
+                    conversion.note(model.origin, problem, "Put the files there, or fix the path")
         return lacking
 
     def _with_dependants(self, names: set[Name]) -> set[Name]:

@@ -206,7 +206,7 @@ MENDS: dict[type[exp.Expr], Callable[[Any], exp.Expr]] = {
 }
 
 
-def mend(node: exp.Expr, now: exp.Expr) -> exp.Expr:
+def fix(node: exp.Expr, now: exp.Expr) -> exp.Expr:
     is_now = isinstance(node, exp.Anonymous) and node.name.lower() == "now"
     if is_now or isinstance(node, exp.CurrentTimestamp):
         return now.copy()
@@ -222,9 +222,9 @@ def mend(node: exp.Expr, now: exp.Expr) -> exp.Expr:
 def keep_meanings(query: exp.Expr, now: str) -> exp.Expr:
     """`now` is the time that the query is to see."""
     clock = exp.cast(exp.Literal.string(now), Type.TIMESTAMPTZ)
-    # From the leaves up, so that what is put in is not mended again.
+    # From the leaves up, so that what is put in is not fixed again.
     for node in reversed(list(query.walk())):
-        if (mended := mend(node, clock)) is not node:
-            mended.type = node.type
-            node.replace(mended)
+        if (fixed := fix(node, clock)) is not node:
+            fixed.type = node.type
+            node.replace(fixed)
     return query

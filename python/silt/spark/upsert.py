@@ -130,7 +130,7 @@ class Upsert:
             raise KeyTieError(
                 f"rows of this batch share the key {key} and differ, "
                 + (f"with the same {names}" if names else "with nothing to order them")
-                + ". Mend the input, or name a column in order_by that says which row is newer."
+                + ". Fix the input, or name a column in order_by that says which row is newer."
             )
 
     def write(self, rows: DataFrame) -> int:

@@ -70,7 +70,7 @@ std::vector<std::string> ExpireIceberg(const Table& table, const std::vector<std
         finder.AddUnseen(snapshots[place - 1], names) &&
         std::ranges::none_of(names, [&](const auto& name) { return doomed.contains(name); });
     if (!is_whole && place == snapshots.size()) {
-      return {};  // It is not yet, or no longer, the table's. The next publication mends that.
+      return {};  // It is not yet, or no longer, the table's. The next publication fixes that.
     }
     expired = std::max(expired, is_whole ? 0 : place);
     (expired > 0 ? given_up : needed).merge(names);

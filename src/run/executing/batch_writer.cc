@@ -204,7 +204,7 @@ void BatchWriter::Prepare(const kinds::Rows& rows) {
     if (const auto changes = table::SchemaDifferences(snapshot->schema(), columns);
         !changes.empty()) {
       throw Error(
-          "the query {}, and on_schema_change is fail. Mend the query, choose another "
+          "the query {}, and on_schema_change is fail. Fix the query, choose another "
           "on_schema_change, or rebuild the model with --full-refresh.",
           Join(changes, " and "));
     }

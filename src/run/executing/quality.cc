@@ -107,7 +107,7 @@ Screened ApplyRowRules(engine::Session& session, const project::Model& model, ki
       throw PlacedError(
           "{}: the constraint {} ({}) is broken by {}, such as:{}Nothing of the batch was "
           "committed. "
-          "Mend the row or leave it out in the query, or choose ON VIOLATION QUARANTINE.",
+          "Fix the row or leave it out in the query, or choose ON VIOLATION QUARANTINE.",
           rule.place.ToString(), rule.name, Trim(rule.condition), Counted(count(i), "row"),
           Examples(session,
                    fmt::format("SELECT {} FROM {} WHERE __silt_breaks_{}", columns, marked, i)));
@@ -170,7 +170,7 @@ void RunAudits(engine::Session& session, const Step& step, const table::Change* 
     }
   }
   if (!failures.empty()) {
-    throw PlacedError("{}{}Mend the input or the query, and run again.", failures,
+    throw PlacedError("{}{}Fix the input or the query, and run again.", failures,
                       change != nullptr ? "Nothing of the batch was committed. " : "");
   }
 }

@@ -125,7 +125,7 @@ class CdcFeed final : public Feed {
   bool LeaveOutDamage() override {
     if (batch_.changes && TakesAllRows()) {
       Warn(fmt::format(
-          "{}: the log still has the old values of a row that was mended in {}. If those are at "
+          "{}: the log still has the old values of a row that was fixed in {}. If those are at "
           "fault, silt run --compare passes over them.",
           consumer_.model, origin_.name));
     }

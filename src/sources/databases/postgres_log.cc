@@ -150,7 +150,7 @@ class PostgresLog final : public ChangeLog {
         now_micros - holds().NoteFailure(now_micros) >= kMicrosPerDay) {
       Withdraw();
       Warn(fmt::format(
-          "{} has been failing for a day, so Postgres keeps no more log for it. Once it is mended, "
+          "{} has been failing for a day, so Postgres keeps no more log for it. Once it is fixed, "
           "it is compared with its source.",
           request_.member.model));
     }

@@ -12,7 +12,7 @@ struct Readiness {
   struct Lack {
     std::string what;
     std::vector<std::string> statements;
-    bool is_required = true;  // Else mending it only makes runs cheaper.
+    bool is_required = true;  // Else fixing it only makes runs cheaper.
   };
 
   std::string source;  // CDC or SNAPSHOT.

@@ -168,7 +168,7 @@ class Client::Connection {
     throw TransientError("{}", cause);
   }
 
-  // What went wrong earlier may have mended itself.
+  // What went wrong earlier may have fixed itself.
   void BeginWaiting() {
     RD(poll)(handle.get(), 0);
     refusal_ = RD_KAFKA_RESP_ERR_NO_ERROR;

@@ -94,7 +94,7 @@ void Client::Fail(std::string_view verb, const std::string& key, const RequestEr
   }
   std::string_view remedy;
   if (LacksBucket(error)) {
-    remedy = " Create it, or mend its name.";
+    remedy = " Create it, or fix its name.";
   } else if (error.status == 401 || error.status == 403) {
     remedy = is_azure_ ? " Check the credentials in the AZURE_* variables, and their rights."
                        : " Check the credentials in the AWS_* variables, and their rights.";

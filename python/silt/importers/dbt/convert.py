@@ -240,7 +240,7 @@ class Converter:
                 conversion.note(
                     Place(file),
                     f"dbt cannot parse this file: {fault}",
-                    "Mend that, and import again",
+                    "Fix that, and import again",
                 )
 
 
