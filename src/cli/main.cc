@@ -235,8 +235,9 @@ class CommandLine {
         .add_option("--dialect", import_.dialect,
                     "The SQL dialect of a dbt project (default: from its profile)")
         ->type_name("NAME");
-    import.add_flag("!--no-copy", import_.copies_sources,
-                    "Leave source tables in their DuckDB file");
+    import.add_flag_callback(
+        "--no-copy", [this] { import_.copies_sources = false; },
+        "Leave source tables in their DuckDB file");
     import.add_option("--python", import_.python, "The Python that has dbt or SQLMesh")
         ->type_name("PROGRAM");
   }

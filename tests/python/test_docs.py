@@ -23,6 +23,8 @@ def test_examples(tmp_path):
 def test_every_model_of_the_manual_is_valid(project):
     text = "\n".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     models = re.findall(r"^```sql\n(MODEL \(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    # A file for many tables would ask its server for them.
+    models = [model for model in models if "{table}" not in model]
     assert len(models) > 20
     project.write("seeds/countries.csv", "code\nNO\n")
     project.write(
@@ -33,4 +35,4 @@ connections: {shop: 'postgresql://127.0.0.1:1/shop', bus: 'kafka://127.0.0.1:1',
     )
     for model in models:
         project.write("models/m.sql", model)
-        assert len(silt.Project(project.folder).models()) == ("{table}" not in model), model
+        assert len(silt.Project(project.folder).models()) == 1, model
