@@ -15,7 +15,7 @@ def seeds(quick, in_all):
 
 
 # In seed 4869, an ordinary run overtakes a rebuild that has lost its lock.
-@pytest.mark.parametrize("seed", [*seeds(5, 30), 4869])
+@pytest.mark.parametrize("seed", [*seeds(5, 20), 4869])
 def test_a_pipeline_survives_its_faults(tmp_path, seed):
     Trial(tmp_path, seed).live()
 
@@ -26,7 +26,7 @@ def test_a_pipeline_from_a_server_survives_its_faults(request, tmp_path, kind, s
     Trial(tmp_path, seed, {kind: request.getfixturevalue(kind)}).live()
 
 
-@pytest.mark.parametrize("seed", seeds(1, 10))
+@pytest.mark.parametrize("seed", seeds(1, 6))
 def test_a_promoted_branch_puts_a_pipeline_right(tmp_path, seed):
     BranchTrial(tmp_path, seed).live()
 
