@@ -52,6 +52,9 @@ fuzz() {
   configure build/fuzz -DCMAKE_BUILD_TYPE=None -DSILT_SANITIZE=address,undefined,fuzzer-no-link \
     -DCMAKE_CXX_COMPILER="$state/fuzzer/bin/clang++-22" -DCMAKE_CXX_FLAGS="$options" \
     -DCMAKE_EXE_LINKER_FLAGS="--ld-path=${gcc%g++}ld -L$env_dir/lib -Wl,-rpath,$env_dir/lib"
+  # Some seeds are files that silt writes.
+  build silt
   build_in build/fuzz fuzzer
-  ASAN_SYMBOLIZER_PATH=$state/fuzzer/bin/llvm-symbolizer-22 python -m tests.fuzz "$@"
+  ASAN_SYMBOLIZER_PATH=$state/fuzzer/bin/llvm-symbolizer-22 PYTHONPATH=$root/tests \
+    python -m tests.fuzz "$@"
 }

@@ -246,7 +246,7 @@ class EventParser final : public records::RecordParser {
   void AppendField(simdjson::ondemand::field field) {
     json_.append(json_.size() > 1 ? ",\"" : "\"").append(field.escaped_key()).append("\":");
     const std::string_view name = records::Checked(field.unescaped_key(false));
-    const std::string_view value = Trim(records::Checked(field.value().raw_json()));
+    const std::string_view value = records::RawJson(field.value());
     if (value.empty()) {
       throw records::BadRecord("it is not valid JSON ({} has no value)", Excerpt(name));
     }

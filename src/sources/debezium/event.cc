@@ -119,7 +119,7 @@ struct SourceBlock {
 
 // Empty for null.
 std::string_view TextOfValue(simdjson::ondemand::value value) {
-  return Checked(value.type()) == json_type::null ? "" : Trim(Checked(value.raw_json()));
+  return Checked(value.type()) == json_type::null ? "" : records::RawJson(value);
 }
 
 // Returns whether there was anything but a schema, nulls, and the key of a payload.

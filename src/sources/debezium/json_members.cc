@@ -11,7 +11,7 @@ simdjson::ondemand::document OpenLevel(std::string_view text) {
 }
 
 std::string_view WrittenValue(simdjson::ondemand::value value) {
-  const std::string_view text = Trim(records::Checked(value.raw_json()));
+  const std::string_view text = records::RawJson(value);
   if (text.empty()) {
     throw records::BadRecord("it is not valid JSON (a value is missing)");
   }

@@ -26,6 +26,16 @@ inline simdjson::ondemand::document OpenJson(simdjson::ondemand::parser& parser,
       parser.iterate(text.begin(), text.size(), text.size() + simdjson::SIMDJSON_PADDING));
 }
 
+// A value as it is written.
+inline std::string_view RawJson(simdjson::ondemand::value value) {
+  // simdjson would skip such a string as a key, and then read on past the end of its text.
+  if (const std::string_view token = value.raw_json_token();
+      token.starts_with('"') && *token.end() == ':') {
+    throw BadRecord("it is not valid JSON (a colon follows a value)");
+  }
+  return Trim(Checked(value.raw_json()));
+}
+
 inline void CheckEnd(simdjson::ondemand::document& document) {
   if (!document.at_end()) {
     throw BadRecord("it is not valid JSON (there is more after the object)");
