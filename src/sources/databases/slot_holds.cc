@@ -97,7 +97,10 @@ void SlotHolds::Release(const std::string& name) const {
 void SlotHolds::Set(const Hold& hold) const {
   const std::string current = HoldName(hold);
   std::vector<std::string> names = storage_.List(folder_, "");
-  std::erase_if(names, [](const std::string& name) { return name.starts_with(kProjectMarker); });
+  // A name with a dot is a file that a racing run is about to put in place.
+  std::erase_if(names, [](const std::string& name) {
+    return name.starts_with(kProjectMarker) || name.starts_with('.');
+  });
   if (names == std::vector{current}) {
     return;
   }
