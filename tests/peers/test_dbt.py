@@ -13,6 +13,7 @@ PARTS = ["Snapshot", "Seed and not Snapshot", "Incremental and not Snapshot and 
 def test_adapter(part, tmp_path):
     options = ["--quiet", "--tb=short", "-W", "ignore", "-p", "no:cacheprovider", "-k", part]
     places = ["--basetemp", tmp_path / "tests", "--confcutdir", ROOT / "tests/dbt"]
+    places += ["--rootdir", tmp_path]  # dbt writes its logs there.
     done = subprocess.run(
         [os.environ["PEERS_PYTHON"], "-m", "pytest", *options, *places, ROOT / "tests/dbt"],
         cwd=tmp_path,
