@@ -45,10 +45,11 @@ Census::Topic& Census::TopicNamed(std::string_view name) {
 }
 
 void Census::Add(std::string_view topic, std::string key, std::string value) {
+  thread_local simdjson::ondemand::parser parser;
   Event holder;
   const std::string_view record = holder.Hold(std::move(value));
   Event event = producer_ == Producer::kDebezium
-                    ? ReadDebeziumEvent(parser_, record, [&key] { return key; })
+                    ? ReadDebeziumEvent(parser, record, [&key] { return key; })
                 : producer_ == Producer::kDms ? ReadDmsEvent(record)
                                               : ReadGoldenGateEvent(record);
   const bool has_row = !event.operation.empty() && event.operation != "t" && event.operation != "m";

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <simdjson.h>
-
 #include <map>
 #include <set>
 #include <string>
@@ -43,7 +41,6 @@ class Census {
 
   Producer producer_;
   std::map<std::string, Topic, std::less<>> topics_;
-  simdjson::ondemand::parser parser_;
 };
 
 }  // namespace silt::sources::debezium
