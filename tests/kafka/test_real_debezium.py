@@ -106,6 +106,7 @@ def test_postgres(project, kafka, postgres):
         replica.capture(debezium, 900002)
         early = wait_for(lambda: b"lsn_commit" in (kept := debezium.offsets.read_bytes()) and kept)
         replica.change(25)
+        database.sql("UPDATE t SET id = id + 500 WHERE id < 12")
         first = replica.capture(debezium, 900003)
         assert any(b"__debezium_unavailable_value" in (value or b"") for _, value in first)
         replica.check()
@@ -137,3 +138,25 @@ def test_mysql(project, kafka, mysql):
         for key, value in events[: len(events) // 2]:
             replica.topic.send(value, key=key)
         replica.check()
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mysql"])
+def test_equal_rows_without_a_key_are_all_appended(request, project, kafka, kind):
+    database = request.getfixturevalue(kind).new_database()
+    equal = ", ".join(["(1)"] * 300)
+    database.sql(f"CREATE TABLE t (id int); INSERT INTO t VALUES {equal}, (900001)")
+    project.mirror("t.trail", "FILES (path 'landing', envelope debezium)", "APPEND")
+    settings = {"database_include_list": database.name} if kind == "mysql" else {}
+    with Debezium(database, **settings) as debezium:
+        events = debezium.events_through('"id":900001')
+        if kind == "postgres":
+            database.sql("COPY t FROM PROGRAM 'yes 2 | head -300'; INSERT INTO t VALUES (900002)")
+        else:
+            database.sql(f"INSERT INTO t VALUES {equal.replace('1', '2')}, (900002)")
+        events += debezium.events_through('"id":900002')
+    lines = [value + b"\n" for _, value in events]
+    for number, part in enumerate([lines[:400], lines[100:]]):
+        project.write(f"landing/{number}.json", b"".join(part))
+        project.silt("run")
+    counts = project.rows("SELECT id, count(*) FROM t.trail WHERE id < 3 GROUP BY id ORDER BY id")
+    assert counts == [["1", "300"], ["2", "300"]]

@@ -26,6 +26,10 @@ def history(chance):
         elif key in rows and chance.random() < 0.25:
             event |= {"op": "d", "before": {"id": key, "n": 0, "note": ""}}
             del rows[key]
+        elif key in rows and chance.random() < 0.4 and (key + 1) % 8 not in rows:
+            events.append({**event, "op": "d", "before": {"id": key, "n": 0, "note": ""}})
+            row = rows[(key + 1) % 8] = {**rows.pop(key), "id": (key + 1) % 8, "n": lsn}
+            event["after"] = {**row, "note": MARKER}
         elif key in rows and chance.random() < 0.6:
             rows[key] = {**rows[key], "n": lsn}
             event |= {"op": "u", "after": {**rows[key], "note": MARKER}}
@@ -45,7 +49,9 @@ def test_repeats_change_nothing(project, seed):
         delivered.append(events[position])
         position += 1 if chance.random() < 0.93 else -chance.randint(0, min(position, 9))
     delivered += events[: chance.randrange(len(events))]
-    cuts = [0, *sorted(chance.sample(range(5, len(delivered)), 9)), len(delivered)]
+    moves = [n for n, event in enumerate(delivered) if event["op"] == "c" and MARKER in str(event)]
+    cuts = {*chance.sample(range(5, len(delivered)), 7), *moves[::2]}
+    cuts = [0, *sorted(cuts), len(delivered)]
     for number, (start, end) in enumerate(itertools.pairwise(cuts)):
         lines = (json.dumps(event) + "\n" for event in delivered[start:end])
         project.write(f"landing/{number}.json", "".join(lines))

@@ -37,13 +37,13 @@ def test_other_columns_keep_their_values(project, seed):
     messages, rows = history(chance, changes_keys)
     if not changes_keys:
         chance.shuffle(messages)
-    project.mirror("t.m", "FILES (path 'in', envelope goldengate, max_files_per_batch 1)")
+    options = "max_files_per_batch 1" + ("" if changes_keys else ", on_unknown_row accept")
+    project.mirror("t.m", f"FILES (path 'in', envelope goldengate, {options})")
     cuts = [0, *sorted(chance.sample(range(10, len(messages)), 6)), len(messages)]
     for number in range(len(cuts) - 1):
         part = messages[max(0, cuts[number] - chance.randrange(9)) : cuts[number + 1]]
         chance.shuffle(part)
         project.write(f"in/{number}.json", "".join(json.dumps(each) + "\n" for each in part))
-    done = project.silt("run")
-    assert not changes_keys or "unavailable" not in done.stdout + done.stderr
+    project.silt("run")
     found = project.arrow(f"SELECT id, {', '.join(COLUMNS)} FROM t.m").to_pylist()
     assert {row.pop("id"): row for row in found} == rows

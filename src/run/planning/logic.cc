@@ -23,6 +23,7 @@ std::string OwnLogic(const Step& step) {
                                                    "retention",
                                                    "group_id",
                                                    "on_data_loss",
+                                                   "on_unknown_row",
                                                    "max_shrink_percent",
                                                    "refresh",
                                                    "connection",

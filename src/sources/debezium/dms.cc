@@ -101,6 +101,11 @@ Event ReadDmsEvent(std::string_view record) {
     event.key = ReadDmsKey(members);
   } else {
     ReadDmsData(text_of("operation"), members, event);
+    // The endpoint writes these only with IncludeTransactionDetails.
+    if (const std::string number = text_of("transaction-record-id");
+        !number.empty() && event.operation != "r") {
+      event.identity = Join({text_of("commit-timestamp"), text_of("transaction-id"), number}, " ");
+    }
   }
   return event;
 }

@@ -134,6 +134,12 @@ class EventParser final : public records::RecordParser {
     if (HasPartialUpdates()) {
       columns[8].Set(row, true);
     }
+    if (event_.sent_ns) {
+      columns[9].Set(row, *event_.sent_ns);
+    }
+    if (!event_.identity.empty()) {
+      columns[10].Set(row, HashBytes(event_.identity).low);
+    }
     if (HasPartialUpdates() || HasPlaceholders()) {
       columns[5].SetList(row);
       for (const std::string& name : lacking_) {

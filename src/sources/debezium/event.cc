@@ -144,6 +144,8 @@ bool ReadMembers(simdjson::ondemand::object object, Event& event, SourceBlock& s
       event.schema = TextOfValue(value);
     } else if (name == "before" || name == "after") {
       (name == "before" ? event.before : event.after) = TextOfValue(value);
+    } else if (name == "ts_ns" && type == json_type::number) {
+      event.sent_ns = ParseInteger(Trim(value.raw_json_token()));
     } else if (name == "updateDescription") {
       change.description = TextOfValue(value);
     } else if (name == "key" && is_outermost) {

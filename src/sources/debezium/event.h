@@ -33,6 +33,9 @@ struct Event {
   // A position that its transaction is known to have committed after.
   std::optional<int64_t> committed_after;
   std::optional<int64_t> time_ms;  // By the source's clock.
+  std::optional<int64_t> sent_ns;  // When the connector made it, if that is known so finely.
+  // What stays the same when it is sent again, where `position` does not.
+  std::string identity;
 
   // Whether its source's updates leave out the columns that keep their values.
   bool has_partial_updates = false;

@@ -34,7 +34,11 @@ inline schema::Schema EventColumns() {
           // Event::order, or NULL.
           {"__silt_order", text},
           // Whether later events may leave out any of its values, and not only the large ones.
-          {"__silt_keeps_all", {schema::TypeId::kBoolean}}};
+          {"__silt_keeps_all", {schema::TypeId::kBoolean}},
+          // Event::sent_ns.
+          {"__silt_sent", number},
+          // A hash of Event::identity, or NULL.
+          {"__silt_identity", number}};
 }
 
 }  // namespace silt::sources::debezium

@@ -193,13 +193,16 @@ std::string Filling::Moved(bool waits) const {
 std::string Filling::sql() const {
   if (lacking_.empty()) {
     return fmt::format(
-        "SELECT *, false AS __silt_is_unfilled, false AS __silt_is_revised FROM ({})", events_);
+        "SELECT *, []::VARCHAR[] AS __silt_unfilled, false AS __silt_is_revised FROM ({})",
+        events_);
   }
   std::string replaced = Carried("__silt_known_", "true");
-  std::string is_unfilled = "false";
+  std::vector<std::string> unfilled;
   std::vector<std::string> places;
   for (size_t i = 0; i < lacking_.size(); ++i) {
-    is_unfilled += fmt::format(" OR ({} AND __silt_known_{} IS NULL)", Lacks(i), i);
+    unfilled.push_back(
+        fmt::format("if(NOT __silt_deletes AND {} AND __silt_known_{} IS NULL, {}, NULL)", Lacks(i),
+                    i, ListedName(lacking_[i])));
     places.push_back(
         fmt::format("{}: coalesce(__silt_known_{}.place, -1)", ListedName(lacking_[i]), i));
   }
@@ -215,9 +218,9 @@ std::string Filling::sql() const {
                             table::kChangeTypeColumn, table::kDelete, Join(places, ", "));
   }
   return fmt::format(
-      "SELECT * REPLACE ({}), NOT __silt_deletes AND ({}) AS __silt_is_unfilled, (__silt_arrival "
+      "SELECT * REPLACE ({}), list_distinct([{}]) AS __silt_unfilled, (__silt_arrival "
       "< 0 AND len(__silt_lacks) > 0) IS TRUE AS __silt_is_revised FROM ({})",
-      replaced, is_unfilled, WithKnown(inserted_at));
+      replaced, Join(unfilled, ", "), WithKnown(inserted_at));
 }
 
 }  // namespace silt::sources::debezium

@@ -16,9 +16,9 @@ class Filling {
   Filling(engine::Session& session, const std::vector<std::string>& key, schema::Schema lacking,
           bool keeps_all, std::string events);
 
-  // The same query with the values, and with __silt_is_unfilled for an event of which one is not
-  // known. __silt_is_revised marks a row of the state that a late event has changed. The query can
-  // be run for as long as this object lives.
+  // The same query with the values, and with __silt_unfilled, which lists the columns whose values
+  // are not known. __silt_is_revised marks a row of the state that a late event has changed. The
+  // query can be run for as long as this object lives.
   std::string sql() const;
 
  private:

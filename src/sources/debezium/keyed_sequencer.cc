@@ -3,12 +3,11 @@
 // lower positions than the snapshot's rows and are newer, so they are lifted to that position.
 // Where events also have an exact order, __silt_order, their positions are made to agree with it.
 
-#include "base/log.h"
 #include "base/strings.h"
-#include "base/units.h"
 #include "engine/sql/quote.h"
 #include "sources/debezium/event_columns.h"
 #include "sources/debezium/filling.h"
+#include "sources/debezium/key_state.h"
 #include "sources/debezium/sequencer.h"
 #include "sources/debezium/tombstones.h"
 #include "table/constraints.h"
@@ -20,11 +19,6 @@ namespace silt::sources::debezium {
 namespace {
 
 using engine::QuoteName;
-
-std::string NewestOfEach(const std::string& state, const std::string& keys) {
-  return fmt::format(
-      "{} QUALIFY row_number() OVER (PARTITION BY {} ORDER BY __silt_batch DESC) = 1", state, keys);
-}
 
 class KeyedSequencer final : public Sequencer {
  public:
@@ -42,17 +36,14 @@ class KeyedSequencer final : public Sequencer {
     ranked_ = session_.Materialize(Judged(filling.sql()));
     CheckLogGoesOn();
     CheckOneTrail();
-    const engine::Row counts = session_.Query(fmt::format(
-        "SELECT count(*), count_if(__silt_is_new), count_if(__silt_is_unfilled) FROM {}",
-        ranked_.sql()))[0];
+    if (!batch.settings.accepts_unknown_rows) {
+      CheckValuesAreKnown();
+      CheckKeysAreKnown();
+    }
+    const engine::Row counts =
+        session_.Query("SELECT count(*), count_if(__silt_is_new) FROM " + ranked_.sql())[0];
     count = engine::IntegerOf(counts[0]);
     has_news_ = engine::IntegerOf(counts[1]) > 0;
-    if (const int64_t unfilled = engine::IntegerOf(counts[2])) {
-      Warn(fmt::format(
-          "{}: in {}, a value is unavailable that no earlier event gave, so it is NULL. "
-          "Have the connector take a snapshot of the table, or load it again.",
-          batch.consumer.model, Counted(unfilled, "event")));
-    }
     Offer({ChangeRows(), {ranked_}});
   }
 
@@ -65,22 +56,27 @@ class KeyedSequencer final : public Sequencer {
     if (!has_news_) {
       return;
     }
-    const std::string newest = fmt::format(
-        "SELECT * REPLACE ({}::BIGINT AS __silt_batch, {} AS __silt_keeps_all) FROM {} WHERE "
-        "__silt_is_new "
-        "QUALIFY row_number() OVER (PARTITION BY {} ORDER BY __silt_at DESC) = 1 ORDER BY {}",
-        table::NextBatch(change), keeps_all_, ranked_.sql(), keys_, keys_);
+    const int64_t batch = table::NextBatch(change);
+    const std::string news = fmt::format(
+        "SELECT * REPLACE ({}::BIGINT AS __silt_batch, {} AS __silt_keeps_all, CASE WHEN {} AND "
+        "__silt_deletes THEN coalesce(lead(__silt_at) OVER (PARTITION BY {} ORDER BY __silt_at "
+        "DESC), __silt_last.rank.place) END AS __silt_removed) FROM {} WHERE __silt_is_new",
+        batch, keeps_all_, may_lack_ && !keeps_all_, keys_, ranked_.sql());
+    const auto reduce = [&](const std::string& all, bool /*are_all*/) {
+      return WorthKeeping("FROM " + all, keys_, batch) + " ORDER BY " + keys_;
+    };
     const schema::Schema kept =
         StateColumns(may_lack_ || keeps_all_ ? Lackable() : schema::Schema());
     table::StateRows(change, memory.segments, StateColumns(Lackable()))
-        .Add(table::StateRows::Storing(kept, newest),
-             [&](const std::string& all, bool /*are_all*/) {
-               return Newest("FROM " + all) + " ORDER BY " + keys_;
-             });
+        .Add(table::StateRows::Storing(kept, reduce(engine::Enclose(news), false)), reduce);
   }
 
  private:
   bool IsKey(const std::string& name) const { return ContainsIgnoreCase(key_, name); }
+
+  bool IsRead(const std::string& name) const {
+    return batch_.consumer.takes_whole_rows || batch_.consumer.columns.MayRead(name);
+  }
 
   // Unless updates are partial, a log leaves out only values of the types that can be large.
   schema::Schema Lackable() const {
@@ -98,20 +94,7 @@ class KeyedSequencer final : public Sequencer {
     for (const std::string& name : key_) {
       values.push_back(*schema::FindField(columns_, name));
     }
-    // __silt_copied is the position of the key's last snapshot.
-    for (const char* name :
-         {"__silt_at", "__silt_logged", "__silt_copied", "__silt_digest", "__silt_batch"}) {
-      values.push_back({name, {schema::TypeId::kLong}});
-    }
-    for (const char* name : {"__silt_is_copy", "__silt_deletes", "__silt_keeps_all"}) {
-      values.push_back({name, {schema::TypeId::kBoolean}});
-    }
-    values.push_back({"__silt_order", {schema::TypeId::kString}});
-    if (keeps_all_) {
-      // By column, the position of the event that has set it. NULL if the last one has set all.
-      values.push_back({"__silt_set_at",
-                        schema::DataType::Map({schema::TypeId::kString}, {schema::TypeId::kLong})});
-    }
+    std::ranges::copy(KeyStateColumns(keeps_all_), std::back_inserter(values));
     return values;
   }
 
@@ -174,6 +157,69 @@ class KeyedSequencer final : public Sequencer {
       return (keeps_all_ || is_lacked) && !IsKey(column.name) &&
              column.name != table::kRescuedColumn;
     });
+    if (!keeps_all_ && !lacking_.empty()) {
+      events_ = WithMovedValues(session_, events_, State(), key_, lacking_);
+    }
+  }
+
+  // A mirror shows only each key's last event.
+  void CheckValuesAreKnown() const {
+    std::vector<std::string> read;
+    for (const schema::Field& column : lacking_) {
+      if (IsRead(column.name)) {
+        read.push_back(Lower(column.name));
+      }
+    }
+    if (read.empty()) {
+      return;
+    }
+    const std::string unfilled = fmt::format("list_intersect(__silt_unfilled, {}::JSON::VARCHAR[])",
+                                             engine::QuoteText(ToText(read)));
+    const std::string first = fmt::format(
+        "FROM {0} QUALIFY __silt_arrival >= 0 AND len({1}) > 0 AND (NOT {2} OR __silt_at = "
+        "max(__silt_at) OVER (PARTITION BY {3})) ORDER BY __silt_arrival LIMIT 1",
+        ranked_.sql(), unfilled, batch_.consumer.kind.mirrors_source(), keys_);
+    const auto found = session_.Query(
+        fmt::format("SELECT array_to_string(list_sort({}), ', ') {}", unfilled, first));
+    if (!found.empty()) {
+      throw Error(
+          "an event for {} leaves out {}, and no earlier event has that row's values. Have the "
+          "connector send a snapshot of the table, and run again. To store NULL for such values "
+          "instead, set on_unknown_row accept.",
+          session_.ShowRows(fmt::format("SELECT {} {}", keys_, first), 1)[0],
+          found[0][0].value_or(""));
+    }
+  }
+
+  // Without a before image, DMS shows a change of key as an update of a row that its full load did
+  // not have. So does a row that was deleted before the load had reached it.
+  void CheckKeysAreKnown() const {
+    if (batch_.settings.producer != Producer::kDms) {
+      return;
+    }
+    const std::vector<std::string> found = session_.ShowRows(
+        fmt::format(
+            "SELECT {0} FROM {1} WINDOW w AS (PARTITION BY {0}) QUALIFY __silt_last.rank IS NULL "
+            "AND {2} = '{3}' AND __silt_at = min(__silt_at) OVER w AND NOT bool_or(__silt_deletes "
+            "OR __silt_copied IS NOT NULL) OVER w AND __silt_arrival - 1 NOT IN (SELECT "
+            "__silt_arrival FROM {4} WHERE {2} = '{5}')",
+            keys_, ranked_.sql(), table::kChangeTypeColumn, table::kPostimage, events_.sql(),
+            table::kPreimage),
+        1);
+    if (found.empty() ||
+        session_
+            .Query(fmt::format("SELECT 1 FROM {} WHERE __silt_copied IS NOT NULL UNION ALL "
+                               "SELECT 1 FROM {} WHERE __silt_copied IS NOT NULL LIMIT 1",
+                               ranked_.sql(), State()))
+            .empty()) {
+      return;
+    }
+    throw Error(
+        "an update is for {}, which neither the full load nor an insertion has. Either events are "
+        "missing, or the row's key has changed and its old key is unknown. Have DMS reload the "
+        "table, and set the task's BeforeImageSettings if it writes to a stream. To add such a row "
+        "and keep any old one, set on_unknown_row accept.",
+        found[0]);
   }
 
   // What a connector repeats is no later than what it has sent before. An event that is, and still
@@ -296,11 +342,17 @@ class KeyedSequencer final : public Sequencer {
     }
     std::vector<std::string> names = key_;
     std::ranges::copy_if(schema::FieldNames(lacking_), std::back_inserter(names), is_stored);
+    // Under partial updates, a NULL in the table is the row's value.
+    const bool is_complete =
+        keeps_all_ &&
+        std::ranges::all_of(schema::FieldNames(lacking_), [&](const std::string& name) {
+          return is_stored(name) || !IsRead(name);
+        });
     stored_ = session_.Scan(engine::ScanSpec::Of(table));
     return fmt::format(
         "UNION ALL BY NAME SELECT {}, -1 AS __silt_at, -1 AS __silt_arrival, true AS "
-        "__silt_is_copy, false AS __silt_deletes {}",
-        engine::QuoteNames(names), OfKeys(stored_.sql(), "SEMI", unknown_.sql()));
+        "__silt_is_copy, false AS __silt_deletes, {} AS __silt_keeps_all {}",
+        engine::QuoteNames(names), is_complete, OfKeys(stored_.sql(), "SEMI", unknown_.sql()));
   }
 
   // A clock may step back, and a change may be older than its commit. So each event is lifted to
@@ -397,29 +449,6 @@ class KeyedSequencer final : public Sequencer {
 
 std::unique_ptr<Sequencer> SequenceByKey(const EventBatch& batch) {
   return std::make_unique<KeyedSequencer>(batch);
-}
-
-int64_t PurgeKeyedState(table::Change& change, const std::vector<std::string>& key,
-                        std::vector<std::string>& segments) {
-  const schema::Schema columns = table::StateRows(change, segments).StoredColumns();
-  if (schema::FindField(columns, "__silt_deletes") == nullptr) {
-    return 0;
-  }
-  std::vector<std::string> outputs;
-  for (const schema::Field& column : columns) {
-    const bool is_value =
-        !column.name.starts_with("__silt_") && !ContainsIgnoreCase(key, column.name);
-    outputs.push_back(fmt::format("CASE WHEN {0} THEN {1} END AS {1}",
-                                  is_value ? "NOT __silt_deletes" : "true",
-                                  QuoteName(column.name)));
-  }
-  const std::string keys = engine::QuoteNames(key);
-  table::StateRows state(change, segments, columns);
-  state.Compact([&](const std::string& all, bool /*are_all*/) {
-    return fmt::format("SELECT {} FROM ({}) ORDER BY {}", Join(outputs, ", "),
-                       NewestOfEach("FROM " + all, keys), keys);
-  });
-  return state.Count("__silt_deletes");
 }
 
 }  // namespace silt::sources::debezium

@@ -59,9 +59,4 @@ std::unique_ptr<Sequencer> SequenceByKey(const EventBatch& batch);
 // Keeps each event's position and digest.
 std::unique_ptr<Sequencer> SequenceTrail(const EventBatch& batch);
 
-// Leaves of what SequenceByKey has kept only each key's last event, and of a deletion no values.
-// `key` is as it was then. Returns the number of deletions.
-int64_t PurgeKeyedState(table::Change& change, const std::vector<std::string>& key,
-                        std::vector<std::string>& segments);
-
 }  // namespace silt::sources::debezium

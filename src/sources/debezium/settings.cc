@@ -7,7 +7,8 @@ namespace silt::sources::debezium {
 namespace {
 
 const std::vector<std::string> kOwnOptions = {
-    "table", "key", "unavailable_value", "decimal_handling", "timestamp_unit", "partial_updates"};
+    "table",           "key",           "unavailable_value", "decimal_handling", "timestamp_unit",
+    "partial_updates", "on_unknown_row"};
 
 void CheckProducerOptions(const project::Clause& clause, Producer producer) {
   if (producer == Producer::kDebezium) {
@@ -61,8 +62,10 @@ std::optional<Settings> Settings::Read(const project::Clause& clause, const Cons
     if (const project::Option* partial = clause.Find("partial_updates")) {
       settings.has_partial_updates = partial->Flag();
     }
+    settings.accepts_unknown_rows = clause.Choice("on_unknown_row", {"fail", "accept"}) == "accept";
   } else {
-    clause.Refuse({"key", "unavailable_value", "partial_updates"}, "under a kind without a key");
+    clause.Refuse({"key", "unavailable_value", "partial_updates", "on_unknown_row"},
+                  "under a kind without a key");
   }
   if (const project::Option* table = clause.Find("table")) {
     settings.table = table->DottedName();

@@ -20,6 +20,9 @@ struct Settings {
   std::string placeholder;
   // Whether an update leaves out the columns that keep their values. By default its event tells.
   std::optional<bool> has_partial_updates;
+  // Whether to apply an update of a row that no earlier event has shown, though that may leave
+  // NULLs, or the row under an old key.
+  bool accepts_unknown_rows = false;
   // Whether the events come from a topic.
   bool has_tombstones = false;
   // For events without a schema, where the value alone does not tell.

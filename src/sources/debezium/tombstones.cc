@@ -50,7 +50,8 @@ std::string Tombstones::History(const std::string& condition) const {
       "SELECT {0}, {1}, __silt_logged, __silt_arrival, {2} OR {3} AS __silt_deletes "
       "FROM {4} s SEMI JOIN {5} k ON {6} UNION ALL ("
       "SELECT {0}, NULL, __silt_at, -1, __silt_deletes FROM {7} s SEMI JOIN {5} k ON {6} "
-      "QUALIFY row_number() OVER (PARTITION BY {0} ORDER BY __silt_batch DESC) = 1)) "
+      "QUALIFY row_number() OVER (PARTITION BY {0} ORDER BY __silt_batch DESC, __silt_at DESC) = "
+      "1)) "
       "WINDOW w AS (PARTITION BY {0} ORDER BY __silt_arrival)",
       keys_, table::kChangeTypeColumn, HasType(table::kDelete), HasType(kTombstone), given_.sql(),
       wanted, is_wanted, state_);

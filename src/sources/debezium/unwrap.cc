@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "sources/debezium/debezium.h"
+#include "sources/debezium/key_state.h"
 #include "sources/debezium/sequencer.h"
 #include "table/state_rows.h"
 
