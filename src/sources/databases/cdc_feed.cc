@@ -11,16 +11,12 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "sources/databases/cdc_columns.h"
+#include "sources/databases/cdc_batch.h"
 #include "sources/databases/snapshot_reader.h"
 #include "sources/databases/table_shape.h"
 
 namespace silt::sources::databases {
 namespace {
-
-bool Covers(const std::vector<std::string>& names, const std::vector<std::string>& key) {
-  return std::ranges::all_of(key, std::bind_front(ContainsIgnoreCase, names));
-}
 
 class CdcFeed final : public Feed {
  public:
@@ -48,6 +44,7 @@ class CdcFeed final : public Feed {
                       std::exchange(*request.connection_cache, std::make_shared<bool>());
     client_ = where.Connect(session_, request.clients.get());
     log_ = (product == Client::Product::kPostgres ? OpenPostgresLog : OpenMysqlLog)(log, *client_);
+    StartBatch();
     ReadOrigin();
   }
 
@@ -91,7 +88,7 @@ class CdcFeed final : public Feed {
   }
 
   bool Next() override {
-    batch_ = {};
+    StartBatch();
     if (is_done_ || (request_.is_trial && !marks_.is_null())) {
       return false;
     }
@@ -115,15 +112,10 @@ class CdcFeed final : public Feed {
     }
   }
 
-  std::optional<engine::Relation> Rows() override {
-    if (batch_.parts.empty()) {
-      return std::nullopt;
-    }
-    return session_.Name({Join(batch_.parts, " UNION ALL BY NAME ")}, "source");
-  }
+  std::optional<engine::Relation> Rows() override { return batch_->Rows(); }
 
   bool LeaveOutDamage() override {
-    if (batch_.changes && TakesAllRows()) {
+    if (batch_->changes && TakesAllRows()) {
       Warn(fmt::format(
           "{}: the log still has the old values of a row that was fixed in {}. If those are at "
           "fault, silt run --compare passes over them.",
@@ -132,22 +124,22 @@ class CdcFeed final : public Feed {
     return false;
   }
 
-  bool is_whole_table() const override { return batch_.is_whole; }
-  bool is_comparison() const override { return batch_.is_whole && !marks_.is_null(); }
-  bool has_new_keys() const override { return batch_.has_new_keys; }
+  bool is_whole_table() const override { return batch_->is_whole; }
+  bool is_comparison() const override { return batch_->is_whole && !marks_.is_null(); }
+  bool has_new_keys() const override { return batch_->has_new_keys; }
   bool has_unbounded_batches() const override { return true; }
   std::vector<std::string> partial_key() const override { return log_->partial_key(); }
   std::vector<std::string> row_key() const override { return layout_.key; }
-  std::vector<int64_t> truncations() const override { return batch_.truncations; }
+  std::vector<int64_t> truncations() const override { return batch_->truncations; }
 
   BatchEnd Finish(table::Change& change, table::Progress& progress) override {
-    const int64_t count = batch_.row_count ? *batch_.row_count : snapshot_->Drain();
+    const int64_t count = batch_->row_count ? *batch_->row_count : snapshot_->Drain();
     progress.source = MarksAfterBatch();
     next_loaded_ = loaded_;
     if (is_done_ && KeepsLoadedRows()) {
       next_loaded_ = loaded_.ReplacedBy(change, snapshot_rows_.sql(), layout_);
     } else if (loaded_.exists()) {
-      next_loaded_ = loaded_.With(change, batch_.changes, LastTruncation());
+      next_loaded_ = loaded_.With(change, batch_->changes, batch_->LastTruncation());
     }
     progress.state_files.clear();
     next_loaded_->Save(progress);
@@ -158,7 +150,7 @@ class CdcFeed final : public Feed {
 
   void Acknowledge() override {
     is_snapshot_pending_ = is_snapshot_pending_ && !is_done_;
-    change_count_ += batch_.row_count.value_or(0) + std::ssize(batch_.truncations);
+    change_count_ += batch_->row_count.value_or(0) + std::ssize(batch_->truncations);
     marks_ = next_marks_;
     loaded_ = *next_loaded_;
     if (!request_.is_trial) {
@@ -194,16 +186,9 @@ class CdcFeed final : public Feed {
   }
 
  private:
-  struct Batch {
-    std::vector<std::string> parts;  // Queries for its rows.
-    std::vector<engine::Relation> relations;
-    std::optional<std::string> changes;  // Those from the log, if there are any.
-    std::vector<int64_t> truncations;
-    std::optional<int64_t> row_count;  // Nothing for all rows of the snapshot.
-    int64_t sequence = 0;
-    bool is_whole = false;
-    bool has_new_keys = false;
-  };
+  CdcBatch& StartBatch() {
+    return *(batch_ = std::make_unique<CdcBatch>(session_, consumer_, columns_, loaded_));
+  }
 
   std::string Comparison() const {
     return fmt::format("a comparison with {}, since {}", origin_.name, gap_->cause);
@@ -219,13 +204,9 @@ class CdcFeed final : public Feed {
     return request_.may_stage && is_replica() && TakesAllRows() && !layout_.key.empty() &&
            reader_->fills_several_batches();
   }
-  bool IsKeyUnique() const {
-    return is_replica() ||
-           std::ranges::any_of(origin_.unique_keys, std::bind_front(Covers, consumer_.key_origin));
-  }
   bool KeepsLoadedRows() const {
     return !request_.is_discarded && !is_replica() &&
-           (loaded_.exists() || !consumer_.ignores_arrival || !IsKeyUnique() ||
+           (loaded_.exists() || !consumer_.ignores_arrival || !batch_->IsKeyUnique() ||
             log_->why_unlogged());
   }
   bool LacksLoadedRows() const {
@@ -240,9 +221,6 @@ class CdcFeed final : public Feed {
   bool FollowsLog() const {
     const bool counts_rows = loaded_.exists() && loaded_.layout().key.empty();
     return !marks_.is_null() && (!gap_ || !(gap_->spoils_log || TakesAllRows() || counts_rows));
-  }
-  std::optional<int64_t> LastTruncation() const {
-    return batch_.truncations.empty() ? std::nullopt : std::optional(batch_.truncations.back());
   }
 
   // What the table is like decides whether its rows are kept.
@@ -318,7 +296,7 @@ class CdcFeed final : public Feed {
     if (request_.compares && (loaded_.exists() || TakesAllRows())) {
       AddGap(gap_, Gap{"that was asked for"});
     }
-    if (!loaded_.exists() && TakesAllRows() && !IsKeyUnique()) {
+    if (!loaded_.exists() && TakesAllRows() && !batch_->IsKeyUnique()) {
       AddGap(gap_, Gap{"the model's key may repeat there"});
     }
   }
@@ -398,65 +376,9 @@ class CdcFeed final : public Feed {
     is_done_ = bound.is_null();
     loading_ = {{"bound", bound}, {"basis", reader_->basis()}};
     position_ = snapshot_position_;
-    batch_ = {.parts = {AsChanges("FROM " + snapshot_rows_.sql(), table::kInsert, 0)},
-              .has_new_keys = request_.progress.source.is_null()};
+    StartBatch().AddRows(snapshot_rows_);
+    batch_->has_new_keys = request_.progress.source.is_null();
     return true;
-  }
-
-  std::string Hold(engine::Relation relation) {
-    return batch_.relations.emplace_back(std::move(relation)).sql();
-  }
-
-  std::string Offer(const ChangeBuffer::Segment& segment, bool with_left_out) {
-    return "FROM " + Hold(columns_.OfferChanges(segment, with_left_out));
-  }
-
-  // The table's columns as they are now come first, also if no row has them yet.
-  std::string NoChanges(bool with_left_out = false) {
-    return Offer({origin_.columns, std::make_shared<Spool>(session_)}, with_left_out);
-  }
-
-  void AddTruncations(const std::vector<int64_t>& truncations) {
-    batch_.truncations = truncations;
-    for (const int64_t sequence :
-         consumer_.kind.is_keyed() ? std::vector<int64_t>() : truncations) {
-      batch_.parts.push_back(fmt::format("SELECT 'truncate' AS {}, {} AS {}",
-                                         table::kChangeTypeColumn, sequence,
-                                         table::kSequenceColumn));
-    }
-  }
-
-  void AddSurvivors(const std::string& changes, const std::optional<std::string>& rows) {
-    const std::vector<std::string>& key = consumer_.key_origin;
-    if (!consumer_.kind.is_keyed() || consumer_.adds_up || key.empty() || IsKeyUnique() ||
-        !Covers(schema::FieldNames(rows ? layout_.columns : loaded_.layout().columns), key)) {
-      return;
-    }
-    if (auto survivors = loaded_.Survivors(changes, key, LastTruncation(), batch_.sequence, rows)) {
-      const std::string name = Hold(std::move(*survivors));
-      batch_.parts.push_back("FROM " + name);
-      *batch_.row_count += session_.QueryInteger("SELECT count(*) FROM " + name);
-      const int64_t last = session_.QueryInteger(
-          fmt::format("SELECT max({}) FROM {}", table::kSequenceColumn, name));
-      batch_.sequence = std::max(batch_.sequence, last + (last % 2));
-    }
-  }
-
-  std::optional<std::string> ChangeRowsOf(ChangeBuffer& changes) {
-    const bool lacks_values = !changes.left_out_columns.empty();
-    std::string query = NoChanges(lacks_values);
-    for (const ChangeBuffer::Segment& segment : changes.segments) {
-      query += " UNION ALL BY NAME " + Offer(segment, lacks_values);
-    }
-    if (!lacks_values) {
-      return "(" + query + ")";
-    }
-    auto complete = loaded_.Complete("(" + query + ")", changes.left_out_columns);
-    if (!complete) {
-      changes.Spoil("the log changes a row whose large values were never loaded");
-      return std::nullopt;
-    }
-    return Hold(std::move(*complete));
   }
 
   // Returns whether there is a batch to commit.
@@ -476,29 +398,23 @@ class CdcFeed final : public Feed {
     Json shaped = marks_;
     SaveShape(origin_, shaped);
     const bool has_rows = !changes.empty() || shaped["columns"] != marks_["columns"];
-    const auto rows = has_rows && FollowsLog() ? ChangeRowsOf(changes) : std::nullopt;
+    StartBatch().row_count = changes.row_count;
+    batch_->sequence = changes.sequence();
+    if (has_rows && FollowsLog()) {
+      batch_->AddChanges(changes);
+    }
     AddGap(gap_, changes.gap);
     CheckCanCompare();
     if (!FollowsLog() || (gap_ && !has_rows)) {
+      StartBatch();
       return false;
     }
-    batch_.row_count = changes.row_count;
-    batch_.sequence = changes.sequence();
-    if (!has_rows) {
-      return shaped != marks_ || !log_->SkipIdle(marks_["position"], position_);
-    }
-    batch_.parts = {"FROM " + *rows};
-    AddTruncations(changes.truncations);
-    if (changes.row_count > 0) {
-      batch_.changes = rows;
-      AddSurvivors(*rows, std::nullopt);
-    }
-    return true;
+    return has_rows || shaped != marks_ || !log_->SkipIdle(marks_["position"], position_);
   }
 
   // A kind that adds up must not get a row again just because it has another column.
   std::string Differences() const {
-    LoadedRows::Comparison comparison{.sequence = batch_.sequence,
+    LoadedRows::Comparison comparison{.sequence = batch_->sequence,
                                       .gives_preimages = log_->partial_key().empty(),
                                       .resends_all = resends_all_ && !consumer_.adds_up};
     for (const schema::Field& column : layout_.columns) {
@@ -525,12 +441,9 @@ class CdcFeed final : public Feed {
   bool UseSnapshot() {
     OfferSnapshot(reader_->ReadAll(origin_));
     // A replica stores no sequence numbers, so they can start over.
-    batch_ = {.sequence =
-                  marks_.is_null() || is_replica() ? 0 : marks_["sequence"].get<int64_t>() + 2};
+    StartBatch().sequence =
+        marks_.is_null() || is_replica() ? 0 : marks_["sequence"].get<int64_t>() + 2;
     position_ = snapshot_position_;
-    const auto all_rows = [&] {
-      return AsChanges("FROM " + snapshot_rows_.sql(), table::kInsert, batch_.sequence);
-    };
     const auto keeps_type = [&](const std::string& name) {
       const schema::Field* old = schema::FindField(loaded_.layout().columns, name);
       const schema::Field* now = schema::FindField(layout_.columns, name);
@@ -541,24 +454,21 @@ class CdcFeed final : public Feed {
       return is_snapshot_pending_ = false;
     }
     if (marks_.is_null() || (gap_ && TakesAllRows())) {
-      batch_.parts = {all_rows()};
-      batch_.is_whole = true;
+      batch_->AddRows(snapshot_rows_);
+      batch_->is_whole = true;
     } else if (!gap_) {
-      batch_.row_count = 0;
+      batch_->row_count = 0;
     } else if (!loaded_.exists() || !std::ranges::all_of(layout_.key, keeps_type)) {
-      batch_.parts = {all_rows()};
-      AddTruncations({batch_.sequence - 1});
+      batch_->AddRows(snapshot_rows_);
+      batch_->AddTruncations({batch_->sequence - 1});
     } else {
-      const std::string changes =
-          Hold(session_.Materialize(Differences(), &batch_.row_count.emplace()));
-      batch_.parts = {NoChanges(), "FROM " + changes};
-      AddSurvivors(changes, snapshot_rows_.sql());
+      batch_->AddDifferences(Differences(), snapshot_rows_);
     }
     return true;
   }
 
   Json MarksAfterBatch() const {
-    Json marks = {{"position", position_}, {"sequence", batch_.sequence}};
+    Json marks = {{"position", position_}, {"sequence", batch_->sequence}};
     SaveShape(origin_, marks);
     if (is_replica()) {
       marks["replica"] = columns_.Basis(consumer_.definition);
@@ -609,7 +519,7 @@ class CdcFeed final : public Feed {
   engine::Relation snapshot_rows_;
   Json snapshot_position_;
   bool is_snapshot_pending_ = false;
-  Batch batch_;
+  std::unique_ptr<CdcBatch> batch_;
   int64_t change_count_ = 0;
   bool is_later_round_ = false;
   bool has_begun_ = false;
