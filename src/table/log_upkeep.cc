@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "lake/table.h"
+#include "table/progress.h"
 #include "table/rebuild.h"
 #include "table/sweep.h"
 
@@ -20,7 +21,8 @@ void MaintainLog(engine::Session& session, const lake::SnapshotPtr& snapshot) {
       return;
     }
     const auto oldest_needed = [&] {
-      return session.warehouse().FindVersionsInUse(table).Oldest(snapshot->version());
+      return session.warehouse().FindVersionsInUse(table).Oldest(
+          OldestToTellChanges(table, snapshot->version()));
     };
     Sweep sweep(session, latest);
     const auto before_expiry = [&](int64_t first, int64_t kept_from) {

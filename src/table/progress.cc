@@ -265,25 +265,38 @@ bool HasProgress(const lake::Commit& commit) {
   return commit.app_versions.contains(kProgressAppId);
 }
 
-bool WasChangedByOthers(const lake::TablePtr& table, int64_t known_version) {
+// Goes back from `version` to the model's last commit, or to `known_version`. Nothing if another
+// program has changed the table since.
+static std::optional<int64_t> FindUnchangedSince(const lake::TablePtr& table, int64_t version,
+                                                 int64_t known_version) {
   try {
-    for (int64_t version = table->LatestVersion().value_or(-1); version > known_version;
-         --version) {
+    for (; version > known_version; --version) {
       const lake::Commit commit = table->ReadCommit(version);
       if (const auto target = RewoundTo(commit)) {
         version = *target + 1;
       } else if (HasProgress(commit)) {
-        return Member<Json>(commit.info, "operationParameters")
-            .value_or(Json())
-            .contains(kChangedByOthersParameter);
+        const bool inherits_change = Member<Json>(commit.info, "operationParameters")
+                                         .value_or(Json())
+                                         .contains(kChangedByOthersParameter);
+        return inherits_change ? std::nullopt : std::optional(version);
       } else if (commit.ChangesData() || ChangesColumns(table, version, commit)) {
-        return true;
+        return std::nullopt;
       }
     }
   } catch (const lake::HistoryGoneError&) {
-    return true;
+    return std::nullopt;
   }
-  return false;
+  return version;
+}
+
+bool WasChangedByOthers(const lake::TablePtr& table, int64_t known_version) {
+  return !FindUnchangedSince(table, table->LatestVersion().value_or(-1), known_version);
+}
+
+int64_t OldestToTellChanges(const lake::TablePtr& table, int64_t version) {
+  return table->TransactionVersion(kProgressAppId, version)
+             ? std::max<int64_t>(0, FindUnchangedSince(table, version, -1).value_or(version))
+             : version;
 }
 
 int64_t ProgressId(const lake::Snapshot& snapshot) {

@@ -71,6 +71,8 @@ void CheckSeals(const lake::TablePtr& table, const Progress& progress);
 bool HasProgress(const lake::Commit& commit);
 // Whether another program has changed the rows or the columns since a model last committed.
 bool WasChangedByOthers(const lake::TablePtr& table, int64_t known_version = -1);
+// The oldest version that the log must have for that to be told of `version`.
+int64_t OldestToTellChanges(const lake::TablePtr& table, int64_t version);
 // For a table without a log. Throws if its records show that it has had one.
 void CheckNeverLoaded(const lake::TablePtr& table);
 

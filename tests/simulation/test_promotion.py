@@ -63,3 +63,13 @@ def test_a_reader_that_cannot_finish_a_promotion_sees_none_of_it(tmp_path, built
     code, printed = disk.start(["sql", "--format", "csv", TOTALS], "full", 0).finish()
     assert code == 0 and "is unfinished" in printed and printed.endswith("1,1,1\n"), printed
     assert project.rows(TOTALS) == [["10", "10", "10"]]
+
+
+def test_a_purge_removes_a_log_that_a_promotion_has_half_removed(built):
+    project = Project(built)
+    project.silt(*PROMOTE)
+    (promotion,) = built.glob("warehouse/_silt/promotions/0*")
+    commit = project.table_path("silver") / f"_delta_log/{1:020}.json"
+    left = project.write(promotion / "logs/0" / commit.name, commit.read_text())
+    project.silt("purge", "*", "--yes")
+    assert not left.exists()

@@ -28,7 +28,9 @@ void FindHolds(Workspace& workspace, Branch& branch) {
     const Step& step = *workspace.pipeline().Find(member.name);
     if (member.base) {
       Hold(branch, member.base->table_id,
-           member.is_cloned ? member.oldest_version : member.base->version);
+           member.is_cloned ? member.oldest_version
+                            : table::OldestToTellChanges(warehouse.TableNamed(member.name),
+                                                         member.base->version));
     }
     for (const engine::TableUse& input : step.Inputs()) {
       if (!warehouse.HasView(input.name) && warehouse.HasTable(input.name)) {

@@ -112,11 +112,6 @@ std::vector<PromotedModel> Replace(Workspace& workspace, Promotion promotion,
   const std::vector<int64_t> earlier = log.List();
   promotion.id = std::max(NowMicros(), earlier.empty() ? 0 : earlier.back() + 1);
   for (const Replacement& each : replacements) {
-    if (const lake::SnapshotPtr& successor = each.successor) {
-      successor->table()->CopyHistory(
-          successor->version(), successor->version(),
-          *log.StagedLog(*each.table, promotion.id, promotion.tables.size()));
-    }
     if (each.progress) {
       table::CheckSeals(each.table, *each.progress);
     }
@@ -124,6 +119,14 @@ std::vector<PromotedModel> Replace(Workspace& workspace, Promotion promotion,
         {storage::Relative(workspace.config().warehouse, each.table->root()),
          each.progress ? RecordWithMovedCursors(*each.progress, replacements) : Json(),
          each.starts_logic, each.checked_progress});
+  }
+  log.Record(promotion);
+  for (size_t place = 0; place < replacements.size(); ++place) {
+    if (const lake::SnapshotPtr& successor = replacements[place].successor) {
+      successor->table()->CopyHistory(
+          successor->version(), successor->version(),
+          *log.StagedLog(*replacements[place].table, promotion.id, place));
+    }
   }
   log.Begin(workspace.session(), promotion);
   bool has_gone_ahead = false;
@@ -285,7 +288,8 @@ Promotion LastPromotionOf(Workspace& workspace, const std::string& branch) {
   const std::vector<int64_t> ids = workspace.promotions().List();
   for (const int64_t id : std::views::reverse(ids)) {
     const auto promotion = workspace.promotions().Read(id);
-    if (!promotion || promotion->branch != branch || promotion->tables.empty()) {
+    if (!promotion || promotion->branch != branch || promotion->tables.empty() ||
+        !workspace.promotions().HasGoneAhead(id)) {
       continue;
     }
     const lake::SnapshotPtr first =
@@ -313,10 +317,18 @@ std::vector<Replacement> ReplacementsThatUndo(Workspace& workspace, const Promot
       throw Error("{} has had another promotion since. Use silt rewind for single models.",
                   engine::DisplayName(name));
     }
-    const lake::SnapshotPtr promoted = PromotedVersion(latest, promotion.id);
     const lake::TablePtr& table = latest->table();
-    const lake::SnapshotPtr before =
-        promoted->version() > 0 ? table->At(promoted->version() - 1) : nullptr;
+    lake::SnapshotPtr promoted;
+    lake::SnapshotPtr before;
+    try {
+      promoted = PromotedVersion(latest, promotion.id);
+      before = promoted->version() > 0 ? table->At(promoted->version() - 1) : nullptr;
+    } catch (const lake::HistoryGoneError&) {
+      throw Error(
+          "the promotion cannot be undone, since the earlier version of {0} has expired or been "
+          "purged. Revert the edit, and rebuild with: silt run {0}+ --full-refresh",
+          engine::DisplayName(name));
+    }
     if (entry.progress.is_null()) {
       // A quarantine comes right after its model, and goes back only if that does.
       if (!replacements.empty() && table::QuarantineName(replacements.back().name) == name) {
@@ -366,7 +378,7 @@ std::vector<PromotedModel> UndoPromotion(Workspace& workspace, const std::string
   workspace.session().warehouse().Refresh();
   std::vector<PromotedModel> models =
       Replace(workspace, {.branch = branch}, ReplacementsThatUndo(workspace, promotion, created),
-              "is as it was before the promotion");
+              "restored to its state before the promotion");
   models.insert(models.end(), created.begin(), created.end());
   return models;
 }

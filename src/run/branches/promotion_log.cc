@@ -123,14 +123,9 @@ lake::TablePtr PromotionLog::StagedLog(const lake::Table& table, int64_t id, siz
   return table.WithLogIn(fmt::format("{}/logs/{}", FolderOf(id), place));
 }
 
-void PromotionLog::Begin(engine::Session& session, const Promotion& promotion) const {
+void PromotionLog::Record(const Promotion& promotion) const {
   Json tables = Json::array();
   for (const Promotion::Table& entry : promotion.tables) {
-    const lake::TablePtr table =
-        session.warehouse().TableAt(storage::JoinPath(warehouse_, entry.folder));
-    PinLatest(session, table);
-    table::Change rehearsal(session, table);
-    TakeRowsOf(rehearsal, StagedLog(*table, promotion.id, tables.size())->Latest());
     tables.push_back({{"folder", entry.folder},
                       {"progress", entry.progress},
                       {"starts_logic", entry.starts_logic},
@@ -140,6 +135,16 @@ void PromotionLog::Begin(engine::Session& session, const Promotion& promotion) c
                        {"branch_id", promotion.branch_id},
                        {"tables", std::move(tables)}};
   storage_.PutIfAbsent(FolderOf(promotion.id) + "/record.json", ToText(record));
+}
+
+void PromotionLog::Begin(engine::Session& session, const Promotion& promotion) const {
+  for (size_t place = 0; place < promotion.tables.size(); ++place) {
+    const lake::TablePtr table =
+        session.warehouse().TableAt(storage::JoinPath(warehouse_, promotion.tables[place].folder));
+    PinLatest(session, table);
+    table::Change rehearsal(session, table);
+    TakeRowsOf(rehearsal, StagedLog(*table, promotion.id, place)->Latest());
+  }
   storage_.PutIfAbsent(MarkerOf(promotion.id), "");
 }
 
@@ -155,6 +160,10 @@ bool PromotionLog::GoesAhead(engine::Session& session, const Promotion& promotio
     storage_.PutIfAbsent(path, std::ranges::all_of(promotion.tables, is_as_checked) ? "go" : "off");
   }
   return storage_.ReadAll(path) == "go";
+}
+
+bool PromotionLog::HasGoneAhead(int64_t id) const {
+  return storage_.ReadIfPresent(FolderOf(id) + "/verdict") == "go";
 }
 
 void PromotionLog::Commit(engine::Session& session, const Promotion& promotion) const {
@@ -225,14 +234,24 @@ bool PromotionLog::MayReplace(const lake::TablePtr& table, int64_t version) cons
           LastPromotionOf(table->Latest()) != LastPromotionOf(table->At(version)));
 }
 
-void PromotionLog::RemoveLeftoversOf(const lake::Snapshot& latest) const {
+// Such logs may be half written or half removed, so the record tells whose they are. One that is
+// being staged has its record, and its models are held.
+void PromotionLog::RemoveLeftoversOf(const lake::Table& table) const {
   for (const int64_t id : List()) {
-    for (const int64_t place : IdsIn(storage_, FolderOf(id) + "/logs")) {
-      const lake::TablePtr log = StagedLog(*latest.table(), id, place);
-      const lake::SnapshotPtr staged = log->Latest();
-      if (staged && staged->metadata().id == latest.metadata().id && !storage_.Stat(MarkerOf(id))) {
-        storage_.RemoveFolder(log->log_folder());
-      }
+    const std::string logs = FolderOf(id) + "/logs";
+    if (storage_.List(logs, "").empty()) {
+      continue;
+    }
+    const bool has_verdict = storage_.Stat(FolderOf(id) + "/verdict").has_value();
+    const auto is_ours = [&](const Promotion::Table& entry) {
+      // A table that was there then, and is not now, may have been renamed.
+      const std::string root = storage::JoinPath(warehouse_, entry.folder);
+      return root == table.root() || (entry.checked_progress != 0 && !storage_.Stat(root));
+    };
+    const auto promotion = Read(id);
+    if ((has_verdict || !promotion || std::ranges::any_of(promotion->tables, is_ours)) &&
+        !storage_.Stat(MarkerOf(id))) {
+      storage_.RemoveFolder(logs);
     }
   }
 }

@@ -49,6 +49,8 @@ class PromotionLog {
   std::optional<Promotion> Read(int64_t id) const;
   std::vector<Promotion> Pending() const;
 
+  // This comes before its logs are staged.
+  void Record(const Promotion& promotion) const;
   // The log whose newest version the table at that place in the promotion is to equal. Without a
   // commit, it stands for no rows.
   lake::TablePtr StagedLog(const lake::Table& table, int64_t id, size_t place) const;
@@ -60,11 +62,12 @@ class PromotionLog {
   // it.
   bool Finish(engine::Session& session, const Promotion& promotion,
               const std::function<void()>& after_commits) const;
+  bool HasGoneAhead(int64_t id) const;
   // Whether a promotion has replaced this version of a table, or may yet do so.
   bool MayReplace(const lake::TablePtr& table, int64_t version) const;
 
   // Removes the logs that killed promotions have staged for this table. The caller holds its model.
-  void RemoveLeftoversOf(const lake::Snapshot& latest) const;
+  void RemoveLeftoversOf(const lake::Table& table) const;
 
   // Keeps sessions from seeing a part of a promotion.
   engine::PrematureTest MakePrematureTest() const;

@@ -331,7 +331,7 @@ table::FileTally Purge::PurgeTable(const ProjectTable& entry) {
         "that silt plan lists, and purge again.",
         engine::DisplayName(entry.name));
   }
-  workspace_.promotions().RemoveLeftoversOf(*fence);
+  workspace_.promotions().RemoveLeftoversOf(*entry.table);
   RemoveDroppedNeighbours(*entry.table);
   const table::FileTally tally = erasure->Finish();
   if (const auto& strangers = erasure->strangers(); !strangers.empty()) {
