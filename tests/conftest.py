@@ -1,5 +1,6 @@
 import pytest
 from harness import Project
+from object_stores import Minio
 from servers import Mariadb, Mysql, Postgres
 
 
@@ -24,3 +25,9 @@ def mysql():
 def mariadb():
     with Mariadb() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def minio():
+    with Minio() as store:
+        yield store

@@ -172,12 +172,21 @@ class Relay(http.server.BaseHTTPRequestHandler):
         pass
 
     def relay(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.unanswered.add(self)
+        try:
+            self.answer(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+        finally:
+            self.server.unanswered.remove(self)
+
+    def answer(self, body):
         self.server.requests.append((self.command, self.path))
         fault = self.server.choose(self.command, self.path)
         if fault == "throttle":
             text = b"<Error><Code>SlowDown</Code><Message>Reduce your rate.</Message></Error>"
             return self.reply(503, [("Content-Length", len(text))], text)
+        if fault == "refuse":
+            text = b"<Error><Code>AccessDenied</Code><Message>Access denied.</Message></Error>"
+            return self.reply(403, [("Content-Length", len(text))], text)
         if fault == "hang":
             self.rfile.read(1)
         if fault in ("drop", "hang"):
@@ -188,7 +197,7 @@ class Relay(http.server.BaseHTTPRequestHandler):
         with contextlib.closing(connection):
             connection.request(self.command, self.path, body, dict(self.headers))
             response = connection.getresponse()
-            text = response.read()
+            text = self.server.edit(response.read())
         if fault == "lose reply":
             return self.hang_up()
         status = response.status
@@ -220,7 +229,8 @@ class Relay(http.server.BaseHTTPRequestHandler):
 
 
 class Proxy(http.server.ThreadingHTTPServer):
-    """`choose` is given each request's method and path, and names a fault of Relay's, or none."""
+    """`choose` is given each request's method and path, and names a fault of Relay's, or none.
+    `edit` may change the body of each reply."""
 
     request_queue_size = 128
 
@@ -229,6 +239,8 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.store = store
         self.requests = []
         self.choose = lambda method, path: None
+        self.edit = lambda body: body
+        self.unanswered = set()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -240,6 +252,9 @@ class Proxy(http.server.ThreadingHTTPServer):
 
     def handle_error(self, *_):
         """Clients that were killed or gave up leave broken connections."""
+
+    def await_replies(self):
+        wait_for(lambda: not self.unanswered)
 
     def variables(self):
         return self.store.variables(self.server_port)

@@ -1,7 +1,6 @@
 import itertools
 
 import pytest
-from object_stores import Minio
 
 from iceberg.peers import Engines, Moto, Rest, Unity
 
@@ -33,12 +32,6 @@ def unity(tmp_path_factory):
 def moto(tmp_path_factory):
     with Moto(tmp_path_factory.mktemp("moto")) as server:
         yield server
-
-
-@pytest.fixture(scope="session")
-def minio():
-    with Minio() as store:
-        yield store
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from .trial import FAULTS, VACUUM, Trial
+from .trial import COMMITS, FAULTS, VACUUM, Trial
 
 # Each gives other rows.
 MISTAKES = {
@@ -23,17 +23,23 @@ class BranchTrial(Trial):
         for _ in range(chance.randint(1, 2)):
             self.pass_day()
             self.suffer(["run"], chance.choice(FAULTS), self.random_write(len(self.tables)))
+            self.tend()
         self.suffer(["run"], "none", 0)
         self.use(self.edited.text)
         self.build_branch()
         for _ in range(chance.randint(0, 2)):
             self.let_production_go_on()
-            if chance.random() < 0.5:
+            # A purge drops the branch.
+            if self.upkeep_chance.random() < 0.15:
+                self.purge()
+                self.build_branch()
+            elif chance.random() < 0.5:
                 self.build_branch()
         self.promote()
         for _ in range(chance.randint(0, 2)):
             self.pass_day()
             self.suffer(["run"], chance.choice(FAULTS), self.random_write(len(self.tables)))
+            self.tend()
         self.recover()
 
     def plant_mistake(self):
@@ -55,8 +61,9 @@ class BranchTrial(Trial):
 
     def outside_of_branches(self):
         files = (path for path in self.project.folder.glob("**/*") if path.is_file())
-        others = (path for path in files if "branches" not in path.parts and ".db" not in path.name)
-        return {path: path.read_bytes() for path in others}
+        others = (p for p in files if "warehouse" not in p.parts and ".db" not in p.name)
+        stored = {path: self.disk.read(path) for path in self.disk.find("(?!.*branches/).*")}
+        return stored | {path: path.read_bytes() for path in others}
 
     def build_branch(self):
         self.disk.settle()
@@ -83,6 +90,7 @@ class BranchTrial(Trial):
             self.suffer(self.upkeep(["OPTIMIZE {}", VACUUM]), "none", 0)
         if self.upkeep_chance.random() < 0.3:
             self.expire_history()
+        self.spoil_indexes()
         self.use(self.edited.text)
 
     def rows(self, *options):
@@ -112,5 +120,5 @@ class BranchTrial(Trial):
             self.suffer(PROMOTE, "none", 0)
 
     def has_promoted(self):
-        commits = self.project.folder.glob("warehouse/*/_delta_log/*.json")
-        return any('"PROMOTE"' in path.read_text() for path in commits)
+        commits = self.disk.find(COMMITS)
+        return any(b'"PROMOTE"' in self.disk.read(path) for path in commits)

@@ -1,10 +1,12 @@
 """Runs silt over faulty_disk.cc, and undoes what it had not synced when the power fails."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from harness import ROOT, SILT
@@ -18,7 +20,7 @@ class Process:
         self.process = subprocess.Popen(
             [SILT, *arguments],
             cwd=project.folder,
-            env={**project.environment, **settings, "LD_PRELOAD": str(LIBRARY)},
+            env={**project.environment, **settings},
             stdin=subprocess.DEVNULL,
             stdout=self.printed,
             stderr=self.printed,
@@ -44,16 +46,42 @@ class Disk:
     """Promises only what POSIX does: a file's bytes last once it is synced, and a name once its
     folder is."""
 
+    setting = "warehouse"  # For silt.yaml.
+
     def __init__(self, project, journal):
         self.project = project
         self.journal = journal
+        self.warehouse = project.folder / "warehouse"
         self.settle()
+
+    def find(self, pattern):
+        """The paths within the warehouse of the files that match the regular expression."""
+        paths = (
+            os.path.relpath(f"{folder}/{name}", self.warehouse)
+            for folder, _, names in os.walk(self.warehouse)
+            for name in names
+        )
+        return sorted(path for path in paths if re.fullmatch(pattern, path))
+
+    def read(self, path):
+        return (self.warehouse / path).read_bytes()
+
+    def write(self, path, content):
+        self.project.write(f"warehouse/{path}", content)
+
+    def remove(self, path):
+        (self.warehouse / path).unlink()
+
+    def age(self, hours):
+        for path in self.warehouse.glob("**/*"):
+            then = min(path.stat().st_mtime, time.time() - 3600 * hours)
+            os.utime(path, (then, then))
 
     def start(self, arguments, kind="", at=0, loses_locks=False):
         settings = {"ROOT": self.project.folder, "JOURNAL": self.journal, "KIND": kind, "AT": at}
         settings["LOCKS"] = "lost" if loses_locks else ""
         named = {f"FAULTY_{name}": str(value) for name, value in settings.items()}
-        return Process(self.project, arguments, named)
+        return Process(self.project, arguments, {**named, "LD_PRELOAD": str(LIBRARY)})
 
     def calls(self):
         """Each is what was done, the file that the path named before, and the path."""

@@ -44,6 +44,7 @@ class Feeds:
     def __init__(self, project, world, chance, servers):
         self.project, self.world, self.chance, self.servers = project, world, chance, servers
         self.connections = {}
+        self.databases = []
         self.keeps_all = True  # Whether a rebuild would find all events again.
 
     def events(self):
@@ -59,6 +60,7 @@ class Feeds:
         """A function that runs SQL in a new one."""
         if kind != "sqlite":
             database = self.servers[kind].new_database()
+            self.databases.append(database)
             self.connections[name] = database.url
             return database.sql
 
@@ -68,6 +70,11 @@ class Feeds:
 
         self.connections[name] = f"sqlite:{name}.db"
         return run
+
+    def drop_databases(self):
+        """Postgres has only so many slots."""
+        for database in self.databases:
+            database.server.admin.attempt(f"DROP DATABASE {database.name}")
 
     def is_sqlite_locked(self):
         """A reader locks a database for a moment as it opens and closes it."""

@@ -1,35 +1,31 @@
 """Iceberg must show a version of the Delta table, and after a clean run the newest."""
 
 import json
+import re
 
 
-def find_iceberg_fault(project, tables, is_current):
-    checks = []
+def find_iceberg_fault(disk, tables, is_current):
+    checks, paths = [], "\n".join(disk.find(r".*\.json"))
     for table in tables:
-        folder = project.table_path(table.name)
-        commits = [int(path.name[:20]) for path in folder.glob("_delta_log/[0-9]*[0-9].json")]
-        numbers = [
-            int(path.name[1:].split(".")[0]) for path in folder.glob("metadata/v*.metadata.json")
-        ]
+        commits = list(map(int, re.findall(rf"(?m)^{table.name}/_delta_log/(\d+)\.json", paths)))
+        numbers = list(map(int, re.findall(rf"(?m)^{table.name}/metadata/v(\d+)\.meta", paths)))
         if not numbers:
             if is_current and commits:
                 return f"{table.name} was never published"
             continue
-        name = f"v{max(numbers)}.metadata.json"
-        version = int(
-            json.loads((folder / "metadata" / name).read_text())["properties"]["silt.delta-version"]
-        )
-        hint = folder / "metadata" / "version-hint.text"
-        if is_current and (version != max(commits) or hint.read_text() != str(max(numbers))):
+        newest = f"{table.name}/metadata/v{max(numbers)}.metadata.json"
+        version = int(json.loads(disk.read(newest))["properties"]["silt.delta-version"])
+        hint = f"{table.name}/metadata/version-hint.text"
+        if is_current and (version, disk.read(hint)) != (max(commits), b"%d" % max(numbers)):
             return f"{table.name} is at version {max(commits)}, and its Iceberg table at {version}"
         ours, theirs = (
             f"FROM {table.name} VERSION AS OF {version}",
-            f"FROM iceberg.`{folder}/metadata/{name}`",
+            f"FROM iceberg.`{disk.warehouse}/{newest}`",
         )
         differing = f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours})"
         checks.append(f"SELECT '{table.name}', row::VARCHAR FROM ({differing}) row")
     if not checks:
         return None
-    done = project.silt("sql", "--format", "csv", " UNION ALL ".join(checks), code=None)
+    done = disk.project.silt("sql", "--format", "csv", " UNION ALL ".join(checks), code=None)
     is_same = done.returncode == 0 and len(done.stdout.splitlines()) == 1
     return None if is_same else f"the Iceberg side differs: {done.stdout}{done.stderr}"

@@ -287,3 +287,22 @@ def from_tables(name, tables, chance):
 def seed(name, path, rows):
     text = f"MODEL (name {name}, kind SEED (path '{path}'));\n"
     return Table(name, text, STATE, rows, holds="state")
+
+
+def waiting(name, table, other, chance):
+    """An event waits for one that comes three later, which a screened table may never get."""
+
+    def matched():
+        later = {event.seq for event in other.rows()}
+        return [event for event in table.rows() if event.seq + 3 in later]
+
+    def maker():
+        makers = FromEvents(Source("", matched), chance)
+        kind, query, *rest = chance.choice([makers.append, makers.upsert, makers.apply_changes])()
+        joins = [
+            f"WHERE seq + 3 IN (SELECT seq FROM {other.name})",
+            f"JOIN (SELECT seq - 3 AS seq FROM {other.name}) USING (seq)",
+        ]
+        return kind, f"{query} {chance.choice(joins)}", *rest
+
+    return write_model(name, maker, Source(f"STREAM (table {table.name})", matched), chance)

@@ -2,10 +2,12 @@
 
 import itertools
 import json
+from functools import partial
 
 import pytest
 
 from .branch_trial import BranchTrial
+from .bucket import FaultyBucket
 from .disk import Disk
 from .trial import Trial, Wrong
 
@@ -29,6 +31,12 @@ def test_a_pipeline_from_a_server_survives_its_faults(request, tmp_path, kind, s
 @pytest.mark.parametrize("seed", seeds(1, 6))
 def test_a_promoted_branch_puts_a_pipeline_right(tmp_path, seed):
     BranchTrial(tmp_path, seed).live()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "seed"), [(Trial, 1), (Trial, 2), (BranchTrial, 3)])
+def test_a_pipeline_in_a_bucket_survives_its_faults(tmp_path, minio, kind, seed):
+    kind(tmp_path, seed, disk=partial(FaultyBucket, minio)).live()
 
 
 @pytest.mark.slow

@@ -1,10 +1,8 @@
 """One seed: a random pipeline lives through some days of faults, and must then be right."""
 
 import json
-import os
 import random
 import signal
-import time
 from collections import Counter
 
 from harness import Project
@@ -19,6 +17,7 @@ FAULTS = ["crash", "power", "power", "full", "refused", "reply_lost", "race", "r
 VACUUM = (
     "SET spark.databricks.delta.retentionDurationCheck.enabled = false; VACUUM {} RETAIN 0 HOURS"
 )
+COMMITS = r"[^/]+/_delta_log/\d+\.json"
 PURGE = ["purge", "*", "--yes"]
 # With these, each commit lets the versions expire that have been aged.
 BRIEF_HISTORY = (
@@ -44,6 +43,7 @@ class Trial:
         self.chance = random.Random(seed)
         self.project = Project(folder / "project")
         self.disk = disk(self.project, folder / "journal")
+        self.project.write("silt.yaml", f"warehouse: {self.disk.setting}\n")
         self.world = World()
         self.feeds = Feeds(self.project, self.world, self.chance, servers or {})
         self.deliveries = []
@@ -77,12 +77,19 @@ class Trial:
                 table = models.from_source(name, source, chance)
             self.deliveries += [] if readable else [deliver]
             self.tables.append(table)
+        # This draws from a stream of its own.
+        chance = random.Random(f"waiting rows {self.seed}")
+        events = [table for table in self.tables if table.holds == "events"]
+        if events and chance.random() < 0.4:
+            self.tables.append(
+                models.waiting("m3", chance.choice(events), chance.choice(events), chance)
+            )
         self.write_project()
 
     def write_project(self):
         for table in self.tables:
             self.project.write(f"models/{table.name}.sql", table.text)
-        settings = {"warehouse": "warehouse", "connections": self.feeds.connections}
+        settings = {"warehouse": self.disk.setting, "connections": self.feeds.connections}
         settings["deletion_vectors"] = self.chance.random() < 0.8
         settings["iceberg"] = self.iceberg
         self.project.write("silt.yaml", json.dumps(settings))
@@ -157,11 +164,13 @@ class Trial:
         return is_struck
 
     def is_built(self, table):
-        return any(self.project.table_path(table.name).glob("_delta_log/*.json"))
+        return table.name in self.stored_tables()
+
+    def stored_tables(self):
+        return sorted({path.split("/")[0] for path in self.disk.find(COMMITS)})
 
     def upkeep(self, statements):
-        logs = sorted(self.project.folder.glob("warehouse/*/_delta_log/*.json"))
-        names = dict.fromkeys(log.parent.parent.name for log in logs)
+        names = self.stored_tables()
         return [
             "sql",
             ";".join(s.format(name) for name in names for s in statements) or "FROM range(0)",
@@ -169,9 +178,7 @@ class Trial:
 
     def age_warehouse(self, hours=2):
         """Two hours let VACUUM take all that it may."""
-        for path in self.project.folder.glob("warehouse/**/*"):
-            then = min(path.stat().st_mtime, time.time() - 3600 * hours)
-            os.utime(path, (then, then))
+        self.disk.age(hours)
 
     def expire_history(self):
         self.suffer(self.upkeep([BRIEF_HISTORY]), "none", 0)
@@ -186,28 +193,28 @@ class Trial:
         if fault == "none" and not self.story[-1].endswith("code 0"):
             if "unfinished rebuild" not in self.story[-1]:
                 self.fail("the purge failed")
-        elif fault == "none" and any(self.project.folder.glob("warehouse/*/deletion_vector_*")):
+        elif fault == "none" and self.disk.find("[^/]+/deletion_vector_.*"):
             self.fail("the purge has left deleted rows")
 
     def spoil_indexes(self):
         """Indexes go missing, are cut short, get a wrong bit, or come back from earlier days."""
         chance = self.index_chance
-        for path in sorted(self.project.folder.glob("warehouse/**/*.index")):
-            content = self.old_indexes.setdefault(path, path.read_bytes())
+        for path in self.disk.find(r".*\.index"):
+            content = self.old_indexes.setdefault(path, self.disk.read(path))
             harm = chance.choice(["none", "none", "none", "loss", "cut", "bit"])
             if harm == "none" or not content:
                 continue
             at = chance.randrange(len(content))
             self.struck["index"] += 1
-            self.story.append(f"{path.name} suffers a {harm} at {at}")
+            self.story.append(f"{path} suffers a {harm} at {at}")
             if harm == "loss":
-                path.unlink()
+                self.disk.remove(path)
             else:
                 flipped = bytes([content[at] ^ 1 << chance.randrange(8)]) + content[at + 1 :]
-                path.write_bytes(content[:at] + (flipped if harm == "bit" else b""))
+                self.disk.write(path, content[:at] + (flipped if harm == "bit" else b""))
         for path, content in self.old_indexes.items():
-            if path.parent.exists() and chance.random() < 0.2:
-                path.write_bytes(content)
+            if chance.random() < 0.2:
+                self.disk.write(path, content)
 
     def can_rebuild(self):
         return self.feeds.keeps_all and not any("SCD" in t.text for t in self.tables)
@@ -221,16 +228,21 @@ class Trial:
                 self.rebuild(fault, at)
             else:
                 self.suffer(["run"], fault, at)
-            if chance.random() < 0.4:
-                self.age_warehouse()
-                script = self.upkeep(chance.choice([[VACUUM], ["OPTIMIZE {}", VACUUM]]))
-                self.suffer(script, chance.choice(["none", "power", "full"]), self.random_write(1))
-            if (draw := self.upkeep_chance.random()) < 0.2:
-                self.expire_history()
-            elif draw < 0.45:
-                self.purge()
-            self.spoil_indexes()
+            self.tend()
         self.recover()
+
+    def tend(self):
+        """What may happen between two runs."""
+        chance = self.chance
+        if chance.random() < 0.4:
+            self.age_warehouse()
+            script = self.upkeep(chance.choice([[VACUUM], ["OPTIMIZE {}", VACUUM]]))
+            self.suffer(script, chance.choice(["none", "power", "full"]), self.random_write(1))
+        if (draw := self.upkeep_chance.random()) < 0.2:
+            self.expire_history()
+        elif draw < 0.45:
+            self.purge()
+        self.spoil_indexes()
 
     def rebuild(self, fault, at):
         """The old rows are right and so are the new, so a table that shows a part is wrong."""
@@ -252,7 +264,7 @@ class Trial:
 
     def check_iceberg(self, is_current):
         if self.iceberg != "false" and (
-            fault := find_iceberg_fault(self.project, self.tables, is_current)
+            fault := find_iceberg_fault(self.disk, self.tables, is_current)
         ):
             self.fail(fault)
 

@@ -1,11 +1,5 @@
 import pytest
-from object_stores import Azurite, Minio, Proxy
-
-
-@pytest.fixture(scope="session")
-def minio():
-    with Minio() as store:
-        yield store
+from object_stores import Azurite, Proxy
 
 
 @pytest.fixture(scope="session")
