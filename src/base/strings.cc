@@ -148,7 +148,15 @@ std::string Suggest(std::string_view word, const std::vector<std::string>& words
   if (words.empty()) {
     return "There are none.";
   }
+  // A schema's name may have been left out, or given alone.
   std::vector<std::string> listed = words;
+  std::erase_if(listed, [&](const std::string& each) {
+    return each.find('.') == std::string::npos || !ContainsIgnoreCase(Split(each, '.'), word);
+  });
+  if (listed.size() == 1) {
+    return fmt::format("Did you mean {}?", listed[0]);
+  }
+  listed = listed.empty() ? words : listed;
   if (listed.size() > kMostListed) {
     listed.resize(kMostListed);
     listed.emplace_back("..");

@@ -17,7 +17,7 @@ ExitCode Accept(const std::vector<std::string>& selectors, const CommonOptions& 
   if (common.json) {
     fmt::print("{}\n", ToText({{"accepted", accepted}}));
   } else if (accepted.empty()) {
-    fmt::print("No such table has rows of an earlier definition.\n");
+    fmt::print("There is nothing to accept: none of these models is in the state mixed.\n");
   } else {
     fmt::print("The older rows of {} stay as they are.\n", Join(accepted, ", "));
   }

@@ -92,8 +92,9 @@ ExitCode Promote(const std::string& branch, bool undoes, bool is_confirmed,
     fmt::print("The branch has no model, so the warehouse stays as it is.\n");
     return ExitCode::kDone;
   }
-  fmt::print("{}\n", undoes ? "Take the edits back too, or the next run applies them to later rows."
-                            : "The next run catches up on what has come meanwhile.");
+  fmt::print("{}\n",
+             undoes ? "Revert the edits too, or the next run applies them to new rows."
+                    : "The next run loads the input that has arrived since the branch's last run.");
   return ExitCode::kDone;
 }
 

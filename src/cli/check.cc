@@ -25,7 +25,7 @@ ExitCode Check(const std::vector<std::string>& selectors, bool is_strict,
   if (common.json) {
     fmt::print("{}\n", ToText(rows));
   } else if (findings.empty()) {
-    fmt::print("Nothing found in {}.\n",
+    fmt::print("No problems found in {}.\n",
                Counted(std::ssize(workspace->pipeline().steps()), "model"));
   }
   return errors > 0 || (is_strict && warnings > 0) ? ExitCode::kUsage : ExitCode::kDone;

@@ -46,7 +46,7 @@ struct LineageOptions {
 };
 
 inline constexpr const char* kNothingDiffers =
-    "The branch has nothing to build: no chosen model differs from the warehouse's.";
+    "The branch has nothing to build: none of the selected models has been edited.";
 
 ExitCode Init(const std::string& folder, const CommonOptions& common);
 ExitCode InitFrom(const std::string& url, const std::string& folder, const CommonOptions& common);

@@ -145,7 +145,7 @@ class SnapshotFeed final : public Feed {
 
   std::string Close() override {
     return change_count_ > 0 ? "a snapshot of " + Counted(row_count_, "row")
-                             : "the snapshot is as it was";
+                             : "the snapshot has not changed";
   }
 
  private:

@@ -92,7 +92,7 @@ class Decision {
   // Why the view must start over, if it must.
   std::optional<std::string> Follow(const lake::TablePtr& table, const table::KindState& state) {
     if (!marks_.contains("fingerprint")) {
-      return marks_.empty() ? "" : "it has no changes to go on from";
+      return marks_.empty() ? "" : "it has no state for an incremental refresh";
     }
     if (marks_["fingerprint"] != Fingerprint()) {
       // A plan is written in DuckDB's words, which may change with its version.

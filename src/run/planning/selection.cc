@@ -18,7 +18,7 @@ void CheckMayBackfill(const Step& step) {
   if (!traits.replaces_table() && !traits.mirrors_query() &&
       (!step.uses_intervals() || traits.redo == project::Redo::kRepeatsRows)) {
     throw UsageError(
-        "{0} {1}, so a range of time cannot be redone there. Use silt rewind, or rebuild it with: "
+        "{0} {1}, so it cannot be backfilled. Use silt rewind, or rebuild it with: "
         "silt run {0}+ --full-refresh",
         name, step.uses_intervals() ? "adds to what it has stored" : "has no intervals");
   }
