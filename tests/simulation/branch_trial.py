@@ -29,11 +29,10 @@ class BranchTrial(Trial):
         self.build_branch()
         for _ in range(chance.randint(0, 2)):
             self.let_production_go_on()
-            # A purge drops the branch.
             if self.upkeep_chance.random() < 0.15:
                 self.purge()
-                self.build_branch()
-            elif chance.random() < 0.5:
+            # A purge drops the branch.
+            if chance.random() < 0.5 or not self.has_branch():
                 self.build_branch()
         self.promote()
         for _ in range(chance.randint(0, 2)):
@@ -76,6 +75,10 @@ class BranchTrial(Trial):
             # The source has kept all of its rows, though silt cannot know that.
             self.suffer([*RUN, self.edited.name, "--full-refresh"], "none", 0)
             self.suffer(RUN, "none", 0)
+        elif "nothing to build" in self.story[-1] and not self.options:
+            # The warehouse has run the edit on later rows, and the branch that knew better is gone.
+            self.suffer([*RUN, self.edited.name, "--full-refresh"], "none", 0)
+            self.suffer(RUN, "none", 0)
         if self.outside_of_branches() != before:
             self.fail("the branch has written outside its folder")
 
@@ -103,11 +106,12 @@ class BranchTrial(Trial):
         before, days = self.rows(), self.world.days
         self.suffer(PROMOTE, fault, chance.randrange(60), also=(1,))
         self.struck["promotion"] += 1
-        is_left = "fix" in self.project.silt("branch", "list").stdout.split()
-        if is_left and not self.has_promoted():
+        if self.has_branch() and not self.has_promoted():
             if fault != "race" and self.rows() != before:
                 self.fail("a part of the promotion shows")
             self.build_branch()
+            # A clone that has only now got rows of its own may turn out to be behind.
+            self.suffer([*RUN, *self.options], "none", 0)
             before, days = self.rows(), self.world.days
             self.suffer(PROMOTE, "none", 0)
         elif fault == "race":
@@ -118,6 +122,9 @@ class BranchTrial(Trial):
                 self.fail("undoing the promotion has not brought the old rows back")
             self.build_branch()
             self.suffer(PROMOTE, "none", 0)
+
+    def has_branch(self):
+        return "fix" in self.project.silt("branch", "list").stdout.split()
 
     def has_promoted(self):
         commits = self.disk.find(COMMITS)

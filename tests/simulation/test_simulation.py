@@ -11,9 +11,11 @@ from .bucket import FaultyBucket
 from .disk import Disk
 from .trial import Trial, Wrong
 
+SLOW = pytest.mark.slow
+
 
 def seeds(quick, in_all):
-    return [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, in_all))]
+    return [*range(quick), *(pytest.param(n, marks=SLOW) for n in range(quick, in_all))]
 
 
 # In seed 4869, an ordinary run overtakes a rebuild that has lost its lock.
@@ -28,7 +30,9 @@ def test_a_pipeline_from_a_server_survives_its_faults(request, tmp_path, kind, s
     Trial(tmp_path, seed, {kind: request.getfixturevalue(kind)}).live()
 
 
-@pytest.mark.parametrize("seed", seeds(1, 6))
+# In seed 78, an undoing's first commit could expire what its second needs. In seed 143, a run is
+# killed as it renews a clone of a table that the warehouse has mixed.
+@pytest.mark.parametrize("seed", [*seeds(1, 5), *(pytest.param(n, marks=SLOW) for n in (78, 143))])
 def test_a_promoted_branch_puts_a_pipeline_right(tmp_path, seed):
     BranchTrial(tmp_path, seed).live()
 

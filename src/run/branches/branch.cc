@@ -74,6 +74,7 @@ std::string Branch::RecordPath() const {
 void Branch::Read() {
   id_.clear();
   members.clear();
+  uncloned_.clear();
   holds.clear();
   text_ = storage_->ReadIfPresent(RecordPath()).value_or("");
   try {
@@ -90,6 +91,11 @@ void Branch::Read() {
       BranchMember member = MemberFromJson(json);
       members[engine::StoredName(member.name)] = std::move(member);
     }
+    for (const Json& json : record.value("uncloned", Json::array())) {
+      BranchMember member = MemberFromJson(json);
+      member.is_cloned = false;
+      uncloned_[engine::StoredName(member.name)] = std::move(member);
+    }
     holds = record.at("holds");
     id_ = record.at("id");
   } catch (const Json::exception&) {
@@ -101,7 +107,14 @@ bool Branch::IsOutdated() const {
   return storage_->ReadIfPresent(RecordPath()).value_or("") != text_;
 }
 
+BranchMembers Branch::KnownMembers() const {
+  BranchMembers known = members;
+  known.insert(uncloned_.begin(), uncloned_.end());
+  return known;
+}
+
 void Branch::Save() {
+  uncloned_.clear();
   if (!exists()) {
     storage_->RemoveFolder(folder_);
     id_ = NewId();
@@ -109,16 +122,16 @@ void Branch::Save() {
   used_ms_ = NowMillis();
   expires_ms_ = used_ms_ + config_->branch_retention_ms;
   Json cloned = Json::array();
+  Json uncloned = Json::array();
   for (const BranchMember& member : std::views::values(members)) {
-    if (member.is_cloned) {
-      cloned.push_back(MemberToJson(member));
-    }
+    (member.is_cloned ? cloned : uncloned).push_back(MemberToJson(member));
   }
   text_ = ToText({{"format", table::kStateFormat},
                   {"id", id_},
                   {"used_at", used_ms_},
                   {"expires_at", expires_ms_},
                   {"members", std::move(cloned)},
+                  {"uncloned", std::move(uncloned)},
                   {"holds", holds}});
   storage_->Replace(RecordPath(), text_);
   storage_->Sync(RecordPath());

@@ -91,6 +91,8 @@ class Branch {
   // For a table whose root lies in the branch.
   static lake::TablePtr WithOwnLog(const lake::Table& table);
 
+  // With those that a run was about to clone when it stopped, so that its choices are not lost.
+  BranchMembers KnownMembers() const;
   // Null unless the model is a member.
   const BranchMember* Find(const engine::TableName& model) const;
   // Whether the name stands for a table of the branch, which includes its members' quarantines.
@@ -118,6 +120,7 @@ class Branch {
   const project::Config* config_;
   std::string name_;
   std::string folder_;
+  BranchMembers uncloned_;
   std::string text_;  // Of the record, as it was read.
   std::string id_;
   int64_t used_ms_ = 0;

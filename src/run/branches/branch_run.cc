@@ -89,7 +89,7 @@ void CloneMember(Workspace& workspace, const Branch& branch, BranchMember& membe
 // The record is saved before each step that it must not be mistaken about after a crash.
 void UpdateMembers(Workspace& workspace, const RunRequest& request) {
   Branch& branch = *workspace.branch();
-  const BranchMembers before = branch.members;
+  const BranchMembers before = branch.KnownMembers();
   AssumeMembers(workspace, request);
   FindHolds(workspace, branch);
   const project::Graph graph = workspace.CheckedGraph();
@@ -161,7 +161,8 @@ void AuditClone(Workspace& workspace, const Step& step, ModelResult& result) {
 
 void AssumeMembers(Workspace& workspace, const RunRequest& request) {
   Branch& branch = *workspace.branch();
-  const BranchMembers known = std::exchange(branch.members, {});
+  const BranchMembers known = branch.KnownMembers();
+  branch.members.clear();
   branch.members = FindMembership(workspace, branch, known, request).members;
 }
 

@@ -203,6 +203,9 @@ class MembershipSurvey {
       return "the branch has not built it, though it or a model above it differs from the "
              "warehouse's";
     }
+    if (!known->is_cloned) {
+      return "it has not been run to its end";
+    }
     if (known->definition != wanted.definition) {
       return "its definition is no longer the one that the branch has built";
     }

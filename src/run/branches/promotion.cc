@@ -191,7 +191,7 @@ class Promoter {
   void CheckIsCurrent() const {
     warehouse_.Refresh();
     std::map<std::string, std::string> faults =
-        FindMembership(workspace_, branch_, branch_.members, {}).differences;
+        FindMembership(workspace_, branch_, branch_.KnownMembers(), {}).differences;
     for (const auto& [key, member] : branch_.members) {
       if (!member.failure.empty()) {
         faults.try_emplace(key, "it failed: " + ReplaceAll(member.failure, "\n", "\n    "));

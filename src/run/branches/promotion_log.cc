@@ -7,6 +7,7 @@
 #include "sources/source.h"
 #include "storage/path.h"
 #include "table/changes.h"
+#include "table/log_upkeep.h"
 #include "table/quarantine.h"
 #include "table/restore.h"
 
@@ -196,7 +197,8 @@ void PromotionLog::Commit(engine::Session& session, const Promotion& promotion) 
       }
       change.transaction().SetAppVersion(kPromotionAppId, promotion.id);
       const char* operation = promotion.branch_id.empty() ? "UNDO PROMOTION" : "PROMOTE";
-      if (committed.emplace_back(change.Commit({operation, {{"branch", promotion.branch}}}))
+      if (committed
+              .emplace_back(change.CommitWithoutUpkeep({operation, {{"branch", promotion.branch}}}))
               ->version() == 0) {
         table::NoteFirstCommit(table);
       }
@@ -209,6 +211,10 @@ void PromotionLog::Commit(engine::Session& session, const Promotion& promotion) 
         throw;
       }
     }
+  }
+  // Not before all cursors have moved, since an undoing moves them back into older history.
+  for (const lake::SnapshotPtr& snapshot : committed) {
+    table::MaintainLog(session, snapshot);
   }
 }
 

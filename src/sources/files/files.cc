@@ -176,7 +176,7 @@ class FilesFeed final : public Feed {
 
   std::string Close() override {
     std::string summary = loaded_count_ > 0 ? Counted(loaded_count_, "file") : Idle();
-    if (const int64_t cleaned = arrivals_.to_clean.empty() || may_be_given_up_()
+    if (const int64_t cleaned = !cleans_ || arrivals_.to_clean.empty() || may_be_given_up_()
                                     ? 0
                                     : CleanAway(landing_, options_, arrivals_.to_clean)) {
       summary += fmt::format(", {} {}", FormatCount(cleaned),
