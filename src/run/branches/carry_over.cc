@@ -2,9 +2,11 @@
 
 #include "base/strings.h"
 #include "engine/analysis/column_use.h"
+#include "lake/history.h"
 #include "run/checking/lineage.h"
 #include "run/planning/through_views.h"
 #include "run/planning/upstream_changes.h"
+#include "table/changes.h"
 #include "table/snapshot_diff.h"
 
 namespace silt::run {
@@ -50,6 +52,14 @@ bool MayNoticeLostOrMovedColumn(Workspace& workspace, const Step& step,
   return false;
 }
 
+// The files that those have replaced are not kept for a reader.
+int64_t PastCompactions(const lake::Table& table, int64_t version, int64_t last) {
+  while (version < last && !lake::ChangesRowsOrColumns(table, version, version + 1)) {
+    ++version;
+  }
+  return version;
+}
+
 // Moves `progress` on to the input's newest version, if that changes nothing for the model.
 bool CarryOverInput(Workspace& workspace, const Step& step, const BranchMember& input,
                     const std::set<std::string>& columns, table::Progress& progress) {
@@ -63,8 +73,12 @@ bool CarryOverInput(Workspace& workspace, const Step& step, const BranchMember& 
   const auto new_progress = table::ReadProgress(table, latest->version());
   const std::string name = engine::DisplayName(input.name);
   if (!old_progress || !new_progress || !HasSeen(progress, name, *old_progress) ||
-      MayNoticeLostOrMovedColumn(workspace, step, table->At(*seen)->schema(), latest->schema()) ||
-      !table::HaveSameRows(workspace.session(), table->At(*seen), latest, columns)) {
+      MayNoticeLostOrMovedColumn(workspace, step, table->At(*seen)->schema(), latest->schema())) {
+    return false;
+  }
+  const lake::SnapshotPtr before = table->At(PastCompactions(*table, *seen, input.base->version));
+  table::RequireFiles(engine::ScanSpec::Of(before));
+  if (!table::HaveSameRows(workspace.session(), before, latest, columns)) {
     return false;
   }
   progress.ForEachCursor([&](Json& cursor) {
