@@ -136,14 +136,16 @@ void TakeDigests(const std::vector<std::string>& quality, Model& model) {
   const auto digest = [](const Json& value) { return HashBytes(ToText(value)).Hex(); };
   // How a view is refreshed has no bearing on its rows.
   const bool is_mirror = model.kind.name() == "MATERIALIZED_VIEW";
-  model.parts.insert(
-      {{"source", digest(model.source ? model.source->NormalForm() : "")},
-       {"kind", digest(is_mirror ? model.kind.name() : model.kind.NormalForm())},
-       {"query", digest(model.facts.normal_form)},
-       {"columns", digest(schema::SchemaToJson(model.columns))},
-       {"description", digest(model.description.value_or(""))},
-       {"layout", digest({model.partitioned_by, model.clustered_by, model.properties})},
-       {"quality rules", digest(quality)}});
+  // Nor has publishing it as Iceberg, which is settled after each turn.
+  lake::Properties properties = model.properties;
+  properties.erase(lake::property::kIceberg);
+  model.parts.insert({{"source", digest(model.source ? model.source->NormalForm() : "")},
+                      {"kind", digest(is_mirror ? model.kind.name() : model.kind.NormalForm())},
+                      {"query", digest(model.facts.normal_form)},
+                      {"columns", digest(schema::SchemaToJson(model.columns))},
+                      {"description", digest(model.description.value_or(""))},
+                      {"layout", digest({model.partitioned_by, model.clustered_by, properties})},
+                      {"quality rules", digest(quality)}});
   model.digest = digest(model.parts);
 }
 

@@ -139,6 +139,7 @@ std::optional<std::string> QuietMarks::DigestInputs(Workspace& workspace, const 
       *source + step.model.header.NormalForm() + ToText(ClockPhase(step, workspace.NowMicros()));
   survey.text += workspace.registrar().Digest();
   survey.text += workspace.config().deletion_vectors ? "" : "without deletion vectors";
+  survey.text += ToText(step.model.properties);
   for (const project::Piece& statement : step.model.statements) {
     survey.text += statement.text;
   }
