@@ -332,6 +332,8 @@ void WriteProgress(Change& change, Progress& progress, int64_t batch_number) {
 
 void NoteStagedFirstLoad(const lake::TablePtr& table) {
   table->storage().Replace(UnbornPath(table), "staged");
+  table->storage().Sync(UnbornPath(table));
+  table->storage().Sync(table->log_folder());
 }
 
 void NoteFirstCommit(const lake::TablePtr& table) {

@@ -159,7 +159,13 @@ class Trial:
                 rival, also = PURGE, (1,)
             self.finish(self.start(rival, loses_locks=loses_locks), (0, 3, *also))
         finally:
-            self.finish(stalled, (0, 3, *also))
+            # Its commit's place in the log may have expired meanwhile, which it reports.
+            if (
+                self.finish(stalled, (0, 1, 3, *also)) == 1
+                and 1 not in also
+                and "log was cleaned meanwhile" not in self.story[-1]
+            ):
+                self.fail("silt ended with 1")
         self.struck["race"] += is_struck
         return is_struck
 
