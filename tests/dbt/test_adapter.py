@@ -113,6 +113,18 @@ class TestNullColumns:
         }
 
 
+class TestIntervals:
+    @pytest.mark.parametrize("kind", ["table", "materialized_view"])
+    def test_no_model_reads_one_as_text(self, project, kind):
+        add_models(
+            **{kind + "_a": f"{{{{ config(materialized='{kind}') }}}} select to_days(9) as d"}
+        )
+        strategies("--select", kind + "_a")
+        add_models(**{kind + "_b": f"select max(d) as d from {{{{ ref('{kind}_a') }}}}"})
+        (result,) = run_dbt(["run", "--select", kind + "_a"], expect_pass=False)
+        assert f"{kind}_b would sort and compare it as text" in result.message
+
+
 class TestContractsAndDocs:
     SCHEMA = """
 models:

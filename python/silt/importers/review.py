@@ -105,7 +105,9 @@ class Review:
             found = program.ask(self.trial, "check")
         except Error as error:
             return [(None, str(error))]
-        return [(each["model"], each["message"]) for each in found if each["level"] == "error"]
+        # The original tool kept such a column's type, so the converted readers may differ.
+        wrong = (f for f in found if f["level"] == "error" or "is stored as text" in f["message"])
+        return [(each["model"], each["message"]) for each in wrong]
 
     def _locate(self, message: str) -> tuple[Model | None, str, str]:
         """The model, the text of the file up to the line that the message names, and the cause."""

@@ -245,9 +245,11 @@ class ProjectCheck {
       bindings.interval = TimeRange{0, kMicrosPerDay};
       const lake::TablePtr table = session_.warehouse().TableNamed(model.name);
       const BatchWriter writer(workspace_, *step_, table, true, true);
-      const schema::Schema columns = writer.TableColumns(writer.Bind(bindings, *source));
+      const kinds::Rows rows = writer.Bind(bindings, *source);
+      const schema::Schema columns = writer.TableColumns(rows);
       unknown_.erase(step_);
       if (!step_->is_view()) {
+        CheckTypesStoredAsText(rows.query);
         stand_ins_.push_back(session_.Scan({.table = table, .schema = columns}));
       }
     } catch (const engine::SqlError& error) {
@@ -272,6 +274,20 @@ class ProjectCheck {
     }
     if (!unknown_.contains(step_) && !step_->source) {
       BindRules();
+    }
+  }
+
+  // Other types that Delta lacks, such as UUID and TIME, have the order of their text.
+  void CheckTypesStoredAsText(const std::string& query) {
+    std::vector<std::string> types;
+    const schema::Schema columns = session_.Describe(query, &types);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (types[i] == "INTERVAL" || types[i].starts_with("ENUM")) {
+        Add(false, step_->model.query_line,
+            fmt::format("the {0} column {1} is stored as text, so its readers sort and compare it "
+                        "as text. Store a number instead, or confirm that with {1}::VARCHAR.",
+                        types[i] == "INTERVAL" ? "INTERVAL" : "ENUM", columns[i].name));
+      }
     }
   }
 

@@ -34,6 +34,16 @@ class SiltConfig(AdapterConfig):
     table_as_materialized_view: bool | None = None
 
 
+def refuse_text_for_readers(column: str, sql_type: str, graph: Any, model_id: str | None) -> None:
+    for node in graph["nodes"].values():
+        if node["resource_type"] != "test" and model_id in node["depends_on"].get("nodes", ()):
+            raise DbtRuntimeError(
+                f"Delta has no {sql_type}, so {column} would be stored as text, and {node['name']} "
+                "would sort and compare it as text. Store a number instead, or confirm that with "
+                f"{column}::varchar."
+            )
+
+
 class SiltAdapter(DuckDBAdapter):
     ConnectionManager = SiltConnectionManager
     Relation = SiltRelation
@@ -182,14 +192,19 @@ class SiltAdapter(DuckDBAdapter):
         return self._session.stored_type(sql_type)
 
     @available
-    def typed_query(self, sql: str) -> str:
-        """The query with the types that dbt-duckdb would store."""
+    def typed_query(self, sql: str, graph: Any = None, model_id: str | None = None) -> str:
+        """The query with the types that dbt-duckdb would store. With dbt's `graph`, it is refused
+        if other models would read one of its columns in another order than on dbt-duckdb."""
         try:
             rows, _ = self._session.run(f"DESCRIBE FROM (\n{sql}\n)")
         except Error:
             return sql  # The statement that it is for will name the mistake.
         assert rows is not None
-        return with_integer_nulls(sql, (list(row.values()) for row in rows.to_arrow().to_pylist()))
+        description = [list(row.values()) for row in rows.to_arrow().to_pylist()]
+        for name, sql_type, *_ in description if graph else ():
+            if sql_type == "INTERVAL" or sql_type.startswith("ENUM"):
+                refuse_text_for_readers(name, sql_type.split("(")[0], graph, model_id)
+        return with_integer_nulls(sql, description)
 
     @available
     def profile_setting(self, name: str) -> Any:
@@ -214,7 +229,7 @@ class SiltAdapter(DuckDBAdapter):
         with self.connections.exception_handler(sql):
             reply = self._session.refresh(
                 name=relation.name_parts,
-                query=self.typed_query(sql),
+                query=sql,
                 properties=properties,
                 refresh=options["refresh"],
                 full_refresh=full_refresh,

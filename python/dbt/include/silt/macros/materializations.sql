@@ -78,7 +78,7 @@
     'tblproperties': config.get('tblproperties'),
     'description': model['description'] if config.persist_relation_docs() else none,
   } %}
-  {% do store_result('main', adapter.refresh_materialized_view(target, sql, options, starts_over)) %}
+  {% do store_result('main', adapter.refresh_materialized_view(target, adapter.typed_query(sql, graph, model.unique_id), options, starts_over)) %}
   {{ return(silt_end(target)) }}
 {% endmacro %}
 

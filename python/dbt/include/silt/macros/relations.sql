@@ -41,7 +41,7 @@ silt_statement = {{ silt__create_table_as(temporary, relation, 'from __dbt_pytho
   {%- else -%}
     {{ config.get('sql_header') or '' }}
     create or replace table {{ relation }}{{ silt_table_clauses() }} as select * from (
-      {{ adapter.typed_query(compiled_code) }}
+      {{ adapter.typed_query(compiled_code, graph, model.unique_id) }}
     );
   {%- endif -%}
 {%- endmacro %}
