@@ -14,6 +14,9 @@ std::string RowCountsOf(const run::ModelDiff& diff) {
   if (diff.state == "view") {
     return "a view, which stores no rows";
   }
+  if (diff.state == "failed" || diff.state == "unfinished") {
+    return diff.state + " in the branch, so its rows are not final";
+  }
   const std::string size =
       rows.rows_before == rows.rows_after
           ? Counted(rows.rows_after, "row")

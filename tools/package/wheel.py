@@ -16,7 +16,8 @@ NAME = f"{STEM}-{TAG}.whl"
 SQLGLOT = "sqlglot>=30.41,<31"
 EXTRAS = {
     "spark": [SQLGLOT],
-    "dbt": ["dbt-core>=1.11,<2", "dbt-duckdb>=1.12,<1.13", "pyarrow", "sqlglot"],
+    # dbt-core 1.12 depends on a package that downloads a program as it is installed.
+    "dbt": ["dbt-core>=1.11,<1.12", "dbt-duckdb>=1.12,<1.13", "pyarrow", "sqlglot"],
     "sqlmesh": ["sqlmesh>=0.236", "pyarrow", "pyyaml"],
     "lakeflow": [SQLGLOT, "pyyaml"],
 }

@@ -195,11 +195,10 @@ std::optional<std::string> RebuildOwed(Workspace& workspace, const Step& step) {
   }
   if (const auto loss = WhatRebuildLoses(workspace, step)) {
     throw Error(
-        "it is edited, and a branch builds such a model from its inputs, but {0}. Add "
-        "--forward-only to go on from a clone of its table, or run {1} --full-refresh in the "
-        "branch to "
-        "build it from what is left.",
-        *loss, step.model.DisplayName());
+        "an edit affects its rows, so the branch would rebuild it, but {0}. To keep its rows and "
+        "apply the edit to new ones, run: silt run --branch {2} {1} --forward-only. To rebuild it "
+        "from the input that is left, use --full-refresh there instead.",
+        *loss, step.model.DisplayName(), workspace.branch()->name());
   }
   return "it is edited";
 }

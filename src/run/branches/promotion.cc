@@ -209,7 +209,8 @@ class Promoter {
       lines += fmt::format("  {}: {}\n", model, fault);
     }
     throw Error(
-        "the branch {0} cannot be promoted as it is:\n{1}Bring it up to date with: silt run "
+        "the branch {0} cannot be promoted as it is:\n{1}Fix any failures, and bring it up to date "
+        "with: silt run "
         "--branch {0}",
         branch_.name(), lines);
   }

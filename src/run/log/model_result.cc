@@ -122,7 +122,7 @@ std::string Describe(const ModelResult& result) {
   }
   for (const auto& [name, count] : result.violations) {
     if (count > 0) {
-      counts.push_back(fmt::format("{} against {}", FormatCount(count), name));
+      counts.push_back(fmt::format("{} violating {}", FormatCount(count), name));
     }
   }
   if (counts.empty()) {

@@ -98,7 +98,7 @@ Postgres::Postgres(project::Address address, bool is_for_replication)
       if (!is_untrusted && (state == PQPING_REJECT || state == PQPING_NO_RESPONSE)) {
         throw TransientError("{}", message);
       }
-      throw Error("{}. Check that connection in silt.yaml.", message);
+      throw Error("{}. Check the connection's URL or settings.", message);
     }
   }
   PQ(setNoticeProcessor)(connection_.get(), [](void* /*data*/, const char* /*notice*/) {}, nullptr);

@@ -25,28 +25,29 @@ void InspectPostgres(Postgres& server, const std::vector<project::ListedTable>& 
       "AND NOT relispartition AND nspname <> 'information_schema' AND left(nspname, 3) <> 'pg_' ";
   const std::string superusers = "(SELECT oid FROM pg_roles WHERE rolsuper)";
   const std::vector<std::pair<const char*, std::string>> checks = {
-      {"The server does not log enough. It must be restarted after this",
+      {"CDC needs logical decoding. Change these settings, and then restart Postgres",
        "SELECT format('ALTER SYSTEM SET %s = %s', name, wanted) FROM pg_settings JOIN (VALUES "
        "('wal_level', 'logical'), ('max_replication_slots', '10'), ('max_wal_senders', '10')) "
        "v (name, wanted) USING (name) WHERE setting IN ('minimal', 'replica', '0', '1')"},
-      {"The standby does not keep what its slots need",
+      {"A slot on a standby needs hot_standby_feedback",
        "SELECT 'ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf()' "
        "WHERE pg_is_in_recovery() AND NOT current_setting('hot_standby_feedback')::boolean"},
-      {"The user may not read the log",
+      {"The user lacks the attribute REPLICATION",
        "SELECT format('ALTER ROLE %I REPLICATION', rolname) FROM pg_roles WHERE rolname = "
        "current_user AND NOT rolsuper AND NOT rolreplication AND NOT EXISTS (SELECT FROM pg_roles "
        "WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'MEMBER'))"},
-      {"The user may not make publications",
+      {"The user lacks the right to create publications",
        "SELECT format('GRANT CREATE ON DATABASE %I TO %I', current_database(), current_user) "
        "WHERE NOT has_database_privilege(current_database(), 'CREATE')"},
-      {"Only a table's owner may publish it. These give the user all rights of the owners",
+      {"Only a table's owner may publish it. These give the user all of the owners' rights. To "
+       "avoid that, have the owners run the statements that silt run prints instead",
        "SELECT DISTINCT format('GRANT %s TO %I', relowner::regrole, current_user)" + from_tables +
            "AND NOT pg_has_role(relowner, 'USAGE') AND relowner NOT IN " + superusers},
-      {"Only a table's owner may publish it, and these belong to a superuser. To keep them so, "
-       "have that run the statements that silt run asks for instead",
+      {"Only a table's owner may publish it, and these belong to a superuser. To keep that owner, "
+       "have it run the statements that silt run prints instead",
        "SELECT format('ALTER TABLE %I.%I OWNER TO %I', nspname, relname, current_user)" +
            from_tables + "AND NOT pg_has_role(relowner, 'USAGE') AND relowner IN " + superusers},
-      {"The user may not read all tables",
+      {"The user lacks SELECT on some tables",
        "SELECT DISTINCT format('GRANT USAGE ON SCHEMA %1$I TO %2$I; GRANT SELECT ON ALL TABLES IN "
        "SCHEMA %1$I TO %2$I', nspname, current_user)" +
            from_tables +
@@ -83,10 +84,10 @@ void InspectMysql(Mysql& server, Readiness& readiness) {
     return;
   }
   if (variables.Of("log_bin") != "ON") {
-    readiness.lacks.push_back({"The server keeps no log. Start it with --log-bin."});
+    readiness.lacks.push_back({"The server has no binary log. Start it with --log-bin."});
   }
   if (std::vector<std::string> fixes = variables.FixesForLog(); !fixes.empty()) {
-    readiness.lacks.push_back({"The server does not log enough", std::move(fixes)});
+    readiness.lacks.push_back({"CDC needs a binary log of whole rows", std::move(fixes)});
   }
   const engine::Row names = server.Query("SELECT CURRENT_USER(), DATABASE()")[0];
   std::string grants;  // Those on all of the server, or on all of the database.

@@ -253,6 +253,6 @@ class Renderer:
             )
         self._conversion.note_once(
             self._conversion.place(place.file, name),
-            f"The variable {name} is more than a value, so its present one is written in",
+            f"The variable {name} shapes the SQL, so its current value is written into it",
             "To change it, edit the models or import again",
         )

@@ -155,7 +155,7 @@ class Converter:
             if f"@{variable_name(name)}" not in text.replace("{", ""):
                 self.conversion.note_once(
                     self.conversion.place(ours.origin.file, name),
-                    f"The variable {name} is more than a value, so its present one is written in",
+                    f"The variable {name} shapes the SQL, so its current value is written into it",
                     "To change it, edit the models or import again",
                 )
 
