@@ -66,7 +66,15 @@ ExitCode DropBranch(const std::string& name, bool is_confirmed, const CommonOpti
 
 ExitCode Promote(const std::string& branch, bool undoes, bool is_confirmed,
                  const CommonOptions& common) {
-  const auto workspace = OpenWorkspace(common);
+  auto workspace = OpenWorkspace(common);
+  // A branch may have built a source's table that no run of the warehouse has listed yet.
+  const auto is_unlisted = [&](const auto& entry) {
+    return workspace->pipeline().Find(entry.second.name) == nullptr;
+  };
+  if (std::ranges::any_of(run::Branch(*AllStorage(), workspace->config(), branch).members,
+                          is_unlisted)) {
+    workspace = OpenWorkspace(common, run::TableLookup::kAsk);
+  }
   const auto confirm = [&](const std::vector<std::string>& models) {
     if (!is_confirmed) {
       Confirm(fmt::format("replace {} in the warehouse by what {}",

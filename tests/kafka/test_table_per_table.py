@@ -13,11 +13,12 @@ pytestmark = pytest.mark.xdist_group("kafka")
 POSITIONS = itertools.count(1)
 
 
-def send(topic, op, table, key, db="shop", **values):
+def send(topic, op, table, key, db="shop", producer=None, **values):
     source = {"connector": "postgresql", "db": db, "schema": "public", "table": table}
     event = {"op": op, "source": {**source, "lsn": next(POSITIONS)}}
     event["before" if op == "d" else "after"] = None if op == "t" else {**(key or {}), **values}
-    topic.send(event, key=key and json.dumps({"schema": {}, "payload": key}))
+    message_key = key and json.dumps({"schema": {}, "payload": key})
+    topic.send(event if op else None, key=message_key, producer=producer)
 
 
 def copy_all(project, topic, options="", kind="REPLICA", query=""):
@@ -154,3 +155,40 @@ def test_a_document_is_deleted_by_the_key_of_its_message(project, kafka):
         topic.send(event, key=json.dumps({"id": json.dumps({"$oid": name})}))
     project.silt("run")
     assert rows(project, "users") == ["bb"]
+
+
+def test_a_tombstone_after_a_transactions_marker_deletes_no_row_of_another_table(project, kafka):
+    topic = kafka.new_topic()
+    copy_all(project, topic.name)
+    for table, key in [("a", "id"), ("b", "id"), ("c", "code")]:
+        send(topic, "c", table, {key: 1})
+    project.silt("run")
+    writer = topic.new_producer(transactional_id=topic.name)
+    writer.init_transactions()
+    # The last tombstone is all that compaction has left of a row.
+    for op, key in [("d", 1), (None, 1), (None, 2)]:
+        writer.begin_transaction()
+        send(topic, op, "a", {"id": key}, producer=writer)
+        writer.commit_transaction()
+    wait_for(lambda: project.silt("run") and rows(project, "a") == [])
+    assert (rows(project, "b"), rows(project, "c")) == (["1"], ["1"])
+
+
+def test_a_model_stays_with_its_source_table(project, kafka):
+    topic = kafka.new_topic()
+    for db, other, code in [("shop", "old", 0), ("old", "shop", 1)]:
+        send(topic, "c", "a", {"id": code}, db=db)
+        copy_all(project, topic.name, f", exclude_tables '{other}.*.a'")
+        done = project.silt("run", code=code)
+    assert "now stands for old.public.a" in done.stderr
+
+
+def test_a_branch_that_has_found_a_table_is_promoted(project, kafka):
+    topic = kafka.new_topic()
+    copy_all(project, topic.name)
+    send(topic, "c", "a", {"id": 1})
+    project.silt("run")
+    send(topic, "c", "b", {"id": 2})
+    project.silt("run", "--branch", "new")
+    project.silt("promote", "new", "--yes")
+    assert rows(project, "b") == ["2"]

@@ -272,6 +272,9 @@ class CdcFeed final : public Feed {
       step();
     } catch (const LogLost&) {
       if (!request_.compares && !is_loading()) {
+        if (CommittedPosition() != marks_["position"]) {
+          throw lake::ConflictError("another run has read the log of {} meanwhile", origin_.name);
+        }
         throw;
       }
       AddGap(gap_, Gap{"its log is lost", true});
@@ -482,12 +485,16 @@ class CdcFeed final : public Feed {
     return marks;
   }
 
+  Json CommittedPosition() const {
+    const auto version = request_.target->LatestVersion();
+    const auto progress = version ? table::ReadProgress(request_.target, *version) : std::nullopt;
+    return progress && progress->source.is_object() ? progress->source.value("position", Json())
+                                                    : Json();
+  }
+
   // A commit may have taken effect though it failed.
   bool HasLanded() const {
-    const auto version = next_marks_.is_null() ? std::nullopt : request_.target->LatestVersion();
-    const auto progress = version ? table::ReadProgress(request_.target, *version) : std::nullopt;
-    return progress && progress->source.is_object() &&
-           progress->source.value("position", Json()) == snapshot_position_;
+    return !next_marks_.is_null() && CommittedPosition() == snapshot_position_;
   }
 
   const SourceTable& where_;

@@ -101,7 +101,8 @@ class EventParser final : public records::RecordParser {
     if (settings_.table.size() > 2 && event_.table.size() > 2) {
       event_.table.rbegin()[2] = settings_.table.rbegin()[2];
     }
-    const bool may_be_ours = IsOfTable() || (!key.table && tombstone.follows_gap);
+    const bool has_other_key = settings_.is_own_key && key.has_columns && key.row == "{}";
+    const bool may_be_ours = IsOfTable() || (!key.table && tombstone.follows_gap && !has_other_key);
     if (!may_be_ours || (!tombstone.follows_gap && (key.row == "{}" || settings_.key.empty()))) {
       return false;
     }

@@ -80,8 +80,8 @@ std::string Filling::Carried(const char* prefix, const char* condition) const {
   return Join(values, ", ");
 }
 
-// Adds the last value of each column that its key has had, as __silt_known_N. In state that has
-// only the large values, a NULL may be one that was not kept.
+// Adds the last value of each column that its key has had since any deletion, as __silt_known_N. In
+// state that has only the large values, a NULL may be one that was not kept.
 std::string Filling::WithKnown(const std::string& further_outputs) const {
   std::string known;
   for (size_t i = 0; i < lacking_.size(); ++i) {
@@ -90,13 +90,16 @@ std::string Filling::WithKnown(const std::string& further_outputs) const {
                    : "";
     known += fmt::format(
         ", last_value(CASE WHEN NOT (__silt_deletes OR {0} OR (__silt_arrival < 0 AND {1} IS NULL "
-        "AND __silt_keeps_all IS NOT TRUE)) THEN {{v: {1}{3}}} END IGNORE NULLS) OVER w AS "
+        "AND __silt_keeps_all IS NOT TRUE)) THEN {{v: {1}{3}}} END IGNORE NULLS) OVER life AS "
         "__silt_known_{2}",
         Lacks(i), engine::QuoteName(lacking_[i].name), i, origin);
   }
   return fmt::format(
-      "SELECT *{}{} FROM ({}) WINDOW w AS (PARTITION BY {} ORDER BY {}, __silt_arrival)", known,
-      further_outputs, events_, keys_, kRank);
+      "SELECT * EXCLUDE (__silt_life){0}{1} FROM (SELECT *, count(*) FILTER (__silt_deletes) OVER "
+      "(PARTITION BY {3} ORDER BY {4}, __silt_arrival ROWS BETWEEN UNBOUNDED PRECEDING AND 1 "
+      "PRECEDING) AS __silt_life FROM ({2})) WINDOW w AS (PARTITION BY {3} ORDER BY {4}, "
+      "__silt_arrival), life AS (PARTITION BY {3}, __silt_life ORDER BY {4}, __silt_arrival)",
+      known, further_outputs, events_, keys_, kRank);
 }
 
 // A change of key is the two images of an update, or a deletion and an insertion at one place.

@@ -39,9 +39,9 @@ std::string NewestOfEach(const std::string& state, const std::string& keys) {
 std::string WorthKeeping(const std::string& state, const std::string& keys, int64_t batch) {
   constexpr int64_t kBatchesKept = 100;
   return fmt::format(
-      "{} WINDOW w AS (PARTITION BY {} ORDER BY __silt_batch DESC, __silt_at DESC) QUALIFY "
-      "row_number() OVER w = 1 OR (row_number() OVER w = 2 AND lag(__silt_removed) OVER w = "
-      "__silt_at AND lag(__silt_batch) OVER w > {})",
+      "{0} WINDOW w AS (PARTITION BY {1} ORDER BY __silt_batch DESC, __silt_at DESC) QUALIFY "
+      "row_number() OVER w = 1 OR (__silt_removed IS NOT NULL AND __silt_batch > {2}) OR "
+      "(lag(__silt_removed) OVER w = __silt_at AND lag(__silt_batch) OVER w > {2})",
       state, keys, batch - kBatchesKept);
 }
 

@@ -17,7 +17,7 @@ schema::Schema KeyStateColumns(bool keeps_all);
 // These take and give queries. `keys` is the list of the key's columns, in SQL.
 
 std::string NewestOfEach(const std::string& state, const std::string& keys);
-// The same, and the rows that were removed shortly before this batch.
+// The same, and the deletions shortly before this batch with the rows that they have removed.
 std::string WorthKeeping(const std::string& state, const std::string& keys, int64_t batch);
 
 // Gives insertions the `lacking` values of the rows that an earlier batch has removed at their

@@ -20,6 +20,9 @@ namespace {
 
 using engine::QuoteName;
 
+constexpr const char* kLateEventsRemedy =
+    "If the missing events come later, run again with batches that are large enough to reach them.";
+
 class KeyedSequencer final : public Sequencer {
  public:
   explicit KeyedSequencer(const EventBatch& batch)
@@ -183,11 +186,13 @@ class KeyedSequencer final : public Sequencer {
         fmt::format("SELECT array_to_string(list_sort({}), ', ') {}", unfilled, first));
     if (!found.empty()) {
       throw Error(
-          "an event for {} leaves out {}, and no earlier event has that row's values. Have the "
-          "connector send a snapshot of the table, and run again. To store NULL for such values "
-          "instead, set on_unknown_row accept.",
+          "an event for {} leaves out {}, and no event so far has that row's values. {} {}To store "
+          "NULL for such values instead, set on_unknown_row accept.",
           session_.ShowRows(fmt::format("SELECT {} {}", keys_, first), 1)[0],
-          found[0][0].value_or(""));
+          found[0][0].value_or(""), kLateEventsRemedy,
+          batch_.consumer.kind.mirrors_source()
+              ? "Otherwise have the connector send a snapshot of the table. "
+              : "");
     }
   }
 
@@ -199,12 +204,21 @@ class KeyedSequencer final : public Sequencer {
     }
     const std::vector<std::string> found = session_.ShowRows(
         fmt::format(
-            "SELECT {0} FROM {1} WINDOW w AS (PARTITION BY {0}) QUALIFY __silt_last.rank IS NULL "
-            "AND {2} = '{3}' AND __silt_at = min(__silt_at) OVER w AND NOT bool_or(__silt_deletes "
-            "OR __silt_copied IS NOT NULL) OVER w AND __silt_arrival - 1 NOT IN (SELECT "
-            "__silt_arrival FROM {4} WHERE {2} = '{5}')",
+            "SELECT {0} FROM (FROM (SELECT {0}, {2}, __silt_at, __silt_arrival, __silt_deletes, "
+            "__silt_is_copy FROM {1} WHERE __silt_is_new UNION ALL SELECT {0}, NULL, __silt_at, "
+            "-1, "
+            "__silt_deletes, false FROM {6}) WINDOW w AS (PARTITION BY {0} ORDER BY __silt_at, "
+            "__silt_arrival) QUALIFY {2} = '{3}' AND lag(__silt_deletes) OVER w IS NOT FALSE AND "
+            "NOT "
+            "bool_or(__silt_deletes OR __silt_is_copy) OVER (w ROWS BETWEEN CURRENT ROW AND "
+            "UNBOUNDED "
+            "FOLLOWING)) s ANTI JOIN (FROM {4} WHERE {2} = '{7}') k ON {8} AND "
+            "s.__silt_at = k.__silt_logged WHERE s.__silt_arrival - 1 NOT IN (SELECT "
+            "__silt_arrival "
+            "FROM {4} WHERE {2} = '{5}')",
             keys_, ranked_.sql(), table::kChangeTypeColumn, table::kPostimage, events_.sql(),
-            table::kPreimage),
+            table::kPreimage, earlier_.sql(), table::kInsert,
+            table::KeyCondition(session_, key_, "s", "k", events_.sql())),
         1);
     if (found.empty() ||
         session_
@@ -215,11 +229,12 @@ class KeyedSequencer final : public Sequencer {
       return;
     }
     throw Error(
-        "an update is for {}, which neither the full load nor an insertion has. Either events are "
-        "missing, or the row's key has changed and its old key is unknown. Have DMS reload the "
-        "table, and set the task's BeforeImageSettings if it writes to a stream. To add such a row "
-        "and keep any old one, set on_unknown_row accept.",
-        found[0]);
+        "an update is for {}, and there is no such row. Either events are missing, or the row's "
+        "key "
+        "has changed and its old key is unknown. {} Otherwise have DMS reload the table, with the "
+        "task's BeforeImageSettings if it writes to a stream. To add such a row and keep any old "
+        "one, set on_unknown_row accept.",
+        found[0], kLateEventsRemedy);
   }
 
   // What a connector repeats is no later than what it has sent before. An event that is, and still

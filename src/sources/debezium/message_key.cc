@@ -20,6 +20,7 @@ MessageKey::MessageKey(const records::Tombstone& tombstone,
   if (!key.is_object()) {
     return;
   }
+  has_columns = true;
   // The connector for MongoDB calls a document's _id id.
   if (columns.size() == 1 && columns[0] == "_id" && !key.contains("_id")) {
     if (const std::string id = DocumentIdOf(ToText(key)); !id.empty()) {

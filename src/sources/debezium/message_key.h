@@ -18,6 +18,7 @@ struct MessageKey {
   MessageKey(const records::Tombstone& tombstone, const std::vector<std::string>& columns);
 
   // A JSON object. It is empty if the key is none, or lacks one of the columns.
+  bool has_columns = false;  // Whether it is an object, whichever columns it has.
   std::string row = "{}";
   // The types of an event with such a row, if they are stated.
   schema::Schema event_fields;

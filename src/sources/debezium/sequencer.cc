@@ -25,8 +25,9 @@ std::string TrailNames() {
 class Trail final : public Sequencer {
  public:
   explicit Trail(const EventBatch& batch) : Sequencer(batch) {
+    repeats_ = session_.Materialize(Repeats(batch));
     fresh_ = session_.Materialize(
-        fmt::format("FROM {} ANTI JOIN ({}) USING (__silt_arrival)", events_.sql(), Repeats(batch)),
+        fmt::format("FROM {} ANTI JOIN {} USING (__silt_arrival)", events_.sql(), repeats_.sql()),
         &count);
     // A tombstone has no position, and comes after all that has been read.
     Offer({fmt::format("SELECT * REPLACE (if({0} = '{1}', '{2}', {0}) AS {0}), "
@@ -37,9 +38,12 @@ class Trail final : public Sequencer {
   }
 
   void Remember(table::Change& change, Memory& memory) const override {
-    if (count > 0) {
+    // What is sent again counts among the equal events that are still to come with it.
+    const std::string resent = fmt::format("FROM {} WHERE is_resent", repeats_.sql());
+    if (count > 0 || session_.QueryInteger("SELECT count(*) " + resent) > 0) {
       table::StateRows(change, memory.segments, TrailColumns())
-          .Add(fmt::format("SELECT {} FROM {} ORDER BY 1", TrailNames(), fresh_.sql()),
+          .Add(fmt::format("SELECT {0} FROM {1} UNION ALL SELECT {0} {2} ORDER BY 1", TrailNames(),
+                           fresh_.sql(), resent),
                [](const std::string& all, bool /*are_all*/) {
                  return "FROM " + all + " ORDER BY 1";
                });
@@ -47,10 +51,11 @@ class Trail final : public Sequencer {
   }
 
  private:
-  // A query for the arrivals of the events that an earlier one equals in place and values. But a
-  // table without a key may have equal rows, which share their place in a snapshot or a bulk
-  // insertion. Those are made one after the other: in one snapshot, or else sooner than a connector
-  // can restart. An event that was stored without its order stands for any order.
+  // A query for the events that an earlier one equals in place and values. But a table without a
+  // key may have equal rows, which share their place in a snapshot or a bulk insertion. Those come
+  // in one delivery: in one snapshot, or sooner after each other than a connector can restart. So
+  // the nth of a delivery repeats only the nth of another. An event that was stored without its
+  // order stands for any order.
   std::string Repeats(const EventBatch& batch) const {
     constexpr int64_t kQuickestRestartNanos = 1'000'000'000;
     const bool has_identities =
@@ -71,17 +76,31 @@ class Trail final : public Sequencer {
                   table::StateRows::Read(session_, batch.target, batch.memory.segments,
                                          TrailColumns()),
                   fresh);
+    const std::string alike = fmt::format(
+        "SELECT *, bool_or(__silt_arrival < 0 AND __silt_order IS NULL) OVER alike AND "
+        "__silt_order "
+        "IS NOT NULL AS is_stored, bool_or(__silt_arrival >= 0 AND __silt_after IS NULL) OVER "
+        "alike "
+        "AS is_snapshot FROM ({} {}) WINDOW alike AS (PARTITION BY place, __silt_digest) QUALIFY "
+        "count(*) OVER alike > 1",
+        fresh, stored);
+    constexpr const char* kEqual = "PARTITION BY place, __silt_digest, __silt_order";
+    const std::string paused = fmt::format(
+        "SELECT *, row_number() OVER ({0}, __silt_sent ORDER BY __silt_arrival) > 1 AS is_same, "
+        "(__silt_sent::HUGEINT - lag(__silt_sent) OVER ({0} ORDER BY __silt_sent, __silt_arrival) "
+        "< "
+        "{1}) IS NOT TRUE AS follows_pause FROM ({2})",
+        kEqual, kQuickestRestartNanos, alike);
+    const std::string numbered = fmt::format(
+        "SELECT *, row_number() OVER ({0}, is_same, __silt_sent IS NULL, delivery ORDER BY "
+        "__silt_arrival, __silt_sent) AS number FROM (SELECT *, if(is_snapshot, __silt_ms, "
+        "count_if(follows_pause) OVER ({0} ORDER BY __silt_sent)) AS delivery FROM ({1}))",
+        kEqual, paused);
     return fmt::format(
-        "SELECT __silt_arrival FROM (SELECT *, bool_or(__silt_arrival < 0 AND __silt_order IS "
-        "NULL) OVER alike AND __silt_order IS NOT NULL AS is_stored FROM ({} {}) WINDOW alike AS "
-        "(PARTITION BY place, __silt_digest) QUALIFY count(*) OVER alike > 1) WINDOW equal AS "
-        "(PARTITION BY place, __silt_digest, __silt_order ORDER BY __silt_arrival, __silt_sent) "
-        "QUALIFY is_stored OR (row_number() OVER equal > 1 AND (row_number() OVER (PARTITION BY "
-        "place, __silt_digest, __silt_order, __silt_sent ORDER BY __silt_arrival) = 1 AND "
-        "__silt_sent <> first(__silt_sent) OVER equal AND if(__silt_after IS NULL, __silt_ms = "
-        "first(__silt_ms) OVER equal, abs(__silt_sent::HUGEINT - first(__silt_sent) OVER equal) < "
-        "{})) IS NOT TRUE)",
-        fresh, stored, kQuickestRestartNanos);
+        "SELECT *, NOT is_same AND __silt_sent IS NOT NULL AS is_resent FROM ({1}) QUALIFY "
+        "__silt_arrival >= 0 AND (is_stored OR is_same OR row_number() OVER ({0}, is_same, number "
+        "ORDER BY __silt_arrival) > 1)",
+        kEqual, numbered);
   }
 
   int64_t PastAll(const EventBatch& batch) const {
@@ -100,6 +119,7 @@ class Trail final : public Sequencer {
     return std::max(engine::IntegerOf(row[0]), earlier) + 1;
   }
 
+  engine::Relation repeats_;
   engine::Relation fresh_;
 };
 

@@ -53,6 +53,7 @@ std::optional<Settings> Settings::Read(const project::Clause& clause, const Cons
     const project::Option* key =
         consumer.kind.takes_source_key ? &clause.Require("key", "id") : clause.Find("key");
     const project::Option* placeholder = clause.Find("unavailable_value");
+    settings.is_own_key = consumer.kind.takes_source_key;
     settings.key = key != nullptr ? key->Names() : consumer.key_origin;
     if (placeholder != nullptr) {
       settings.placeholder = placeholder->Text();

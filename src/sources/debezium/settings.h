@@ -16,6 +16,8 @@ struct Settings {
   std::vector<std::string> table;
   // What identifies a row, if the consumer is keyed.
   std::vector<std::string> key;
+  // Whether that is the source table's own key, which the keys of its messages then hold.
+  bool is_own_key = false;
   // What stands for an unchanged value that the log leaves out. Empty if it is to stay as it is.
   std::string placeholder;
   // Whether an update leaves out the columns that keep their values. By default its event tells.

@@ -33,6 +33,14 @@ class EventFeed final : public Feed {
             "the key is not what it was, so what was kept of earlier events means something else. "
             "Rebuild the model with --full-refresh.");
       }
+      if (const std::string table = marks->value("table", "");
+          settings.is_own_key && !table.empty() && !table.ends_with(Table()) &&
+          !Table().ends_with(table)) {
+        throw Error(
+            "it holds the rows of {}, and now stands for {}. Rebuild the model with "
+            "--full-refresh.",
+            table.substr(1), Table().substr(1));
+      }
     }
     std::erase_if(request.progress.state_files, [&](const std::string& name) {
       return std::ranges::count(memory_.segments, name) > 0;
@@ -81,6 +89,7 @@ class EventFeed final : public Feed {
       batch_->Remember(change, next_memory_);
     }
     progress.source["envelope"] = {{"key", Key()},
+                                   {"table", Table()},
                                    {"segments", next_memory_.segments},
                                    {"truncated_at", next_memory_.truncated_at},
                                    {"highest", next_memory_.highest},
@@ -99,6 +108,10 @@ class EventFeed final : public Feed {
 
  private:
   std::string Key() const { return Lower(Join(settings_.key, ",")); }
+  // Each part has a dot before it, so that a shorter name for the same table ends the longer one.
+  std::string Table() const {
+    return settings_.table.empty() ? "" : "." + Lower(Join(settings_.table, "."));
+  }
 
   engine::Session& session_;
   lake::TablePtr target_;

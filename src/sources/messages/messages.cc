@@ -291,11 +291,14 @@ void Messages::Add(const Message& message) {
   const bool is_tombstone = options_.envelope && !message.value;
   const std::string_view key =
       options_.reads_metadata || options_.envelope ? message.key.value_or("") : "";
-  const bool follows_own_key = is_tombstone && !message.follows_gap && count_ > 0 &&
-                               blocks_.back().entries.back().partition == message.partition &&
-                               key == last_key_;
+  // Compaction would have taken the earlier message too, so such a gap is a transaction's marker.
+  const auto last_key = is_tombstone ? last_keys_.find(message.partition) : last_keys_.end();
+  const bool repeats_key = last_key != last_keys_.end() && last_key->second == key;
+  const bool follows_gap = message.follows_gap && !repeats_key;
+  const bool follows_own_key =
+      repeats_key && blocks_.back().entries.back().partition == message.partition;
   if (options_.envelope) {
-    last_key_ = message.key.value_or("");
+    last_keys_[message.partition] = key;
   }
   const bool decodes_key = message.key && (options_.envelope || DecodesKeys(options_));
   KeepHeaders(message, decodes_key);
@@ -310,7 +313,7 @@ void Messages::Add(const Message& message) {
       {message.offset, message.timestamp_ms.value_or(-1), static_cast<uint32_t>(block.text.size()),
        message.value ? static_cast<int32_t>(value.size()) : -1,
        message.key ? static_cast<int32_t>(key.size()) : -1, static_cast<uint32_t>(headers_.size()),
-       message.partition, message.follows_gap, follows_own_key});
+       message.partition, follows_gap, follows_own_key});
   block.text.append(value).append(key).append(headers_);
   ++count_;
   size_bytes_ += std::ssize(value) + std::ssize(key) + std::ssize(headers_) + sizeof(Entry);
@@ -372,7 +375,8 @@ void Messages::Append(Messages later) {
   }
   schemas_.merge(later.schemas_);
   key_schemas_.merge(later.key_schemas_);
-  last_key_ = later.last_key_;
+  later.last_keys_.merge(last_keys_);
+  last_keys_ = std::move(later.last_keys_);
   count_ += later.count_;
   size_bytes_ += later.size_bytes_;
 }

@@ -76,7 +76,7 @@ class Messages final : public records::Input {
   SchemaUses schemas_;
   SchemaUses key_schemas_;
   std::string headers_;
-  std::string last_key_;
+  std::map<int32_t, std::string> last_keys_;  // By partition.
   int64_t count_ = 0;
   int64_t size_bytes_ = 0;
 };
