@@ -17,6 +17,21 @@ std::string PublicationName(const std::string& slot, const std::string& model) {
   return slot + "_" + HashBytes(model).Hex().substr(0, 12);
 }
 
+std::vector<SlotHolds::Hold> HoldsAmong(const std::vector<std::string>& names) {
+  const auto is_position = [](const std::string& text) {
+    return text.size() == 16 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+  };
+  std::vector<SlotHolds::Hold> holds;
+  for (const std::string& name : names) {
+    const std::vector<std::string> parts = Split(name + "--", '-');
+    if (is_position(parts[0]) && is_position(parts[1])) {
+      holds.push_back(
+          {std::stoull(parts[0], nullptr, 16), std::stoull(parts[1], nullptr, 16), parts[2]});
+    }
+  }
+  return holds;
+}
+
 }  // namespace
 
 SlotHolds::SlotHolds(engine::Session& session, std::string slot, const std::string& model)
@@ -34,18 +49,7 @@ std::string SlotHolds::publication() const {
 }
 
 std::vector<SlotHolds::Hold> SlotHolds::In(const std::string& folder) const {
-  const auto is_position = [](const std::string& text) {
-    return text.size() == 16 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
-  };
-  std::vector<Hold> holds;
-  for (const std::string& name : storage_.List(folder, "")) {
-    const std::vector<std::string> parts = Split(name + "--", '-');
-    if (is_position(parts[0]) && is_position(parts[1])) {
-      holds.push_back(
-          {std::stoull(parts[0], nullptr, 16), std::stoull(parts[1], nullptr, 16), parts[2]});
-    }
-  }
-  return holds;
+  return HoldsAmong(storage_.List(folder, ""));
 }
 
 std::optional<SlotHolds::Hold> SlotHolds::Find(uint64_t committed) const {
@@ -102,6 +106,14 @@ void SlotHolds::Set(const Hold& hold) const {
     return name.starts_with(kProjectMarker) || name.starts_with('.');
   });
   if (names == std::vector{current}) {
+    return;
+  }
+  // A run that has overtaken this one may have moved the slot up to its own hold.
+  const auto is_further = [&](const Hold& other) {
+    return other.epoch == hold.epoch && other.committed >= hold.committed &&
+           other.reached > hold.reached;
+  };
+  if (std::ranges::any_of(HoldsAmong(names), is_further)) {
     return;
   }
   storage_.PutIfAbsent(storage::JoinPath(folder_, current), "");

@@ -39,7 +39,7 @@ class SlotHolds {
   // Adds a hold for a snapshot, and gives its name for Release.
   std::string Add(uint64_t position, const std::string& epoch) const;
   void Release(const std::string& name) const;
-  // Durably replaces the model's holds.
+  // Durably replaces the model's holds, unless one of them is further.
   void Set(const Hold& hold) const;
   void Remove() const;
   // Those of all models that have one of these publications. Others are on another server with a
