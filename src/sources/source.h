@@ -96,6 +96,9 @@ class Feed {
   virtual std::optional<engine::Relation> Rows() = 0;
   // The query could not be bound to Rows. Returns whether a closer look has found more columns.
   virtual bool InferFromWholeBatch() { return false; }
+  // Adds the next batch's input to this one, whose rows must then be asked for again. Returns false
+  // if there is none, or if it cannot.
+  virtual bool Extend() { return false; }
   // The query has failed. Returns whether input that cannot be decoded has been left out since.
   virtual bool LeaveOutDamage() { return false; }
   // Whether the batch reads input again that first came with other input. Their rows may share

@@ -88,3 +88,13 @@ def test_the_tombstones_of_other_tables_are_passed_over(project, kafka):
         )
     project.silt("run")
     assert project.rows("SELECT id FROM t.m ORDER BY id") == [["1"], ["2"]]
+
+
+def test_a_batch_reads_on_to_the_event_that_has_a_large_value(project, kafka):
+    topic = kafka.new_topic()
+    project.mirror("t.m", topic.source("envelope debezium, max_messages_per_batch 2"))
+    notes = [(1, 9, "__debezium_unavailable_value"), (2, 2, "b"), (3, 3, "c"), (4, 4, "d")]
+    for key, lsn, note in [*notes, (1, 1, "a"), (5, 5, "e"), (6, 6, "f")]:
+        topic.send({"op": "u", "after": {"id": key, "note": note}, "source": {"lsn": lsn}})
+    project.silt("run")
+    assert project.rows("SELECT string_agg(note, '' ORDER BY id) FROM t.m") == [["abcdef"]]

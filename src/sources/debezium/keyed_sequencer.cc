@@ -185,7 +185,7 @@ class KeyedSequencer final : public Sequencer {
     const auto found = session_.Query(
         fmt::format("SELECT array_to_string(list_sort({}), ', ') {}", unfilled, first));
     if (!found.empty()) {
-      throw Error(
+      throw UnknownRow(
           "an event for {} leaves out {}, and no event so far has that row's values. {} {}To store "
           "NULL for such values instead, set on_unknown_row accept.",
           session_.ShowRows(fmt::format("SELECT {} {}", keys_, first), 1)[0],
@@ -228,7 +228,7 @@ class KeyedSequencer final : public Sequencer {
             .empty()) {
       return;
     }
-    throw Error(
+    throw UnknownRow(
         "an update is for {}, and there is no such row. Either events are missing, or the row's "
         "key "
         "has changed and its old key is unknown. {} Otherwise have DMS reload the table, with the "

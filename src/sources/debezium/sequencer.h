@@ -8,6 +8,12 @@
 
 namespace silt::sources::debezium {
 
+// An event is about a row that no other has shown. Those may still come, through another partition.
+class UnknownRow : public Error {
+ public:
+  using Error::Error;
+};
+
 // What is remembered of the events so far.
 struct Memory {
   std::vector<std::string> segments;

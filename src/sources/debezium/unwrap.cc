@@ -52,27 +52,21 @@ class EventFeed final : public Feed {
   std::optional<std::string> WhyNotRepeatable() override { return events_->WhyNotRepeatable(); }
   bool Next() override {
     batch_.reset();
+    extensions_ = 0;
     return events_->Next();
   }
 
   std::optional<engine::Relation> Rows() override {
-    batch_.reset();
-    const auto events = events_->Rows();
-    if (!events) {
-      return std::nullopt;
-    }
-    try {
-      batch_ = Sequence({session_, target_, settings_, consumer_, memory_, *events});
-    } catch (const Error& error) {
-      if (events_->is_tentative()) {
-        return std::nullopt;
+    constexpr int kMostExtensions = 7;
+    while (true) {
+      try {
+        return SequencedRows();
+      } catch (const UnknownRow&) {
+        if (++extensions_ > kMostExtensions || !events_->Extend()) {
+          throw;
+        }
       }
-      if (dynamic_cast<const BatchRevised*>(&error) == nullptr && events_->InferFromWholeBatch()) {
-        throw BatchRevised("{}", error.what());
-      }
-      throw;
     }
-    return batch_->rows;
   }
 
   bool is_tentative() const override { return events_->is_tentative(); }
@@ -107,6 +101,28 @@ class EventFeed final : public Feed {
   std::string Close() override { return events_->Close(); }
 
  private:
+  std::optional<engine::Relation> SequencedRows() {
+    batch_.reset();
+    const auto events = events_->Rows();
+    if (!events) {
+      return std::nullopt;
+    }
+    try {
+      batch_ = Sequence({session_, target_, settings_, consumer_, memory_, *events});
+    } catch (const UnknownRow&) {
+      throw;
+    } catch (const Error& error) {
+      if (events_->is_tentative()) {
+        return std::nullopt;
+      }
+      if (dynamic_cast<const BatchRevised*>(&error) == nullptr && events_->InferFromWholeBatch()) {
+        throw BatchRevised("{}", error.what());
+      }
+      throw;
+    }
+    return batch_->rows;
+  }
+
   std::string Key() const { return Lower(Join(settings_.key, ",")); }
   // Each part has a dot before it, so that a shorter name for the same table ends the longer one.
   std::string Table() const {
@@ -121,6 +137,7 @@ class EventFeed final : public Feed {
   Memory next_memory_;
   std::unique_ptr<Feed> events_;
   std::unique_ptr<Sequencer> batch_;
+  int extensions_ = 0;
 };
 
 class EventSource final : public Source {

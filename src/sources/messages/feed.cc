@@ -76,6 +76,10 @@ class MessageFeed final : public Feed {
 
   std::optional<engine::Relation> Rows() override { return batch_->Rows(); }
   bool InferFromWholeBatch() override { return batch_->InferFromWholeBatch(); }
+  bool Extend() override {
+    AwaitAhead();
+    return (ahead_.valid() || reader_->HasMore()) && Next();
+  }
   bool is_tentative() const override { return is_tentative_; }
   std::map<int64_t, bool> partitions() const override {
     return ahead_.valid() ? partitions_ : reader_->partitions();
