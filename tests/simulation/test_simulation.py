@@ -18,8 +18,8 @@ def seeds(quick, in_all):
     return [*range(quick), *(pytest.param(n, marks=SLOW) for n in range(quick, in_all))]
 
 
-# In seed 4869, an ordinary run overtakes a rebuild that has lost its lock.
-@pytest.mark.parametrize("seed", [*seeds(5, 20), 4869])
+# In seeds 2628 and 4869, an ordinary run overtakes a rebuild that has lost its lock.
+@pytest.mark.parametrize("seed", [*seeds(5, 20), 2628, 4869])
 def test_a_pipeline_survives_its_faults(tmp_path, seed):
     Trial(tmp_path, seed).live()
 

@@ -67,6 +67,12 @@ class ModelRun {
         // A source may have stumbled over its state while it looked for work.
         batches_.CheckState();
         throw;
+      } catch (const Error&) {
+        if (is_staged() && agenda_.version && !agenda_.table->LatestVersion()) {
+          throw lake::ConflictError("another run has discarded the rebuild of {} meanwhile",
+                                    agenda_.table->root());
+        }
+        throw;
       }
     }
     PublishIfComplete();
