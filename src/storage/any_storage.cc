@@ -34,6 +34,9 @@ class AnyStorage final : public Storage {
     &At(from) == &At(to) ? At(from).Duplicate(from, to) : Storage::Duplicate(from, to);
   }
   void Remove(const std::string& path) override { At(path).Remove(path); }
+  bool RemoveIfUnchanged(const std::string& path, const FileInfo& seen) override {
+    return At(path).RemoveIfUnchanged(path, seen);
+  }
   void RemoveFolder(const std::string& folder) override { At(folder).RemoveFolder(folder); }
   void Sync(const std::string& path) override { At(path).Sync(path); }
   std::unique_ptr<Lock> TryLock(const std::string& path) override { return At(path).TryLock(path); }

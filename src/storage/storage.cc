@@ -91,9 +91,16 @@ bool Storage::MoveByCopying(const std::string& from, const std::string& to) {
   } else if (!PutIfAbsent(to, source->ReadString(0, size_bytes))) {
     return false;
   }
-  if (const auto now = Stat(from); now && now->stamp == source->info().stamp) {
-    Remove(from);
+  RemoveIfUnchanged(from, source->info());
+  return true;
+}
+
+bool Storage::RemoveIfUnchanged(const std::string& path, const FileInfo& seen) {
+  const auto now = Stat(path);
+  if (!now || !now->IsUnchangedSince(seen)) {
+    return false;
   }
+  Remove(path);
   return true;
 }
 

@@ -36,6 +36,9 @@ struct FileInfo {
   int64_t born_ns = 0;  // When the inode was made, if the file system tells.
 
   int64_t modified_ms() const { return modified_ns / 1'000'000; }
+  bool IsUnchangedSince(const FileInfo& seen) const {
+    return stamp == seen.stamp && size_bytes == seen.size_bytes;
+  }
 };
 
 struct ByteRange {
@@ -120,6 +123,9 @@ class Storage {
   // Both do nothing if it does not exist. On disk, the first also takes a folder if that is empty.
   virtual void Remove(const std::string& path) = 0;
   virtual void RemoveFolder(const std::string& folder) = 0;
+  // Removes a file unless it has been written since `seen`, and returns whether it did. An object
+  // store checks and removes in one step, if it can.
+  virtual bool RemoveIfUnchanged(const std::string& path, const FileInfo& seen);
   // Makes a file or a folder's entries durable that another program has written.
   virtual void Sync(const std::string& path) = 0;
   // Null if another process holds the lock.

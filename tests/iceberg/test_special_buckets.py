@@ -16,7 +16,8 @@ from iceberg.peers import front
 
 pytestmark = pytest.mark.xdist_group("iceberg")
 
-MODEL = """MODEL (name t.a, source FILES (path '{}/landing'),
+MODEL = """MODEL (name t.a,
+  source FILES (path '{}/landing', clean_source delete, retention '0 seconds'),
   kind INCREMENTAL_BY_UNIQUE_KEY (unique_key id)); FROM @source"""
 
 
@@ -53,6 +54,7 @@ def load_some(project, s3, bucket, url, warehouse=None):
             Bucket=bucket, Key=f"landing/{day}.csv", Body=f"id,n\n0,{day}\n{day + 1},{day}\n"
         )
         assert not project.silt("run").stderr
+    assert s3.list_objects_v2(Bucket=bucket, Prefix="landing/")["KeyCount"] == 0
     project.silt("sql", ";".join(["INSERT INTO t.a (id, n) VALUES (9, 0)"] * 9))
     for table in ("t.a", f"iceberg.`{warehouse or url}/warehouse/t/a`"):
         assert project.rows(f"SELECT count(*), sum(n) FROM {table}") == [["13", "5"]]

@@ -240,21 +240,18 @@ int64_t CleanAway(const Landing& landing, const Options& options,
   for (const InputFile& file : files) {
     const std::string location = landing.Locate(file.path);
     try {
-      const auto now = landing.storage.Stat(location);
-      if (!now || now->stamp != file.info.stamp || now->size_bytes != file.info.size_bytes) {
-        continue;
-      }
       if (options.cleaning == Cleaning::kDelete) {
-        landing.storage.Remove(location);
-      } else {
+        count += landing.storage.RemoveIfUnchanged(location, file.info) ? 1 : 0;
+      } else if (const auto now = landing.storage.Stat(location);
+                 now && now->IsUnchangedSince(file.info)) {
         const std::string target = storage::JoinPath(
             storage::Resolve(landing.project_folder, options.archive_path), file.path);
         for (int copy = 1; !landing.storage.MoveIfAbsent(
                  location, copy == 1 ? target : fmt::format("{}.{}", target, copy));) {
           ++copy;
         }
+        ++count;
       }
-      ++count;
     } catch (const storage::StorageError& error) {
       Warn(fmt::format("a loaded file could not be cleaned away: {}", error.what()));
     }

@@ -75,7 +75,8 @@ class Bucket {
   // Returns the object's new tag.
   virtual std::string Put(const std::string& key, std::string_view bytes,
                           const Condition& condition) = 0;
-  virtual void Delete(const std::string& key) = 0;
+  // With a tag, it fails with 412 if the object has another.
+  virtual void Delete(const std::string& key, const std::string& tag) = 0;
   // Has the store copy an object of up to 5 GB. Returns false if it offers no such request.
   virtual bool Copy(const std::string& /*from*/, const std::string& /*to*/) { return false; }
 

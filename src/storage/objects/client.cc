@@ -195,7 +195,25 @@ std::optional<std::string> Client::Put(const std::string& key, std::string_view 
 }
 
 void Client::Delete(const std::string& key) {
-  Send("remove", key, [&](Bucket& bucket) { bucket.Delete(key); }, LacksObject);
+  Send("remove", key, [&](Bucket& bucket) { bucket.Delete(key, ""); }, LacksObject);
+}
+
+bool Client::DeleteIfUnchanged(const Object& object) {
+  int refusal = 0;
+  Send(
+      "remove", object.key,
+      [&](Bucket& bucket) {
+        GoogleEndpoint(address_).empty() ? bucket.Delete(object.key, object.tag)
+                                         : DeleteFromGoogle(address_, object.key, object.tag);
+      },
+      [&](const RequestError& error) {
+        refusal = error.status == 412 || error.status == 501 ? error.status : 0;
+        return refusal != 0 || LacksObject(error);
+      });
+  if (refusal == 501) {
+    Delete(object.key);
+  }
+  return refusal != 412;
 }
 
 void Client::CheckMayWrite(const std::string& key) {

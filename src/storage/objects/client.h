@@ -32,6 +32,8 @@ class Client {
   std::optional<std::string> Put(const std::string& key, std::string_view bytes,
                                  const Condition& condition = {});
   void Delete(const std::string& key);
+  // Returns false if the object has been replaced. Some stores do not check that.
+  bool DeleteIfUnchanged(const Object& object);
   // Throws Error if the store lets a put overwrite what it was told not to. It finds out once, with
   // an object beside `key`.
   void CheckMayWrite(const std::string& key);

@@ -38,10 +38,9 @@ HttpReply AskGoogle(const BucketAddress& address, const std::string& key, HttpRe
   return reply;
 }
 
-}  // namespace
-
-std::string PutToGoogle(const BucketAddress& address, const std::string& key,
-                        std::string_view bytes, const Condition& condition) {
+// The header that states the condition.
+std::string GenerationMatch(const BucketAddress& address, const std::string& key,
+                            const Condition& condition) {
   std::string generation = "0";  // That of an object which does not exist.
   if (!condition.is_absent) {
     HttpReply present = AskGoogle(address, key, {.method = "HEAD"});
@@ -50,12 +49,25 @@ std::string PutToGoogle(const BucketAddress& address, const std::string& key,
       throw RequestError(412, "PreconditionFailed", "the object has changed");
     }
   }
+  return "x-goog-if-generation-match: " + generation;
+}
+
+}  // namespace
+
+std::string PutToGoogle(const BucketAddress& address, const std::string& key,
+                        std::string_view bytes, const Condition& condition) {
   return AskGoogle(address, key,
                    {.method = "PUT",
                     .body = std::string(bytes),
                     .headers = {"Content-Type: application/octet-stream",
-                                "x-goog-if-generation-match: " + generation}})
+                                GenerationMatch(address, key, condition)}})
       .headers["etag"];
+}
+
+void DeleteFromGoogle(const BucketAddress& address, const std::string& key,
+                      const std::string& tag) {
+  AskGoogle(address, key,
+            {.method = "DELETE", .headers = {GenerationMatch(address, key, {.tag = tag})}});
 }
 
 }  // namespace silt::storage::objects

@@ -8,5 +8,7 @@ namespace silt::storage::objects {
 // generation, and cannot stand in a request that is signed as for S3.
 std::string PutToGoogle(const BucketAddress& address, const std::string& key,
                         std::string_view bytes, const Condition& condition);
+// Likewise for Bucket::Delete with a tag.
+void DeleteFromGoogle(const BucketAddress& address, const std::string& key, const std::string& tag);
 
 }  // namespace silt::storage::objects

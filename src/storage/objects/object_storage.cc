@@ -158,6 +158,12 @@ class ObjectStorage final : public Storage {
     client.Delete(key);
   }
 
+  bool RemoveIfUnchanged(const std::string& path, const FileInfo& seen) override {
+    const auto [client, key] = Locate(path);
+    const std::optional<Object> object = FindObject(client, key);
+    return object && InfoOf(*object).IsUnchangedSince(seen) && client.DeleteIfUnchanged(*object);
+  }
+
   void Sync(const std::string& /*path*/) override {}
 
   void RemoveFolder(const std::string& path) override {
@@ -185,13 +191,28 @@ class ObjectStorage final : public Storage {
   }
 
  private:
-  static std::optional<FileInfo> StatWithoutOrder(Client& client, const std::string& key) {
-    std::optional<FileInfo> info;
-    try {
-      info = key == PrefixOf(key) ? info : InfoOf(client.Get(key, {0, 1}).object);
-    } catch (const NotFoundError&) {
-      info.reset();
+  // Where listings have an order, a key is the first of those that begin with it.
+  static std::optional<Object> FindObject(Client& client, const std::string& key) {
+    if (client.is_directory_bucket()) {
+      try {
+        return key == PrefixOf(key) ? std::nullopt : std::optional(client.Get(key, {0, 1}).object);
+      } catch (const NotFoundError&) {
+        return std::nullopt;
+      }
     }
+    std::optional<Object> first;
+    client.List({.prefix = key, .most_entries = 1}, [&](Page& page) {
+      if (!page.objects.empty() && page.objects.front().key == key) {
+        first = page.objects.front();
+      }
+      return page.objects.empty();
+    });
+    return first;
+  }
+
+  static std::optional<FileInfo> StatWithoutOrder(Client& client, const std::string& key) {
+    const std::optional<Object> object = FindObject(client, key);
+    std::optional<FileInfo> info = object ? std::optional(InfoOf(*object)) : std::nullopt;
     if (!info) {
       client.List({.prefix = PrefixOf(key), .groups = true, .most_entries = 1}, [&](Page& page) {
         if (!page.objects.empty() || !page.folders.empty()) {

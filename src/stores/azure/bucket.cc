@@ -135,8 +135,12 @@ class AzureBucket final : public Bucket {
     return tag;
   }
 
-  void Delete(const std::string& key) override {
-    Ask([&] { container_.GetBlobClient(key).Delete(); });
+  void Delete(const std::string& key, const std::string& tag) override {
+    blobs::DeleteBlobOptions options;
+    if (!tag.empty()) {
+      options.AccessConditions.IfMatch = Azure::ETag(tag);
+    }
+    Ask([&] { container_.GetBlobClient(key).Delete(options); });
   }
 
   // Blocks need no upload, and those that are never committed are dropped after a week.

@@ -257,8 +257,12 @@ class S3Bucket final : public Bucket {
     return Upload(&S3Client::PutObject, request, bytes);
   }
 
-  void Delete(const std::string& key) override {
-    Send(&S3Client::DeleteObject, For<model::DeleteObjectRequest>(key));
+  void Delete(const std::string& key, const std::string& tag) override {
+    auto request = For<model::DeleteObjectRequest>(key);
+    if (!tag.empty()) {
+      request.SetIfMatch(tag);
+    }
+    Send(&S3Client::DeleteObject, request);
   }
 
   bool Copy(const std::string& from, const std::string& to) override {
