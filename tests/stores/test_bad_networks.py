@@ -130,3 +130,36 @@ def test_eight_runs_race_without_locks(tmp_path, minio):
             runs[runs.index(refused[0])] = subprocess.Popen([SILT, "run"], **options)
     project.silt("run")
     check_loaded(project, 24)
+
+
+@pytest.mark.parametrize("store", ["azurite"], indirect=True)  # MinIO ignores the condition.
+@pytest.mark.parametrize("cleaning", ["delete", "archive, archive_path '@{lake}/done'"])
+def test_cleaning_spares_an_upload_that_comes_just_before_the_deletion(
+    project, bucket, proxy, cleaning
+):
+    def choose(method, path):
+        if method == "DELETE" and "landing" in path:
+            proxy.choose = lambda method, path: None
+            bucket.put("landing/0.json", '{"id": 1, "key": 1}\n')
+
+    source = f"FILES (path '@{{lake}}/landing', retention '0 seconds', clean_source {cleaning})"
+    project.mirror("raw.events", source, "APPEND")
+    land(bucket, 0)
+    proxy.choose = choose
+    project.silt("run")
+    project.silt("run")
+    assert project.rows("SELECT id FROM raw.events ORDER BY id") == [["0"], ["1"]]
+    assert not bucket.times("landing/")
+
+
+def test_a_lease_that_could_not_be_deleted_does_not_hold_up_its_own_process(project, bucket, proxy):
+    add_pipeline(project)
+    land(bucket, 0)
+    proxy.choose = lambda method, path: "refuse" if method == "DELETE" and "/raw." in path else None
+    with project.continuously() as running:
+        running.await_line("raw.latest", "changed")
+        wait_for(lambda: any(proxy.choose(*request) for request in list(proxy.requests)))
+        land(bucket, 1)
+        running.await_line("raw.latest", "changed")
+        assert "another run" not in running.output()
+    check_loaded(project, 2)

@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <csignal>
 #include <fstream>
+#include <set>
 #include <thread>
 
 #include "base/clock.h"
@@ -43,6 +44,29 @@ std::string LeaseText() {
                  {"expires_at", NowMillis() + kLeaseMillis}});
 }
 
+// The tags of leases that this process is done with and could not delete. Others must wait until
+// they expire, but it may take them again.
+class Unreleased {
+ public:
+  static Unreleased& OfProcess() {
+    static Unreleased unreleased;
+    return unreleased;
+  }
+
+  void Add(const std::string& tag) {
+    const std::scoped_lock lock(mutex_);
+    tags_.insert(tag);
+  }
+  bool Take(const std::string& tag) {
+    const std::scoped_lock lock(mutex_);
+    return tags_.erase(tag) > 0;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<std::string> tags_;
+};
+
 class Lease final : public Lock {
  public:
   Lease(Client& client, std::string key, std::string tag)
@@ -56,12 +80,13 @@ class Lease final : public Lock {
   ~Lease() override {
     renewer_.request_stop();
     renewer_.join();
+    if (!tag_ || NowMillis() >= renewed_ms_ + kLeaseMillis) {
+      return;
+    }
     try {
-      if (tag_ && NowMillis() < renewed_ms_ + kLeaseMillis) {
-        client_.Delete(key_);
-      }
+      client_.Delete(key_);
     } catch (const Error&) {
-      return;  // It expires.
+      Unreleased::OfProcess().Add(*tag_);
     }
   }
 
@@ -108,8 +133,9 @@ std::unique_ptr<Lock> TryLease(Client& client, const std::string& key) {
   try {
     if (!tag) {
       const Download held = client.Get(key, {0, kMostLeaseBytes});
-      tag = IsHeld(held.bytes) ? std::nullopt
-                               : client.Put(key, LeaseText(), {.tag = held.object.tag});
+      if (Unreleased::OfProcess().Take(held.object.tag) || !IsHeld(held.bytes)) {
+        tag = client.Put(key, LeaseText(), {.tag = held.object.tag});
+      }
     }
   } catch (const NotFoundError&) {
     tag = client.Put(key, LeaseText(), {.is_absent = true});
