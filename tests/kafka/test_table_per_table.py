@@ -157,9 +157,12 @@ def test_a_document_is_deleted_by_the_key_of_its_message(project, kafka):
     assert rows(project, "users") == ["bb"]
 
 
-def test_a_tombstone_after_a_transactions_marker_deletes_no_row_of_another_table(project, kafka):
+@pytest.mark.parametrize("parted_by", ["nothing", "batches", "runs"])
+def test_a_tombstone_after_a_transactions_marker_deletes_no_row_of_another_table(
+    project, kafka, parted_by
+):
     topic = kafka.new_topic()
-    copy_all(project, topic.name)
+    copy_all(project, topic.name, ", max_messages_per_batch 1" if parted_by == "batches" else "")
     for table, key in [("a", "id"), ("b", "id"), ("c", "code")]:
         send(topic, "c", table, {key: 1})
     project.silt("run")
@@ -170,7 +173,10 @@ def test_a_tombstone_after_a_transactions_marker_deletes_no_row_of_another_table
         writer.begin_transaction()
         send(topic, op, "a", {"id": key}, producer=writer)
         writer.commit_transaction()
-    wait_for(lambda: project.silt("run") and rows(project, "a") == [])
+        if op and parted_by == "runs":
+            wait_for(lambda: project.silt("run") and rows(project, "a") == [])
+    send(topic, "c", "a", {"id": 3})
+    wait_for(lambda: project.silt("run") and rows(project, "a") == ["3"])
     assert (rows(project, "b"), rows(project, "c")) == (["1"], ["1"])
 
 

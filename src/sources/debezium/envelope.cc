@@ -92,7 +92,9 @@ class EventParser final : public records::RecordParser {
 
   // A deletion is followed by a tombstone, which alone is left once the topic has been compacted.
   bool ParseTombstone(const records::Tombstone& tombstone) override {
-    if (std::exchange(event_, {}).operation == "d" && tombstone.follows_own_key) {
+    const bool follows_its_deletion = was_deletion() && tombstone.follows_own_key;
+    event_ = {};
+    if (follows_its_deletion) {
       return false;
     }
     const MessageKey key(tombstone, settings_.key);
@@ -113,6 +115,7 @@ class EventParser final : public records::RecordParser {
     return Give({row.data(), key.row.size()}, kTombstone);
   }
 
+  bool was_deletion() const override { return event_.operation == "d"; }
   bool has_more() const override { return has_more_; }
 
   void Annotate(std::span<engine::ColumnWriter> columns, size_t row,

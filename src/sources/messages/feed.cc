@@ -20,7 +20,9 @@ class MessageFeed final : public Feed {
         request_(request),
         reader_(std::move(reader)),
         registry_(registry),
-        schema_(Member<Json>(request.progress.source, "schema").value_or(Json())) {}
+        schema_(Member<Json>(request.progress.source, "schema").value_or(Json())),
+        last_deletions_(Member<LastDeletions>(request.progress.source, "last_deletions")
+                            .value_or(LastDeletions())) {}
 
   ~MessageFeed() override { is_abandoned_ = true; }
 
@@ -53,7 +55,7 @@ class MessageFeed final : public Feed {
     // Messages that gave no columns to make a table from stay for the next batch.
     batch_.reset();
     if (!messages_ || std::exchange(is_barren_, false)) {
-      messages_.emplace(options_, reader_.get());
+      messages_.emplace(options_, reader_.get(), last_deletions_);
     }
     const int64_t share_bytes = request_.session.memory_limit_bytes() / 4;
     most_bytes_ = options_.max_bytes_per_batch.value_or(std::min(128 * kMebibyte, share_bytes));
@@ -93,6 +95,10 @@ class MessageFeed final : public Feed {
         outcome.rows == 0 || outcome.shape.ToSchema().empty() ? schema_ : outcome.shape.Save();
     progress.source = marks_;
     progress.source["schema"] = next_schema_;
+    last_deletions_ = messages_->last_deletions();
+    if (!last_deletions_.empty()) {
+      progress.source["last_deletions"] = last_deletions_;
+    }
     return outcome.ToEnd();
   }
 
@@ -148,6 +154,7 @@ class MessageFeed final : public Feed {
   Registry* registry_;
   Json schema_;
   Json next_schema_;
+  LastDeletions last_deletions_;
   bool has_table_ = request_.progress.id != 0;
   int64_t most_bytes_ = 0;
   bool has_begun_ = false;

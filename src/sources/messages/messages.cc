@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "base/hash.h"
 #include "base/strings.h"
 #include "engine/sql/quote.h"
 #include "sources/messages/headers.h"
@@ -84,6 +85,9 @@ class Messages::Cursor final : public records::Cursor {
   }
 
   bool Next(Found& found) override {
+    if (rows_ && rows_->was_deletion()) {
+      messages_.NoteDeletion(*entry_, Key());
+    }
     if (block_ == nullptr || next_entry_ == block_->entries.size()) {
       const auto index = pass_.NextBlock();
       if (!index) {
@@ -368,15 +372,37 @@ void Messages::NoteSchema(const Message& message, std::optional<Frame> frame,
   }
 }
 
+void Messages::PairWithLastDeletions(Messages& later) {
+  for (Block& block : later.blocks_) {
+    for (Entry& entry : block.entries) {
+      last_entries_[entry.partition] = &entry;
+      const auto deletion = last_deletions_.extract(entry.partition);
+      if (deletion && entry.value_size < 0) {
+        const std::string_view key(block.text.data() + entry.start, std::max(entry.key_size, 0));
+        entry.follows_gap = entry.follows_gap && HashBytes(key).Hex() != deletion.mapped();
+      }
+    }
+  }
+}
+
+void Messages::NoteDeletion(const Entry& entry, std::string_view key) const {
+  const auto last = last_entries_.find(entry.partition);
+  if (last != last_entries_.end() && last->second == &entry && entry.key_size >= 0) {
+    const std::scoped_lock lock(*deletions_mutex_);
+    last_deletions_[entry.partition] = HashBytes(key).Hex();
+  }
+}
+
 void Messages::Append(Messages later) {
+  if (options_.envelope) {
+    PairWithLastDeletions(later);
+  }
   std::ranges::move(later.blocks_, std::back_inserter(blocks_));
   for (auto& [name, use] : later.schemas_) {
     use.ordinal += count_;
   }
   schemas_.merge(later.schemas_);
   key_schemas_.merge(later.key_schemas_);
-  later.last_keys_.merge(last_keys_);
-  last_keys_ = std::move(later.last_keys_);
   count_ += later.count_;
   size_bytes_ += later.size_bytes_;
 }
@@ -408,9 +434,8 @@ void Messages::Resolve(Registry& registry, records::Shape& shape) {
     if (const auto misfit = Misfit(columns, shape.root())) {
       throw Error(
           "{}: its schema, {}, is not compatible with those before it. It gives {}. Name a type "
-          "that "
-          "holds both in schema_hints, such as VARCHAR, and if the table has the column already, "
-          "set on_schema_change sync.",
+          "that holds both in schema_hints, such as VARCHAR, and if the table has the column "
+          "already, set on_schema_change sync.",
           place, SchemaName(name).text, *misfit);
     }
   }

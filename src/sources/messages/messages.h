@@ -2,6 +2,8 @@
 
 #include <deque>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -12,11 +14,16 @@
 
 namespace silt::sources::messages {
 
+// For each partition whose last message is a deletion, the digest of that message's key. Its
+// tombstone may still come, in another transaction.
+using LastDeletions = std::map<int32_t, std::string>;
+
 // The messages of a batch, in memory.
 class Messages final : public records::Input {
  public:
   // `origin` may be null if none will be added.
-  Messages(const Options& options, const Origin* origin) : options_(options), origin_(origin) {}
+  Messages(const Options& options, const Origin* origin, LastDeletions earlier = {})
+      : options_(options), origin_(origin), last_deletions_(std::move(earlier)) {}
 
   void Add(const Message& message);
   // Adds those that follow.
@@ -25,6 +32,8 @@ class Messages final : public records::Input {
   // pages.
   Messages Recycle() &&;
   int64_t count() const { return count_; }
+  // It is complete once all messages have been parsed.
+  const LastDeletions& last_deletions() const { return last_deletions_; }
   // Must follow Add. Fetches the messages' schemas, and has the shape take their types. Throws if a
   // column cannot hold one of them.
   void Resolve(Registry& registry, records::Shape& shape);
@@ -64,6 +73,9 @@ class Messages final : public records::Input {
 
   // That of a key that is decoded. A tombstone's is by default that of the values.
   Format key_format() const { return options_.key_format.value_or(options_.format); }
+  // A gap between a deletion and its tombstone is a transaction's marker, and not compaction.
+  void PairWithLastDeletions(Messages& later);
+  void NoteDeletion(const Entry& entry, std::string_view key) const;
   void AddBlock(size_t least_bytes);
   // Sets `headers_` to those that will be needed.
   void KeepHeaders(const Message& message, bool decodes_key);
@@ -76,7 +88,10 @@ class Messages final : public records::Input {
   SchemaUses schemas_;
   SchemaUses key_schemas_;
   std::string headers_;
-  std::map<int32_t, std::string> last_keys_;  // By partition.
+  std::map<int32_t, std::string> last_keys_;      // By partition.
+  std::map<int32_t, const Entry*> last_entries_;  // By partition.
+  mutable LastDeletions last_deletions_;
+  std::unique_ptr<std::mutex> deletions_mutex_ = std::make_unique<std::mutex>();
   int64_t count_ = 0;
   int64_t size_bytes_ = 0;
 };

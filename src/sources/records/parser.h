@@ -31,6 +31,8 @@ class RecordParser {
   virtual bool Parse(std::string_view record) = 0;
   // The same, for a parser of events.
   virtual bool ParseTombstone(const Tombstone& /*tombstone*/) { return false; }
+  // Whether the record just parsed was an event that deletes a row, of whatever table.
+  virtual bool was_deletion() const { return false; }
   // Whether the same record has a further row, for which it must be parsed again.
   virtual bool has_more() const { return false; }
   // Sets the envelope's columns for the row just parsed. `arrival` rises from record to record.
