@@ -103,6 +103,13 @@ int64_t BatchOfRecord(const std::string& record_name) {
   return IdOf(record_name) >> kRandomBits;
 }
 
+// Only the newest record must be there.
+bool IsVacuumed(const lake::TablePtr& table, int64_t id) {
+  const auto latest = table->LatestVersion();
+  return latest && table->TransactionVersion(kProgressAppId, *latest) != id &&
+         !table->storage().Stat(RecordPath(table, RecordName(id)));
+}
+
 // Among all records, committed or not. 0 if there is none.
 int64_t LastBatchWritten(const lake::TablePtr& table) {
   const auto records = table->storage().List(storage::JoinPath(table->root(), kRecordFolder), "");
@@ -224,7 +231,15 @@ Progress Progress::FromJson(const Json& record) {
 
 std::optional<Progress> ReadProgress(const lake::TablePtr& table, int64_t version) {
   if (const auto txn_version = table->TransactionVersion(kProgressAppId, version)) {
-    return ReadRecord(table, RecordName(*txn_version));
+    try {
+      return ReadRecord(table, RecordName(*txn_version));
+    } catch (const Error&) {
+      if (IsVacuumed(table, *txn_version)) {
+        throw lake::HistoryGoneError("VACUUM has deleted the progress record of version {} of {}",
+                                     version, table->root());
+      }
+      throw;
+    }
   }
   // A crash before the first commit leaves a record of batch 1, but never one of a later batch.
   // Only a staged rebuild has such records.
@@ -332,7 +347,11 @@ void WriteProgress(Change& change, Progress& progress, int64_t batch_number) {
 
 void NoteStagedFirstLoad(const lake::TablePtr& table) {
   table->storage().Replace(UnbornPath(table), "staged");
-  table->storage().Sync(UnbornPath(table));
+  try {
+    table->storage().Sync(UnbornPath(table));
+  } catch (const storage::NotFoundError&) {
+    throw lake::ConflictError("another run has made {} meanwhile", table->root());
+  }
   table->storage().Sync(table->log_folder());
 }
 

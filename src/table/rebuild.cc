@@ -117,7 +117,12 @@ lake::TablePtr BeginRebuild(engine::Session& session, const lake::TablePtr& tabl
   if (is_owed) {
     transaction->SetAppVersion(kOwedAppId, 1);
   }
-  session.warehouse().Pin(transaction->Commit({.name = "CREATE TABLE"}, nullptr));
+  try {
+    session.warehouse().Pin(transaction->Commit({.name = "CREATE TABLE"}, nullptr));
+  } catch (const storage::NotFoundError&) {
+    throw lake::ConflictError("another run has discarded the rebuild of {} as it began",
+                              table->root());
+  }
   return staged;
 }
 

@@ -98,7 +98,8 @@ class Disk:
         unsynced = {}  # Used as an ordered set.
         earlier = {}  # For each path, what it has named since its folder was last synced.
         for what, file, path in self.calls():
-            if what == "data":
+            # A rival may have deleted the file that is being written.
+            if what == "data" and file != "none":
                 unsynced[file] = None
             elif what == "name":
                 earlier.setdefault(path, []).append(file)

@@ -60,22 +60,22 @@ class ModelRun {
     PrepareStaging();
     batches_.SettleQuarantine();
     RunStatementsOwed();
-    if (!agenda_.is_idle) {
-      try {
+    try {
+      if (!agenda_.is_idle) {
         agenda_.intervals ? RunIntervals() : RunFeed(std::nullopt);
-      } catch (const engine::SqlError&) {
-        // A source may have stumbled over its state while it looked for work.
-        batches_.CheckState();
-        throw;
-      } catch (const Error&) {
-        if (is_staged() && agenda_.version && !agenda_.table->LatestVersion()) {
-          throw lake::ConflictError("another run has discarded the rebuild of {} meanwhile",
-                                    agenda_.table->root());
-        }
-        throw;
       }
+      PublishIfComplete();
+    } catch (const engine::SqlError&) {
+      // A source may have stumbled over its state while it looked for work.
+      batches_.CheckState();
+      throw;
+    } catch (const Error&) {
+      if (IsRebuildDiscarded()) {
+        throw lake::ConflictError("another run has discarded the rebuild of {} meanwhile",
+                                  agenda_.table->root());
+      }
+      throw;
     }
-    PublishIfComplete();
     if (!agenda_.is_idle || result_.has_committed()) {
       RunStatementsOwed();
     }
@@ -91,6 +91,13 @@ class ModelRun {
 
  private:
   bool is_staged() const { return agenda_.table != agenda_.published; }
+
+  // The log of a first load is empty until its first batch. So that is known to be discarded only
+  // once another run has made the table.
+  bool IsRebuildDiscarded() const {
+    return is_staged() && agenda_.table->CommitDigest(0).empty() &&
+           (agenda_.version || agenda_.published->LatestVersion());
+  }
 
   void PrepareStaging() {
     if (agenda_.begins_staging() && !agenda_.version) {
