@@ -18,6 +18,10 @@ PROMOTE = ["promote", "fix", "--yes"]
 
 class BranchTrial(Trial):
     def live(self):
+        # A seed has no query to get wrong.
+        if all("SEED" in table.text for table in self.tables):
+            super().live()
+            return
         chance = self.chance
         self.plant_mistake()
         for _ in range(chance.randint(1, 2)):

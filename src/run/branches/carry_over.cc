@@ -52,7 +52,8 @@ bool MayNoticeLostOrMovedColumn(Workspace& workspace, const Step& step,
   return false;
 }
 
-// The files that those have replaced are not kept for a reader.
+// Also past batches without rows. The files and records that those have replaced are not kept for a
+// reader.
 int64_t PastCompactions(const lake::Table& table, int64_t version, int64_t last) {
   while (version < last && !lake::ChangesRowsOrColumns(table, version, version + 1)) {
     ++version;
@@ -69,14 +70,15 @@ bool CarryOverInput(Workspace& workspace, const Step& step, const BranchMember& 
   if (latest->version() == input.base->version || !seen) {
     return false;
   }
-  const auto old_progress = table::ReadProgress(table, *seen);
+  const int64_t kept = PastCompactions(*table, *seen, input.base->version);
+  const auto old_progress = table::ReadProgress(table, kept);
   const auto new_progress = table::ReadProgress(table, latest->version());
   const std::string name = engine::DisplayName(input.name);
   if (!old_progress || !new_progress || !HasSeen(progress, name, *old_progress) ||
       MayNoticeLostOrMovedColumn(workspace, step, table->At(*seen)->schema(), latest->schema())) {
     return false;
   }
-  const lake::SnapshotPtr before = table->At(PastCompactions(*table, *seen, input.base->version));
+  const lake::SnapshotPtr before = table->At(kept);
   table::RequireFiles(engine::ScanSpec::Of(before));
   if (!table::HaveSameRows(workspace.session(), before, latest, columns)) {
     return false;
