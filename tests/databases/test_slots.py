@@ -1,10 +1,12 @@
 """A warehouse's replication slot is its own, and holds no log that no model will read."""
 
 import shutil
+import subprocess
 import time
 
 import pytest
-from harness import Project
+from harness import Project, wait_for
+from servers import PROGRAMS
 
 
 @pytest.fixture
@@ -112,3 +114,24 @@ def test_projects_that_share_a_warehouse_keep_their_holds(tmp_path, database):
     for days in (0, 2):
         assert projects[0].silt("run", "--now", in_days(days)).stderr == ""
     assert slots_and_publications(database) == [1, 2]
+
+
+@pytest.mark.slow
+def test_a_slot_that_another_program_reads_stops_the_run_and_loses_nothing(tmp_path, database):
+    project = follow(tmp_path, database, "m")
+    project.silt("run")
+    slots = "SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"
+    ((slot,),) = database.sql(slots)
+    ((publication,),) = database.sql("SELECT pubname FROM pg_publication")
+    # It never confirms what it has read, so the slot stays where it is.
+    options = f"--start -f - -F 0 -s 0 -o proto_version=1 -o publication_names={publication}"
+    command = [PROGRAMS / "pg_recvlogical", "-d", database.url, "-S", slot, *options.split()]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as reader:
+        try:
+            wait_for(lambda: database.sql(f"{slots} AND active"))
+            database.sql("INSERT INTO t VALUES (2)")
+            assert "is reading that slot" in project.silt("run", code=1).stderr
+        finally:
+            reader.kill()
+    project.silt("run")
+    assert project.rows("SELECT id FROM m ORDER BY id") == [["1"], ["2"]]

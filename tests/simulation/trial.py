@@ -109,9 +109,12 @@ class Trial:
         self.story.append(f"$ silt {' '.join(arguments)} {fault or ''} {options or ''}")
         return self.disk.start([*arguments, *common], *fault, **options)
 
-    def finish(self, process, codes):
+    def finish(self, process, codes, may_fail_with=None):
         code, printed = process.finish()
         self.story.append(f"{printed}exit code {code}")
+        errors = [line for line in printed.splitlines() if line.startswith("error:")]
+        if may_fail_with and errors and all(may_fail_with in error for error in errors):
+            codes = (*codes, 1)
         if code not in codes or "internal error" in printed.lower():
             self.fail(f"silt ended with {code}")
         return code
@@ -157,15 +160,12 @@ class Trial:
             # Only its lock shows that a first build is under way.
             if purges and all(map(self.is_built, self.tables)):
                 rival, also = PURGE, (1,)
-            self.finish(self.start(rival, loses_locks=loses_locks), (0, 3, *also))
+            # The stalled run may be in the midst of reading a replication slot.
+            started = self.start(rival, loses_locks=loses_locks)
+            self.finish(started, (0, 3, *also), may_fail_with="is active for PID")
         finally:
             # Its commit's place in the log may have expired meanwhile, which it reports.
-            if (
-                self.finish(stalled, (0, 1, 3, *also)) == 1
-                and 1 not in also
-                and "log was cleaned meanwhile" not in self.story[-1]
-            ):
-                self.fail("silt ended with 1")
+            self.finish(stalled, (0, 3, *also), may_fail_with="log was cleaned meanwhile")
         self.struck["race"] += is_struck
         return is_struck
 

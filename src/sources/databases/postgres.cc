@@ -155,16 +155,18 @@ Postgres::Result Postgres::Checked(PGresult* result) const {
     const std::string part = OnOneLine(PQ(resultErrorField)(result, field));
     message += part.empty() ? "" : " " + address_.Redact(part) + (part.ends_with('.') ? "" : ".");
   }
-  // A connection failure, a shutdown, a conflict with another transaction, and a slot in use.
-  if (state.starts_with("08") || state.starts_with("57P") || state.starts_with("40") ||
-      state == "55006") {
+  // A connection failure, a shutdown, and a conflict with another transaction.
+  if (state.starts_with("08") || state.starts_with("57P") || state.starts_with("40")) {
     throw TransientError("{}", message);
+  }
+  if (state == "55006") {
+    throw TransientError("{} Another run or program is reading that slot, and must end first",
+                         message);
   }
   if (OnOneLine(PQ(resultErrorField)(result, PG_DIAG_SOURCE_FUNCTION)) == "check_enable_rls") {
     message +=
         " Row-level security would hide rows from silt. Give its user BYPASSRLS. If source TABLE "
-        "or "
-        "SNAPSHOT is to load just the visible rows, add row_security=on to the connection.";
+        "or SNAPSHOT is to load just the visible rows, add row_security=on to the connection.";
   }
   throw PostgresError(message, state);
 }
