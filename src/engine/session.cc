@@ -8,6 +8,7 @@
 #include "engine/sql/quote.h"
 #include "engine/sql/tokens.h"
 #include "engine/types.h"
+#include "engine/workarounds.h"
 #include "engine/write/file_writer.h"
 
 namespace silt::engine {
@@ -95,13 +96,15 @@ void Session::Execute(std::string_view sql) {
 
 std::vector<Row> Session::Query(std::string_view sql) {
   using Spills = duckdb::DebugForceExternalSetting;
+  const bool spills = duckdb::Settings::Get<Spills>(*client_->connection().context);
+  const bool makes_table = sql.starts_with("CREATE TEMP");
   RowCollector collector;
   try {
+    const auto blocks = spills && makes_table ? UseWholeBlocks(client_->instance()) : nullptr;
     Result result(*client_, sql, false);
     SendAsText(*client_, result, collector);
   } catch (const OutOfMemoryError&) {
-    if (!duckdb::Settings::Get<Spills>(*client_->connection().context) ||
-        !(sql.starts_with("SELECT") || sql.starts_with("CREATE TEMP"))) {
+    if (!spills || !(makes_table || sql.starts_with("SELECT"))) {
       throw;
     }
     // A large join may need to be made to spill, while a large aggregate then needs more memory.

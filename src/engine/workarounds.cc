@@ -4,6 +4,7 @@
 #include "duckdb/function/aggregate/distributive_functions.hpp"
 #include "duckdb/function/create_sort_key.hpp"
 #include "duckdb/function/function_binder.hpp"
+#include "duckdb/main/settings.hpp"
 #include "duckdb/optimizer/column_binding_replacer.hpp"
 #include "duckdb/optimizer/optimizer.hpp"
 #include "duckdb/optimizer/optimizer_extension.hpp"
@@ -271,6 +272,15 @@ void InstallWorkarounds(duckdb::DBConfig& config, duckdb::ExtensionLoader& loade
     AdjustJoins(input.optimizer.binder, *plan, *plan);
   };
   duckdb::OptimizerExtension::Register(config, std::move(optimizer));
+}
+
+std::shared_ptr<void> UseWholeBlocks(duckdb::DatabaseInstance& instance) {
+  using SegmentSize = duckdb::InitialColumnSegmentSizeSetting;
+  instance.config.SetOptionByName(SegmentSize::Name,
+                                  duckdb::Value::UBIGINT(DEFAULT_BLOCK_ALLOC_SIZE));
+  return {nullptr, [&instance](void* /*nothing*/) {
+            instance.config.ResetGenericOption(SegmentSize::SettingIndex);
+          }};
 }
 
 }  // namespace silt::engine

@@ -9,4 +9,8 @@ namespace silt::engine {
 // each fault in DuckDB alone, and so tells when a new release has fixed it.
 void InstallWorkarounds(duckdb::DBConfig& config, duckdb::ExtensionLoader& loader);
 
+// Lets the temporary tables that are filled while the result lives spill in full. DuckDB otherwise
+// holds some small segments for each row group in memory. This makes small, wide tables dearer.
+[[nodiscard]] std::shared_ptr<void> UseWholeBlocks(duckdb::DatabaseInstance& instance);
+
 }  // namespace silt::engine

@@ -128,6 +128,17 @@ def test_silt_is_right_where_duckdb_is_not(project, monkeypatch, fault):
     assert answer != expected
 
 
+def test_duckdb_cannot_spill_all_of_a_temporary_table(tmp_path):
+    """UseWholeBlocks is for this. test_small_memory.py has silt's side."""
+    settings = {"memory_limit": "20MB", "temp_directory": str(tmp_path), "threads": 1}
+    alone = duckdb.connect(config={"autoinstall_known_extensions": False, **settings})
+    fill = "CREATE TEMP TABLE t AS SELECT true a, true b, true c, true d FROM range(25000000)"
+    with pytest.raises(duckdb.OutOfMemoryException):
+        alone.execute(fill)
+    alone.execute("SET initial_column_segment_size = 262144")
+    assert alone.execute(fill).fetchall() == [(25_000_000,)]
+
+
 def test_sql_for_duckdb_1_means_what_it_did(project):
     assert project.rows(
         "SELECT 1 // 0, 1 % 0, list_transform([1], x -> x + 1), 'abc' ~ 'b', 'abc' !~ 'b'"

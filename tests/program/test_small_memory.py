@@ -37,3 +37,18 @@ def test_many_threads_give_way_to_one(project):
     project.write("models/t.sql", f"MODEL (name t, kind FULL); {query}")
     project.silt("run", "--memory-limit", "100MB", "--threads", "32")
     assert project.rows("SELECT count(*), sum(n) FROM t") == [["1500000", "1500000"]]
+
+
+def test_a_held_batch_spills_in_full(project):
+    flags = ", ".join(f"true AS flag_{n}" for n in range(24))
+    project.write("silt.yaml", "name: small\n")
+    project.write("models/t.sql", MODEL.replace("at_step FROM", f"at_step, {flags} FROM"))
+    land(project, "a", "SELECT 0::BIGINT AS id, 1 AS at_step")
+    project.silt("run")
+    land(
+        project,
+        "b",
+        "SELECT range % 1000 AS id, (range // 1000)::INT AS at_step FROM range(10000000)",
+    )
+    project.silt("run", "--memory-limit", "80MB", "--threads", "1")
+    assert project.rows("SELECT count(*), min(at_step) FROM t WHERE flag_23") == [["1000", "9999"]]

@@ -221,11 +221,12 @@ std::optional<std::vector<size_t>> FieldPath(const Expression& value) {
 }
 
 // For the field at `path` within the filter's column. What concerns other fields is taken to pass.
-Test ValueTest(duckdb::ClientContext& context, const Expression& test,
-               const std::vector<size_t>& path) {
+// `evaluated` is for what bounds cannot answer.
+Test ValueTest(const Expression& test, const std::vector<size_t>& path,
+               const std::function<Test(const Expression&)>& evaluated) {
   const ExpressionType type = test.GetExpressionType();
   if (const auto child = ExpressionFilter::GetOptionalFilterChild(test)) {
-    return ValueTest(context, *child, path);
+    return ValueTest(*child, path, evaluated);
   }
   std::vector<const Expression*> operands;
   duckdb::ExpressionIterator::EnumerateChildren(
@@ -234,12 +235,12 @@ Test ValueTest(duckdb::ClientContext& context, const Expression& test,
     std::vector<Test> parts;
     parts.reserve(operands.size());
     for (const Expression* operand : operands) {
-      parts.push_back(ValueTest(context, *operand, path));
+      parts.push_back(ValueTest(*operand, path, evaluated));
     }
     return Combined(std::move(parts), type == ExpressionType::CONJUNCTION_AND);
   }
   if (operands.empty() || FieldPath(*operands[0]) != path) {
-    return ConstantTest(context, test);
+    return evaluated(test);
   }
   if (type == ExpressionType::OPERATOR_IS_NULL || type == ExpressionType::OPERATOR_IS_NOT_NULL) {
     return type == ExpressionType::OPERATOR_IS_NULL ? MayBeNull : MayHaveValue;
@@ -253,10 +254,10 @@ Test ValueTest(duckdb::ClientContext& context, const Expression& test,
                     true);
   }
   if (duckdb::BoundComparisonExpression::IsComparison(test)) {
-    return Combined({CompareTest(type, *operands[1]), ConstantTest(context, test)}, true);
+    return Combined({CompareTest(type, *operands[1]), evaluated(test)}, true);
   }
   // Those of a join or a LIMIT may change, and are not to be copied.
-  return ExpressionFilter::IsOptionalExpression(test) ? Anything : ConstantTest(context, test);
+  return ExpressionFilter::IsOptionalExpression(test) ? Anything : evaluated(test);
 }
 
 void CollectFieldPaths(const Expression& test, std::set<std::vector<size_t>>& paths) {
@@ -290,7 +291,8 @@ class FilterBuilder {
       : context_(context), mapping_(mapping) {}
 
   void AddPartitionColumn(const schema::Field& column, const Expression& filter) {
-    tests_.emplace_back([test = ValueTest(context_, filter, {}), column, mapping = mapping_](
+    const auto evaluated = [this](const Expression& test) { return ConstantTest(context_, test); };
+    tests_.emplace_back([test = ValueTest(filter, {}, evaluated), column, mapping = mapping_](
                             const schema::DataFile& file, const schema::Statistics& /*none*/) {
       const auto value = PartitionValue(file, column, mapping);
       if (!value) {
@@ -303,6 +305,8 @@ class FilterBuilder {
   }
 
   void AddStoredColumn(const schema::Field& column, const Expression& filter) {
+    // A test lives until the commit, so it keeps no expression, which may hold a Bloom filter.
+    const auto unknown = [](const Expression& /*test*/) { return Test(Anything); };
     std::set<std::vector<size_t>> fields;
     CollectFieldPaths(filter, fields);
     for (const std::vector<size_t>& positions : fields) {
@@ -312,7 +316,7 @@ class FilterBuilder {
         field = &field->type.children.at(position);
         path.push_back(schema::PhysicalName(*field, mapping_));
       }
-      AddField(ValueTest(context_, filter, positions), std::move(path), field->type);
+      AddField(ValueTest(filter, positions, unknown), std::move(path), field->type);
     }
   }
 
