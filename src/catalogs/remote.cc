@@ -45,8 +45,7 @@ void FailForOtherTable(const project::CatalogSettings& catalog, const RemoteName
                        const std::string& location) {
   throw Error(
       "the catalog {} has another table named {}, which lies at {}. Drop that entry there, rename "
-      "the "
-      "model, or give the catalog register: false.",
+      "the model, or give the catalog register: false.",
       catalog.name, name.ToString(), location);
 }
 

@@ -91,8 +91,7 @@ class UnityCatalog final : public Remote {
         !Member<std::string>(*table, "storage_location")) {
       throw Error(
           "{} in the catalog {} is no Delta table. An Iceberg table there is read through a "
-          "catalog "
-          "of type iceberg_rest.",
+          "catalog of type iceberg_rest.",
           name.ToString(), service_->settings().name);
     }
     const std::string root = storage::Resolve(

@@ -225,8 +225,7 @@ class Table final : public lake::Table, public std::enable_shared_from_this<Tabl
     if (!KnownIfPresent()) {
       throw Error(
           "silt makes tables only in its warehouse, and not as {}. A model's table is registered "
-          "in "
-          "catalogs, and with iceberg: true it is an Iceberg table too.",
+          "in catalogs, and with iceberg: true it is an Iceberg table too.",
           root_);
     }
     throw Error("{} is an Iceberg table, which silt only reads. Write to a table of the warehouse.",

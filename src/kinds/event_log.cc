@@ -314,8 +314,8 @@ class EventApplier {
         keys_, kNewestFirst);
     const std::string numbered = fmt::format(
         "SELECT *, count_if(__silt_begins) OVER w AS __silt_version FROM (SELECT *, {0} AS "
-        "__silt_begins, "
-        "lead(__silt_at) OVER w AS __silt_next FROM ({1}) WINDOW w AS ({2})) WINDOW w AS ({2})",
+        "__silt_begins, lead(__silt_at) OVER w AS __silt_next FROM ({1}) WINDOW w AS ({2})) WINDOW "
+        "w AS ({2})",
         begins, Filled(distinct), fmt::format("PARTITION BY {} ORDER BY __silt_at", keys_));
     const std::string columns = engine::QuoteNames(schema::FieldNames(columns_));
     return fmt::format(
@@ -383,8 +383,7 @@ void CheckSameRule(const EventRule& rule, table::KindState& state) {
   if (!state.marks.is_null() && state.marks != shape) {
     throw Error(
         "keys, sequence_by, scd_type or ignore_null_updates is not what it was, so the events that "
-        "were kept "
-        "mean something else. Rebuild the model with --full-refresh.");
+        "were kept mean something else. Rebuild the model with --full-refresh.");
   }
   state.marks = shape;
 }

@@ -104,8 +104,7 @@ std::unique_ptr<Kind> MakeFirstSeen(const project::Model& model) {
   if (model.kind.Find("watermark") == nullptr) {
     model.kind.place().Fail(
         "APPEND drops repeats only within a watermark. Add one, as in watermark '10 minutes', or "
-        "use "
-        "kind INCREMENTAL_BY_UNIQUE_KEY.");
+        "use kind INCREMENTAL_BY_UNIQUE_KEY.");
   }
   return std::make_unique<FirstSeen>(model);
 }

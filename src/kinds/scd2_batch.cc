@@ -250,8 +250,7 @@ class VersionWriter {
     std::string closings = fmt::format(
         "SELECT __silt_at_file, __silt_at_row, coalesce(v.__silt_at, greatest({0}, s.{1})) AS "
         "__silt_until FROM {2} s LEFT JOIN (SELECT {3}, min(__silt_at) AS __silt_at FROM {4} GROUP "
-        "BY "
-        "ALL) v ON {5} WHERE s.__silt_open AND (v.__silt_at IS NOT NULL OR s.__silt_gone)",
+        "BY ALL) v ON {5} WHERE s.__silt_open AND (v.__silt_at IS NOT NULL OR s.__silt_gone)",
         now_, QuoteName(rule_.valid_from), stored_.sql(), keys_, added.sql(),
         table::SameKey(rule_.keys, "v", "s"));
     if (rows_.are_changes ? !rows_.truncations.empty() : rule_.closes_missing) {

@@ -305,8 +305,7 @@ class SnapshotFeed final : public Feed {
     if (100 * (before - row_count_) > options_.most_shrink_percent * before) {
       throw Error(
           "the snapshot has {}, and the one before had {}. It may be cut short, so nothing was "
-          "deleted. "
-          "If it is right, set max_shrink_percent 100.",
+          "deleted. If it is right, set max_shrink_percent 100.",
           Counted(row_count_, "row"), FormatCount(before));
     }
     engine::Relation deleted = session_.Materialize(

@@ -80,8 +80,7 @@ void CheckVariantsCanBeCopied(engine::Session& session, const engine::ScanSpec& 
       if (!stated.empty() && engine::IntegerOf(stated[0][0]) != count_nulls({whole})) {
         throw Error(
             "{} holds variants in {} that are JSON's null, and silt would write SQL's NULL in "
-            "their "
-            "place. Make this change with the program that wrote them.",
+            "their place. Make this change with the program that wrote them.",
             path, column.name);
       }
     }

@@ -51,8 +51,7 @@ std::string InZOrder(const std::string& rows, const std::vector<std::string>& co
   }
   return fmt::format(
       "SELECT t.*, t.{3}, {0} AS __silt_z FROM {1} t JOIN (SELECT {2} AS f, {3} AS p, {4} FROM "
-      "{1}) z "
-      "ON t.{2} = z.f AND t.{3} = z.p",
+      "{1}) z ON t.{2} = z.f AND t.{3} = z.p",
       Join(terms, " | "), rows, engine::kFileColumn, engine::kRowColumn, Join(ranks, ", "));
 }
 

@@ -135,8 +135,7 @@ class GroupSql {
     }
     return fmt::format(
         "SELECT * REPLACE ({0} AND {1} AS {0}) FROM (SELECT {2}, ({3}) IS TRUE AS {0} FROM {4} "
-        "step "
-        "LEFT JOIN {5} kept ON {6})",
+        "step LEFT JOIN {5} kept ON {6})",
         kIsStale, IsLive(), Join(outputs, ", "), is_stale, steps.sql, before.sql, same_key);
   }
 

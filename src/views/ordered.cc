@@ -81,10 +81,8 @@ bool Evaluator::AdvanceTop(const Node& node, const Held& changes) {
   const std::string outputs = ListOf(node.outputs);
   const std::string ranked = fmt::format(
       "SELECT *, row_number() OVER (ORDER BY {0}) AS place FROM (SELECT {1}, sum({2})::BIGINT AS "
-      "copies, "
-      "bool_or(was_kept) AS was_kept FROM (SELECT {1}, 1 AS {2}, true AS was_kept FROM ({3}) UNION "
-      "ALL "
-      "SELECT {1}, {2}, false FROM {4}) GROUP BY {1})",
+      "copies, bool_or(was_kept) AS was_kept FROM (SELECT {1}, 1 AS {2}, true AS was_kept FROM "
+      "({3}) UNION ALL SELECT {1}, {2}, false FROM {4}) GROUP BY {1})",
       OrderOf(node), outputs, kWeight, states_.Read(node, When::kOld, PlainLayout(node), {}, {}),
       changes.sql);
   const Held kept = scratch_.Hold(fmt::format(

@@ -78,8 +78,7 @@ class Decision {
       if (request_.mode == Mode::kIncremental) {
         throw Error(
             "refresh is incremental, but no changes can be derived from {}. Rewrite that part, or "
-            "set "
-            "refresh auto, which recomputes the view.",
+            "set refresh auto, which recomputes the view.",
             cause.what());
       }
       reason = fmt::format("recomputed, because of {}", cause.what());

@@ -285,8 +285,7 @@ void CheckFitsIceberg(const Metadata& metadata, schema::ColumnMapping mapping) {
     if (column.type.Contains(schema::TypeId::kVariant) && IcebergVersion(metadata) < 3) {
       throw Error(
           "the column {} is a VARIANT, which Iceberg has only from version 3 on. Set iceberg to "
-          "v3, "
-          "or CAST the column to JSON.",
+          "v3, or CAST the column to JSON.",
           column.name);
     }
   }

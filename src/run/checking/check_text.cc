@@ -62,9 +62,8 @@ class TextCheck {
         Add(true, output.line,
             fmt::format(
                 "the time column {} comes from the clock, so it never falls in a finished "
-                "interval, "
-                "and the table stays empty. Use a time from the data. To load what has newly "
-                "arrived, use source FILES with kind APPEND or INCREMENTAL_BY_UNIQUE_KEY.",
+                "interval, and the table stays empty. Use a time from the data. To load what has "
+                "newly arrived, use source FILES with kind APPEND or INCREMENTAL_BY_UNIQUE_KEY.",
                 column));
       }
     }
@@ -179,9 +178,8 @@ class TextCheck {
           (Reads(gathering, project::kThisPlaceholder) || Reads(gathering, model_.DisplayName()))) {
         Add(false, gathering.line,
             "the query reads its mark from its own table, so it misses rows that arrive late or "
-            "tie "
-            "with the mark, and all deletes. Let silt keep the mark: use source STREAM, CHANGES or "
-            "FILES, or kind INCREMENTAL_BY_TIME_RANGE with a lookback.");
+            "tie with the mark, and all deletes. Let silt keep the mark: use source STREAM, "
+            "CHANGES or FILES, or kind INCREMENTAL_BY_TIME_RANGE with a lookback.");
       }
       // An upsert settles between batches what these settle within one.
       const bool only_picks = gathering.what == "DISTINCT" || gathering.what == "QUALIFY" ||
@@ -219,8 +217,7 @@ class TextCheck {
         Lower(model_.query).find("_change_type") == std::string::npos) {
       Add(false, model_.source->place().line,
           "a window takes each change row for an event, also those of updates and deletes. Filter "
-          "by "
-          "_change_type, or use kind MATERIALIZED_VIEW.");
+          "by _change_type, or use kind MATERIALIZED_VIEW.");
     }
   }
 

@@ -106,8 +106,7 @@ Screened ApplyRowRules(engine::Session& session, const project::Model& model, ki
     if (count(i) > 0 && rule.action == RuleAction::kFail) {
       throw PlacedError(
           "{}: the constraint {} ({}) is broken by {}, such as:{}Nothing of the batch was "
-          "committed. "
-          "Fix the row or leave it out in the query, or choose ON VIOLATION QUARANTINE.",
+          "committed. Fix the row or leave it out in the query, or choose ON VIOLATION QUARANTINE.",
           rule.place.ToString(), rule.name, Trim(rule.condition), Counted(count(i), "row"),
           Examples(session,
                    fmt::format("SELECT {} FROM {} WHERE __silt_breaks_{}", columns, marked, i)));
@@ -117,8 +116,7 @@ Screened ApplyRowRules(engine::Session& session, const project::Model& model, ki
   if (!reasons.empty() && result.rejected > 0) {
     result.quarantined = fmt::format(
         "SELECT concat_ws('; '{0}) AS reason, to_json(struct_pack({1}))::VARCHAR AS record FROM "
-        "{2} "
-        "WHERE concat_ws(''{0}) <> ''",
+        "{2} WHERE concat_ws(''{0}) <> ''",
         reasons, columns, marked);
   }
   rows.query = fmt::format("SELECT {} FROM {} WHERE NOT ({})", columns, marked, is_rejected);

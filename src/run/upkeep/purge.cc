@@ -172,8 +172,7 @@ void Purge::CheckNotEdited(const Step& step) const {
       HasOtherLogic(workspace_.pipeline(), step, workspace_.ProgressOf(step))) {
     throw Error(
         "{0} has yet to read its input, and has been edited since its last run. Run it with silt "
-        "run "
-        "{0}, or take the edit back, and then purge.",
+        "run {0}, or take the edit back, and then purge.",
         step.model.DisplayName());
   }
 }
@@ -387,8 +386,7 @@ void Purge::PurgeState(const Step& step, table::Change& change, table::Progress&
   if (waiting.removed > 0) {
     removals_.push_back(
         fmt::format("Removed {} that waited in {}, and that its source no longer has as they were. "
-                    "If they were "
-                    "only updated, --full-refresh loads them.",
+                    "If they were only updated, --full-refresh loads them.",
                     Counted(waiting.removed, "row"), step.model.DisplayName()));
   }
   if (waiting.left > 0) {

@@ -119,8 +119,7 @@ std::string FatesOfShape(engine::Session& session, const std::string& records,
   }
   return fmt::format(
       "SELECT record, CASE WHEN given IS NOT NULL THEN json_object({})::VARCHAR END AS kept FROM "
-      "{} r "
-      "LEFT JOIN {} ON {}::VARCHAR = {}::VARCHAR WHERE given IS NULL OR NOT ({})",
+      "{} r LEFT JOIN {} ON {}::VARCHAR = {}::VARCHAR WHERE given IS NULL OR NOT ({})",
       Join(kept, ", "), records, given, MemberOf("record", *key), MemberOf("given", *key), is_same);
 }
 

@@ -109,8 +109,7 @@ void TendAbandoned(engine::Session& session, const project::Config& project, con
   if (now_micros < *found_at + kMicrosPerDay) {
     Warn(fmt::format(
         "{}, but Postgres keeps its log for it until {} UTC. If the model was deleted, silt drop "
-        "{} "
-        "ends that now, and deletes its table.",
+        "{} ends that now, and deletes its table.",
         fact, ReplaceAll(FormatIsoTime(*found_at + kMicrosPerDay).substr(0, 16), "T", " "), model));
   } else if (WithdrawFrom(session, project, holds.slot(), model)) {
     Warn(fact + ", so Postgres keeps no more log for it. Its table stays.");

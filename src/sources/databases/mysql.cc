@@ -313,14 +313,13 @@ Origin Mysql::DescribeTable(const std::vector<std::string>& name) {
   if (std::exchange(has_server_zone_, false)) {
     Send("SET time_zone = '+00:00'");
   }
-  const auto found = Query(fmt::format(
-      "SELECT table_schema, table_name, column_name, column_key = 'PRI', "
-      "(column_default IS NOT NULL /*M! AND column_default <> 'NULL' */) OR is_nullable = 'NO' OR "
-      "extra <> '', "
-      "privileges LIKE '%select%', extra LIKE '%auto_increment%', generation_expression "
-      "FROM information_schema.columns WHERE table_schema = {} AND table_name = {} "
-      "ORDER BY ordinal_position",
-      name.size() > 1 ? Literal(name[0]) : "DATABASE()", Literal(name.back())));
+  const auto found =
+      Query(fmt::format("SELECT table_schema, table_name, column_name, column_key = 'PRI', "
+                        "(column_default IS NOT NULL /*M! AND column_default <> 'NULL' */) OR "
+                        "is_nullable = 'NO' OR extra <> '', privileges LIKE '%select%', extra LIKE "
+                        "'%auto_increment%', generation_expression FROM information_schema.columns "
+                        "WHERE table_schema = {} AND table_name = {} ORDER BY ordinal_position",
+                        name.size() > 1 ? Literal(name[0]) : "DATABASE()", Literal(name.back())));
   if (found.empty()) {
     throw Error("the database of {} has no table {}. Check its name, and the user's rights.",
                 address_.name, Join(name, "."));

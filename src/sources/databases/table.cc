@@ -174,8 +174,7 @@ class TableSource final : public Source {
     }
     return {
         "under APPEND a row is added again each time that its cursor moves, as a duplicate, and "
-        "deletes "
-        "do not show. Use kind INCREMENTAL_BY_UNIQUE_KEY with reconcile_deletes."};
+        "deletes do not show. Use kind INCREMENTAL_BY_UNIQUE_KEY with reconcile_deletes."};
   }
 
   std::unique_ptr<Feed> Open(const FeedRequest& request) const override {

@@ -206,16 +206,12 @@ class KeyedSequencer final : public Sequencer {
         fmt::format(
             "SELECT {0} FROM (FROM (SELECT {0}, {2}, __silt_at, __silt_arrival, __silt_deletes, "
             "__silt_is_copy FROM {1} WHERE __silt_is_new UNION ALL SELECT {0}, NULL, __silt_at, "
-            "-1, "
-            "__silt_deletes, false FROM {6}) WINDOW w AS (PARTITION BY {0} ORDER BY __silt_at, "
+            "-1, __silt_deletes, false FROM {6}) WINDOW w AS (PARTITION BY {0} ORDER BY __silt_at, "
             "__silt_arrival) QUALIFY {2} = '{3}' AND lag(__silt_deletes) OVER w IS NOT FALSE AND "
-            "NOT "
-            "bool_or(__silt_deletes OR __silt_is_copy) OVER (w ROWS BETWEEN CURRENT ROW AND "
-            "UNBOUNDED "
-            "FOLLOWING)) s ANTI JOIN (FROM {4} WHERE {2} = '{7}') k ON {8} AND "
+            "NOT bool_or(__silt_deletes OR __silt_is_copy) OVER (w ROWS BETWEEN CURRENT ROW AND "
+            "UNBOUNDED FOLLOWING)) s ANTI JOIN (FROM {4} WHERE {2} = '{7}') k ON {8} AND "
             "s.__silt_at = k.__silt_logged WHERE s.__silt_arrival - 1 NOT IN (SELECT "
-            "__silt_arrival "
-            "FROM {4} WHERE {2} = '{5}')",
+            "__silt_arrival FROM {4} WHERE {2} = '{5}')",
             keys_, ranked_.sql(), table::kChangeTypeColumn, table::kPostimage, events_.sql(),
             table::kPreimage, earlier_.sql(), table::kInsert,
             table::KeyCondition(session_, key_, "s", "k", events_.sql())),
@@ -230,10 +226,9 @@ class KeyedSequencer final : public Sequencer {
     }
     throw UnknownRow(
         "an update is for {}, and there is no such row. Either events are missing, or the row's "
-        "key "
-        "has changed and its old key is unknown. {} Otherwise have DMS reload the table, with the "
-        "task's BeforeImageSettings if it writes to a stream. To add such a row and keep any old "
-        "one, set on_unknown_row accept.",
+        "key has changed and its old key is unknown. {} Otherwise have DMS reload the table, with "
+        "the task's BeforeImageSettings if it writes to a stream. To add such a row and keep any "
+        "old one, set on_unknown_row accept.",
         found[0], kLateEventsRemedy);
   }
 
@@ -309,8 +304,7 @@ class KeyedSequencer final : public Sequencer {
         "t.__silt_arrival, 0::BIGINT AS __silt_digest, false AS __silt_is_copy, true AS "
         "__silt_deletes FROM (SELECT {3}, __silt_logged FROM ({4}) UNION ALL SELECT {3}, __silt_at "
         "FROM ({5}) WHERE NOT __silt_deletes) e JOIN {6} t ON t.{2} = '{7}' AND t.__silt_logged > "
-        "{8} "
-        "AND e.__silt_logged < t.__silt_logged",
+        "{8} AND e.__silt_logged < t.__silt_logged",
         table::QualifiedNames("e", key_), table::kDelete, table::kChangeTypeColumn, keys_, fresh,
         Newest("FROM " + State()), events_.sql(), kTruncate, floor_);
   }
@@ -380,12 +374,11 @@ class KeyedSequencer final : public Sequencer {
     return fmt::format(
         "SELECT * EXCLUDE (__silt_risen, __silt_kept) REPLACE (CASE WHEN __silt_order IS NULL OR "
         "__silt_arrival < 0 THEN __silt_logged WHEN __silt_order <= __silt_kept.exact THEN "
-        "least(__silt_risen, __silt_kept.logged) ELSE __silt_risen END AS __silt_logged) FROM ("
-        "SELECT *, max(coalesce(__silt_at, __silt_logged)) FILTER (__silt_order IS NOT NULL) OVER "
+        "least(__silt_risen, __silt_kept.logged) ELSE __silt_risen END AS __silt_logged) FROM "
+        "(SELECT *, max(coalesce(__silt_at, __silt_logged)) FILTER (__silt_order IS NOT NULL) OVER "
         "(PARTITION BY {0} ORDER BY __silt_order) AS __silt_risen, any_value({{exact: "
-        "__silt_order, "
-        "logged: coalesce(__silt_logged, __silt_at)}}) FILTER (__silt_arrival < 0 AND __silt_order "
-        "IS NOT NULL) OVER (PARTITION BY {0}) AS __silt_kept FROM ({1}))",
+        "__silt_order, logged: coalesce(__silt_logged, __silt_at)}}) FILTER (__silt_arrival < 0 "
+        "AND __silt_order IS NOT NULL) OVER (PARTITION BY {0}) AS __silt_kept FROM ({1}))",
         keys_, all);
   }
 

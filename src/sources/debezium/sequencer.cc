@@ -78,18 +78,15 @@ class Trail final : public Sequencer {
                   fresh);
     const std::string alike = fmt::format(
         "SELECT *, bool_or(__silt_arrival < 0 AND __silt_order IS NULL) OVER alike AND "
-        "__silt_order "
-        "IS NOT NULL AS is_stored, bool_or(__silt_arrival >= 0 AND __silt_after IS NULL) OVER "
-        "alike "
-        "AS is_snapshot FROM ({} {}) WINDOW alike AS (PARTITION BY place, __silt_digest) QUALIFY "
-        "count(*) OVER alike > 1",
+        "__silt_order IS NOT NULL AS is_stored, bool_or(__silt_arrival >= 0 AND __silt_after IS "
+        "NULL) OVER alike AS is_snapshot FROM ({} {}) WINDOW alike AS (PARTITION BY place, "
+        "__silt_digest) QUALIFY count(*) OVER alike > 1",
         fresh, stored);
     constexpr const char* kEqual = "PARTITION BY place, __silt_digest, __silt_order";
     const std::string paused = fmt::format(
         "SELECT *, row_number() OVER ({0}, __silt_sent ORDER BY __silt_arrival) > 1 AS is_same, "
         "(__silt_sent::HUGEINT - lag(__silt_sent) OVER ({0} ORDER BY __silt_sent, __silt_arrival) "
-        "< "
-        "{1}) IS NOT TRUE AS follows_pause FROM ({2})",
+        "< {1}) IS NOT TRUE AS follows_pause FROM ({2})",
         kEqual, kQuickestRestartNanos, alike);
     const std::string numbered = fmt::format(
         "SELECT *, row_number() OVER ({0}, is_same, __silt_sent IS NULL, delivery ORDER BY "

@@ -45,14 +45,12 @@ std::string Tombstones::History(const std::string& condition) const {
   const std::string is_wanted = table::KeyCondition(session_, key, "s", "k", wanted);
   return fmt::format(
       "SELECT *, max(__silt_logged) OVER w AS __silt_reached, lag(__silt_deletes) OVER w AS "
-      "__silt_was_deleted, lag(__silt_arrival) OVER w AS __silt_previous, "
-      "lead(__silt_arrival) OVER w AS __silt_next FROM ("
-      "SELECT {0}, {1}, __silt_logged, __silt_arrival, {2} OR {3} AS __silt_deletes "
-      "FROM {4} s SEMI JOIN {5} k ON {6} UNION ALL ("
-      "SELECT {0}, NULL, __silt_at, -1, __silt_deletes FROM {7} s SEMI JOIN {5} k ON {6} "
-      "QUALIFY row_number() OVER (PARTITION BY {0} ORDER BY __silt_batch DESC, __silt_at DESC) = "
-      "1)) "
-      "WINDOW w AS (PARTITION BY {0} ORDER BY __silt_arrival)",
+      "__silt_was_deleted, lag(__silt_arrival) OVER w AS __silt_previous, lead(__silt_arrival) "
+      "OVER w AS __silt_next FROM (SELECT {0}, {1}, __silt_logged, __silt_arrival, {2} OR {3} AS "
+      "__silt_deletes FROM {4} s SEMI JOIN {5} k ON {6} UNION ALL (SELECT {0}, NULL, __silt_at, "
+      "-1, __silt_deletes FROM {7} s SEMI JOIN {5} k ON {6} QUALIFY row_number() OVER (PARTITION "
+      "BY {0} ORDER BY __silt_batch DESC, __silt_at DESC) = 1)) WINDOW w AS (PARTITION BY {0} "
+      "ORDER BY __silt_arrival)",
       keys_, table::kChangeTypeColumn, HasType(table::kDelete), HasType(kTombstone), given_.sql(),
       wanted, is_wanted, state_);
 }
@@ -66,8 +64,7 @@ void Tombstones::CheckKeys() const {
     throw Error(
         "compaction has left only the tombstone of a deletion, and its key does not show {}, so "
         "the row cannot be found. Rebuild the model with --full-refresh, and use the source "
-        "table's "
-        "primary key or raise the topic's min.compaction.lag.ms.",
+        "table's primary key or raise the topic's min.compaction.lag.ms.",
         Join(batch_.settings.key, ", "));
   }
 }

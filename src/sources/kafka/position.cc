@@ -78,8 +78,7 @@ void Position::Continue(Stored stored) {
         if (!options_.skips_lost) {
           throw Error(
               "the topic {} was deleted or is hidden from this user, and may have had messages "
-              "that "
-              "this model has not read. To go on without it, add it to exclude_topics, or set "
+              "that this model has not read. To go on without it, add it to exclude_topics, or set "
               "on_data_loss skip.",
               name);
         }

@@ -33,8 +33,7 @@ Position::Position(const Options& options, const messages::ReaderRequest& reques
   if (marks.contains("position") && !is_of_stream(marks)) {
     throw Error(
         "{} is not the stream that this model has read so far: it was deleted and made again, or "
-        "the "
-        "source was changed. Rebuild the model with --full-refresh.",
+        "the source was changed. Rebuild the model with --full-refresh.",
         options.stream);
   }
   committed_ = Member<Json>(marks, "position").value_or(Json());
