@@ -2,8 +2,11 @@
 
 import argparse
 import tempfile
+import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchmarks import (
     branches,
@@ -26,41 +29,55 @@ from benchmarks import (
 )
 from benchmarks.measure import ROOT, Bench
 
-BENCHMARKS: dict[str, Callable[[Bench], None]] = {
-    "pipeline": pipeline.three_layers,
-    "branches": branches.edit_and_promote,
-    "dbt": dbt.star_schema,
-    "first-build": pipeline.first_build,
-    "upsert": upsert.scattered,
-    "uuid": keys.random_keys,
-    "uuid-huge": keys.upserts_into_huge,
-    "larger": growth.larger_table,
-    "history": growth.long_history,
-    "appended": growth.growing_file,
-    "aged": growth.scan_after_upserts,
-    "year": year.hourly_upserts,
-    "idle": growth.idle_models,
-    "parallel": parallel.small_upserts,
-    "distant": parallel.distant_upserts,
-    "memory": growth.beyond_memory,
-    "one-row": upsert.one_row,
-    "old-log": log.append_to_old_log,
-    "iceberg-upsert": iceberg.publish_upsert,
-    "iceberg-old": iceberg.append_to_old_table,
-    "pyiceberg": iceberg.against_pyiceberg,
-    "json": files.load_json,
-    "csv": files.load_csv,
-    "many-files": files.few_among_many,
-    "postgres": postgres.replicate,
-    "tables-load": replicas.first_load,
-    "tables-log": replicas.follow,
-    "kafka": kafka.load_topic,
-    "continuous": continuous.reach_gold,
-    "requests": scaling.count_idle_requests,
-    "spark": scaling.against_spark,
-    "views": views.against_duckdb,
-    "views-auto": views.choice_of_strategy,
+
+@dataclass(frozen=True)
+class Benchmark:
+    run: Callable[[Bench], None]
+    # Options of the command take the place of these.
+    repeats: int = 3
+    scale: float = 1
+
+
+# One run of these gives all figures of docs/performance.md.
+PUBLISHED = {
+    "pipeline": Benchmark(pipeline.three_layers, repeats=1),
+    "first-build": Benchmark(pipeline.first_build, repeats=1),
+    "dbt": Benchmark(dbt.star_schema),
+    "branches": Benchmark(branches.edit_and_promote),
+    "upsert": Benchmark(upsert.scattered),
+    "iceberg-upsert": Benchmark(iceberg.publish_upsert, repeats=15),
+    "pyiceberg": Benchmark(iceberg.against_pyiceberg),
+    "iceberg-old": Benchmark(iceberg.append_to_old_table),
+    "json": Benchmark(files.load_json),
+    "csv": Benchmark(files.load_csv),
+    "tables-load": Benchmark(replicas.first_load, repeats=1),
+    "tables-log": Benchmark(replicas.follow),
+    "kafka": Benchmark(kafka.load_topic, repeats=5),
+    "continuous": Benchmark(continuous.reach_gold, repeats=1),
+    "parallel": Benchmark(parallel.small_upserts),
+    "distant": Benchmark(parallel.distant_upserts, repeats=1),
+    "requests": Benchmark(scaling.count_idle_requests),
+    "spark": Benchmark(scaling.against_spark, repeats=1),
+    "views": Benchmark(views.against_duckdb),
+    "views-auto": Benchmark(views.choice_of_strategy, repeats=1, scale=0.1),
+    "history": Benchmark(growth.long_history),
+    "appended": Benchmark(growth.growing_file),
+    "one-row": Benchmark(upsert.one_row),
+    "idle": Benchmark(growth.idle_models),
+    "uuid": Benchmark(keys.random_keys, repeats=2),
+    "uuid-huge": Benchmark(keys.upserts_into_huge, repeats=2),
+    "memory": Benchmark(growth.beyond_memory),
+    "year": Benchmark(year.hourly_upserts),
 }
+# These run only when they are named.
+FURTHER = {
+    "larger": Benchmark(growth.larger_table),
+    "aged": Benchmark(growth.scan_after_upserts),
+    "old-log": Benchmark(log.append_to_old_log),
+    "many-files": Benchmark(files.few_among_many),
+    "postgres": Benchmark(postgres.replicate),
+}
+BENCHMARKS = PUBLISHED | FURTHER
 
 
 def query_numbers(text: str) -> tuple[int, ...]:
@@ -91,27 +108,34 @@ def add_view_options(parser: argparse.ArgumentParser) -> None:
     add("--tpch-data", type=absolute, metavar="DIR", help="tpchgen-cli's Parquet for this scale")
 
 
+def listing(benchmarks: dict[str, Benchmark]) -> str:
+    return "\n".join(f"  {name:16}{each.run.__doc__}" for name, each in benchmarks.items())
+
+
 def main() -> None:
-    listing = "\n".join(f"  {name:12}{run.__doc__}" for name, run in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,
-        epilog=f"benchmarks:\n{listing}",
+        epilog=f"benchmarks:\n{listing(PUBLISHED)}\n\nonly when named:\n{listing(FURTHER)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
-    parser.add_argument("--scale", type=float, default=1, help="share of the full data size")
-    parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: the first list below")
+    parser.add_argument("--scale", type=float, help="share of the full data size")
+    parser.add_argument("--repeats", type=int, help="runs to take the median of")
     add_view_options(parser)
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")
-    options = {key: value for key, value in vars(arguments).items() if key != "names"}
-    for name in arguments.names or BENCHMARKS:
-        print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
+    given = {key: value for key, value in vars(arguments).items() if value is not None}
+    for name in given.pop("names") or PUBLISHED:
+        benchmark = BENCHMARKS[name]
+        options: dict[str, Any] = {"repeats": benchmark.repeats, "scale": benchmark.scale, **given}
+        print(f"\n{name}: {benchmark.run.__doc__}", flush=True)
+        start = time.monotonic()
         # Beside the build, since the system's temporary folder may be in memory.
         with tempfile.TemporaryDirectory(dir=ROOT / "build", prefix="bench-") as folder:
-            BENCHMARKS[name](Bench(Path(folder), **options))
+            benchmark.run(Bench(Path(folder), **options))
+        print(f"  {name} took {(time.monotonic() - start) / 60:.1f} minutes", flush=True)
 
 
 main()

@@ -6,7 +6,7 @@ import statistics
 from dataclasses import replace
 from datetime import datetime
 
-from benchmarks.measure import ROOT, Bench, Command, report, silt
+from benchmarks.measure import NEWEST_DUCKDB, ROOT, Bench, Command, report, silt
 
 PROJECT = """
 name: star
@@ -70,7 +70,8 @@ def change(end: int, count: int) -> str:
 
 
 def in_peers(*arguments: str) -> Command:
-    return ["env", f"PYTHONPATH={ROOT / 'build/python'}", os.environ["PEERS_PYTHON"], *arguments]
+    modules = f"{ROOT / 'build/python'}:{NEWEST_DUCKDB}"
+    return ["env", f"PYTHONPATH={modules}", os.environ["PEERS_PYTHON"], *arguments]
 
 
 def in_duckdb_file(sql: str) -> Command:

@@ -15,6 +15,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SILT = os.environ.get("SILT_PROGRAM", str(ROOT / "build" / "silt"))
+# Every peer that runs on DuckDB finds the newest release here.
+NEWEST_DUCKDB = str(ROOT / ".dev" / "duckdb-peer")
 
 Command = list[str]
 
@@ -41,7 +43,7 @@ def python(program: str) -> Command:
 
 
 def python_with_duckdb(program: str) -> Command:
-    return ["env", f"PYTHONPATH={ROOT / '.dev' / 'duckdb-peer'}", *python(program)]
+    return ["env", f"PYTHONPATH={NEWEST_DUCKDB}", *python(program)]
 
 
 def duckdb(sql: str) -> Command:

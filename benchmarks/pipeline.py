@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.data import COLUMNS, payments, recent_ids
-from benchmarks.measure import Bench, Command, Contender, duckdb, report, silt
+from benchmarks.measure import NEWEST_DUCKDB, Bench, Command, Contender, duckdb, report, silt
 
 PROJECTS = Path(__file__).parent / "pipelines"
-OFFLINE = {
-    "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
-    "DO_NOT_TRACK": "1",
-    "SQLMESH__DISABLE_ANONYMIZED_ANALYTICS": "true",
-    "RUNTIME__DLTHUB_TELEMETRY": "false",
-}
+OFFLINE = [
+    "DBT_SEND_ANONYMOUS_USAGE_STATS=false",
+    "DO_NOT_TRACK=1",
+    "SQLMESH__DISABLE_ANONYMIZED_ANALYTICS=true",
+    "RUNTIME__DLTHUB_TELEMETRY=false",
+]
 # All changes come after the first load, so that a peer can tell them by their time.
 DAYS_LATER = 400
 # The share of the keys that changes, and the share of a full build's time to be saved.
@@ -39,7 +39,8 @@ def commands(now: str) -> dict[str, Command]:
         "dbt": [str(peers.with_name("dbt")), "run", "--quiet", "--no-version-check"],
         "dlt": [os.environ["DLT_PYTHON"], "run.py"],
     }
-    return {name: ["env", "--chdir", name, *command] for name, command in in_folder.items()}
+    settings = [f"PYTHONPATH={NEWEST_DUCKDB}", "PYTHONDONTWRITEBYTECODE=", *OFFLINE]
+    return {name: ["env", "--chdir", name, *settings, *run] for name, run in in_folder.items()}
 
 
 def race(bench: Bench, start: Path, now: str) -> float:
@@ -65,7 +66,6 @@ def race(bench: Bench, start: Path, now: str) -> float:
 
 def three_layers(bench: Bench) -> None:
     """bronze, silver and a gold view of 20M rows, beside SQLMesh, dbt-duckdb and dlt"""
-    os.environ.update(OFFLINE, PYTHONPATH="", PYTHONDONTWRITEBYTECODE="")
     rows = bench.scaled(20_000_000)
     bench.write("silt.yaml", "name: bench\n")
     base = payments(f"range({rows})")

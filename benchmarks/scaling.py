@@ -73,11 +73,11 @@ def count_idle_requests(bench: Bench) -> None:
 
 
 def against_spark(bench: Bench) -> None:
-    """First builds of 1,000 and of 10M rows, natively and with engine spark on the same cores."""
+    """First builds of 1,000 and of 3M rows, natively and with engine spark on the same cores."""
     spark = {"master": "local[*]", "python": sys.executable, "conf": SPARK_CONF}
     bench.write("silt.yaml", json.dumps({"spark": spark}))
     local = ["env", "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_HOSTNAME=localhost"]
-    for rows in (1000, bench.scaled(10_000_000)):
+    for rows in (1000, bench.scaled(3_000_000)):
         bench.remove("warehouse")
         bench.run(silt("sql", f"CREATE TABLE raw AS {payments(f'range({rows})')}"))
         for work, (rest, columns) in WORK.items():

@@ -7,7 +7,7 @@ from benchmarks.measure import Bench, python_with_duckdb, report
 from benchmarks.tpch import Query, Refresh, Result, State, Workspace
 
 SHARE = 0.001
-PERCENTAGES = (0.01, 0.1, 1, 10, 25)
+PERCENTAGES = (0.1, 10, 25)
 # The newest orders that `views-auto` holds back, and so the most that it inserts or deletes.
 HELD_BACK = 0.25
 SCATTERED = f"hash({{key}}) % {round(1 / SHARE)}"
@@ -111,7 +111,7 @@ def against_duckdb(bench: Bench) -> None:
 
 
 def choice_of_strategy(bench: Bench) -> None:
-    """TPC-H views with refresh auto, incremental and full, after changes of 0.01% to 25%"""
+    """TPC-H views at scale 1 with refresh auto, incremental and full, after 0.1% to 25%"""
     space = Workspace(bench)
     losses: dict[str, float] = {}
     for percentage in bench.shares or PERCENTAGES:

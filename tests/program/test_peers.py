@@ -28,7 +28,7 @@ def change_feed(path):
 def arrow(query):
     with duckdb.connect() as connection:
         connection.execute("SET TimeZone = 'UTC'")
-        return connection.execute(query).to_arrow_table()
+        return connection.sql(query).to_arrow_table()
 
 
 READERS = {

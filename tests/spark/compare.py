@@ -30,7 +30,7 @@ def expected_rows(query):
     """What DuckDB alone, with no silt and no Delta table, gives for the query."""
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
         connection.execute("SET TimeZone = 'UTC'")
-        return rows_of(connection.execute(query).to_arrow_table())
+        return rows_of(connection.sql(query).to_arrow_table())
 
 
 def by_path(path):
