@@ -3,6 +3,7 @@
 // lower positions than the snapshot's rows and are newer, so they are lifted to that position.
 // Where events also have an exact order, __silt_order, their positions are made to agree with it.
 
+#include "base/clock.h"
 #include "base/strings.h"
 #include "engine/sql/quote.h"
 #include "sources/debezium/event_columns.h"
@@ -33,6 +34,9 @@ class KeyedSequencer final : public Sequencer {
         floor_(batch.memory.truncated_at),
         keeps_all_(batch.memory.keeps_all) {
     Survey();
+    if (batch.settings.producer == Producer::kDms) {
+      first_change_ = FirstChange();
+    }
     std::string placed = Placed(Aligned(WithEarlier(Fresh())));
     const Filling filling(session_, key_, NeedsFilling() ? lacking_ : schema::Schema(), keeps_all_,
                           std::move(placed));
@@ -55,6 +59,7 @@ class KeyedSequencer final : public Sequencer {
     memory.highest = std::max(memory.highest, highest_);
     memory.awaited = awaited_;
     memory.keeps_all = keeps_all_;
+    memory.first_change = first_change_;
     memory.latest_ms = std::max(memory.latest_ms, latest_ms_);
     if (!has_news_) {
       return;
@@ -196,8 +201,25 @@ class KeyedSequencer final : public Sequencer {
     }
   }
 
+  int64_t FirstChange() const {
+    return session_.QueryInteger(fmt::format(
+        "SELECT coalesce(min(place), -1) FROM (SELECT __silt_after AS place FROM {0} UNION ALL "
+        "SELECT {1}) WHERE place > (SELECT coalesce(max(__silt_logged), -1) FROM {0} WHERE "
+        "__silt_after IS NULL)",
+        events_.sql(), batch_.memory.first_change));
+  }
+
+  // DMS caches the changes that are made during a full load, and sends them right after it.
+  int64_t EndOfCachedChanges() const {
+    // Messages count in microseconds, and files in nanoseconds.
+    constexpr int64_t kLeastNanos = 100'000'000'000'000'000;
+    return first_change_ + (kMillisPerHour * (first_change_ < kLeastNanos ? 1000 : 1'000'000));
+  }
+
   // Without a before image, DMS shows a change of key as an update of a row that its full load did
-  // not have. So does a row that was deleted before the load had reached it.
+  // not have. Two things look the same, and end with the row's deletion: the cached changes of a
+  // row that was deleted before the load had reached it, and a deleted row's changes that are sent
+  // again.
   void CheckKeysAreKnown() const {
     if (batch_.settings.producer != Producer::kDms) {
       return;
@@ -207,14 +229,17 @@ class KeyedSequencer final : public Sequencer {
             "SELECT {0} FROM (FROM (SELECT {0}, {2}, __silt_at, __silt_arrival, __silt_deletes, "
             "__silt_is_copy FROM {1} WHERE __silt_is_new UNION ALL SELECT {0}, NULL, __silt_at, "
             "-1, __silt_deletes, false FROM {6}) WINDOW w AS (PARTITION BY {0} ORDER BY __silt_at, "
-            "__silt_arrival) QUALIFY {2} = '{3}' AND lag(__silt_deletes) OVER w IS NOT FALSE AND "
-            "NOT bool_or(__silt_deletes OR __silt_is_copy) OVER (w ROWS BETWEEN CURRENT ROW AND "
-            "UNBOUNDED FOLLOWING)) s ANTI JOIN (FROM {4} WHERE {2} = '{7}') k ON {8} AND "
+            "__silt_arrival), later AS (w ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) "
+            "QUALIFY {2} = '{3}' AND lag(__silt_deletes) OVER w IS NOT FALSE AND "
+            "NOT bool_or(__silt_is_copy) OVER later AND NOT (bool_or(__silt_deletes) OVER later "
+            "AND "
+            "(__silt_at <= {9} OR lag(__silt_deletes) OVER w IS TRUE))) s ANTI JOIN (FROM {4} "
+            "WHERE {2} = '{7}') k ON {8} AND "
             "s.__silt_at = k.__silt_logged WHERE s.__silt_arrival - 1 NOT IN (SELECT "
             "__silt_arrival FROM {4} WHERE {2} = '{5}')",
             keys_, ranked_.sql(), table::kChangeTypeColumn, table::kPostimage, events_.sql(),
             table::kPreimage, earlier_.sql(), table::kInsert,
-            table::KeyCondition(session_, key_, "s", "k", events_.sql())),
+            table::KeyCondition(session_, key_, "s", "k", events_.sql()), EndOfCachedChanges()),
         1);
     if (found.empty() ||
         session_
@@ -442,6 +467,7 @@ class KeyedSequencer final : public Sequencer {
   int64_t last_truncation_ = -1;
   int64_t highest_ = -1;
   int64_t latest_ms_ = 0;
+  int64_t first_change_ = -1;
   std::vector<std::string> awaited_;
   bool may_lack_ = false;
   bool has_lacks_ = false;

@@ -25,6 +25,8 @@ struct Memory {
   std::vector<std::string> awaited;
   // Whether the segments keep values of all types, because updates may leave out any column.
   bool keeps_all = false;
+  // The position of DMS's first change after its last full load.
+  int64_t first_change = -1;
 };
 
 struct EventBatch {

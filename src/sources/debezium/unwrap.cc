@@ -27,7 +27,8 @@ class EventFeed final : public Feed {
                  marks->value("highest", int64_t{-1}),
                  marks->value("latest_ms", int64_t{0}),
                  marks->value("awaited", std::vector<std::string>()),
-                 marks->value("keeps_all", false)};
+                 marks->value("keeps_all", false),
+                 marks->value("first_change", int64_t{-1})};
       if (marks->at("key") != Key()) {
         throw Error(
             "the key is not what it was, so what was kept of earlier events means something else. "
@@ -89,7 +90,8 @@ class EventFeed final : public Feed {
                                    {"highest", next_memory_.highest},
                                    {"latest_ms", next_memory_.latest_ms},
                                    {"awaited", next_memory_.awaited},
-                                   {"keeps_all", next_memory_.keeps_all}};
+                                   {"keeps_all", next_memory_.keeps_all},
+                                   {"first_change", next_memory_.first_change}};
     std::ranges::copy(next_memory_.segments, std::back_inserter(progress.state_files));
     return end;
   }
