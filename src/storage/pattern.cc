@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <climits>
 #include <span>
 
 #include "base/hash.h"
@@ -53,8 +54,11 @@ bool Matches(Parts pattern, Parts path, bool is_folder) {
 
 }  // namespace
 
-Pattern::Pattern(Storage& storage, const std::string& base_folder, std::string_view pattern)
-    : storage_(storage), root_(Resolve(base_folder, pattern)) {
+Pattern::Pattern(Storage& storage, const std::string& base_folder, std::string_view pattern,
+                 std::string_view ignored_prefix)
+    : storage_(storage),
+      root_(Resolve(base_folder, pattern)),
+      ignored_prefix_(IsUrl(root_) ? "" : ignored_prefix) {
   const size_t wildcard = pattern.find_first_of("*?[{");
   if (wildcard != std::string_view::npos && (IsUrl(root_) || !storage.Stat(root_))) {
     is_known_ = true;
@@ -66,9 +70,23 @@ Pattern::Pattern(Storage& storage, const std::string& base_folder, std::string_v
   }
 }
 
+bool Pattern::FindFile(const std::string& path, const Visitor& visit) const {
+  const auto find = [&](const std::string& location) {
+    const auto info = storage_.Stat(location);
+    if (info && !info->is_folder) {
+      visit(NameOf(location), *info);
+    }
+    return info && !info->is_folder;
+  };
+  const std::string prefixed = ignored_prefix_ + std::string(NameOf(path));
+  const bool is_prefixed = !ignored_prefix_.empty() && prefixed.size() <= NAME_MAX &&
+                           find(JoinPath(ParentOf(path), prefixed));
+  return find(path) || is_prefixed;
+}
+
 void Pattern::LookAtPath() const {
-  if (const auto info = std::exchange(is_known_, true) ? std::nullopt : storage_.Stat(root_);
-      info && !info->is_folder) {
+  if (!std::exchange(is_known_, true) &&
+      FindFile(root_, [](std::string_view /*name*/, const FileInfo& /*info*/) {})) {
     single_file_ = NameOf(root_);
     root_ = ParentOf(root_);
   }
@@ -79,30 +97,25 @@ const std::string& Pattern::root() const {
   return root_;
 }
 
-void Pattern::Find(
-    const NameTest& admits,
-    const std::function<void(std::string_view path, const FileInfo& info)>& visit) const {
+void Pattern::Find(const NameTest& admits, const Visitor& visit) const {
   if (!single_file_.empty()) {
-    if (const auto info = storage_.Stat(JoinPath(root_, single_file_))) {
-      visit(single_file_, *info);
-    }
+    FindFile(JoinPath(root_, single_file_), visit);
     return;
   }
   // A name with a dot is more likely a file's. Trying the likelier first saves a request.
   const bool seems_file = NameOf(root_).find('.') != std::string_view::npos;
-  const auto visit_file = [&] {
-    const auto info = is_known_ ? std::nullopt : storage_.Stat(root_);
-    if (info && !info->is_folder) {
-      visit(NameOf(root_), *info);
-    }
-    return info && !info->is_folder;
-  };
+  const auto visit_file = [&] { return !is_known_ && FindFile(root_, visit); };
   if (seems_file && visit_file()) {
     return;
   }
   bool is_folder_seen = false;
   const auto wants = [&](std::string_view path, bool is_folder) {
     is_folder_seen = true;
+    std::string plain;
+    if (!is_folder && !ignored_prefix_.empty() && NameOf(path).starts_with(ignored_prefix_)) {
+      plain = std::string(path).erase(path.size() - NameOf(path).size(), ignored_prefix_.size());
+      path = plain;
+    }
     return (choices_.empty() ||
             std::ranges::any_of(choices_,
                                 [&, parts = Split(path, '/')](const auto& choice) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/log.h"
 #include "base/strings.h"
+#include "sources/files/cleaning.h"
 #include "sources/files/file_names.h"
 #include "sources/files/moves.h"
 #include "sources/files/relocation.h"
@@ -183,7 +183,9 @@ Arrivals FindArrivals(const Landing& landing, const storage::Pattern& pattern, L
     return is_finished;
   };
   pattern.Find(admits, [&](std::string_view path, const storage::FileInfo& info) {
-    if (ledger.has_set_aside() && info.size_bytes > 0 && ledger.Find(path) == nullptr) {
+    if (const auto claimed = ClaimedPath(path); claimed && !storage::IsUrl(landing.root)) {
+      comparison.arrivals.claimed.push_back(*claimed);
+    } else if (ledger.has_set_aside() && info.size_bytes > 0 && ledger.Find(path) == nullptr) {
       strangers.push_back({std::string(path), info});
     } else {
       comparison.Consider(path, info);
@@ -232,31 +234,6 @@ std::vector<InputFile> FindCompanions(const Landing& landing, const Ledger& ledg
   }
   std::ranges::sort(companions, {}, &InputFile::path);
   return companions;
-}
-
-int64_t CleanAway(const Landing& landing, const Options& options,
-                  const std::vector<InputFile>& files) {
-  int64_t count = 0;
-  for (const InputFile& file : files) {
-    const std::string location = landing.Locate(file.path);
-    try {
-      if (options.cleaning == Cleaning::kDelete) {
-        count += landing.storage.RemoveIfUnchanged(location, file.info) ? 1 : 0;
-      } else if (const auto now = landing.storage.Stat(location);
-                 now && now->IsUnchangedSince(file.info)) {
-        const std::string target = storage::JoinPath(
-            storage::Resolve(landing.project_folder, options.archive_path), file.path);
-        for (int copy = 1; !landing.storage.MoveIfAbsent(
-                 location, copy == 1 ? target : fmt::format("{}.{}", target, copy));) {
-          ++copy;
-        }
-        ++count;
-      }
-    } catch (const storage::StorageError& error) {
-      Warn(fmt::format("a loaded file could not be cleaned away: {}", error.what()));
-    }
-  }
-  return count;
 }
 
 }  // namespace silt::sources::files

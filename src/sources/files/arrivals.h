@@ -19,6 +19,8 @@ struct Arrivals {
   bool must_be_recorded = false;
   // Loaded, unchanged, and past their retention time.
   std::vector<InputFile> to_clean;
+  // The paths of the files that an earlier run has claimed for cleaning, and left so.
+  std::vector<std::string> claimed;
   // The paths of files that are no data, and the names of unfinished ones.
   std::set<std::string> passed_over;
 };
@@ -39,10 +41,5 @@ Arrivals FindArrivals(const Landing& landing, const storage::Pattern& pattern, L
 std::vector<InputFile> FindCompanions(const Landing& landing, const Ledger& ledger,
                                       const Options& options,
                                       const std::vector<InputFile>& changed);
-
-// Archives or deletes those of the files that have not changed since they were listed. Returns
-// their number.
-int64_t CleanAway(const Landing& landing, const Options& options,
-                  const std::vector<InputFile>& files);
 
 }  // namespace silt::sources::files

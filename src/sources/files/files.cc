@@ -8,6 +8,7 @@
 #include "sources/debezium/debezium.h"
 #include "sources/files/arrivals.h"
 #include "sources/files/batch.h"
+#include "sources/files/cleaning.h"
 #include "sources/files/dms_reloads.h"
 #include "sources/files/file_names.h"
 #include "sources/files/relocation.h"
@@ -34,7 +35,8 @@ class FilesFeed final : public Feed {
   FilesFeed(const FeedRequest& request, const Options& options, const Consumer& consumer)
       : session_(request.session),
         options_(options),
-        pattern_(session_.storage(), session_.warehouse().base_folder(), options.path),
+        pattern_(session_.storage(), session_.warehouse().base_folder(), options.path,
+                 kClaimPrefix),
         landing_{session_.storage(), pattern_.root(), session_.warehouse().base_folder(),
                  !consumer.kind.reads_exports && !consumer.kind.needs_whole_batches()},
         root_digest_(RootDigest(landing_)),
@@ -42,6 +44,7 @@ class FilesFeed final : public Feed {
         schema_(Member<Json>(request.progress.source, "schema").value_or(Json())),
         replaces_rows_(request.replaces_rows),
         is_first_(request.progress.id == 0),
+        is_trial_(request.is_trial),
         cleans_(options.cleaning != Cleaning::kOff && !request.is_trial),
         may_be_given_up_(request.may_be_given_up),
         most_files_(request.takes_small_steps ? 1 : options.max_files_per_batch),
@@ -176,9 +179,11 @@ class FilesFeed final : public Feed {
 
   std::string Close() override {
     std::string summary = loaded_count_ > 0 ? Counted(loaded_count_, "file") : Idle();
-    if (const int64_t cleaned = !cleans_ || arrivals_.to_clean.empty() || may_be_given_up_()
-                                    ? 0
-                                    : CleanAway(landing_, options_, arrivals_.to_clean)) {
+    const bool is_due = !is_trial_ && !(arrivals_.claimed.empty() && arrivals_.to_clean.empty()) &&
+                        !may_be_given_up_();
+    if (const int64_t cleaned =
+            is_due ? CleanAway(landing_, options_, ledger_, arrivals_.claimed, arrivals_.to_clean)
+                   : 0) {
       summary += fmt::format(", {} {}", FormatCount(cleaned),
                              options_.cleaning == Cleaning::kDelete ? "deleted" : "archived");
     }
@@ -357,6 +362,7 @@ class FilesFeed final : public Feed {
   Json schema_;
   bool replaces_rows_;
   bool is_first_;
+  bool is_trial_;
   bool cleans_;
   std::function<bool()> may_be_given_up_;
   std::optional<int64_t> most_files_;
