@@ -1,13 +1,14 @@
 """Nothing is lost or repeated, whatever happens to silt or to the server."""
 
 import random
+import signal
 import subprocess
 import threading
 import time
 
 import pytest
-from harness import ENVIRONMENT, SILT
-from servers import Mysql, Postgres
+from harness import ENVIRONMENT, SILT, wait_for
+from servers import Mariadb, Mysql, Postgres
 
 SERVERS = pytest.mark.parametrize("product", [Postgres, Mysql])
 
@@ -177,3 +178,37 @@ def test_a_damaged_binary_log_loads_nothing(project):
         assert project.rows("FROM m.t ORDER BY id") == [["1", "unchecked"], ["2", "checked"]]
         project.silt("run", "--full-refresh")
         assert project.rows("FROM m.t WHERE id = 3") == [["3", "sound"]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("product", [Mysql, Mariadb])
+def test_a_run_that_hangs_does_not_keep_its_table_locked(project, product):
+    def is_running(statement):
+        return any(row[7].startswith(statement) for row in database.sql("SHOW PROCESSLIST"))
+
+    with product() as server:
+        database = server.new_database()
+        database.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
+        project.connect(database.url)
+        project.mirror("m", "CDC (connection db, table t)", "APPEND")
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(database.client, **streams) as writer:
+            print("BEGIN; UPDATE t SET v = 2; SELECT 'open';", file=writer.stdin, flush=True)
+            assert writer.stdout.readline() == "open\n"
+            run = project.start("run")
+            try:
+                wait_for(lambda: is_running("LOCK TABLES"))
+                run.send_signal(signal.SIGSTOP)
+                writer.communicate("COMMIT;")
+                wait_for(lambda: not is_running("LOCK TABLES"))
+                assert database.attempt("SET lock_wait_timeout = 1; DELETE FROM t").returncode != 0
+                database.sql("SET lock_wait_timeout = 60; UPDATE t SET v = 3")
+                run.send_signal(signal.SIGCONT)
+                assert run.wait(60) == 0, (project.folder / "output").read_text()
+            finally:
+                run.kill()
+        database.sql("UPDATE t SET v = 4")
+        project.silt("run")
+        assert project.rows(
+            "SELECT v FROM m WHERE _change_type <> 'update_preimage' ORDER BY v"
+        ) == [["3"], ["4"]]

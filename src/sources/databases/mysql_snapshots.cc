@@ -38,10 +38,14 @@ BinlogEnd MysqlSnapshots::Begin(const Request& request, Mysql& server,
   const std::shared_ptr<void> waiting = WarnOfLongWait(
       fmt::format("{}: its snapshot is waiting for the transactions that are writing to {} to end.",
                   request.model, request.table));
+  // The lock holds up the application's writes, so the server ends this session if silt hangs or is
+  // cut off. Reading the log's end through it then fails, so no snapshot counts on a lost lock.
+  locker.Query("SET wait_timeout = 20");
   locker.Query(fmt::format("LOCK TABLES {} READ", Join({tables.begin(), tables.end()}, " READ, ")));
   begin();
   for (Mysql& other : std::views::values(others)) {
     other.BeginSnapshot();
+    locker.Query("DO 0");  // It keeps the session alive, however many tables there are.
   }
   BinlogEnd end = BinlogEnd::Read(locker, request.variables);
   if (request.is_catching_up) {
