@@ -108,7 +108,10 @@ class Database:
         self.client = server.client(self)
 
     def attempt(self, sql):
-        return subprocess.run(self.client, input=sql, capture_output=True, encoding="utf-8")
+        """The timeout turns a lock that is never released into a failure."""
+        return subprocess.run(
+            self.client, input=sql, capture_output=True, encoding="utf-8", timeout=600
+        )
 
     def sql(self, sql):
         done = self.attempt(sql)
