@@ -72,6 +72,16 @@ def test_a_table_that_was_rewritten_meanwhile_is_compared(project, database):
     assert_equal(project, database)
 
 
+def test_a_purge_names_an_unfinished_load_and_a_drop_removes_it(project, database):
+    fail_near_the_end(project, database)
+    assert "m.t has an unfinished first build" in project.silt("purge", "m.t", "--yes").stdout
+    assert "the unfinished first build of m.t" in project.silt("drop", "m.t", "--yes").stdout
+    assert not list(project.table_path("m.t").rglob("*.parquet"))
+    assert "unfinished" not in project.silt("purge", "m.t", "--yes").stdout
+    assert "goes on" not in project.silt("run").stdout
+    assert_equal(project, database)
+
+
 @pytest.mark.parametrize("flags", [[], ["--full-refresh"]])
 def test_kills_lose_and_repeat_no_row(project, database, flags):
     chance = random.Random(0)

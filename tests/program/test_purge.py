@@ -1,6 +1,7 @@
 """After silt purge, an erased value is in no file, and the pipeline goes on from where it was."""
 
 import json
+import shutil
 import uuid
 import zipfile
 
@@ -329,6 +330,14 @@ def test_the_error_of_a_model_without_a_table_goes(project):
     assert SECRET in project.silt("run", code=1).stderr
     purge(project, "t.m")
     assert found(project) == []
+
+
+def test_a_table_that_has_lost_its_log_stops_the_purge(project):
+    add_model(project, "m", "source FILES (path 'landing'), kind APPEND")
+    project.write("landing/a.csv", f"id,email\n7,{SECRET}\n")
+    run(project)
+    shutil.rmtree(project.table_path("t.m") / "_delta_log")
+    assert "_delta_log is gone" in project.silt("purge", "t.m", "--yes", code=1).stderr
 
 
 def test_a_purge_deploys_no_edit(project):

@@ -85,3 +85,28 @@ def test_a_purge_waits_for_the_first_build_of_a_reader(copies):
     assert (stalled.finish()[0], purge.wait()) == (0, 0)
     project.silt("run")
     assert project.rows("SELECT id FROM d ORDER BY id") == [["2"], ["3"], ["4"]]
+
+
+def test_what_a_killed_first_build_has_written_is_erased_or_named(tmp_path):
+    rule = "constraints (lucky EXPECT (id > 1) ON VIOLATION QUARANTINE)"
+    header = f"name m, source FILES (path 'landing'), kind APPEND, partitioned_by id, {rule}"
+    seen = set()
+    for write in itertools.count(0, 2):
+        project = Project(tmp_path / str(write))
+        project.write("models/m.sql", f"MODEL ({header}); FROM @source")
+        project.write("landing/a.csv", "id,email\n1,zz.erase\n2,zz.erase\n")
+        Disk(project, tmp_path / f"journal {write}").start(["run"], "crash", write).finish()
+        if any(project.table_path("m").glob("_delta_log/*.json")):
+            break
+        report = project.silt("purge", "m", "--yes").stdout
+        for folder in {path.split("/")[0] for path in traces(project.folder / "warehouse", "zz.e")}:
+            seen.add(folder)
+            assert ("unfinished first build" if folder == "m" else folder) in report
+        theirs = project.write("warehouse/m/id=3/part-00000.parquet", "")
+        project.silt("drop", "m", "--yes")
+        assert theirs.exists()
+        theirs.unlink()
+        assert traces(project.folder / "warehouse", "zz.e") == []
+        project.silt("run")
+        assert project.rows("SELECT id FROM m") == [["2"]]
+    assert seen == {"m", "m__quarantine"}

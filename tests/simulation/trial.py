@@ -199,8 +199,10 @@ class Trial:
         if fault == "none" and not self.story[-1].endswith("code 0"):
             if "unfinished rebuild" not in self.story[-1]:
                 self.fail("the purge failed")
-        elif fault == "none" and self.disk.find("[^/]+/deletion_vector_.*"):
-            self.fail("the purge has left deleted rows")
+        elif fault == "none":
+            for path in self.disk.find("[^/]+/deletion_vector_.*"):
+                if f"{path.split('/')[0]} has an unfinished first build" not in self.story[-1]:
+                    self.fail("the purge has left deleted rows")
 
     def spoil_indexes(self):
         """Indexes go missing, are cut short, get a wrong bit, or come back from earlier days."""

@@ -5,6 +5,7 @@
 #include "run/notes.h"
 #include "run/planning/agenda.h"
 #include "sources/databases/abandoned_holds.h"
+#include "table/first_build.h"
 #include "table/quarantine.h"
 #include "table/rewind.h"
 
@@ -83,6 +84,10 @@ std::vector<std::string> DropModel(Workspace& workspace, const engine::TableName
     if (session.warehouse().HasTable(name)) {
       session.warehouse().Drop(name);
       dropped.push_back("the table " + Join(name, "."));
+    } else if (const lake::TablePtr table = session.warehouse().TableNamed(name);
+               table::HasUnfinishedFirstBuild(table)) {
+      table::DiscardFirstBuild(session, table);
+      dropped.push_back("the unfinished first build of " + Join(name, "."));
     }
   }
   for (const char* topic : {"ticks", "statements", "vectors"}) {

@@ -15,7 +15,10 @@
 #include "storage/path.h"
 #include "table/clone.h"
 #include "table/erasure.h"
+#include "table/first_build.h"
 #include "table/optimize.h"
+#include "table/progress.h"
+#include "table/quarantine.h"
 #include "table/rebuild.h"
 
 namespace silt::run {
@@ -96,8 +99,12 @@ Purge::Purge(Workspace& workspace, const std::vector<std::string>& selectors)
   FindReaders();
   std::ranges::for_each(selection_.tables, std::bind_front(&Purge::Survey, this));
   for (const Step& step : workspace.pipeline().steps()) {
-    if (step.is_view() && selection_.tables.empty() &&
-        models().contains(step.model.DisplayName())) {
+    if (!models().contains(step.model.DisplayName())) {
+      continue;
+    }
+    if (!step.is_view()) {
+      NameFirstBuilds(step);
+    } else if (selection_.tables.empty()) {
       Leave(fmt::format("{0} is a view, and stores nothing. +{0} takes the tables that it reads.",
                         step.model.DisplayName()));
     }
@@ -200,6 +207,25 @@ bool Purge::Lags(const Step& reader, const lake::Snapshot& latest) const {
 void Purge::Leave(std::string sentence) {
   if (std::ranges::count(out_of_reach_, sentence) == 0) {
     out_of_reach_.push_back(std::move(sentence));
+  }
+}
+
+// Without a commit there can be no fence, so a run that has lost its lock might yet need the files.
+void Purge::NameFirstBuilds(const Step& step) {
+  const std::string name = step.model.DisplayName();
+  if (const lake::TablePtr own = warehouse_.TableNamed(step.model.name);
+      table::HasUnfinishedFirstBuild(own)) {
+    table::CheckNeverLoaded(own);
+    Leave(fmt::format(
+        "{0} has an unfinished first build, whose files may have the rows. Finish it with silt run "
+        "{0}, or give it up with silt drop {0}, and purge again.",
+        name));
+  }
+  if (const lake::TablePtr quarantine =
+          warehouse_.TableNamed(table::QuarantineName(step.model.name));
+      table::HasUnfinishedFirstBuild(quarantine)) {
+    Leave(fmt::format("An unfinished run of {} has left rejected rows in {}. Delete that folder.",
+                      name, Redact(quarantine->root())));
   }
 }
 

@@ -47,6 +47,7 @@ class Purge {
   void CheckNotEdited(const Step& step) const;
   bool IsSelected(const engine::TableName& name) const;
   bool Lags(const Step& reader, const lake::Snapshot& latest) const;
+  void NameFirstBuilds(const Step& step);
   void NameNeighbours(const ProjectTable& entry, const lake::Snapshot& latest);
   void NameInputs(const Step& step);
   void PurgeRejects(const ProjectTable& quarantine);
