@@ -4,6 +4,10 @@ import json
 import re
 
 
+def hinted(disk, name):
+    return int(disk.read(f"{name}/metadata/version-hint.text"))
+
+
 def find_iceberg_fault(disk, tables, is_current):
     checks, paths = [], "\n".join(disk.find(r".*\.json"))
     for table in tables:
@@ -13,17 +17,16 @@ def find_iceberg_fault(disk, tables, is_current):
             if is_current and commits:
                 return f"{table.name} was never published"
             continue
-        newest = f"{table.name}/metadata/v{max(numbers)}.metadata.json"
-        version = int(json.loads(disk.read(newest))["properties"]["silt.delta-version"])
-        hint = f"{table.name}/metadata/version-hint.text"
-        if is_current and (version, disk.read(hint)) != (max(commits), b"%d" % max(numbers)):
-            return f"{table.name} is at version {max(commits)}, and its Iceberg table at {version}"
-        ours, theirs = (
-            f"FROM {table.name} VERSION AS OF {version}",
-            f"FROM iceberg.`{disk.warehouse}/{newest}`",
-        )
-        differing = f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours})"
-        checks.append(f"SELECT '{table.name}', row::VARCHAR FROM ({differing}) row")
+        # An interrupted VACUUM may leave the hint at earlier metadata of the same version.
+        for number in {max(numbers), *([hinted(disk, table.name)] if is_current else [])}:
+            path = f"{table.name}/metadata/v{number}.metadata.json"
+            version = int(json.loads(disk.read(path))["properties"]["silt.delta-version"])
+            if is_current and version != max(commits):
+                return f"{table.name} is at version {max(commits)}, and {path} at {version}"
+            ours = f"FROM {table.name} VERSION AS OF {version}"
+            theirs = f"FROM iceberg.`{disk.warehouse}/{path}`"
+            differing = f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours})"
+            checks.append(f"SELECT '{path}', row::VARCHAR FROM ({differing}) row")
     if not checks:
         return None
     done = disk.project.silt("sql", "--format", "csv", " UNION ALL ".join(checks), code=None)
