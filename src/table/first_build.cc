@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/strings.h"
+#include "lake/folder_catalog.h"
 #include "storage/path.h"
 #include "table/garbage.h"
 #include "table/rebuild.h"
@@ -54,6 +56,37 @@ Leftovers FindLeftovers(const lake::Table& table) {
   return found;
 }
 
+void CollectFirstBuilds(engine::Session& session, const engine::TableName& name,
+                        std::vector<engine::TableName>& found) {
+  const engine::Warehouse& warehouse = session.warehouse();
+  const std::string folder = storage::JoinPath(warehouse.root(), Join(name, "/"));
+  std::vector<std::string> entries;
+  try {
+    entries = session.storage().List(folder, "");
+  } catch (const storage::StorageError&) {
+    return;  // As for the catalog, a folder that we may not list is none of ours.
+  }
+  const auto is_own = [](const std::string& entry) {
+    return IsOwn(entry, true) || IsOwn(entry, false);
+  };
+  if (!name.empty() && std::ranges::any_of(entries, is_own)) {
+    const lake::TablePtr table = warehouse.TableAt(folder);
+    if (table->LatestVersion()) {
+      return;
+    }
+    if (HasUnfinishedFirstBuild(table)) {
+      found.push_back(name);
+    }
+  }
+  for (const std::string& entry : entries) {
+    if (name.size() < lake::kMostNameParts && lake::IsFolderName(entry) && !is_own(entry)) {
+      engine::TableName inner = name;
+      inner.push_back(entry);
+      CollectFirstBuilds(session, inner, found);
+    }
+  }
+}
+
 }  // namespace
 
 bool HasUnfinishedFirstBuild(const lake::TablePtr& table) {
@@ -73,6 +106,12 @@ void DiscardFirstBuild(engine::Session& session, const lake::TablePtr& table) {
       table->storage().Remove(folder);
     }
   }
+}
+
+std::vector<engine::TableName> ListUnfinishedFirstBuilds(engine::Session& session) {
+  std::vector<engine::TableName> found;
+  CollectFirstBuilds(session, {}, found);
+  return found;
 }
 
 }  // namespace silt::table

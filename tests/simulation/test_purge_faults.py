@@ -110,3 +110,27 @@ def test_what_a_killed_first_build_has_written_is_erased_or_named(tmp_path):
         project.silt("run")
         assert project.rows("SELECT id FROM m") == [["2"]]
     assert seen == {"m", "m__quarantine"}
+
+
+@pytest.mark.parametrize("writer", ["statement", "reader", "deleted reader"])
+def test_a_killed_copy_that_is_not_selected_is_named(copies, writer):
+    left_rows = 0
+    for write in itertools.count(0, 2):
+        project, disk = copies(str(write))
+        query = "SELECT email || '.copied' AS email FROM a"
+        if writer == "statement":
+            disk.start(["sql", f"CREATE TABLE s.d AS {query}"], "crash", write).finish()
+        else:
+            model = project.write("models/d.sql", f"MODEL (name s.d, kind FULL); {query}")
+            disk.start(["run", "s.d"], "crash", write).finish()
+            if writer == "deleted reader":
+                model.unlink()
+        report = project.silt("purge", "a", "--dry-run").stdout
+        named = "s.d has an unfinished" if writer == "reader" else "s/d has a table's files"
+        if any(project.table_path("s.d").glob("_delta_log/*.json")):
+            assert named not in report
+            break
+        if traces(project.folder / "warehouse", "kept.copied"):
+            left_rows += 1
+            assert named in report
+    assert left_rows > 0

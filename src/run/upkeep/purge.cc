@@ -109,6 +109,7 @@ Purge::Purge(Workspace& workspace, const std::vector<std::string>& selectors)
                         step.model.DisplayName()));
     }
   }
+  NameOwnerlessFirstBuilds();
   if (storage::IsUrl(warehouse_.root())) {
     Leave("If the bucket has versioning or soft delete, it keeps the deleted objects for a while.");
   }
@@ -229,8 +230,27 @@ void Purge::NameFirstBuilds(const Step& step) {
   }
 }
 
+// Nothing records what they were made from, so any of them may have the rows.
+void Purge::NameOwnerlessFirstBuilds() {
+  for (const engine::TableName& name : table::ListUnfinishedFirstBuilds(session_)) {
+    engine::TableName model = name;
+    if (model.back().ends_with(table::kQuarantineSuffix)) {
+      model.back().resize(model.back().size() - table::kQuarantineSuffix.size());
+    }
+    if (const Step* step = workspace_.pipeline().Find(model); step == nullptr || step->is_view()) {
+      Leave(fmt::format(
+          "{} has a table's files but no log, and they may have the rows. If they are left from an "
+          "interrupted CREATE TABLE or first build, delete them.",
+          Redact(warehouse_.TableNamed(name)->root())));
+    }
+  }
+}
+
 void Purge::NameNeighbours(const ProjectTable& entry, const lake::Snapshot& latest) {
   const std::string name = engine::DisplayName(entry.name);
+  for (const Step* reader : unbuilt_readers_[entry.table->root()]) {
+    NameFirstBuilds(*reader);
+  }
   for (const Step* reader : readers_[entry.table->root()]) {
     if (!IsSelected(reader->model.name)) {
       Leave(fmt::format("{0} is made from {1}, and is not purged. {1}+ includes it.",

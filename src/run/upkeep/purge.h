@@ -48,6 +48,7 @@ class Purge {
   bool IsSelected(const engine::TableName& name) const;
   bool Lags(const Step& reader, const lake::Snapshot& latest) const;
   void NameFirstBuilds(const Step& step);
+  void NameOwnerlessFirstBuilds();
   void NameNeighbours(const ProjectTable& entry, const lake::Snapshot& latest);
   void NameInputs(const Step& step);
   void PurgeRejects(const ProjectTable& quarantine);
